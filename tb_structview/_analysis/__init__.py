@@ -1,0 +1,1 @@
+"""Finds the model in an op graph."""

@@ -1,0 +1,198 @@
+"""What the passes find. Ops are indices into the op graph throughout."""
+
+from dataclasses import dataclass, field
+from enum import Enum
+
+from tb_structview._graph import LayerForm, OpGraph, Shape, Tensor, TypeShape, VariableRole
+
+
+@dataclass
+class Flow:
+    """The op graph's data flow without plumbing.
+
+    Inputs look through copies, variable reads, Enter, Switch, and loop variables that never
+    change, so no such op is anyone's input here. Versions of an op share a type (AddV2 is Add),
+    and these types are added:
+
+    - "LoopVariable" (initial, next, condition) and "Choice" (selector, *branches), from merges;
+    - "Variable", for every op in `OpGraph.variables`, with no inputs;
+    - "LoomArgument" (state), "LoomResult" (state) and "LoomState" (*values, in any order), which
+      drop a Loom's index arithmetic. Their attributes mean nothing. A Loom's loop variables take
+      only (initial, next).
+    """
+
+    types: list[str]
+    inputs: list[tuple[int, ...]]
+    ports: dict[int, tuple[int, ...]]
+    consumers: list[list[int]]
+    # Every op after its inputs, except across a loop variable's last two inputs or a plain cycle.
+    order: list[int]
+    rank: list[int]  # Each op's place in `order`.
+    passed: dict[int, Tensor]  # For each op that is looked through, what its first output carries.
+
+    def operands(self, op: int) -> list[Tensor]:
+        ports = self.ports.get(op)
+        if ports is None:
+            return [Tensor(source, 0) for source in self.inputs[op]]
+        return [Tensor(*pair) for pair in zip(self.inputs[op], ports, strict=True)]
+
+
+class Role(str, Enum):
+    MODEL = "model"
+    INPUT = "input pipeline"
+    LOSS = "loss"  # With metrics and regularizers.
+    GRADIENT = "gradients"
+    OPTIMIZER = "optimizer"
+    INITIALIZER = "initializers"
+    SAVER = "savers"
+    SUMMARY = "summaries"
+    ASSERTION = "assertions"
+    LOOM_WIRING = "Loom wiring"
+    OTHER = "other"  # State updates, and whatever feeds nothing.
+
+
+@dataclass(frozen=True)
+class ModelInput:
+    tensor: Tensor
+    name: str
+    shape: Shape | None  # With the batch.
+    dtype: str | None
+
+
+@dataclass(frozen=True)
+class Model:
+    """The forward computation: all that a fingerprint covers."""
+
+    # In flow order, and closed under flow inputs, except that the walk stops at an input's op.
+    # Holds constants and variables, but no op that is looked through.
+    ops: list[int]
+    inputs: tuple[ModelInput, ...]
+    # The model's results: declared outputs in their order, else what feeds the loss or nothing.
+    outputs: tuple[Tensor, ...]
+    outputs_declared: bool
+    varying: set[int]  # Ops whose values depend on an input's values, and the inputs' ops.
+    weighted: set[int]  # The weights, and ops made of weights and constants alone.
+    loss: str | None = None  # "cross-entropy", "squared error", ...; None if there is no loss.
+
+
+@dataclass(frozen=True)
+class Variable:
+    name: str
+    shape: Shape | None
+    dtype: str | None
+    device: str
+    role: VariableRole
+    ops: tuple[int, ...]  # One for each partition.
+    slot_of: str | None = None  # The name of the weight that an optimizer slot serves.
+
+    @property
+    def size(self) -> int | None:
+        if self.shape is None:
+            return None
+        count = 1
+        for length in self.shape:
+            if length is None:
+                return None
+            count *= length
+        return count
+
+
+@dataclass(frozen=True)
+class Layer:
+    name: str  # As its author writes it.
+    path: tuple[str, ...]  # The name, split into scopes.
+    form: LayerForm
+    variables: tuple[int, ...]  # Indices of its weights and of the state that it reads.
+    parameters: int | None  # The size of its weights, trained or frozen.
+    sites: tuple[int, ...]  # Indices of sites, in flow order.
+    site_count: int  # The places that apply it. One place may be drawn as several sites.
+
+
+@dataclass(frozen=True)
+class Site:
+    """The ops of one application of a layer, all in one region, with its bias and activation."""
+
+    layer: int
+    ops: tuple[int, ...]  # In flow order, without variables and constants.
+    anchor: int  # The main op: the MatMul, the convolution.
+    form: LayerForm
+
+
+@dataclass(frozen=True)
+class Repeat:
+    """A run of equal steps. Two repeats are disjoint, or one lies inside a step of the other."""
+
+    steps: tuple[tuple[int, ...], ...]  # The ops of each step, without variables and constants.
+    layers: tuple[int, ...]
+    shared_weights: bool
+    chained: bool  # Each step feeds the next; otherwise they are copies side by side.
+
+
+@dataclass(frozen=True)
+class LoomBlock:
+    """One LoomOp, at one depth of an unrolled Loom. Pass-throughs and tagging are left out."""
+
+    name: str
+    ops: tuple[int, ...]  # Its body, without variables and constants.
+    arguments: tuple[int, ...]  # Its LoomArgument ops.
+    takes: tuple[int, ...]  # The type-shape of each argument.
+    outputs: tuple[Tensor, ...]
+    gives: tuple[int, ...]  # The type-shape of each output.
+
+
+@dataclass(frozen=True)
+class Loom:
+    name: str
+    form: str  # "loop" or "unrolled".
+    direct_feed: bool
+    region: int | None  # Its while loop.
+    type_shapes: tuple[TypeShape, ...]
+    # The blocks at each depth, in the author's order where the file keeps it. A loop has one depth.
+    depths: tuple[tuple[LoomBlock, ...], ...]
+    retags: tuple[tuple[int, int], ...]  # Type-shapes that a bodiless op copies, (from, to).
+    entries: tuple[Tensor, ...]  # The first state of each type-shape.
+    results: dict[int, int]  # Each LoomResult op's type-shape.
+    wiring: frozenset[int]  # The ops that route values: states, gathers, loop variables.
+    used: bool  # Something reads one of its results.
+
+
+@dataclass(frozen=True)
+class Loop:
+    """A forward while loop."""
+
+    region: int
+    name: str
+    trips: int | None  # Where a constant bounds it.
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: str
+    message: str
+    layers: tuple[str, ...] = ()
+    ops: tuple[int, ...] = ()  # Where to look, if the layers do not say.
+
+
+@dataclass(frozen=True)
+class Analysis:
+    graph: OpGraph
+    flow: Flow
+    roles: list[Role]  # One for each op. Plumbing has the role of what it serves.
+    model: Model
+    variables: tuple[Variable, ...]  # Sorted by name.
+    variable_of: dict[int, int]  # From op to variable.
+    layers: tuple[Layer, ...]  # In flow order.
+    sites: tuple[Site, ...]  # In flow order.
+    site_of: dict[int, int]  # From op to site.
+    loops: tuple[Loop, ...]
+    looms: tuple[Loom, ...]
+    repeats: tuple[Repeat, ...]  # Outer before inner.
+    findings: tuple[Finding, ...]
+    optimizers: tuple[str, ...]  # "Adam", "Momentum", ...
+    caveats: tuple[str, ...] = field(default=())  # The graph's, and those that analysis adds.
+
+    @property
+    def trainable_parameters(self) -> int | None:
+        sizes = [v.size for v in self.variables if v.role is VariableRole.TRAINABLE]
+        known = [size for size in sizes if size is not None]
+        return sum(known) if len(known) == len(sizes) else None

@@ -1,0 +1,1 @@
+"""Fingerprints a model and says what changed between two."""

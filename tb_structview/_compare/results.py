@@ -1,0 +1,47 @@
+"""What a comparison finds. Side A is before, side B after."""
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+Verdict: TypeAlias = Literal["identical", "same-model", "different", "undecided"]
+Part: TypeAlias = Literal["model", "loss", "training", "input", "other"]
+
+
+@dataclass(frozen=True)
+class Difference:
+    """One op, attribute or operand that differs. A missing side is None."""
+
+    op_a: int | None
+    op_b: int | None
+    field: str  # "op", "shape", "input 1", or an attribute's name.
+    before: str | None
+    after: str | None
+
+
+@dataclass(frozen=True)
+class Change:
+    """One edit, as its author would count it."""
+
+    part: Part
+    kind: str  # "added", "removed", "resized", "changed", "rewired", "sharing", "steps", ...
+    message: str  # "fc: 24 → 48 units"
+    detail: str = ""  # A second line: "Dense 128 · tanh".
+    layers_a: tuple[str, ...] = ()
+    layers_b: tuple[str, ...] = ()
+    ops_a: tuple[int, ...] = ()  # The edited ops alone, without those of its consequences.
+    ops_b: tuple[int, ...] = ()
+    differences: tuple[Difference, ...] = ()
+    consequences: tuple[str, ...] = ()  # Knock-on shape changes: "logits: input 24 → 48".
+
+
+@dataclass(frozen=True)
+class Comparison:
+    verdict: Verdict
+    reason: str  # Why it is undecided, or cannot be compared op by op; else empty.
+    caveats: tuple[str, ...]
+    changes: tuple[Change, ...]  # The model's first, in flow order.
+    renames: tuple[tuple[str, str], ...]  # Matched layers whose names differ.
+    # Matches from A to B, one to one, equal or edited. Across dialects, only sites' anchors.
+    op_pairs: dict[int, int]
+    layer_pairs: dict[int, int]
+    variable_pairs: dict[int, int]

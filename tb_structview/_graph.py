@@ -1,0 +1,193 @@
+"""The op graph: the one form that every importer writes and every pass reads.
+
+An op is an index into parallel lists, which keeps a million of them small and quick to walk.
+Calls are inlined. Loops and conds are regions, joined to the rest by merges.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Literal, NamedTuple, Protocol, TypeAlias
+
+Shape: TypeAlias = tuple[int | None, ...]
+TOP_LEVEL = -1  # The region of an op that lies in no loop or branch.
+
+
+class Tensor(NamedTuple):
+    op: int
+    port: int
+
+
+class Constant(NamedTuple):
+    """A literal tensor. Equal values give equal Constants, however the file spelled them."""
+
+    dtype: str
+    shape: tuple[int, ...]
+    digest: str
+    values: tuple[bool | int | float | str, ...] | None  # Flat; None above 16 elements.
+
+
+# The repr of an attribute is hashed into fingerprints, so it must not vary by machine.
+Attribute: TypeAlias = "bool | int | float | str | Constant | tuple[Attribute, ...] | None"
+
+
+class OpDetails(Protocol):
+    """What is costly to read for every op, so is read on demand."""
+
+    def attributes(self, op: int) -> Mapping[str, Attribute]:
+        """What decides the op's result, sorted by key.
+
+        Left out: defaults, what follows from the inputs (T, N), hints, names and weight values.
+        """
+
+    def shown_attributes(self, op: int) -> Mapping[str, str]:
+        """Every attribute as short readable text, without weight values."""
+
+    def constant(self, op: int) -> Constant | None:
+        """The value of a Const op."""
+
+    def shape(self, op: int, port: int = 0) -> Shape | None: ...
+
+    def dtype(self, op: int, port: int = 0) -> str | None: ...
+
+    def device(self, op: int) -> str: ...
+
+
+class VariableRole(str, Enum):
+    TRAINABLE = "trainable"
+    FROZEN = "frozen"
+    STATE = "state"
+    SLOT = "slot"
+
+
+@dataclass(frozen=True)
+class StoredVariable:
+    """An op that holds a variable, one partition of a variable, or a frozen weight."""
+
+    name: str  # Readable, with "/" between scopes. Partitions share the whole variable's name.
+    shape: Shape | None  # Of this op's value: for a partition, that part alone.
+    dtype: str | None
+    role: VariableRole | None = None  # Only where the file says it.
+    untrained: bool = False  # The file says that it is not trainable, but not what it is.
+    partition: int | None = None
+
+
+class LayerKind(str, Enum):
+    DENSE = "dense"
+    CONVOLUTION = "convolution"
+    EMBEDDING = "embedding"
+    RECURRENT = "recurrent"
+    NORMALIZATION = "normalization"
+    ATTENTION = "attention"
+    OTHER = "other"
+
+
+@dataclass(frozen=True)
+class LayerForm:
+    """What a person would call a layer: "Conv 3×3, 64 · relu"."""
+
+    kind: LayerKind
+    title: str  # "Dense", "Conv 3×3", "LSTM", "BatchNorm", or the main op's type.
+    size: str = ""  # "200", "10000×64", "4 heads"; empty where unknown.
+    activation: str = ""
+    units: int | None = None  # The output width, where it is known.
+
+    @property
+    def text(self) -> str:
+        joint = ", " if self.title[-1:].isdigit() else " "
+        sized = f"{self.title}{joint}{self.size}" if self.size else self.title
+        return f"{sized} · {self.activation}" if self.activation else sized
+
+
+@dataclass(frozen=True)
+class DeclaredLayer:
+    """The file's own word that an op applies a layer, as Keras JSON and PyTorch give it."""
+
+    name: str  # With "/" between scopes.
+    form: LayerForm
+
+
+@dataclass(frozen=True)
+class Region:
+    """A while loop, a cond, or one branch of a cond. A branch's parent is its cond."""
+
+    kind: Literal["loop", "cond", "branch"]
+    name: str  # The name scope of a loop or cond; "true", "false" or "case 2" for a branch.
+    parent: int
+    predicate: Tensor | None = None  # A loop's condition or a cond's selector.
+
+
+@dataclass(frozen=True)
+class Merge:
+    """What a Merge op means, in place of the Switch plumbing around it.
+
+    A loop variable takes (initial, next, condition) and lies in its loop's region; the Exit op
+    that gives its last value lies outside. A choice takes (selector, *branches), with false before
+    true and cases in order, and lies in its cond's region.
+    """
+
+    kind: Literal["LoopVariable", "Choice"]
+    inputs: tuple[Tensor, ...]
+
+
+class TypeShape(NamedTuple):
+    """A kind of value that a Loom routes between its blocks."""
+
+    dtype: str | None
+    shape: Shape | None  # Without the batch.
+    tag: str = ""
+
+
+class LoomOp(NamedTuple):
+    name: str
+    takes: tuple[int, ...]  # Indices of type-shapes.
+    gives: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class LoomMetadata:
+    max_depth: int  # -1 for a while loop.
+    type_shapes: tuple[TypeShape, ...]
+    ops: tuple[LoomOp, ...]
+
+
+@dataclass
+class OpGraph:
+    """Built by an importer, and never changed afterwards.
+
+    Op types are the file's own, with these meanings fixed for every framework: "Placeholder" is an
+    input, "Const" a literal, "Identity" a copy of its first input. An inlined call stays as an
+    "IdentityN" op (output i is input i), and the callee's ops are named under it.
+    """
+
+    origin: str
+    # Graphs of two dialects cannot be compared op by op: "TensorFlow", "Keras JSON", "PyTorch".
+    dialect: str
+    names: list[str]  # Unique.
+    types: list[str]
+    inputs: list[tuple[int, ...]]  # The ops that feed each op, in operand order.
+    details: OpDetails
+    # Which output of each input is read. An op that reads only first outputs has no entry.
+    ports: dict[int, tuple[int, ...]] = field(default_factory=dict)
+    controls: dict[int, tuple[int, ...]] = field(default_factory=dict)
+    variables: dict[int, StoredVariable] = field(default_factory=dict)
+    regions: list[Region] = field(default_factory=list)  # Parents come before their children.
+    region_of: dict[int, int] = field(default_factory=dict)  # Innermost; no entry at top level.
+    merges: dict[int, Merge] = field(default_factory=dict)
+    calls: dict[int, str] = field(default_factory=dict)  # Each inlined call's function name.
+    weavers: dict[int, LoomMetadata] = field(default_factory=dict)
+    declared_layers: dict[int, DeclaredLayer] = field(default_factory=dict)
+    outputs: tuple[Tensor, ...] | None = None  # None where the file declares none, as in TF1.
+    synthetic: set[int] = field(default_factory=set)  # Added by the importer; not in the file.
+    scope_separator: str = "/"  # How the author writes a layer's path: "." in PyTorch.
+    caveats: tuple[str, ...] = ()  # What this kind of file cannot tell.
+    warnings: tuple[str, ...] = ()  # What was skipped or repaired.
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def operands(self, op: int) -> list[Tensor]:
+        ports = self.ports.get(op)
+        if ports is None:
+            return [Tensor(source, 0) for source in self.inputs[op]]
+        return [Tensor(*pair) for pair in zip(self.inputs[op], ports, strict=True)]

@@ -1,0 +1,1 @@
+"""Turns a payload into the one op graph. Protobuf and framework habits stop here."""

@@ -1,0 +1,1 @@
+"""Finds graphs in files and logdirs, and reads them into payloads."""

@@ -1,0 +1,29 @@
+"""What reading hands to the importers."""
+
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any
+
+
+class Format(Enum):
+    GRAPH_DEF = "GraphDef"
+    META_GRAPH = "MetaGraph"
+    SAVED_MODEL = "SavedModel"
+    TRACE = "trace"
+    KERAS_JSON = "Keras JSON"
+
+
+@dataclass(frozen=True)
+class Payload:
+    """One parsed graph.
+
+    `content` is a message from `tensorboard.compat.proto`: a GraphDef (from TensorFlow or
+    PyTorch), a MetaGraphDef (META_GRAPH and SAVED_MODEL) or a RunMetadata.FunctionGraphs (TRACE).
+    For KERAS_JSON it is the decoded JSON object.
+    """
+
+    origin: str  # How errors name the source.
+    format: Format
+    content: Any
+    signature: str | None = None  # Which signature of a SavedModel; None takes the default.
+    warnings: tuple[str, ...] = ()  # What reading skipped or repaired. Never holds a local path.

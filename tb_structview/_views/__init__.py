@@ -1,0 +1,1 @@
+"""Presents analyses and comparisons: documents for the frontend, text and JSON."""

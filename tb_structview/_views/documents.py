@@ -1,0 +1,258 @@
+"""The documents that the frontend draws. Its TypeScript types are generated from these.
+
+The tab fetches each from `v1/<key>`, and an export embeds them under the same keys:
+
+    catalog                      CatalogDocument
+    overview                     OverviewDocument
+    model/<graph>                ModelDocument
+    variables/<graph>            VariablesDocument
+    ops/<graph>                  OpsDocument
+    attributes/<graph>/<page>    AttributesDocument
+    compare/<graph>/<graph>      CompareDocument
+
+`<graph>` is a catalog id, or `<id>~<scope>` for the model under one name scope, with the scope in
+unpadded URL-safe base64. While its work is under way the tab gets 202 and a ProgressDocument; a
+failure is a 4xx and an ErrorDocument. No document holds a weight's value or a local path.
+"""
+
+from typing import Literal, TypeAlias, TypedDict
+
+OPS_PER_PAGE = 500
+
+BoxKind: TypeAlias = Literal[
+    "input",
+    "output",
+    "layer",  # One site of a layer. Opens to its ops.
+    "ops",  # Unweighted ops: a pooling, a residual add, a Fold block. Opens to them.
+    "scope",
+    "loop",
+    "cond",
+    "branch",
+    "loom",
+    "repeat",  # Its children are steps, of which one is shown until it is unfolded.
+    "step",
+    "aside",  # The ops of one role outside the model. A chip, not part of the drawing.
+]
+Side: TypeAlias = Literal["a", "b", "both"]
+Status: TypeAlias = Literal["same", "added", "removed", "changed", "holds-change"]
+
+
+class ErrorDocument(TypedDict):
+    error: str
+
+
+class ProgressDocument(TypedDict):
+    stage: str
+    fraction: float
+
+
+class CatalogGraph(TypedDict):
+    id: str  # URL-safe, and the same after a reload or a restart.
+    run: str
+    label: str  # Tells it from the run's other graphs.
+    format: str
+    preferred: bool  # The one that its run opens with.
+    revision: str  # Changes when its content does.
+
+
+class Problem(TypedDict):
+    source: str
+    message: str
+
+
+class CatalogDocument(TypedDict):
+    graphs: list[CatalogGraph]
+    problems: list[Problem]
+    notes: list[str]
+    scanning: bool  # More graphs may come.
+
+
+class ModelGroup(TypedDict):
+    """The graphs that hold one model."""
+
+    fingerprint: str
+    graphs: list[str]
+    layer_count: int
+    parameters: int | None
+    layer_kinds: list[str]
+    layers: list[str]  # "name: form" for each layer, to filter by.
+    difference: str  # One line: how it differs from the first group.
+
+
+class OverviewDocument(TypedDict):
+    groups: list[ModelGroup]
+    problems: list[Problem]
+    done: int  # Ask again while this is under `total`.
+    total: int
+
+
+class Box(TypedDict):
+    """A box's id is its index in its document. Parents come first, and siblings in flow order."""
+
+    key: str  # Unique, and stable for one graph, so that a link can hold it.
+    parent: int | None
+    kind: BoxKind
+    title: str  # "word_cell"
+    subtitle: str  # "LSTM 300", "35 steps, shared weights", an input's shape.
+    path: str  # The full name of its layer or scope.
+    layer: int | None
+    layer_kind: str | None  # Also set on a scope that is one layer to a person, such as attention.
+    parameters: int | None  # Each weight inside counted once; None where unknown.
+    op_count: int  # Of the box and all inside it.
+    count: int | None  # A repeat's steps or a loop's trips.
+    twin: int | None  # Inside a later step of a repeat: the same box in the first step.
+    device: str
+    open: bool  # On the first screen.
+
+
+class Edge(TypedDict):
+    """Joins two boxes that have no children. The frontend lifts it to what is on screen."""
+
+    source: int
+    target: int
+    shape: str
+    inferred: bool
+    back: bool  # Returns to an earlier box, as a loop's state does.
+
+
+class LayerEntry(TypedDict):
+    name: str
+    kind: str
+    form: str
+    parameters: int | None
+    site_count: int
+    boxes: list[int]
+    variables: list[int]  # Indices into the VariablesDocument.
+
+
+class FindingEntry(TypedDict):
+    kind: str
+    message: str
+    boxes: list[int]
+
+
+class ModelDocument(TypedDict):
+    format: str
+    op_count: int
+    trainable_parameters: int | None
+    boxes: list[Box]
+    edges: list[Edge]
+    layers: list[LayerEntry]
+    findings: list[FindingEntry]
+    caveats: list[str]
+    warnings: list[str]
+    copies: list[str]  # Name scopes that hold a copy of a model, to offer in compare.
+
+
+class VariableEntry(TypedDict):
+    name: str
+    path: list[str]
+    shape: str
+    dtype: str
+    size: int | None
+    bytes: int | None
+    role: str
+    device: str
+    partitions: int
+    slots: list[int]
+    slot_of: int | None
+    layers: list[int]
+
+
+class VariablesDocument(TypedDict):
+    variables: list[VariableEntry]
+
+
+class OpsDocument(TypedDict):
+    """Every op, by column. The frontend groups them by name scope inside any box."""
+
+    names: list[str]
+    types: list[int]  # Indices into `texts`, as are shapes and devices.
+    shapes: list[int]
+    devices: list[int]
+    texts: list[str]
+    inputs: list[list[int]]
+    boxes: list[int]  # The innermost box that holds each op.
+    minor: list[int]  # Constants and plumbing, which are drawn only in the raw graph or on request.
+    calls: dict[str, str]  # The function's name, by the name scope of each inlined call.
+
+
+class OpAttributes(TypedDict):
+    attributes: list[list[str]]  # Pairs of name and readable value.
+    ports: list[int]  # Which output of each input it reads.
+    controls: list[int]
+    dtype: str
+    role: str
+
+
+class AttributesDocument(TypedDict):
+    ops: list[OpAttributes]  # From op `page * OPS_PER_PAGE` on.
+
+
+class PairedBox(TypedDict):
+    """A place in the union of two drawings. An id is an index, and parents come first."""
+
+    key: str
+    parent: int | None
+    a: int | None  # The box in `CompareDocument.a`.
+    b: int | None
+    status: Status
+    open: bool
+
+
+class PairedEdge(Edge):
+    """Joins PairedBoxes. `shape` is side A's."""
+
+    side: Side
+    shape_b: str
+    changed: bool  # On one side only, between boxes that both sides have.
+
+
+class DifferenceEntry(TypedDict):
+    op_a: int | None
+    op_b: int | None
+    name: str
+    field: str
+    before: str | None
+    after: str | None
+
+
+class ChangeEntry(TypedDict):
+    part: str
+    kind: str
+    message: str
+    detail: str
+    consequences: list[str]
+    differences: list[DifferenceEntry]
+    boxes: list[int]  # PairedBoxes.
+    ops_a: list[int]
+    ops_b: list[int]
+
+
+class PairedVariable(TypedDict):
+    a: int | None  # An index into that side's VariablesDocument.
+    b: int | None
+    status: Status
+
+
+class ComparedSide(TypedDict):
+    """One side's drawing, in which an edited step is taken out of its repeat."""
+
+    boxes: list[Box]
+    op_boxes: list[int]  # Stands in for `OpsDocument.boxes`.
+    layers: list[LayerEntry]
+    trainable_parameters: int | None
+
+
+class CompareDocument(TypedDict):
+    verdict: str
+    reason: str
+    caveats: list[str]
+    a: ComparedSide
+    b: ComparedSide
+    boxes: list[PairedBox]
+    edges: list[PairedEdge]
+    changes: list[ChangeEntry]
+    renames: list[list[str]]
+    variables: list[PairedVariable]
+    op_pairs: list[list[int]]

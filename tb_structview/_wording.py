@@ -1,0 +1,33 @@
+"""How shapes, counts and untrusted names are written, in every output."""
+
+from tb_structview._graph import Shape
+
+_COUNT_UNITS = ((10**9, "B"), (10**6, "M"), (10**3, "k"))
+
+
+def shape_text(shape: Shape | None) -> str:
+    if shape is None:
+        return "unknown"
+    return "×".join("?" if size is None else str(size) for size in shape) or "scalar"
+
+
+def short_count(count: int | None) -> str:
+    """650, 3.9 k, 421 k, 5.3 M."""
+    if count is None:
+        return "unknown"
+    for unit, suffix in _COUNT_UNITS:
+        if count >= max(1000, unit * 0.9995):
+            scaled = count / unit
+            return f"{scaled:.1f} {suffix}" if scaled < 9.95 else f"{scaled:.0f} {suffix}"
+    return str(count)
+
+
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def printable(text: str) -> str:
+    """Escapes control characters, so that a name cannot drive a terminal or forge a line."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
