@@ -1,0 +1,1 @@
+"""The public calls and objects, which `tb_structview` exports."""
