@@ -1,0 +1,67 @@
+"""A model's canonical form, its fingerprint, and the proof that two forms are the same."""
+
+import weakref
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from tb_structview._analysis.results import Analysis
+from tb_structview._compare.form import Form, build_form
+from tb_structview._compare.literals import digest_of
+from tb_structview._compare.ordering import Ordering, order_nodes
+
+# Users store fingerprints. Raise this whenever the same file would get another one.
+_SCHEME = "sv1"
+
+
+@dataclass(frozen=True)
+class Canonical:
+    form: Form
+    ordering: Ordering
+    fingerprint: str
+
+
+# By the analysis' id, for as long as it lives. An Analysis holds lists, so it cannot be a key.
+_cache: dict[int, Canonical] = {}
+
+
+def canonical(analysis: Analysis) -> Canonical:
+    found = _cache.get(id(analysis))
+    if found is None:
+        form = build_form(analysis)
+        ordering = order_nodes(form, analysis.graph.names)
+        found = _cache[id(analysis)] = Canonical(form, ordering, _fingerprint(form, ordering.nodes))
+        weakref.finalize(analysis, _cache.pop, id(analysis), None)
+    return found
+
+
+def fingerprint(analysis: Analysis) -> str:
+    """Equal for the same model, and different otherwise."""
+    return canonical(analysis).fingerprint
+
+
+def _fingerprint(form: Form, nodes: list[int]) -> str:
+    """Hashes the whole form written out in order, so only a hash collision can make two equal."""
+    place = [0] * len(nodes)
+    for index, node in enumerate(nodes):
+        place[node] = index
+    keys = sorted(set(form.keys))
+    key_number = {key: number for number, key in enumerate(keys)}
+    rows = [
+        (key_number[form.keys[node]], sorted([(tag, place[at]) for tag, at in form.operands[node]]))
+        for node in nodes
+    ]
+    outputs = sorted((place[node], ports) for node, ports in form.outputs.items())
+    return f"{_SCHEME}-{digest_of(ascii((form.dialect, keys, rows, outputs)))}"
+
+
+def is_isomorphism(a: Form, b: Form, pairs: Mapping[int, int]) -> bool:
+    """Whether `pairs` maps all of A onto all of B, keeping every label, edge and output."""
+    if not len(a) == len(b) == len(pairs) == len(set(pairs.values())):
+        return False
+    return all(
+        a.keys[node] == b.keys[partner]
+        and a.outputs.get(node) == b.outputs.get(partner)
+        and sorted([(tag, pairs[at]) for tag, at in a.operands[node]])
+        == sorted(b.operands[partner])
+        for node, partner in pairs.items()
+    )

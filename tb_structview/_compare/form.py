@@ -1,0 +1,242 @@
+"""The model as a labelled graph that holds all that "the same model" means, and nothing else.
+
+A node is an input, a weight or an op. Constants are no nodes: each is part of its user's label.
+Weights are nodes, so that one shared weight differs from two equal ones.
+"""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeAlias
+
+from tb_structview._analysis.results import Analysis, ModelInput
+from tb_structview._compare import literals, op_tables
+from tb_structview._compare.literals import Literal
+from tb_structview._graph import TOP_LEVEL, Attribute, Shape
+
+INPUT = "<input>"
+WEIGHT = "<weight>"
+
+# An edge's tag is `slot * SLOT + port`. Operands that commute all have slot 0.
+SLOT = 1 << 24
+Edge: TypeAlias = tuple[int, int]  # The tag, and the node at the other end.
+
+
+class Label(NamedTuple):
+    """All that a node is by itself."""
+
+    type: str
+    attributes: tuple[tuple[str, Attribute], ...] = ()
+    constants: tuple[tuple[int, Literal], ...] = ()  # By slot.
+    # What may follow from another edit: the shape of an input or weight, or where the file
+    # has no weight shapes, the shapes that go in and come out.
+    shapes: tuple[Shape | None, ...] = ()
+
+
+@dataclass
+class Form:
+    """Nodes are indices into the parallel lists, in flow order."""
+
+    dialect: str
+    ops: list[int] = field(default_factory=list)
+    labels: list[Label] = field(default_factory=list)
+    # Each label as text. Unlike the label, it tells 1 from True and finds NaN equal to itself.
+    keys: list[str] = field(default_factory=list)
+    operands: list[list[Edge]] = field(default_factory=list)
+    users: list[list[Edge]] = field(default_factory=list)
+    inputs: dict[int, ModelInput] = field(default_factory=dict)
+    # The ports that are results. A node that feeds nothing and gives its first has no entry.
+    outputs: dict[int, tuple[int, ...]] = field(default_factory=dict)
+    folded: dict[int, Literal] = field(default_factory=dict)  # By op.
+    batch: int | None = None
+
+    def __len__(self) -> int:
+        return len(self.ops)
+
+
+def build_form(analysis: Analysis) -> Form:
+    return _FormBuilder(analysis).build()
+
+
+class _FormBuilder:
+    def __init__(self, analysis: Analysis) -> None:
+        self.graph, self.flow, self.model = analysis.graph, analysis.flow, analysis.model
+        self.details = self.graph.details
+        self.form = Form(self.graph.dialect, batch=_batch_size(self.model.inputs))
+        self.node_of: dict[int, int] = {}
+        self.input_nodes: dict[tuple[int, int], int] = {}
+        self.unsized: set[int] = set()  # Weights without a shape, and ops made of them.
+        self.shared_keys: dict[str, str] = {}
+
+    def build(self) -> Form:
+        form = self.form
+        for model_input in self.model.inputs:
+            self._add_input(model_input)
+        first_op = len(form)
+        kept = self._fold_constants()
+        self.node_of.update(zip(kept, range(first_op, first_op + len(kept)), strict=True))
+        for op in kept:
+            self._add_op(op)
+        form.users = [[] for _ in form.ops]
+        for node, operands in enumerate(form.operands):
+            for tag, source in operands:
+                form.users[source].append((tag, node))
+        self._mark_outputs()
+        return form
+
+    def _add(self, op: int, label: Label, operands: list[Edge]) -> None:
+        key = ascii(tuple(label))
+        self.form.ops.append(op)
+        self.form.labels.append(label)
+        self.form.keys.append(self.shared_keys.setdefault(key, key))
+        self.form.operands.append(operands)
+
+    def _add_input(self, model_input: ModelInput) -> None:
+        node = len(self.form)
+        self.input_nodes[model_input.tensor] = node
+        self.node_of.setdefault(model_input.tensor.op, node)
+        self.form.inputs[node] = model_input
+        shape = (None, *model_input.shape[1:]) if model_input.shape else model_input.shape
+        label = Label(INPUT, (("dtype", model_input.dtype),), shapes=(shape,))
+        self._add(model_input.tensor.op, label, [])
+
+    def _fold_constants(self) -> list[int]:
+        """Works out the constants, and returns the ops that become nodes."""
+        flow, folded = self.flow, self.form.folded
+        # An empty model would equal any other, so such a graph is compared whole.
+        ops = self.model.ops or [op for op in flow.order if op not in flow.passed]
+        ops = [op for op in ops if op not in self.node_of]
+        used = {source for op in ops for source in flow.inputs[op]}
+        results = {tensor.op for tensor in self.model.outputs}
+        kept = []
+        for op in ops:
+            value = self._value(op)
+            if value is not None:
+                folded[op] = value
+            if value is None or op in results or op not in used:
+                kept.append(op)
+        return kept
+
+    def _value(self, op: int) -> Literal | None:
+        op_type, folded = self.flow.types[op], self.form.folded
+        if op_type == "Const":
+            constant = self.details.constant(op)
+            return None if constant is None else literals.from_constant(constant)
+        if op_type not in op_tables.PURE:
+            return None
+        for source in self.flow.inputs[op]:
+            if source not in folded:
+                return None
+        values = [literals.at_port(folded[source], port) for source, port in self.flow.operands(op)]
+        return literals.computed(op_type, self.details.attributes(op), values)
+
+    def _add_op(self, op: int) -> None:
+        if op in self.graph.variables:
+            self._add_weight(op)
+            return
+        if op in self.form.folded:
+            self._add(op, Label("Const", constants=((0, self.form.folded[op]),)), [])
+            return
+        op_type = self.flow.types[op]
+        edges, constants = self._operands(op, op_type)
+        label = Label(op_type, self._attributes(op, op_type), constants, self._widths(op, op_type))
+        self._add(op, label, edges)
+
+    def _add_weight(self, op: int) -> None:
+        stored = self.graph.variables[op]
+        if stored.shape is None or None in stored.shape:
+            self.unsized.add(op)
+        self._add(op, Label(WEIGHT, (("dtype", stored.dtype),), shapes=(stored.shape,)), [])
+
+    def _operands(
+        self, op: int, op_type: str
+    ) -> tuple[list[Edge], tuple[tuple[int, Literal], ...]]:
+        folded, ports = self.form.folded, self.flow.ports.get(op)
+        unordered = self._commuting_operands(op, op_type)
+        edges, constants = [], []
+        for place, source in enumerate(self.flow.inputs[op]):
+            port = ports[place] if ports else 0
+            slot = place if place >= unordered else 0
+            if source in folded:
+                value = literals.at_port(folded[source], port)
+                constants.append((slot, self._without_batch(op_type, slot, value)))
+            elif (source, port) in self.input_nodes:
+                edges.append((slot * SLOT, self.input_nodes[source, port]))
+            else:
+                edges.append((slot * SLOT + port, self.node_of[source]))
+        if unordered:
+            constants.sort(key=ascii)
+        return edges, tuple(constants)
+
+    def _commuting_operands(self, op: int, op_type: str) -> int:
+        sources = self.flow.inputs[op]
+        if op_type in op_tables.COMMUTATIVE:
+            joins_strings = op_type == "Add" and self.details.dtype(op) == "string"
+            return 0 if joins_strings else len(sources)
+        if op_type == op_tables.SCALED_ADD and len(sources) == 3:
+            scale = self.form.folded.get(sources[2])
+            return 2 if scale is not None and scale.values == (1,) else 0
+        return 0
+
+    def _without_batch(self, op_type: str, slot: int, value: Literal) -> Literal:
+        if op_tables.SHAPE_OPERAND.get(op_type) == slot:
+            return literals.shape_without_batch(op_type, value, self.form.batch)
+        return literals.fill_without_batch(value, self.form.batch)
+
+    def _attributes(self, op: int, op_type: str) -> tuple[tuple[str, Attribute], ...]:
+        if op_type in op_tables.WITHOUT_ATTRIBUTES:
+            return ()
+        attributes = tuple(self.details.attributes(op).items())
+        if op in self.graph.region_of and op_tables.REDRAWN.search(op_type):
+            depth = self._loop_depth(op)
+            return (*attributes, ("loop depth", depth)) if depth else attributes
+        return attributes
+
+    def _loop_depth(self, op: int) -> int:
+        depth, index = 0, self.graph.region_of[op]
+        while index != TOP_LEVEL:
+            region = self.graph.regions[index]
+            depth += region.kind == "loop"
+            index = region.parent
+        return depth
+
+    def _widths(self, op: int, op_type: str) -> tuple[Shape | None, ...]:
+        """Where a weight has no shape, the values that it meets and makes must speak for it."""
+        if not self.unsized or self.unsized.isdisjoint(self.flow.inputs[op]):
+            return ()
+        if op in self.model.weighted:
+            self.unsized.add(op)
+            return ()
+        data = [
+            tensor
+            for tensor in self.flow.operands(op)
+            if tensor.op not in self.model.weighted and tensor.op not in self.form.folded
+        ]
+        start = -1 if op_type in op_tables.LAST_AXIS_WEIGHTS else 1
+        shapes = [self.details.shape(*tensor) for tensor in (*data[:1], (op, 0))]
+        return tuple(shape and shape[start:] for shape in shapes)
+
+    def _mark_outputs(self) -> None:
+        """A value that other ops read counts as a result only where the file says that it is one.
+
+        Otherwise the logits under a softmax would be a result in training and not in inference.
+        """
+        form = self.form
+        declared = self.model.outputs_declared and self.model.loss is None
+        ports: dict[int, set[int]] = {}
+        for op, port in self.model.outputs:
+            node = self.input_nodes.get((op, port))
+            if node is not None:
+                port = 0
+            elif (node := self.node_of.get(op)) is None:
+                continue
+            if declared or all(tag % SLOT != port for tag, _ in form.users[node]):
+                ports.setdefault(node, set()).add(port)
+        for node, given in ports.items():
+            if form.users[node] or given != {0}:
+                form.outputs[node] = tuple(sorted(given))
+
+
+def _batch_size(inputs: tuple[ModelInput, ...]) -> int | None:
+    """The first length that most inputs have, the smallest among equally common ones."""
+    lengths = Counter(item.shape[0] for item in inputs if item.shape and item.shape[0])
+    return min(lengths, key=lambda length: (-lengths[length], length), default=None)

@@ -1,0 +1,104 @@
+"""Constants by value, so that it does not matter how a file spells or shares them."""
+
+import hashlib
+import math
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, TypeAlias
+
+from tb_structview._compare.op_tables import RESHAPES
+from tb_structview._graph import Attribute, Constant
+
+Scalar: TypeAlias = bool | int | float | str
+BATCH = "batch"  # Stands for the batch size in a shape.
+_MAX_LISTED = 16  # As in Constant.values.
+
+
+class Literal(NamedTuple):
+    """A constant. Its repr is its identity."""
+
+    dtype: str
+    shape: tuple[int | str, ...]
+    values: tuple[Scalar, ...] | None  # Flat, or one value if they are all equal.
+    digest: str = ""  # Stands in where the values are not known.
+
+    def elements(self) -> tuple[Scalar, ...] | None:
+        if self.values is None or len(self.values) != 1:
+            return self.values
+        lengths = [length for length in self.shape if isinstance(length, int)]
+        if len(lengths) < len(self.shape) or math.prod(lengths) > _MAX_LISTED:
+            return None
+        return self.values * math.prod(lengths)
+
+
+def digest_of(text: str) -> str:
+    return hashlib.blake2b(text.encode(errors="backslashreplace"), digest_size=16).hexdigest()
+
+
+def from_constant(constant: Constant) -> Literal:
+    if constant.values is None:
+        return Literal(constant.dtype, constant.shape, None, constant.digest)
+    return _listed(constant.dtype, constant.shape, constant.values)
+
+
+def _listed(dtype: str, shape: tuple[int | str, ...], values: Sequence[Scalar]) -> Literal:
+    uniform = len(values) > 1 and len(set(map(repr, values))) == 1
+    return Literal(dtype, shape, tuple(values[:1] if uniform else values))
+
+
+def computed(
+    op_type: str, attributes: Mapping[str, Attribute], operands: Sequence[Literal]
+) -> Literal:
+    """The result of a pure op: its value if that is easy to work out, else how it is made."""
+    value = _evaluate(op_type, operands)
+    if value is not None:
+        return value
+    return Literal(op_type, (), None, digest_of(ascii((tuple(attributes.items()), operands))))
+
+
+def at_port(literal: Literal, port: int) -> Literal:
+    return literal._replace(digest=f"{literal.digest}:{port}") if port else literal
+
+
+def _evaluate(op_type: str, operands: Sequence[Literal]) -> Literal | None:
+    """Covers the ops that build shapes, and Fill, which TensorFlow writes for large zeros."""
+    parts = [elements for operand in operands if (elements := operand.elements()) is not None]
+    if not parts or len(parts) < len(operands):
+        return None
+    ranks = [len(operand.shape) for operand in operands]
+    if op_type == "Fill" and ranks == [1, 0]:
+        lengths = tuple(length for length in parts[0] if isinstance(length, int))
+        return Literal(operands[1].dtype, lengths, parts[1])
+    if op_type in ("Pack", "prim::ListConstruct") and not any(ranks):
+        dtypes = {operand.dtype for operand in operands}
+        values = [value for part in parts for value in part]
+        return _listed(dtypes.pop(), (len(values),), values) if len(dtypes) == 1 else None
+    if op_type == "ExpandDims" and ranks == [0, 0]:
+        return Literal(operands[0].dtype, (1,), parts[0])
+    if op_type == "ConcatV2" and set(ranks[:-1]) == {1}:
+        values = [value for part in parts[:-1] for value in part]
+        return _listed(operands[0].dtype, (len(values),), values)
+    return None
+
+
+def shape_without_batch(op_type: str, literal: Literal, batch: int | None) -> Literal:
+    """Frees a shape operand of the batch size that was baked into it."""
+    lengths = literal.elements()
+    if lengths is None or len(literal.shape) != 1 or not lengths:
+        return literal
+    # The other lengths of a reshape decide its first, so writing -1 there never changes it.
+    if op_type in RESHAPES and -1 not in lengths:
+        return _listed(literal.dtype, literal.shape, (-1, *lengths[1:]))
+    if len(lengths) > 1 and lengths[0] == batch:
+        return _listed(literal.dtype, literal.shape, (BATCH, *lengths[1:]))
+    return literal
+
+
+def fill_without_batch(literal: Literal, batch: int | None) -> Literal:
+    """Frees a uniform constant, such as a zero state, of the batch size.
+
+    A vector is left alone: it is as likely to be a layer's width that equals the batch size.
+    """
+    uniform = literal.values is not None and len(literal.values) == 1
+    if uniform and len(literal.shape) > 1 and literal.shape[0] == batch:
+        return literal._replace(shape=(BATCH, *literal.shape[1:]))
+    return literal

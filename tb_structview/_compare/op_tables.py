@@ -1,0 +1,103 @@
+"""What comparing needs to know about op types."""
+
+import re
+
+
+def _types(names: str) -> frozenset[str]:
+    return frozenset(names.split())
+
+
+# The order of the operands does not matter.
+COMMUTATIVE = _types("""
+    Add AddN Mul Maximum Minimum SquaredDifference Equal NotEqual LogicalAnd LogicalOr
+    BitwiseAnd BitwiseOr BitwiseXor LoomState Multiply Average
+    aten::mul aten::maximum aten::minimum
+""")
+# add(a, b, alpha) is a + alpha * b, so it commutes only where alpha is 1.
+SCALED_ADD = "aten::add"
+
+# Made by the analysis from other ops, whose attributes do not describe them.
+WITHOUT_ATTRIBUTES = _types("LoopVariable Choice Exit LoomArgument LoomResult LoomState")
+LOOM_ROUTING = _types("LoomArgument LoomResult LoomState")
+
+# Equal operands give equal results, so with constant operands these are constants too. An op that
+# is not listed stays a node: it may hold state, and then it matters which users share it.
+PURE = _types("""
+    Abs Add AddN BroadcastArgs BroadcastTo Cast Ceil Concat ConcatV2 Cos Cumsum Div Equal Exp
+    ExpandDims Fill Floor FloorDiv FloorMod Gather GatherV2 Greater GreaterEqual Less LessEqual
+    LinSpace ListDiff Log LogicalAnd LogicalNot LogicalOr MatrixBandPart MatrixDiag Max Maximum Min
+    Minimum Mod Mul Neg NotEqual OneHot OnesLike Pack Pad Pow Prod Range Rank RealDiv Reciprocal
+    Reshape Reverse ReverseV2 Rsqrt Select SelectV2 Shape Sin Size Slice Split SplitV Sqrt Square
+    Squeeze StridedSlice Sub Sum Tile Transpose Unpack ZerosLike
+    prim::Constant prim::ListConstruct prim::NumToTensor aten::Int
+""")
+
+# These give a new value each time that they run, so it matters which loops they lie in.
+REDRAWN = re.compile(r"Random|Multinomial|TruncatedNormal|CandidateSampler|PyFunc")
+
+# The operand that holds the shape of the result.
+SHAPE_OPERAND = {
+    "Reshape": 1,
+    "BroadcastTo": 1,
+    "Fill": 0,
+    "RandomUniform": 0,
+    "RandomStandardNormal": 0,
+    "TruncatedNormal": 0,
+    "StatelessRandomUniform": 0,
+    "StatelessRandomUniformV2": 0,
+    "StatelessRandomNormalV2": 0,
+    "aten::view": 1,
+    "aten::reshape": 1,
+    "aten::zeros": 0,
+}
+RESHAPES = _types("Reshape aten::view aten::reshape")
+
+# The weights of these size the last axis alone; the other axes may hold the batch.
+LAST_AXIS_WEIGHTS = _types("""
+    aten::linear aten::addmm aten::embedding aten::_transformer_encoder_layer_fwd
+""")
+
+# Attributes that only count an op's outputs, which its users show anyway.
+COUNT_ATTRIBUTES = _types("num num_split")
+
+# Each is known to authors by its type in lower case.
+ACTIVATIONS = _types("""
+    elu gelu hardsigmoid hardswish hardtanh leakyrelu logsoftmax mish relu relu6 selu sigmoid silu
+    softmax softplus softsign swish tanh
+""")
+ADDITIONS = _types("Add AddN aten::add aten::add_")
+
+# What authors call an op's constant operands, by slot. Slot -1 is the last one.
+OPERAND_NAMES: dict[str, dict[int, str]] = {
+    "ArgMax": {1: "axis"},
+    "Concat": {0: "axis"},
+    "ConcatV2": {-1: "axis"},
+    "ExpandDims": {1: "axis"},
+    "GatherV2": {1: "indices", 2: "axis"},
+    "LoopVariable": {0: "initial value"},
+    "Max": {1: "axis"},
+    "Mean": {1: "axis"},
+    "Min": {1: "axis"},
+    "OneHot": {1: "depth"},
+    "Pad": {1: "padding"},
+    "Pow": {1: "exponent"},
+    "RealDiv": {1: "divisor"},
+    "Slice": {1: "begin", 2: "size"},
+    "Split": {0: "axis"},
+    "SplitV": {1: "sizes", 2: "axis"},
+    "StridedSlice": {1: "begin", 2: "end", 3: "strides"},
+    "Sum": {1: "axis"},
+    "Tile": {1: "multiples"},
+    "TopKV2": {1: "k"},
+    "Transpose": {1: "permutation"},
+    "aten::_convolution": {3: "stride", 4: "padding", 5: "dilation", 8: "groups"},
+    "aten::batch_norm": {5: "training", 6: "momentum", 7: "epsilon"},
+    "aten::cat": {1: "axis"},
+    "aten::dropout": {1: "rate", 2: "training"},
+    "aten::layer_norm": {1: "shape", 4: "epsilon"},
+    "aten::leaky_relu": {1: "slope"},
+    "aten::max_pool2d": {1: "window", 2: "stride", 3: "padding"},
+    "aten::avg_pool2d": {1: "window", 2: "stride", 3: "padding"},
+    "aten::softmax": {1: "axis"},
+    **{op_type: {slot: "shape"} for op_type, slot in SHAPE_OPERAND.items()},
+}
