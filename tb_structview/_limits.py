@@ -6,3 +6,11 @@ MAX_GRAPH_BYTES = 2 * 1024**3 - 1
 MAX_OPS = 3_000_000
 # Calls in calls, loops in loops, Keras models in models.
 MAX_NESTING = 100
+# Of one gzip file, which is unpacked to a temporary file.
+MAX_UNPACKED_BYTES = 16 * 1024**3
+# Graphs as text pack about 50 to 1. Below the floor any ratio is allowed.
+MAX_PACKING_RATIO = 200
+PACKING_RATIO_FLOOR_BYTES = 256 * 1024**2
+# Text takes several times its size in memory to parse.
+MAX_TEXT_BYTES = 1024**3
+MAX_JSON_BYTES = 128 * 1024**2

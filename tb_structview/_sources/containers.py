@@ -1,0 +1,71 @@
+"""Where a graph's bytes lie. A container is small, and reads them when asked."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+from tb_structview import _limits
+from tb_structview._sources.faults import Unreadable
+from tb_structview._sources.opening import Stamp, check_size, open_content
+from tb_structview._sources.records import FOOTER_BYTES, Record, checksum
+
+_CHANGED = "has changed since its graphs were listed"
+
+
+class Container(Protocol):
+    @property
+    def revision(self) -> str:
+        """Changes when the bytes do."""
+
+    def read(self) -> bytes: ...
+
+
+@dataclass(frozen=True)
+class InRecord:
+    path: Path
+    record: Record
+    footer: bytes
+
+    @property
+    def revision(self) -> str:
+        return f"{self.record.size:x}-{self.footer.hex()}"
+
+    def read(self) -> bytes:
+        check_size(self.record.size, _limits.MAX_GRAPH_BYTES, "a graph")
+        with open_content(self.path) as content:
+            file = content.region.file
+            file.seek(self.record.start)
+            data = file.read(self.record.size)
+            if file.read(FOOTER_BYTES) != self.footer:
+                raise Unreadable(_CHANGED)
+        if checksum(data) != self.footer:
+            raise Unreadable("the graph is damaged: its record fails its checksum")
+        return data
+
+
+@dataclass(frozen=True)
+class InFile:
+    path: Path
+    stamp: Stamp
+
+    @property
+    def revision(self) -> str:
+        return f"{self.stamp.size:x}-{self.stamp.modified_ns:x}"
+
+    def read(self) -> bytes:
+        with open_content(self.path) as content:
+            if Stamp.of(self.path) != self.stamp:
+                raise Unreadable(_CHANGED)
+            return content.region.read()
+
+
+@dataclass(frozen=True)
+class InMemory:
+    data: bytes = field(repr=False)
+
+    @property
+    def revision(self) -> str:
+        return f"{len(self.data):x}-{checksum(self.data).hex()}"
+
+    def read(self) -> bytes:
+        return self.data

@@ -1,0 +1,34 @@
+"""A graph that has been located but not parsed."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+from tb_structview._sources.containers import Container
+from tb_structview._sources.payload import Format
+
+
+class Standing(IntEnum):
+    """A run opens with the newest of its graphs that stand highest."""
+
+    SIDE = 0  # A trace's lesser functions, a SavedModel's other signatures.
+    KERAS_JSON = 1
+    SAVED = 2  # An Estimator saves copies of its logged graph, with fewer facts or slower to read.
+    LOGGED = 3
+
+
+@dataclass(frozen=True)
+class Entry:
+    format: Format
+    container: Container
+    start: int  # Within the container.
+    size: int
+    standing: Standing
+    name: str = ""  # A tag, function or signature, where the file gives one.
+    step: int | None = None
+    wall_time: float = 0.0
+    is_text: bool = False
+    signature: str | None = None
+    twin: "Entry | None" = None  # A MetaGraph's GraphDef, logged just before it.
+
+    def read(self) -> bytes:
+        return self.container.read()[self.start : self.start + self.size]

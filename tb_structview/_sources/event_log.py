@@ -1,0 +1,118 @@
+"""The graphs of one event file, kept up to date as it grows."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import IO
+
+from tb_structview._sources.containers import InRecord
+from tb_structview._sources.entry import Entry
+from tb_structview._sources.events import event_entries
+from tb_structview._sources.faults import Unreadable
+from tb_structview._sources.opening import Content
+from tb_structview._sources.parsing import canonical_bytes, parse_binary
+from tb_structview._sources.payload import Format
+from tb_structview._sources.records import FOOTER_BYTES, Record, RecordScanner
+from tb_structview._sources.sniffing import GRAPH_DEF_NODE, META_GRAPH_GRAPH_DEF
+from tb_structview._sources.wire import Region
+
+_CUT_SHORT = "ends inside a graph: it is still being written, or was cut short"
+# Above this, a MetaGraph is the twin of the GraphDef before it if their graphs are of one size.
+# Comparing them would make listing a logdir as slow as reading it.
+_COMPARED_TWIN_BYTES = 256 * 1024
+# Enough to hold a record's checksum and more, at the place where the last scan stopped.
+_WITNESS_BYTES = 64
+
+
+class EventLog:
+    def __init__(self, path: Path) -> None:
+        self.entries: list[Entry] = []
+        self._empty_graphs = 0
+        self._path = path
+        self._scanner = RecordScanner()
+        self._first_unreadable: int | None = None
+        self._last_graph_def: Record | None = None
+        self._witness = b""
+        self._cut_short = False
+
+    @property
+    def faults(self) -> list[str]:
+        """What was skipped, and so may have been a graph."""
+        faults = []
+        if self._first_unreadable is not None:
+            faults.append(f"holds a damaged graph at byte {self._first_unreadable:,}")
+        if self._scanner.first_damage is not None:
+            faults.append(
+                f"is damaged at byte {self._scanner.first_damage:,}; records were skipped"
+            )
+        if self._scanner.ends_in_graph:
+            faults.append(_CUT_SHORT)
+        elif self._cut_short:
+            faults.append("is a gzip file that was cut short")
+        if self._empty_graphs and not self.entries:
+            faults.append("holds an empty graph; was it logged before the model was built?")
+        return faults
+
+    def continues_in(self, content: Content) -> bool:
+        """Whether the file has only grown since the last scan."""
+        file = content.region.file
+        containers = [entry.container for entry in self.entries]
+        return self._read_witness(file) == self._witness and all(
+            _footer(file, container.record) == container.footer
+            for container in containers
+            if isinstance(container, InRecord)
+        )
+
+    def scan(self, content: Content) -> None:
+        file = content.region.file
+        for record in self._scanner.scan(file, content.region.size):
+            container = InRecord(self._path, record, _footer(file, record))
+            try:
+                for entry in event_entries(Region(file, *record), container):
+                    self._add(entry, file, record)
+            except Unreadable:
+                self._first_unreadable = self._first_unreadable or record.start
+        self._witness = self._read_witness(file)
+        self._cut_short = content.cut_short
+
+    def _add(self, entry: Entry, file: IO[bytes], record: Record) -> None:
+        graph: Region | None = Region(file, record.start + entry.start, entry.size)
+        if entry.format is Format.META_GRAPH and graph is not None:
+            graph = graph.child(META_GRAPH_GRAPH_DEF)
+        if entry.format not in (Format.GRAPH_DEF, Format.META_GRAPH):
+            self.entries.append(entry)
+        elif graph is None or graph.child(GRAPH_DEF_NODE) is None:
+            entry.read()  # Fails if it is damage that hides the ops.
+            self._empty_graphs += 1
+            return
+        elif entry.format is Format.META_GRAPH and self._is_twin(graph):
+            self.entries[-1] = replace(entry, twin=self.entries[-1])
+        else:
+            self.entries.append(entry)
+        self._last_graph_def = (
+            Record(record.start + entry.start, entry.size)
+            if entry.format is Format.GRAPH_DEF
+            else None
+        )
+
+    def _is_twin(self, graph: Region) -> bool:
+        if self._last_graph_def is None or self._last_graph_def.size != graph.size:
+            return False
+        if graph.size > _COMPARED_TWIN_BYTES:
+            return True
+        first, second = Region(graph.file, *self._last_graph_def).read(), graph.read()
+        try:
+            return first == second or _canonical(first) == _canonical(second)
+        except Unreadable:
+            return False
+
+    def _read_witness(self, file: IO[bytes]) -> bytes:
+        size = min(self._scanner.position, _WITNESS_BYTES)
+        return Region(file, self._scanner.position - size, size).read()
+
+
+def _footer(file: IO[bytes], record: Record) -> bytes:
+    return Region(file, record.start + record.size, FOOTER_BYTES).read()
+
+
+def _canonical(graph_def: bytes) -> bytes:
+    return canonical_bytes(parse_binary(graph_def, Format.GRAPH_DEF))

@@ -1,0 +1,117 @@
+"""Locates the graphs in a file that is written whole: any but an event log."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from io import BytesIO
+
+from tb_structview import _limits
+from tb_structview._sources.containers import InFile, InMemory
+from tb_structview._sources.entry import Entry, Standing
+from tb_structview._sources.events import event_entries
+from tb_structview._sources.faults import NotAGraph, Unreadable
+from tb_structview._sources.opening import check_size, check_unpacked_size
+from tb_structview._sources.parsing import parse_keras_json, saved_model_class
+from tb_structview._sources.payload import Format
+from tb_structview._sources.sniffing import SAVED_MODEL_META_GRAPH, Kind, Sniffed
+from tb_structview._sources.wire import Region
+
+_META_INFO, _SIGNATURE = 1, 5  # MetaGraphDef
+_META_INFO_TAG = 4
+_MAP_KEY = 1
+_DEFAULT_SIGNATURE = "serving_default"
+_SERVING_TAG = "serve"
+_KERAS_CONFIG = "config.json"
+
+
+def file_entries(
+    content: Region, sniffed: Sniffed, container: InFile
+) -> tuple[list[Entry], list[str]]:
+    """The graphs, and warnings that hold for them all."""
+    whole = Entry(
+        Format.META_GRAPH if sniffed.kind is Kind.META_GRAPH else Format.GRAPH_DEF,
+        container,
+        start=0,
+        size=content.size,
+        standing=Standing.SAVED,
+        wall_time=container.stamp.modified_ns / 1e9,
+        is_text=sniffed.is_text,
+    )
+    keras = replace(whole, format=Format.KERAS_JSON, standing=Standing.KERAS_JSON)
+    if sniffed.kind is Kind.ZIP:
+        config = _keras_config(content)
+        return [replace(keras, container=InMemory(config), size=len(config))], []
+    if sniffed.kind is Kind.KERAS_JSON:
+        check_size(content.size, _limits.MAX_JSON_BYTES, "JSON")
+        parse_keras_json(content.read())  # Most JSON is something else.
+        return [keras], []
+    if sniffed.is_text:
+        check_size(content.size, _limits.MAX_TEXT_BYTES, "a graph as text")
+    check_size(content.size, _limits.MAX_GRAPH_BYTES, "a graph")
+    if sniffed.kind is Kind.BARE_EVENT:
+        return list(event_entries(content, container)), []
+    if sniffed.kind is Kind.SAVED_MODEL and sniffed.is_text:
+        return _text_signatures(content, whole)
+    if sniffed.kind is Kind.SAVED_MODEL:
+        return list(_signatures(content, whole)), []
+    return [whole], []
+
+
+def _signatures(saved_model: Region, whole: Entry) -> Iterator[Entry]:
+    meta_graphs = [(meta, _tags(meta)) for meta in saved_model.children(SAVED_MODEL_META_GRAPH)]
+    meta_graphs.sort(key=lambda pair: (_SERVING_TAG not in pair[1], len(pair[1])))
+    standing = Standing.SAVED
+    for meta, tags in meta_graphs:
+        for signature in _signature_names(meta) or [""]:
+            name = ", ".join(filter(None, [*(tags if len(meta_graphs) > 1 else ()), signature]))
+            yield replace(
+                whole,
+                format=Format.SAVED_MODEL,
+                start=meta.start,
+                size=meta.size,
+                standing=standing,
+                name=name,
+                signature=signature or None,
+            )
+            standing = Standing.SIDE
+
+
+def _text_signatures(content: Region, whole: Entry) -> tuple[list[Entry], list[str]]:
+    from tb_structview._sources.text_proto import parse_text
+
+    message = saved_model_class()()
+    warnings = parse_text(content.read(), message)
+    data = message.SerializeToString(deterministic=True)
+    binary = replace(whole, container=InMemory(data), is_text=False)
+    return list(_signatures(Region(BytesIO(data), 0, len(data)), binary)), warnings
+
+
+def _tags(meta_graph: Region) -> list[str]:
+    info = meta_graph.child(_META_INFO)
+    return [] if info is None else [tag.text() for tag in info.children(_META_INFO_TAG)]
+
+
+def _signature_names(meta_graph: Region) -> list[str]:
+    """The default comes first. TensorFlow's own, which set up and train, start with `__`."""
+    names = {signature.child_text(_MAP_KEY) for signature in meta_graph.children(_SIGNATURE)}
+    public = (name for name in names if not name.startswith("__"))
+    return sorted(public, key=lambda name: (name != _DEFAULT_SIGNATURE, name))
+
+
+def _keras_config(content: Region) -> bytes:
+    import lzma
+    import zipfile
+    import zlib
+
+    try:
+        with zipfile.ZipFile(content.file) as archive:
+            if any(name.endswith("data.pkl") for name in archive.namelist()):
+                raise NotAGraph("is a PyTorch checkpoint; log its graph with add_graph instead")
+            if _KERAS_CONFIG not in archive.namelist():
+                raise NotAGraph("is a zip archive, but not a Keras model; unpack it first")
+            member = archive.getinfo(_KERAS_CONFIG)
+            check_size(member.file_size, _limits.MAX_JSON_BYTES, "JSON")
+            check_unpacked_size(member.file_size, content.size)
+            with archive.open(member) as config:
+                return config.read(member.file_size)
+    except (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError, ValueError):
+        raise Unreadable("is a zip archive that is damaged, cut short or encrypted") from None

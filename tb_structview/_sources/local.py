@@ -1,0 +1,71 @@
+"""Searches a local folder or file for graphs."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from tb_structview._sources.faults import Problem, cause_of
+from tb_structview._sources.runs import Found, Listing, run_graphs
+from tb_structview._sources.source_file import SourceFile
+from tb_structview._sources.walking import is_graph_file_name, walk
+
+
+class LocalSearch:
+    """Remembers each file, so that searching again reads only what is new."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.files: dict[Path, SourceFile] = {}
+
+    def runs(self) -> Iterator[Listing]:
+        """One listing for each run, as it is found."""
+        if not os.path.isdir(self.root):
+            yield self._list_file()
+            return
+        unlisted: list[Problem] = []
+        present = set()
+
+        def note(folder: Path, error: OSError) -> None:
+            unlisted.append(Problem(self._relative(folder), cause_of(error)))
+
+        for folder, paths in walk(self.root, note):
+            present.update(paths)
+            yield self._list_run(self._relative(folder), [self._refreshed(path) for path in paths])
+        self.files = {path: file for path, file in self.files.items() if path in present}
+        yield Listing(problems=unlisted)
+
+    def _list_file(self) -> Listing:
+        file = self._refreshed(self.root)
+        causes = [*file.faults, *filter(None, [file.other_kind])]
+        problems = [Problem(self.root.name, cause) for cause in causes]
+        return Listing(run_graphs(".", _found_in(file)), problems)
+
+    def _list_run(self, run: str, files: list[SourceFile]) -> Listing:
+        problems = [
+            Problem(self._relative(file.path), fault)
+            for file in files
+            if is_graph_file_name(file.path.name)
+            for fault in file.faults
+        ]
+        return Listing(run_graphs(run, [item for f in files for item in _found_in(f)]), problems)
+
+    def _refreshed(self, path: Path) -> SourceFile:
+        file = self.files.get(path) or self.files.setdefault(path, SourceFile(path))
+        file.refresh()
+        return file
+
+    def _relative(self, path: Path) -> str:
+        return path.relative_to(self.root).as_posix()
+
+
+def _found_in(file: SourceFile) -> list[Found]:
+    numbered = file.is_event_log or len(file.entries) > 1
+    return [
+        Found(
+            f"{file.path}#{number}" if numbered else str(file.path),
+            file.path,
+            entry,
+            tuple(file.warnings),
+        )
+        for number, entry in enumerate(file.entries, 1)
+    ]

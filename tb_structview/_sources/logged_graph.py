@@ -1,0 +1,108 @@
+"""One graph of a run, and reading it into a payload."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from tb_structview._sources.entry import Entry
+from tb_structview._sources.faults import Unreadable, blaming
+from tb_structview._sources.parsing import (
+    canonical_bytes,
+    new_message,
+    parse_binary,
+    parse_keras_json,
+)
+from tb_structview._sources.payload import Format, Payload
+
+
+@dataclass(frozen=True)
+class LoggedGraph:
+    """A graph that `find_graphs` found. `load` and `diff` take it as a source.
+
+    Attributes:
+        id: Names this graph to `load` and to every command. It stays the same as the file grows.
+        run: Its folder, relative to the path that was searched; "." for that path itself.
+        label: Tells it from the other graphs of its run.
+        format: "GraphDef", "MetaGraph", "SavedModel", "trace" or "Keras JSON".
+        path: The file that holds it.
+        step: The step that it was logged at, or None if it was saved as a file.
+        preferred: Whether it is the one that `load` takes from its run.
+    """
+
+    __module__ = "tb_structview"
+
+    id: str
+    run: str
+    label: str
+    format: str
+    path: Path
+    step: int | None
+    preferred: bool
+    _entry: Entry = field(repr=False)
+    _warnings: tuple[str, ...] = field(repr=False, default=())
+
+    def read(self) -> Payload:
+        """Parses the graph. For this package's own use."""
+        return read_payload(self, self.id)
+
+
+def read_payload(graph: LoggedGraph, origin: str) -> Payload:
+    entry, warnings = graph._entry, list(graph._warnings)
+    with blaming(origin):
+        try:
+            content = _parse(entry, warnings)
+        except Unreadable:
+            if entry.twin is None:
+                raise
+            entry = entry.twin
+            content = _parse(entry, warnings)
+            warnings.append(
+                "The MetaGraph is damaged, so its GraphDef was read, which lacks the collections."
+            )
+    return Payload(origin, entry.format, content, entry.signature, tuple(warnings))
+
+
+def revision_of(graph: LoggedGraph) -> str:
+    """Changes when the graph's payload does. It costs no reading."""
+    entry = graph._entry
+    facts = (entry.container.revision, entry.start, entry.signature, graph._warnings)
+    return hashlib.sha256(ascii(facts).encode()).hexdigest()[:16]
+
+
+def content_digest(payload: Payload) -> str:
+    """Equal for payloads that differ only in where they came from."""
+    digest = hashlib.sha256(ascii((payload.format, payload.signature, payload.warnings)).encode())
+    if payload.format is Format.KERAS_JSON:
+        digest.update(ascii(payload.content).encode())
+    else:
+        digest.update(canonical_bytes(payload.content))
+    return digest.hexdigest()
+
+
+def preferred_index(entries: Sequence[Entry]) -> int:
+    return max(range(len(entries)), key=lambda i: (entries[i].standing, entries[i].wall_time, i))
+
+
+def _parse(entry: Entry, warnings: list[str]) -> Any:
+    if entry.format is Format.KERAS_JSON:
+        model, repairs = parse_keras_json(entry.read())
+        warnings += repairs
+        return model
+    if entry.is_text:
+        from tb_structview._sources.text_proto import parse_text
+
+        message = new_message(entry.format)
+        warnings += parse_text(entry.read(), message)
+    else:
+        message = parse_binary(entry.read(), entry.format)
+    if not _graph_def(message, entry.format).node:
+        raise Unreadable("the graph is empty: it has no ops")
+    return message
+
+
+def _graph_def(message: Any, format: Format) -> Any:
+    if format is Format.GRAPH_DEF:
+        return message
+    return message.pre_optimization_graph if format is Format.TRACE else message.graph_def

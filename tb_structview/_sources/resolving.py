@@ -1,0 +1,96 @@
+"""Turns what a user names (a folder, a file or a graph's id) into graphs."""
+
+import os
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from tb_structview._sources.faults import blaming, graph_error
+from tb_structview._sources.local import LocalSearch
+from tb_structview._sources.logged_graph import LoggedGraph, preferred_index, read_payload
+from tb_structview._sources.payload import Payload
+from tb_structview._sources.runs import Listing
+from tb_structview._sources.walking import is_graph_file_name
+from tb_structview._wording import counted
+
+_GRAPH_ID = re.compile(r"(.+)#([0-9]{1,9})", re.S)
+_NO_GRAPH = "holds no graph; log one with tb_structview.log_graph, tf.summary.graph or add_graph"
+
+
+def split_id(source: str | os.PathLike[str]) -> tuple[Path, int | None]:
+    """A path, and the number of one graph in it. A file may itself be called `run#2`."""
+    name = os.path.expanduser(os.fspath(source))
+    match = _GRAPH_ID.fullmatch(name)
+    if match and not os.path.exists(name) and os.path.isfile(match[1]):
+        return Path(match[1]), int(match[2])
+    return Path(name), None
+
+
+def is_remote(source: str) -> bool:
+    return re.match(r"[A-Za-z][A-Za-z0-9+.-]+://", source) is not None
+
+
+def list_graphs(source: str | os.PathLike[str]) -> Listing:
+    """Every graph, and every file that could not be read."""
+    return _search(source)[0]
+
+
+def find_graphs(source: str | os.PathLike[str]) -> list[LoggedGraph]:
+    return list_graphs(source).graphs
+
+
+def choose_graph(source: str | os.PathLike[str]) -> LoggedGraph:
+    """The graph that a path stands for. Of several runs, the folder's own or else the newest."""
+    listing, search = _search(source)
+    if not listing.graphs:
+        raise graph_error(os.fspath(source), _why_none(listing, search))
+    choices = [graph for graph in listing.graphs if graph.preferred] or listing.graphs
+    own = [graph for graph in choices if graph.run == "."]
+    chosen = own[0] if own else choices[preferred_index([graph._entry for graph in choices])]
+    warnings = [
+        f"{problem.source} was skipped: it {problem.message}."
+        for problem in listing.problems
+        if Path(problem.source).name != chosen.path.name
+    ]
+    if len(choices) > 1:
+        taken = "the top folder's" if own else f"the newest, {chosen.run}"
+        warnings.append(f"The folder holds {len(choices)} runs with graphs; this is {taken}.")
+    return replace(chosen, _warnings=(*chosen._warnings, *warnings))
+
+
+def read_source(source: str | os.PathLike[str] | LoggedGraph) -> Payload:
+    graph = source if isinstance(source, LoggedGraph) else choose_graph(source)
+    return read_payload(graph, graph.id)
+
+
+def _search(source: str | os.PathLike[str]) -> tuple[Listing, LocalSearch]:
+    name = os.fspath(source)
+    if is_remote(name):
+        raise graph_error(name, "is not a local path; copy it here, or open it in TensorBoard")
+    if not name or "\0" in name:
+        raise graph_error(repr(name), "is not a path")
+    path, number = split_id(source)
+    with blaming(name):
+        os.stat(path)
+    search, listing = LocalSearch(path), Listing()
+    for run in search.runs():
+        listing.graphs += run.graphs
+        listing.problems += run.problems
+    if number is not None and listing.graphs:
+        if not 1 <= number <= len(listing.graphs):
+            held = counted(len(listing.graphs), "graph")
+            raise graph_error(name, f"there is no graph {number}: the file holds {held}")
+        listing.graphs = [listing.graphs[number - 1]]
+    return listing, search
+
+
+def _why_none(listing: Listing, search: LocalSearch) -> str:
+    if search.root in search.files:
+        return listing.problems[0].message if listing.problems else _NO_GRAPH
+    if listing.problems:
+        return f"{listing.problems[0].source}: {listing.problems[0].message}"
+    if not any(file.is_event_log for file in search.files.values()):
+        for path, file in search.files.items():
+            if file.other_kind and is_graph_file_name(path.name):
+                return f"holds no graph: {path.name} {file.other_kind}"
+    return _NO_GRAPH

@@ -1,0 +1,72 @@
+"""Lists a run's graphs: gives each its label, and marks the one that the run opens with."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from tb_structview._sources.entry import Entry
+from tb_structview._sources.faults import Problem
+from tb_structview._sources.logged_graph import LoggedGraph, preferred_index
+from tb_structview._sources.payload import Format
+
+
+@dataclass
+class Listing:
+    """What a search found."""
+
+    graphs: list[LoggedGraph] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+
+
+class Found(NamedTuple):
+    id: str
+    path: Path
+    entry: Entry
+    warnings: tuple[str, ...] = ()
+
+
+def run_graphs(run: str, found: Sequence[Found]) -> list[LoggedGraph]:
+    if not found:
+        return []
+    preferred = preferred_index([item.entry for item in found])
+    labels = _numbered([_label(item) for item in found])
+    return [
+        LoggedGraph(
+            id=item.id,
+            run=run,
+            label=labels[index],
+            format=item.entry.format.value,
+            path=item.path,
+            step=item.entry.step,
+            preferred=index == preferred,
+            _entry=item.entry,
+            _warnings=item.warnings,
+        )
+        for index, item in enumerate(found)
+    ]
+
+
+def _label(found: Found) -> str:
+    entry = found.entry
+    if entry.step is None:
+        return f"{found.path.name}: {entry.name}" if entry.name else found.path.name
+    if entry.format is Format.TRACE:
+        label = f"trace {entry.name}"
+    elif entry.format is Format.KERAS_JSON:
+        label = "Keras model" if entry.name == "keras" else f"Keras model {entry.name}"
+    else:
+        label = "graph"
+    return f"{label}, step {entry.step}" if entry.step else label
+
+
+def _numbered(labels: list[str]) -> list[str]:
+    totals, seen = Counter(labels), Counter[str]()
+    numbered = []
+    for label in labels:
+        seen[label] += 1
+        numbered.append(
+            f"{label} ({seen[label]} of {totals[label]})" if totals[label] > 1 else label
+        )
+    return numbered
