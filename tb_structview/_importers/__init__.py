@@ -1,1 +1,13 @@
-"""Turns a payload into the one op graph. Protobuf and framework habits stop here."""
+"""Turns a parsed file into the op graph. Protobuf and every framework's habits stop here."""
+
+from dataclasses import replace
+
+from .._graph import OpGraph
+from .._sources.payload import Format, Payload
+from .tensorflow import import_tensorflow
+
+
+def import_graph(payload: Payload) -> OpGraph:
+    """Raises GraphError for a graph that cannot be imported."""
+    graph = import_tensorflow(payload)
+    return replace(graph, warnings=tuple(dict.fromkeys(payload.warnings + graph.warnings)))

@@ -1,0 +1,130 @@
+"""Resolves the input strings of a graph's nodes, or of a function's, to op indices."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..._errors import GraphError
+from ..._graph import Tensor
+from .op_table import first_port
+from .repairs import Repair, Repairs
+
+_MAX_PORT_DIGITS = 9
+# One type for each meaning, whichever way the graph was written out.
+_PLAIN_TYPES = {
+    "": "Unknown",
+    "PlaceholderV2": "Placeholder",
+    "_Arg": "Placeholder",
+    "_DeviceArg": "Placeholder",
+    "_Retval": "Identity",
+    "_DeviceRetval": "Identity",
+}
+
+
+@dataclass
+class Body:
+    """Ops in parallel lists, as in OpGraph. A function's argument i is the op -1 - i."""
+
+    nodes: list[Any]  # None for an op that is not in the file.
+    names: list[str]
+    types: list[str]
+    index: dict[str, int]
+    inputs: list[tuple[int, ...]] = field(default_factory=list)
+    ports: dict[int, tuple[int, ...]] = field(default_factory=dict)
+    controls: dict[int, tuple[int, ...]] = field(default_factory=dict)
+
+
+class BodyReader:
+    def __init__(
+        self, nodes: Sequence[Any], repairs: Repairs, arguments: Sequence[str] = ()
+    ) -> None:
+        self._repairs = repairs
+        self._arguments = {name: -1 - position for position, name in enumerate(arguments)}
+        self._unlisted_outputs: dict[int, list[str]] = {}
+        listed = list(nodes)
+        names = [node.name for node in listed]
+        index = dict(zip(names, range(len(names)), strict=True))
+        if len(index) < len(names):
+            name, count = Counter(names).most_common(1)[0]
+            raise GraphError(f"{repairs.origin}: {count} nodes have the same name, {name!r}")
+        self.body = Body(listed, names, self._read_types(listed), index)
+        self._read_inputs()
+
+    def tensor(self, text: str) -> Tensor:
+        """Reads "node", "node:1" or, in a function, "argument" and "node:output:1"."""
+        if text in self._arguments:
+            return Tensor(self._arguments[text], 0)
+        name, _, port = text.rpartition(":")
+        if text in self.body.index or not (name and is_port(port)):
+            return Tensor(self.op(text), 0)
+        node_name, _, output = name.rpartition(":")
+        if name in self.body.index or not node_name:
+            return Tensor(self.op(name), int(port))
+        op = self.op(node_name)
+        return Tensor(op, self._first_port(op, output) + int(port))
+
+    def op(self, name: str) -> int:
+        body = self.body
+        op = body.index.get(name, self._arguments.get(name))
+        if op is None:
+            self._repairs.note(Repair.MISSING_INPUT, name)
+            op = body.index[name] = len(body.names)
+            body.nodes.append(None)
+            body.names.append(name)
+            body.types.append("Placeholder")
+            body.inputs.append(())
+        return op
+
+    def _read_types(self, nodes: list[Any]) -> list[str]:
+        # Sharing one string for each type saves memory and makes later comparisons quick.
+        shared = dict(_PLAIN_TYPES)
+        types = [shared.setdefault(op_type := node.op, op_type) for node in nodes]
+        if "Unknown" in types:
+            for node in nodes:
+                if not node.op:
+                    self._repairs.note(Repair.MISSING_TYPE, node.name)
+        return types
+
+    def _read_inputs(self) -> None:
+        body = self.body
+        find: Any = (body.index | self._arguments if self._arguments else body.index).get
+        body.inputs = [tuple(map(find, node.input[:])) for node in body.nodes]
+        for op in [op for op, sources in enumerate(body.inputs) if None in sources]:
+            self._read_marked_inputs(op)
+
+    def _read_marked_inputs(self, op: int) -> None:
+        """The slower way, for a node whose inputs are not all bare names."""
+        body = self.body
+        sources, ports, controls = [], [], []
+        for text, source in zip(body.nodes[op].input[:], body.inputs[op], strict=True):
+            port = 0
+            if source is None:
+                if text[:1] == "^":
+                    controls.append(self.op(text[1:]))
+                    continue
+                source, port = self.tensor(text)
+            sources.append(source)
+            ports.append(port)
+        body.inputs[op] = tuple(sources)
+        if any(ports):
+            body.ports[op] = tuple(ports)
+        if controls:
+            body.controls[op] = tuple(controls)
+
+    def _first_port(self, op: int, output: str) -> int:
+        node = self.body.nodes[op] if op >= 0 else None
+        if node is None:
+            return 0
+        port = first_port(node, output)
+        if port is None:
+            # The order of a custom op's outputs is not in the file, but they must stay distinct.
+            seen = self._unlisted_outputs.setdefault(op, [])
+            if output not in seen:
+                seen.append(output)
+            port = seen.index(output)
+        return port
+
+
+def is_port(text: str) -> bool:
+    return text.isdecimal() and len(text) <= _MAX_PORT_DIGITS

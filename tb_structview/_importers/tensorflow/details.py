@@ -1,0 +1,139 @@
+"""Reads an op's attributes, shapes and device from its NodeDef when they are asked for."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from ..._graph import Attribute, Constant, LoomMetadata, Shape, Tensor
+from .attributes import deciding_attributes, read_attribute, read_shape, show_attribute
+from .bodies import Body
+from .dtypes import dtype_name
+from .library import Library
+from .op_table import output_dtype
+from .weavers import weaver_output
+
+# Before this GraphDef version, a Placeholder of unknown shape was written as a scalar.
+_FIRST_VERSION_WITH_SCALAR_PLACEHOLDERS = 22
+_MAX_CACHED_ATTRIBUTE_BYTES = 256
+_SHAPED_BY_ATTRIBUTE = frozenset(
+    {"Placeholder", "PlaceholderV2", "PlaceholderWithDefault", "Variable", "VariableV2"}
+)
+# Whether each kind of dequeue adds a batch axis to the shapes that its queue lists.
+_DEQUEUES = {
+    "QueueDequeue": False,
+    "QueueDequeueV2": False,
+    "QueueDequeueMany": True,
+    "QueueDequeueManyV2": True,
+    "QueueDequeueUpTo": True,
+    "QueueDequeueUpToV2": True,
+}
+
+
+class NodeDetails:
+    def __init__(self, body: Body, library: Library, version: int) -> None:
+        self._nodes = body.nodes
+        self._types = body.types
+        self._inputs = body.inputs
+        self._library = library
+        self._version = version
+        self._values: dict[bytes, Attribute] = {}
+        self._shapes: dict[bytes, tuple[Shape | None, ...]] = {}
+        self.stand_ins: dict[int, Tensor] = {}  # Synthetic ops, and a tensor of the same type.
+        self.weights: set[int] = set()  # Consts whose values are not to be given out.
+        self.weavers: dict[int, LoomMetadata] = {}
+
+    def attributes(self, op: int) -> Mapping[str, Attribute]:
+        node, op_type = self._nodes[op], self._types[op]
+        if op_type == "Placeholder":
+            return {"dtype": self.dtype(op)}
+        if node is None or op_type != node.op or op in self.weights:
+            return {}
+        if op in self.weavers:
+            # Renaming a block changes the metadata, and the graph holds all else that it says.
+            return {}
+        attributes = deciding_attributes(node, self._read)
+        if op_type in self._library:
+            return dict(sorted({**attributes, "f": self._library.structure(op_type)}.items()))
+        return attributes
+
+    def shown_attributes(self, op: int) -> Mapping[str, str]:
+        node = self._nodes[op]
+        if node is None:
+            return {}
+        shown = {}
+        for key in sorted(node.attr):
+            if key == "value" and op in self.weights:
+                shown[key] = f"weights {show_attribute(self.shape(op))}"
+            elif key == "metadata" and op in self.weavers:
+                shown[key] = show_attribute(tuple(block.name for block in self.weavers[op].ops))
+            else:
+                value = read_attribute(node.attr[key], lambda function: str(function.name))
+                shown[key] = show_attribute(value)
+        return shown
+
+    def constant(self, op: int) -> Constant | None:
+        if self._types[op] != "Const" or op in self.weights:
+            return None
+        value = self._nodes[op].attr.get("value")
+        constant = None if value is None else self._read(value)
+        return constant if isinstance(constant, Constant) else None
+
+    def shape(self, op: int, port: int = 0) -> Shape | None:
+        op, port = self.stand_ins.get(op, (op, port))
+        node = self._nodes[op]
+        if node is None:
+            return None
+        shape = self._listed_shape(node, "_output_shapes", port)
+        return self._declared_shape(op, port) if shape is None else shape
+
+    def dtype(self, op: int, port: int = 0) -> str | None:
+        op, port = self.stand_ins.get(op, (op, port))
+        node = self._nodes[op]
+        if node is None:
+            return None
+        if op in self.weavers:
+            return weaver_output(self.weavers[op], port).dtype
+        dtype = output_dtype(node, port)
+        if dtype is None and port == 0 and "T" in node.attr and node.attr["T"].type:
+            return dtype_name(node.attr["T"].type)
+        return dtype
+
+    def device(self, op: int) -> str:
+        node = self._nodes[op]
+        return "" if node is None else str(node.device)
+
+    def _read(self, value: Any) -> Attribute:
+        key = value.SerializeToString()
+        if key in self._values:
+            return self._values[key]
+        read = read_attribute(value, self._library.bound_structure)
+        if len(key) <= _MAX_CACHED_ATTRIBUTE_BYTES:
+            self._values[key] = read
+        return read
+
+    def _listed_shape(self, node: Any, attribute: str, port: int) -> Shape | None:
+        value = node.attr.get(attribute)
+        if value is None:
+            return None
+        key = value.SerializeToString()
+        shapes = self._shapes.get(key)
+        if shapes is None:
+            shapes = self._shapes[key] = tuple(map(read_shape, value.list.shape))
+        return shapes[port] if port < len(shapes) else None
+
+    def _declared_shape(self, op: int, port: int) -> Shape | None:
+        """A plain .pb has no inferred shapes, but the ops that values start from declare theirs."""
+        node = self._nodes[op]
+        op_type = node.op
+        if op_type == "Const" and "value" in node.attr:
+            return read_shape(node.attr["value"].tensor.tensor_shape)
+        if op_type in _SHAPED_BY_ATTRIBUTE and "shape" in node.attr:
+            shape = read_shape(node.attr["shape"].shape)
+            is_old = self._version < _FIRST_VERSION_WITH_SCALAR_PLACEHOLDERS
+            return None if shape == () and op_type == "Placeholder" and is_old else shape
+        if op_type in _DEQUEUES and self._inputs[op]:
+            queue = self._nodes[self._inputs[op][0]]
+            shape = None if queue is None else self._listed_shape(queue, "shapes", port)
+            return (None, *shape) if shape is not None and _DEQUEUES[op_type] else shape
+        if op in self.weavers:
+            return weaver_output(self.weavers[op], port).shape
+        return self._listed_shape(node, "output_shapes", port)

@@ -1,0 +1,100 @@
+"""The op graph while it is being built, beside the NodeDefs that it comes from."""
+
+from collections.abc import Container, Sequence
+from typing import Any
+
+from ..._graph import TOP_LEVEL, OpGraph, Region, Tensor
+from .bodies import BodyReader
+from .details import NodeDetails
+from .library import Library
+from .repairs import Repairs
+
+# Ops that hand on their first input as it is.
+FORWARDING = frozenset({"Identity", "RefIdentity", "Enter", "RefEnter", "Switch", "RefSwitch"})
+
+
+class UniqueNames:
+    def __init__(self, taken: Container[str]) -> None:
+        self._taken = taken
+        self._suffixes: dict[str, int] = {}
+
+    def free(self, name: str) -> str:
+        """The name itself if it is not taken, or with a suffix as TensorFlow would add."""
+        candidate = name
+        while candidate in self._taken:
+            suffix = self._suffixes[name] = self._suffixes.get(name, 0) + 1
+            candidate = f"{name}_{suffix}"
+        return candidate
+
+
+class Draft:
+    def __init__(self, graph_def: Any, origin: str) -> None:
+        self.repairs = Repairs(origin)
+        self.library = Library(graph_def.library, self.repairs)
+        self.body = body = BodyReader(graph_def.node, self.repairs).body
+        self.nodes = body.nodes
+        self.top_level_ops = range(len(graph_def.node))
+        self.details = NodeDetails(body, self.library, graph_def.versions.producer)
+        self.graph = OpGraph(
+            origin=origin,
+            dialect="TensorFlow",
+            names=body.names,
+            types=body.types,
+            inputs=body.inputs,
+            details=self.details,
+            ports=body.ports,
+            controls=body.controls,
+            weavers=self.details.weavers,
+            synthetic=set(range(len(graph_def.node), len(body.names))),
+        )
+        # What callees say of the resources passed to them: each with a dtype and a shape.
+        self.described_handles: list[tuple[Tensor, Any]] = []
+        self.callers: dict[int, int] = {}  # The call, loop or cond that each inlined op came from.
+        self._names = UniqueNames(body.index)
+
+    def ops_of_type(self, wanted: Container[str]) -> list[int]:
+        return [op for op, op_type in enumerate(self.graph.types) if op_type in wanted]
+
+    def add_op(self, name: str, op_type: str, region: int, node: Any = None) -> int:
+        graph = self.graph
+        op = len(graph.names)
+        name = self._names.free(name)
+        self.body.index[name] = op
+        self.nodes.append(node)
+        graph.names.append(name)
+        graph.types.append(op_type)
+        graph.inputs.append(())
+        if region != TOP_LEVEL:
+            graph.region_of[op] = region
+        if node is None:
+            graph.synthetic.add(op)
+        return op
+
+    def connect(self, op: int, operands: Sequence[Tensor]) -> None:
+        self.graph.inputs[op] = tuple([source for source, _ in operands])
+        ports = tuple([port for _, port in operands])
+        if any(ports):
+            self.graph.ports[op] = ports
+        else:
+            self.graph.ports.pop(op, None)
+
+    def add_region(self, region: Region) -> int:
+        self.graph.regions.append(region)
+        return len(self.graph.regions) - 1
+
+    def operand(self, op: int, position: int) -> Tensor:
+        ports = self.graph.ports.get(op)
+        return Tensor(self.graph.inputs[op][position], ports[position] if ports else 0)
+
+    def source(self, tensor: Tensor, through: Container[str] = FORWARDING) -> Tensor:
+        """Where a value starts, looking through calls and the given types of op."""
+        graph = self.graph
+        seen = set()
+        while tensor not in seen:
+            seen.add(tensor)
+            op, port = tensor
+            if graph.types[op] == "IdentityN" and port < len(graph.inputs[op]):
+                tensor = self.operand(op, port)
+            elif graph.types[op] in through and graph.inputs[op]:
+                tensor = self.operand(op, 0)
+        return tensor

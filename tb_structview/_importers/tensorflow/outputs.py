@@ -1,0 +1,61 @@
+"""Finds what a graph declares as its outputs."""
+
+from itertools import chain
+from typing import Any
+
+from ..._errors import GraphError
+from ..._graph import Tensor
+from .bodies import is_port
+from .draft import Draft
+from .repairs import Repair, list_names
+
+_DEFAULT_SIGNATURES = ("serving_default", "serve", "predict")
+_INTERNAL_SIGNATURE_PREFIX = "__saved_model_"
+
+
+def signature_outputs(draft: Draft, signatures: Any, key: str | None) -> tuple[Tensor, ...] | None:
+    offered = {name for name in signatures if not name.startswith(_INTERNAL_SIGNATURE_PREFIX)}
+    if key is None:
+        key = next((name for name in _DEFAULT_SIGNATURES if name in offered), None)
+        key = key or min(offered, default=None)
+        if key is None:
+            return None
+    elif key not in offered:
+        raise GraphError(
+            f"{draft.graph.origin}: no signature is called {key!r}; "
+            f"it has {list_names(offered) or 'none'}"
+        )
+    outputs = []
+    for _, output in sorted(signatures[key].outputs.items()):
+        for text in _tensor_names(output):
+            name, _, port = text.partition(":")
+            if name in draft.body.index:
+                outputs.append(Tensor(draft.body.index[name], int(port) if is_port(port) else 0))
+            else:
+                draft.repairs.note(Repair.MISSING_OUTPUT, text)
+    return tuple(outputs) or None
+
+
+def function_outputs(draft: Draft) -> tuple[Tensor, ...] | None:
+    """The results of a graph that was traced from a tf.function; None for any other graph."""
+    graph, nodes = draft.graph, draft.nodes
+    inputs = [nodes[op] for op in draft.ops_of_type({"Placeholder"}) if op in draft.top_level_ops]
+    if not any(node.op == "_Arg" or "_user_specified_name" in node.attr for node in inputs):
+        return None
+    read = set(chain.from_iterable(graph.inputs))
+    ends = [op for op in draft.top_level_ops if graph.types[op] == "Identity" and op not in read]
+    returned = [op for op in ends if nodes[op].op != "Identity" and "index" in nodes[op].attr]
+    if returned:
+        returned.sort(key=lambda op: nodes[op].attr["index"].i)
+    else:
+        # Results are Identity, Identity_1, ... outside every scope that the function opened.
+        outermost = min(graph.names[op].count("/") for op in draft.top_level_ops)
+        returned = [op for op in ends if graph.names[op].count("/") == outermost]
+        returned.sort(key=lambda op: (len(graph.names[op]), graph.names[op]))
+    return tuple(Tensor(op, 0) for op in returned) or None
+
+
+def _tensor_names(output: Any) -> list[str]:
+    if output.HasField("coo_sparse"):
+        return [output.coo_sparse.indices_tensor_name, output.coo_sparse.values_tensor_name]
+    return [part.name for part in output.composite_tensor.components] or [output.name]

@@ -1,0 +1,77 @@
+"""Finds the ops that declare variables, and what a MetaGraph's collections say of them."""
+
+import re
+from dataclasses import replace
+from typing import Any
+
+from google.protobuf.message import DecodeError
+from tensorboard.compat.proto import variable_pb2
+
+from ..._graph import StoredVariable, Tensor, VariableRole
+from .attributes import read_shape
+from .draft import Draft
+from .dtypes import dtype_name
+from .repairs import Repair
+
+_DECLARATIONS = frozenset({"Variable", "VariableV2", "VarHandleOp", "AutoReloadVariable"})
+_TRAINABLE_COLLECTION = "trainable_variables"
+_PARTITION = re.compile(r"(.+)/part_(\d{1,9})")
+_MIRROR = re.compile(r"(.+)/replica_\d+")
+
+
+def add_declared_variables(draft: Draft) -> None:
+    graph = draft.graph
+    for op in draft.ops_of_type(_DECLARATIONS):
+        attributes = draft.nodes[op].attr
+        shape, dtype = attributes.get("shape"), attributes.get("dtype")
+        name = graph.names[op]
+        part = _PARTITION.fullmatch(name) if "/part_" in name else None
+        graph.variables[op] = StoredVariable(
+            part[1] if part else name,
+            None if shape is None else read_shape(shape.shape),
+            None if dtype is None else dtype_name(dtype.type),
+            partition=int(part[2]) if part else None,
+        )
+
+
+def apply_collections(draft: Draft, collections: Any) -> None:
+    """FileWriter leaves the collections empty for a graph that is not the default one."""
+    if _TRAINABLE_COLLECTION not in collections:
+        return
+    variables = draft.graph.variables
+    try:
+        names = _collected_names(collections[_TRAINABLE_COLLECTION])
+    except DecodeError:
+        draft.repairs.note(Repair.BAD_COLLECTION, _TRAINABLE_COLLECTION)
+        return
+    trainable = {draft.body.index.get(name.partition(":")[0]) for name in names}
+    if trainable.isdisjoint(variables):
+        return
+    for op, variable in variables.items():
+        if op in trainable:
+            variables[op] = replace(variable, role=VariableRole.TRAINABLE)
+        else:
+            variables[op] = replace(variable, untrained=True)
+
+
+def join_mirrors(draft: Draft) -> None:
+    """A distribution strategy copies each variable to every replica, as <name>/replica_<n>."""
+    variables = draft.graph.variables
+    primaries = {variable.name: op for op, variable in variables.items()}
+    for op, variable in list(variables.items()):
+        mirror = _MIRROR.fullmatch(variable.name) if "/replica_" in variable.name else None
+        primary = primaries.get(mirror[1]) if mirror else None
+        if primary in variables and variables[primary].shape == variable.shape:
+            make_alias(draft, op, primary)
+
+
+def make_alias(draft: Draft, op: int, primary: int) -> None:
+    """Turns a second op for one variable into an Identity of the first."""
+    draft.graph.variables.pop(op, None)
+    draft.graph.types[op] = "Identity"
+    draft.connect(op, [Tensor(primary, 0)])
+
+
+def _collected_names(collection: Any) -> list[str]:
+    definitions = map(variable_pb2.VariableDef.FromString, collection.bytes_list.value)
+    return [*collection.node_list.value, *(variable.variable_name for variable in definitions)]
