@@ -1,6 +1,7 @@
-"""Searches a local folder or file for graphs."""
+"""Searches a local folder, a file or one graph's id for graphs."""
 
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -8,13 +9,16 @@ from tb_structview._sources.faults import Problem, cause_of
 from tb_structview._sources.runs import Found, Listing, run_graphs
 from tb_structview._sources.source_file import SourceFile
 from tb_structview._sources.walking import is_graph_file_name, walk
+from tb_structview._wording import counted
+
+_GRAPH_ID = re.compile(r"(.+)#([0-9]{1,9})", re.S)
 
 
 class LocalSearch:
     """Remembers each file, so that searching again reads only what is new."""
 
-    def __init__(self, root: Path) -> None:
-        self.root = root
+    def __init__(self, source: str | os.PathLike[str]) -> None:
+        self.root, self._number = _split_id(source)
         self.files: dict[Path, SourceFile] = {}
 
     def runs(self) -> Iterator[Listing]:
@@ -37,8 +41,13 @@ class LocalSearch:
     def _list_file(self) -> Listing:
         file = self._refreshed(self.root)
         causes = [*file.faults, *filter(None, [file.other_kind])]
-        problems = [Problem(self.root.name, cause) for cause in causes]
-        return Listing(run_graphs(".", _found_in(file)), problems)
+        found = _found_in(file)
+        if self._number is not None and found:
+            held = counted(len(found), "graph")
+            found = [item for number, item in enumerate(found, 1) if number == self._number]
+            if not found:
+                causes.insert(0, f"has no graph {self._number}: it holds {held}")
+        return Listing(run_graphs(".", found), [Problem(self.root.name, cause) for cause in causes])
 
     def _list_run(self, run: str, files: list[SourceFile]) -> Listing:
         problems = [
@@ -56,6 +65,15 @@ class LocalSearch:
 
     def _relative(self, path: Path) -> str:
         return path.relative_to(self.root).as_posix()
+
+
+def _split_id(source: str | os.PathLike[str]) -> tuple[Path, int | None]:
+    """A path, and the number of one graph in it. A file may itself be called `run#2`."""
+    name = os.path.expanduser(os.fspath(source))
+    match = _GRAPH_ID.fullmatch(name)
+    if match and not os.path.exists(name) and os.path.isfile(match[1]):
+        return Path(match[1]), int(match[2])
+    return Path(name), None
 
 
 def _found_in(file: SourceFile) -> list[Found]:

@@ -71,6 +71,15 @@ def revision_of(graph: LoggedGraph) -> str:
     return hashlib.sha256(ascii(facts).encode()).hexdigest()[:16]
 
 
+def source_name(graph: LoggedGraph) -> str:
+    """Its file, relative to the path that was searched."""
+    return graph.path.name if graph.run == "." else f"{graph.run}/{graph.path.name}"
+
+
+def stored_size(graph: LoggedGraph) -> int:
+    return graph._entry.size
+
+
 def content_digest(payload: Payload) -> str:
     """Equal for payloads that differ only in where they came from."""
     digest = hashlib.sha256(ascii((payload.format, payload.signature, payload.warnings)).encode())

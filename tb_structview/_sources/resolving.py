@@ -3,27 +3,20 @@
 import os
 import re
 from dataclasses import replace
-from pathlib import Path
 
 from tb_structview._sources.faults import blaming, graph_error
 from tb_structview._sources.local import LocalSearch
-from tb_structview._sources.logged_graph import LoggedGraph, preferred_index, read_payload
+from tb_structview._sources.logged_graph import (
+    LoggedGraph,
+    preferred_index,
+    read_payload,
+    source_name,
+)
 from tb_structview._sources.payload import Payload
 from tb_structview._sources.runs import Listing
 from tb_structview._sources.walking import is_graph_file_name
-from tb_structview._wording import counted
 
-_GRAPH_ID = re.compile(r"(.+)#([0-9]{1,9})", re.S)
 _NO_GRAPH = "holds no graph; log one with tb_structview.log_graph, tf.summary.graph or add_graph"
-
-
-def split_id(source: str | os.PathLike[str]) -> tuple[Path, int | None]:
-    """A path, and the number of one graph in it. A file may itself be called `run#2`."""
-    name = os.path.expanduser(os.fspath(source))
-    match = _GRAPH_ID.fullmatch(name)
-    if match and not os.path.exists(name) and os.path.isfile(match[1]):
-        return Path(match[1]), int(match[2])
-    return Path(name), None
 
 
 def is_remote(source: str) -> bool:
@@ -48,9 +41,9 @@ def choose_graph(source: str | os.PathLike[str]) -> LoggedGraph:
     own = [graph for graph in choices if graph.run == "."]
     chosen = own[0] if own else choices[preferred_index([graph._entry for graph in choices])]
     warnings = [
-        f"{problem.source} was skipped: it {problem.message}."
+        f"Skipped {problem.source}: {problem.message}."
         for problem in listing.problems
-        if Path(problem.source).name != chosen.path.name
+        if problem.source != source_name(chosen)
     ]
     if len(choices) > 1:
         taken = "the top folder's" if own else f"the newest, {chosen.run}"
@@ -69,18 +62,12 @@ def _search(source: str | os.PathLike[str]) -> tuple[Listing, LocalSearch]:
         raise graph_error(name, "is not a local path; copy it here, or open it in TensorBoard")
     if not name or "\0" in name:
         raise graph_error(repr(name), "is not a path")
-    path, number = split_id(source)
+    search, listing = LocalSearch(source), Listing()
     with blaming(name):
-        os.stat(path)
-    search, listing = LocalSearch(path), Listing()
+        os.stat(search.root)
     for run in search.runs():
         listing.graphs += run.graphs
         listing.problems += run.problems
-    if number is not None and listing.graphs:
-        if not 1 <= number <= len(listing.graphs):
-            held = counted(len(listing.graphs), "graph")
-            raise graph_error(name, f"there is no graph {number}: the file holds {held}")
-        listing.graphs = [listing.graphs[number - 1]]
     return listing, search
 
 

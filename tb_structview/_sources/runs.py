@@ -53,7 +53,7 @@ def _label(found: Found) -> str:
     if entry.step is None:
         return f"{found.path.name}: {entry.name}" if entry.name else found.path.name
     if entry.format is Format.TRACE:
-        label = f"trace {entry.name}"
+        label = entry.name if "trace" in entry.name else f"trace {entry.name}"
     elif entry.format is Format.KERAS_JSON:
         label = "Keras model" if entry.name == "keras" else f"Keras model {entry.name}"
     else:

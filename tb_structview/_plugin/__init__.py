@@ -1,0 +1,1 @@
+"""The Structure tab's backend. TensorBoard imports `loader` at every start."""

@@ -1,0 +1,159 @@
+"""The graphs under TensorBoard's logdirs, found in the background."""
+
+import hashlib
+import logging
+import threading
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from tb_structview._plugin.roots import Root
+from tb_structview._plugin.tasks import ListedGraph
+from tb_structview._sources import Listing, LoggedGraph
+from tb_structview._sources.logged_graph import revision_of, source_name
+from tb_structview._views.documents import CatalogDocument, Problem
+
+_ID_DIGITS = 12
+# A scan slower than this outlasts its request, so the request that follows is there to collect it.
+_SLOW_SCAN_SECONDS = 0.5
+_COLLECT_SECONDS = 2.0
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass
+class _Contents:
+    graphs: dict[str, ListedGraph] = field(default_factory=dict)
+    problems: list[Problem] = field(default_factory=list)
+
+
+class Catalog:
+    def __init__(self, roots: Sequence[Root]) -> None:
+        self._roots = roots
+        self._changed = threading.Condition()
+        self._contents = _Contents()
+        self._scans_wanted = self._scans_started = self._scans_done = 0
+        self._scan_start = self._fresh_until = 0.0
+
+    def refresh(self, timeout: float | None) -> bool:
+        """Looks for new graphs, and returns whether that finished in time."""
+        with self._changed:
+            now = time.monotonic()
+            running = self._scans_done < self._scans_wanted
+            if running and now - self._scan_start < _SLOW_SCAN_SECONDS:
+                self._scans_wanted = self._scans_started + 1  # This one may be past the new file.
+            elif not running and now >= self._fresh_until:
+                self._scans_wanted += 1
+                self._scan_start = now
+                threading.Thread(target=self._scan, name="structview-scan", daemon=True).start()
+            wanted = self._scans_wanted
+            return self._changed.wait_for(lambda: self._scans_done >= wanted, timeout)
+
+    def wait_until_listed(self, timeout: float) -> bool:
+        """Whether the first scan has finished."""
+        with self._changed:
+            return self._changed.wait_for(lambda: self._scans_done > 0, timeout)
+
+    def wait_for_anything(self, timeout: float) -> bool:
+        """Whether there is a graph, or a file that should have held one."""
+
+        def has_anything() -> bool:
+            return bool(self._contents.graphs or self._contents.problems)
+
+        with self._changed:
+            if not has_anything():
+                self.refresh(timeout=0)
+                self._changed.wait_for(
+                    lambda: has_anything() or self._scans_done == self._scans_wanted, timeout
+                )
+            return has_anything()
+
+    def get(self, graph_id: str) -> ListedGraph | None:
+        with self._changed:
+            return self._contents.graphs.get(graph_id)
+
+    def graphs(self) -> list[ListedGraph]:
+        with self._changed:
+            return list(self._contents.graphs.values())
+
+    def document(self, scanning: bool) -> CatalogDocument:
+        with self._changed:
+            graphs, problems = self.graphs(), list(self._contents.problems)
+        return {
+            "graphs": [
+                {
+                    "id": listed.id,
+                    "run": listed.graph.run,
+                    "label": listed.graph.label,
+                    "format": listed.graph.format,
+                    "preferred": listed.graph.preferred,
+                    "revision": listed.revision,
+                }
+                for listed in graphs
+            ],
+            "problems": problems,
+            "notes": [root.note for root in self._roots if root.note],
+            "scanning": scanning,
+        }
+
+    def _scan(self) -> None:
+        while True:
+            with self._changed:
+                self._scans_started += 1
+                self._scan_start = time.monotonic()
+                # The first scan shows runs as they are found. A later one must hide none meanwhile.
+                contents = _Contents() if self._scans_done else self._contents
+            for root in self._roots:
+                self._scan_root(root, contents)
+            with self._changed:
+                self._contents = contents
+                self._scans_done += 1
+                if time.monotonic() - self._scan_start > _SLOW_SCAN_SECONDS:
+                    self._fresh_until = time.monotonic() + _COLLECT_SECONDS
+                self._changed.notify_all()
+                if self._scans_done >= self._scans_wanted:
+                    return
+
+    def _scan_root(self, root: Root, contents: _Contents) -> None:
+        try:
+            for run in root.search.runs():
+                self._add(root, run, contents)
+        except Exception as error:  # A provider can raise anything, and requests wait on this scan.
+            _log.exception("The search for graphs failed")
+            message = f"the search for graphs failed ({type(error).__name__})"
+            with self._changed:
+                contents.problems.append({"source": root.name or "logdir", "message": message})
+
+    def _add(self, root: Root, run: Listing, contents: _Contents) -> None:
+        graphs = [_listed(root, graph) for graph in run.graphs]
+        with self._changed:
+            for listed in graphs:
+                while listed.id in contents.graphs:  # Two roots were given one name.
+                    listed = replace(listed, id=_short_hash(listed.id))
+                contents.graphs[listed.id] = listed
+            contents.problems += [
+                {"source": _under(root, problem.source), "message": problem.message}
+                for problem in run.problems
+            ]
+            self._changed.notify_all()
+
+
+def _listed(root: Root, graph: LoggedGraph) -> ListedGraph:
+    # The id leaves out where the logdir is, so that a link outlives a move.
+    place = f"{root.name}/{source_name(graph)}{graph.id.removeprefix(str(graph.path))}"
+    return ListedGraph(
+        id=_short_hash(place),
+        revision=revision_of(graph),
+        source=_under(root, source_name(graph)),
+        graph=replace(graph, run=_under(root, graph.run)),
+    )
+
+
+def _under(root: Root, name: str) -> str:
+    if not root.name:
+        return name
+    return root.name if name == "." else f"{root.name}/{name}"
+
+
+def _short_hash(text: str) -> str:
+    return hashlib.sha256(ascii(text).encode()).hexdigest()[:_ID_DIGITS]

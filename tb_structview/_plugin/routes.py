@@ -1,0 +1,99 @@
+"""Answers requests under `v1/`. They name graphs by id, and never reach the file system."""
+
+import base64
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from http import HTTPStatus
+
+from tb_structview._plugin import tasks
+from tb_structview._plugin.catalog import Catalog
+from tb_structview._plugin.jobs import Jobs
+from tb_structview._plugin.overview import OverviewBuilder
+from tb_structview._plugin.tasks import Reply, Subject
+from tb_structview._plugin.worker import Worker
+from tb_structview._sources.logged_graph import stored_size
+from tb_structview._views.documents import ProgressDocument
+
+# A request is held this long, so that quick work answers at once and asking again adds no lag.
+HOLD_SECONDS = 1.0
+# A larger graph takes too much memory to analyse for someone who may never open the tab.
+_LARGEST_WARMED_BYTES = 64 * 1024**2
+_SCOPE = re.compile(r"[A-Za-z0-9_-]+")
+_PAGE = re.compile(r"[0-9]{1,9}")
+
+
+class _BadRequest(Exception):
+    def __init__(self, message: str, status: int = HTTPStatus.BAD_REQUEST) -> None:
+        self.reply = Reply.of_error(message, status)
+
+
+class Routes:
+    def __init__(self, catalog: Catalog, worker: Worker) -> None:
+        self._catalog = catalog
+        self._jobs = Jobs(worker)
+        self._overview = OverviewBuilder(worker, self._jobs)
+
+    def warm_up(self) -> None:
+        """Analyses the graph that the tab opens with, while TensorBoard's page is loading."""
+        self._catalog.refresh(timeout=None)
+        listed = next((item for item in self._catalog.graphs() if item.graph.preferred), None)
+        if listed and stored_size(listed.graph) <= _LARGEST_WARMED_BYTES:
+            self._jobs.reply(tasks.GraphTask("model", Subject(listed.id, listed)), timeout=0)
+
+    def reply(self, key: str, query: Mapping[str, str]) -> Reply:
+        try:
+            if key == "catalog":
+                scanning = not self._catalog.refresh(HOLD_SECONDS)
+                return Reply.of_document(self._catalog.document(scanning))
+            if key == "overview":
+                return self._reply_overview()
+            if key == "export":  # A download cannot ask again, so it waits.
+                return self._jobs.reply(self._export_task(query), timeout=None)
+            return self._jobs.reply(self._task(key), HOLD_SECONDS)
+        except _BadRequest as error:
+            return error.reply
+
+    def _reply_overview(self) -> Reply:
+        if not self._catalog.wait_until_listed(HOLD_SECONDS):
+            return _still_listing()
+        return Reply.of_document(self._overview.document(self._catalog.graphs(), HOLD_SECONDS / 2))
+
+    def _task(self, key: str) -> tasks.Task:
+        match key.split("/"):
+            case ["model" | "variables" | "ops" as document, graph]:
+                return tasks.GraphTask(document, self._subject(graph))
+            case ["attributes", graph, page] if _PAGE.fullmatch(page):
+                return tasks.AttributesTask(self._subject(graph), int(page))
+            case ["compare", a, b]:
+                return tasks.CompareTask(self._subject(a), self._subject(b))
+        raise _BadRequest("There is no such document.", HTTPStatus.NOT_FOUND)
+
+    def _export_task(self, query: Mapping[str, str]) -> tasks.ExportTask:
+        if not query.get("graph"):
+            raise _BadRequest("An export needs a graph.")
+        keys = filter(None, [query["graph"], query.get("other")])
+        return tasks.ExportTask(tuple(map(self._subject, keys)), query.get("view"))
+
+    def _subject(self, key: str) -> Subject:
+        graph_id, has_scope, scope = key.partition("~")
+        listed = self._catalog.get(graph_id)
+        if listed is None:  # A link may be opened before its run has been found.
+            self._catalog.refresh(timeout=None)
+            listed = self._catalog.get(graph_id)
+        if listed is None:
+            message = "There is no such graph. Its file may have been moved or deleted."
+            raise _BadRequest(message, HTTPStatus.NOT_FOUND)
+        return Subject(key, listed, _decode_scope(scope) if has_scope else None)
+
+
+def _still_listing() -> Reply:
+    progress: ProgressDocument = {"stage": "Looking for graphs", "fraction": 0.0}
+    return Reply.of_document(progress, HTTPStatus.ACCEPTED)
+
+
+def _decode_scope(text: str) -> str:
+    with suppress(ValueError):
+        if _SCOPE.fullmatch(text):
+            return base64.urlsafe_b64decode(f"{text}==").decode()
+    raise _BadRequest("A scope must be UTF-8 in unpadded URL-safe base64.")

@@ -1,0 +1,99 @@
+"""What the server and its worker process say to each other."""
+
+import gzip
+import json
+from dataclasses import dataclass, field
+from http import HTTPStatus
+from typing import Any, NamedTuple, TypeAlias
+
+from tb_structview._sources import LoggedGraph
+from tb_structview._views.documents import ErrorDocument
+
+# The fastest level takes a tenth of the time to serialise, and the cache then holds ten times more.
+_GZIP_LEVEL = 1
+_SMALLEST_GZIPPED_BYTES = 16 * 1024
+
+
+@dataclass(frozen=True)
+class ListedGraph:
+    id: str
+    revision: str
+    source: str = field(compare=False)  # How messages name its file. Never a local path.
+    graph: LoggedGraph = field(compare=False)
+
+
+class Subject(NamedTuple):
+    """A graph, or the model under one of its name scopes."""
+
+    key: str  # As documents name it.
+    listed: ListedGraph
+    scope: str | None = None
+
+
+@dataclass(frozen=True)
+class GraphTask:
+    document: str  # "model", "variables" or "ops".
+    subject: Subject
+
+
+@dataclass(frozen=True)
+class AttributesTask:
+    subject: Subject
+    page: int
+
+
+@dataclass(frozen=True)
+class CompareTask:
+    a: Subject
+    b: Subject
+
+
+@dataclass(frozen=True)
+class ExportTask:
+    subjects: tuple[Subject, ...]
+    view: str | None
+
+
+@dataclass(frozen=True)
+class AddToOverviewTask:
+    listed: ListedGraph
+    is_first: bool  # Starts a new overview.
+
+
+@dataclass(frozen=True)
+class OverviewGroupsTask:
+    pass
+
+
+Task: TypeAlias = (
+    GraphTask | AttributesTask | CompareTask | ExportTask | AddToOverviewTask | OverviewGroupsTask
+)
+
+
+class Reply(NamedTuple):
+    status: int
+    body: bytes
+    gzipped: bool = False
+
+    @classmethod
+    def of_text(cls, text: str, status: int = HTTPStatus.OK) -> "Reply":
+        body = text.encode(errors="backslashreplace")
+        if len(body) < _SMALLEST_GZIPPED_BYTES:
+            return cls(status, body)
+        return cls(status, gzip.compress(body, _GZIP_LEVEL, mtime=0), gzipped=True)
+
+    @classmethod
+    def of_document(cls, document: object, status: int = HTTPStatus.OK) -> "Reply":
+        text = json.dumps(document, separators=(",", ":"), check_circular=False)
+        return cls.of_text(text, status)
+
+    @classmethod
+    def of_error(cls, message: str, status: int = HTTPStatus.UNPROCESSABLE_ENTITY) -> "Reply":
+        document: ErrorDocument = {"error": message}
+        return cls.of_document(document, status)
+
+    def plain_body(self) -> bytes:
+        return gzip.decompress(self.body) if self.gzipped else self.body
+
+    def document(self) -> Any:
+        return json.loads(self.plain_body())

@@ -1,0 +1,115 @@
+"""Runs tasks in a child process.
+
+Analysis is pure Python. In TensorBoard's own process it would hold the interpreter's lock against
+every other tab, and a graph too large for memory would take TensorBoard down with it.
+"""
+
+import contextlib
+import itertools
+import pickle
+import subprocess
+import sys
+import threading
+from concurrent.futures import Future
+from typing import IO
+
+from tb_structview._plugin.tasks import Reply, Task
+from tb_structview._sources.faults import Unreadable
+from tb_structview._views.documents import ProgressDocument
+
+# The child gets this process's import path, which a notebook or a launcher may have changed.
+_CHILD_PROGRAM = (
+    "import sys; sys.path[:] = sys.argv[1:]; "
+    "from tb_structview._plugin.worker_main import main; main()"
+)
+_STOPPED = "The analysis stopped unexpectedly, perhaps for lack of memory."
+
+
+class Job:
+    def __init__(self) -> None:
+        self.progress: ProgressDocument = {"stage": "Starting", "fraction": 0.0}
+        self.reply: Future[Reply] = Future()
+
+
+class Worker:
+    """Starts its process when first needed, and again if it has died."""
+
+    def __init__(self) -> None:
+        self.starts = 0
+        self._lock = threading.Lock()
+        self._child: _Child | None = None
+
+    def start(self) -> "_Child":
+        with self._lock:
+            if self._child is None or self._child.stopped:
+                self._child = _Child()
+                self.starts += 1
+            return self._child
+
+    def submit(self, task: Task, job: Job) -> None:
+        """The job always gets a reply."""
+        try:
+            data = pickle.dumps(task)
+            self.start().send(data, job)
+        except Unreadable as error:
+            job.reply.set_result(Reply.of_error(f"The graph cannot be read: {error}"))
+        except OSError as error:
+            job.reply.set_result(Reply.of_error(f"The analysis cannot start: {error.strerror}"))
+
+    def run(self, task: Task) -> Reply:
+        job = Job()
+        self.submit(task, job)
+        return job.reply.result()
+
+    def close(self) -> None:
+        with self._lock:
+            if self._child is not None:
+                self._child.close()
+
+
+class _Child:
+    def __init__(self) -> None:
+        self.stopped = False
+        self.process = subprocess.Popen(
+            [sys.executable, "-c", _CHILD_PROGRAM, *map(str, sys.path)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+        )
+        assert self.process.stdin and self.process.stdout
+        self._input = self.process.stdin
+        self._jobs: dict[int, Job] = {}
+        self._numbers = itertools.count()
+        self._sending = threading.Lock()
+        threading.Thread(
+            target=self._receive, args=[self.process.stdout], name="structview-replies", daemon=True
+        ).start()
+
+    def send(self, task: bytes, job: Job) -> None:
+        with self._sending:
+            if self.stopped:
+                job.reply.set_result(Reply.of_error(_STOPPED))
+                return
+            number = next(self._numbers)
+            self._jobs[number] = job
+            with contextlib.suppress(OSError):  # It has died, and `_receive` will tell the job.
+                pickle.dump((number, task), self._input)
+                self._input.flush()
+
+    def close(self) -> None:
+        self.process.kill()
+        self.process.wait()
+
+    def _receive(self, output: IO[bytes]) -> None:
+        with output, contextlib.suppress(EOFError, OSError, pickle.UnpicklingError):
+            while True:
+                number, message = pickle.load(output)
+                if isinstance(message, Reply):
+                    self._jobs.pop(number).reply.set_result(message)
+                elif job := self._jobs.get(number):
+                    job.progress = message
+        self.close()
+        with self._sending, contextlib.suppress(OSError):
+            self.stopped = True
+            self._input.close()
+        for job in self._jobs.values():
+            job.reply.set_result(Reply.of_error(_STOPPED))

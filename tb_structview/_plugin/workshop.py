@@ -1,0 +1,80 @@
+"""Makes the document that each task asks for. Runs in the worker process."""
+
+from http import HTTPStatus
+
+from tb_structview._compare import compare
+from tb_structview._export.bundle import ExportedGraph, gather
+from tb_structview._export.page import opening_view, render_html
+from tb_structview._plugin import tasks
+from tb_structview._plugin.analyses import Analyses, Report
+from tb_structview._plugin.tasks import Reply, Subject
+from tb_structview._views import GraphDocuments, compare_document
+from tb_structview._views.overview import Overview
+
+_GRAPH_DOCUMENTS = {
+    "model": GraphDocuments.model,
+    "variables": GraphDocuments.variables,
+    "ops": GraphDocuments.ops,
+}
+
+
+class Workshop:
+    def __init__(self) -> None:
+        self._analyses = Analyses()
+        self._overview = Overview()
+        self._overview_models: dict[str, str] = {}  # Fingerprints, by content digest.
+
+    def run(self, task: tasks.Task, report: Report) -> Reply:
+        match task:
+            case tasks.GraphTask(document, subject):
+                documents = self._analyses.documents(subject, report)
+                report("Drawing", 0.8)
+                return Reply.of_document(_GRAPH_DOCUMENTS[document](documents))
+            case tasks.AttributesTask(subject, page):
+                documents = self._analyses.documents(subject, report)
+                if page >= documents.page_count:
+                    return Reply.of_error(f"There is no page {page}.", HTTPStatus.NOT_FOUND)
+                return Reply.of_document(documents.attributes(page))
+            case tasks.CompareTask():
+                return self._compare(task, report)
+            case tasks.ExportTask():
+                return self._export(task, report)
+            case tasks.AddToOverviewTask():
+                return self._add_to_overview(task, report)
+            case tasks.OverviewGroupsTask():
+                return Reply.of_document(self._overview.groups())
+
+    def _compare(self, task: tasks.CompareTask, report: Report) -> Reply:
+        a = self._analyses.documents(task.a, _share(report, 0.0, 0.35))
+        b = self._analyses.documents(task.b, _share(report, 0.35, 0.7))
+        report("Comparing", 0.7)
+        comparison = compare(a.analysis, b.analysis)
+        report("Drawing", 0.85)
+        return Reply.of_document(compare_document(a, b, comparison))
+
+    def _export(self, task: tasks.ExportTask, report: Report) -> Reply:
+        graphs = []
+        for subject in dict.fromkeys(task.subjects):
+            documents, graph = self._analyses.documents(subject, report), subject.listed.graph
+            graphs.append(
+                ExportedGraph(subject.key, graph.run, graph.label, documents, documents.analysis)
+            )
+        view = task.view or opening_view(*(graph.id for graph in graphs))
+        return Reply.of_text(render_html(gather(graphs), view))
+
+    def _add_to_overview(self, task: tasks.AddToOverviewTask, report: Report) -> Reply:
+        if task.is_first:
+            self._overview, self._overview_models = Overview(), {}
+        listed = task.listed
+        digested = self._analyses.digest(listed, report)
+        if model := self._overview_models.get(digested.digest):
+            self._overview.add_known(listed.id, model)
+        else:
+            documents = self._analyses.documents(Subject(listed.id, listed), report, digested)
+            model = self._overview.add(listed.id, documents.analysis)
+            self._overview_models[digested.digest] = model
+        return Reply.of_document(model)
+
+
+def _share(report: Report, start: float, end: float) -> Report:
+    return lambda stage, fraction: report(stage, start + (end - start) * fraction)

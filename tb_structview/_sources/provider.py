@@ -1,0 +1,108 @@
+"""Finds graphs through TensorBoard's data provider, for logdirs that are not local."""
+
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+from tb_structview._sources.containers import InMemory
+from tb_structview._sources.entry import Entry, Standing
+from tb_structview._sources.events import KERAS_PLUGIN, TRACE_PLUGINS, summary_entries
+from tb_structview._sources.faults import Problem, Unreadable
+from tb_structview._sources.payload import Format
+from tb_structview._sources.runs import Found, Listing, run_graphs
+from tb_structview._sources.walking import natural_key
+from tb_structview._sources.wire import Region
+
+PROVIDER_NOTE = (
+    "Runs that are not local are read through TensorBoard, which keeps one graph for each step, "
+    "samples the steps, and drops graph files and the collections that say which variables are "
+    "trainable. Copy a run to this machine to see it whole."
+)
+_GRAPH_DEF_PLUGIN = "graphs"
+GRAPH_PLUGINS = (_GRAPH_DEF_PLUGIN, KERAS_PLUGIN, *TRACE_PLUGINS)
+_MOST_STEPS = 100
+# A provider does not tell a blob's size.
+_WHOLE_BLOB = sys.maxsize
+
+
+@dataclass(frozen=True)
+class _InProvider:
+    fetch: Callable[[], bytes]
+    revision: str
+
+    def read(self) -> bytes:
+        try:
+            return self.fetch()
+        except Exception as error:  # Each provider raises errors of its own.
+            raise Unreadable(f"TensorBoard could not give it ({type(error).__name__})") from error
+
+    def __reduce__(self) -> tuple[type[InMemory], tuple[bytes]]:
+        """Another process has no provider, so it is sent the bytes."""
+        return InMemory, (self.read(),)
+
+
+class ProviderSearch:
+    def __init__(self, provider: Any, wants_run: Callable[[str], bool]) -> None:
+        from tensorboard.context import RequestContext
+
+        self._provider = provider
+        self._wants_run = wants_run
+        self._context = RequestContext()
+        self._known: dict[str, list[Entry]] = {}  # By revision, so a trace is fetched once.
+
+    def runs(self) -> Iterator[Listing]:
+        logged: dict[str, list[tuple[str, str, Any]]] = defaultdict(list)
+        for plugin in GRAPH_PLUGINS:
+            by_run = self._provider.read_blob_sequences(
+                self._context,
+                experiment_id="",
+                plugin_name=plugin,
+                downsample=_MOST_STEPS,
+                run_tag_filter=None,
+            )
+            for run in filter(self._wants_run, by_run):
+                for tag, data in sorted(by_run[run].items()):
+                    logged[run] += [(plugin, tag, datum) for datum in data if datum.values]
+        for run in sorted(logged, key=natural_key):
+            yield self._list_run(run, logged[run])
+
+    def _list_run(self, run: str, logged: list[tuple[str, str, Any]]) -> Listing:
+        found, problems = [], []
+        for plugin, tag, datum in logged:
+            try:
+                entries = self._entries(plugin, tag, datum)
+            except Unreadable as error:
+                problems.append(Problem(f"{run}/{tag}", str(error)))
+                continue
+            found += [
+                Found(f"{run}/{plugin}/{tag}/{datum.step}#{number}", Path(tag), entry)
+                for number, entry in enumerate(entries, 1)
+            ]
+        return Listing(run_graphs(run, found), problems)
+
+    def _entries(self, plugin: str, tag: str, datum: Any) -> list[Entry]:
+        key = datum.values[0].blob_key
+        blob = _InProvider(
+            lambda: self._provider.read_blob(self._context, blob_key=key),
+            f"{key}-{datum.wall_time}",
+        )
+        entry = Entry(
+            Format.GRAPH_DEF,
+            blob,
+            start=0,
+            size=_WHOLE_BLOB,
+            standing=Standing.LOGGED,
+            step=datum.step,
+            wall_time=datum.wall_time,
+        )
+        if plugin == _GRAPH_DEF_PLUGIN:
+            return [entry]
+        if blob.revision not in self._known:
+            data = blob.read() if plugin in TRACE_PLUGINS else b""
+            region = Region(BytesIO(data), 0, len(data))
+            self._known[blob.revision] = summary_entries(plugin, region, replace(entry, name=tag))
+        return self._known[blob.revision]
