@@ -1,0 +1,129 @@
+"""Writes a drawing as the boxes of a document, followed by those of the ops set aside."""
+
+from collections import Counter
+from functools import cached_property
+
+from tb_structview._analysis.results import Analysis, Role
+from tb_structview._views.documents import Box, Edge, LayerEntry
+from tb_structview._views.drawing import Drawing
+from tb_structview._views.drawing.ends import LOSS_TITLE
+from tb_structview._views.drawing.parts import DrawnBox
+from tb_structview._wording import counted, shape_text
+
+
+class BoxTable:
+    def __init__(self, analysis: Analysis, drawing: Drawing) -> None:
+        self.analysis = analysis
+        self.drawing = drawing
+        self.boxes = _drawn_boxes(analysis, drawing)
+        self._role_boxes: dict[Role, int] = {}
+        self._set_aside()
+
+    def box_of(self, op: int) -> int:
+        drawn = self.drawing.box_of.get(op)
+        return drawn.id if drawn else self._role_boxes[self.analysis.roles[op]]
+
+    @cached_property
+    def op_boxes(self) -> list[int]:
+        role_boxes = self._role_boxes
+        result = [role_boxes.get(role, 0) for role in self.analysis.roles]
+        for op, box in self.drawing.box_of.items():
+            result[op] = box.id
+        return result
+
+    def edges(self) -> list[Edge]:
+        shape = self.analysis.graph.details.shape
+        return [
+            {
+                "source": source.id,
+                "target": target.id,
+                "shape": "" if (known := shape(*link.tensor)) is None else shape_text(known),
+                "inferred": link.inferred,
+                "back": link.back,
+            }
+            for (source, target), link in self.drawing.edges.items()
+        ]
+
+    @cached_property
+    def layers(self) -> list[LayerEntry]:
+        sites = self.analysis.sites
+        return [
+            {
+                "name": layer.name,
+                "kind": layer.form.kind.value,
+                "form": layer.form.text,
+                "parameters": layer.parameters,
+                "site_count": layer.site_count,
+                "boxes": sorted({self.box_of(sites[site].anchor) for site in layer.sites}),
+                "variables": list(layer.variables),
+            }
+            for layer in self.analysis.layers
+        ]
+
+    def _set_aside(self) -> None:
+        roles = self.analysis.roles
+        drawn = [roles[op] for op in self.drawing.box_of]
+        counts = {role: roles.count(role) - drawn.count(role) for role in Role}
+        loss = next((box for box in self.drawing.root.children if _is_loss(box)), None)
+        if loss:
+            self._role_boxes[Role.LOSS] = loss.id
+            self.boxes[loss.id]["op_count"] += counts.pop(Role.LOSS)
+        # An op of the model that serves no box, such as a constant that nothing reads.
+        strays = counts.pop(Role.MODEL)
+        counts[Role.OTHER] += strays
+        for role, count in sorted(counts.items(), key=lambda item: -item[1]):
+            if count:
+                self._role_boxes[role] = len(self.boxes)
+                self.boxes.append(self._aside_box(role, count))
+        if strays:
+            self._role_boxes[Role.MODEL] = self._role_boxes[Role.OTHER]
+
+    def _aside_box(self, role: Role, count: int) -> Box:
+        detail = ", ".join(self.analysis.optimizers) if role is Role.OPTIMIZER else ""
+        box = DrawnBox("aside", role.value, detail or counted(count, "op"))
+        return _entry(box, f"aside:{role.value}", count, "")
+
+
+def _is_loss(box: DrawnBox) -> bool:
+    return box.kind == "output" and box.title == LOSS_TITLE
+
+
+def _drawn_boxes(analysis: Analysis, drawing: Drawing) -> list[Box]:
+    op_counts = [len(box.ops) for box in drawing.boxes]
+    devices = [
+        analysis.graph.details.device(box.units[0].anchor) if box.units else ""
+        for box in drawing.boxes
+    ]
+    for box in reversed(drawing.boxes):
+        if box.children:
+            op_counts[box.id] = sum(op_counts[child.id] for child in box.children)
+            inside = {devices[child.id] for child in box.children}
+            devices[box.id] = inside.pop() if len(inside) == 1 else ""
+    uses: Counter[str] = Counter()
+    entries = []
+    for box in drawing.boxes:
+        name = f"{box.kind}:{box.path or box.title}"
+        # The count leads, so that no name can pass for another's second use.
+        key = f"{uses[name]}:{name}" if uses[name] else name
+        uses[name] += 1
+        entries.append(_entry(box, key, op_counts[box.id], devices[box.id]))
+    return entries
+
+
+def _entry(box: DrawnBox, key: str, op_count: int, device: str) -> Box:
+    return {
+        "key": key,
+        "parent": box.parent.id if box.parent and box.parent.id >= 0 else None,
+        "kind": box.kind,
+        "title": str(box.title),
+        "subtitle": box.subtitle,
+        "path": box.path,
+        "layer": box.layer,
+        "layer_kind": box.layer_kind,
+        "parameters": box.parameters,
+        "op_count": op_count,
+        "count": box.count,
+        "twin": box.twin.id if box.twin else None,
+        "device": device,
+        "open": box.open,
+    }

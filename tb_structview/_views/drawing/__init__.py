@@ -1,0 +1,59 @@
+"""Decides what is drawn for a model: its boxes, how they nest, and the edges between them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from tb_structview._analysis.results import Analysis, Repeat
+from tb_structview._views.drawing.copies import site_copies
+from tb_structview._views.drawing.first_screen import choose_first_screen
+from tb_structview._views.drawing.frame_labels import name_containers, summarise_frames
+from tb_structview._views.drawing.membership import assign_ops
+from tb_structview._views.drawing.nesting import connect, nest
+from tb_structview._views.drawing.op_labels import label_ops
+from tb_structview._views.drawing.parts import DrawnBox, Link
+from tb_structview._views.drawing.places import assign_places
+from tb_structview._views.drawing.scopes import assign_scopes
+from tb_structview._views.drawing.sections import add_sections
+from tb_structview._views.drawing.twins import assign_twins
+from tb_structview._views.drawing.units import build_units
+
+
+@dataclass(frozen=True)
+class Drawing:
+    root: DrawnBox  # Holds the top level, and is not drawn itself.
+    boxes: list[DrawnBox]  # By id.
+    edges: dict[tuple[DrawnBox, DrawnBox], Link]
+    box_of: dict[int, DrawnBox]  # From op to box. Ops that are set aside have no entry.
+    copies: list[str]
+
+
+def draw(analysis: Analysis, repeats: Sequence[Repeat]) -> Drawing:
+    """Draws the model with these repeats folded."""
+    graph = build_units(analysis)
+    copies = site_copies(analysis)
+    places = assign_places(analysis, graph, assign_scopes(analysis, graph, copies), repeats)
+    root = nest(analysis, graph.units, places)
+    box_of_unit = connect(root, graph.links)
+
+    leaves = [box for box in root.walk() if box.units]
+    box_of = assign_ops(analysis, leaves, graph.stand_ins)
+    for box in leaves:
+        if box.kind == "ops":
+            label_ops(analysis, box)
+    name_containers(analysis, root, repeats)
+    if add_sections(root):
+        connect(root, graph.links)
+    summarise_frames(analysis, root)
+    assign_twins(root)
+
+    boxes = list(root.walk())[1:]
+    for index, box in enumerate(boxes):
+        box.id = index
+    choose_first_screen(analysis, root)
+
+    edges: dict[tuple[DrawnBox, DrawnBox], Link] = {}
+    for link in graph.links:
+        ends = box_of_unit[link.source], box_of_unit[link.target]
+        if ends[0] is not ends[1] and (ends not in edges or edges[ends].back):
+            edges[ends] = link
+    return Drawing(root, boxes, edges, box_of, sorted(set(copies.values())))

@@ -1,0 +1,164 @@
+"""Builds the tree of boxes from the units' places."""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable
+
+from tb_structview._analysis.results import Analysis
+from tb_structview._views.drawing.partition import acyclic_groups, call_numbers
+from tb_structview._views.drawing.parts import Container, DrawnBox, Leaf, Link, Place, Unit
+from tb_structview._views.drawing.scopes import CopyScope
+
+# An opened box lays out all its ops at once.
+MOST_OPS_IN_BOX = 120
+
+
+def nest(analysis: Analysis, units: list[Unit], places: dict[Unit, Place]) -> DrawnBox:
+    """Returns the root, which is no box of the drawing itself."""
+    root = DrawnBox("scope", open=True)
+    pending = [(root, units, 0)]
+    while pending:
+        frame, members, depth = pending.pop()
+        for group in acyclic_groups(members, _labels(analysis, members, places, depth)):
+            place = places[group[0]]
+            step = place[depth]
+            if isinstance(step, Leaf):
+                frame.children.append(_leaf_box(analysis, group, step))
+                continue
+            box = (
+                DrawnBox(step.kind, container=step)
+                if isinstance(step, Container)
+                else DrawnBox("scope", step)
+            )
+            box.path = _scope_name(analysis, place[: depth + 1])
+            frame.children.append(box)
+            pending.append((box, group, depth + 1))
+    for box in reversed(list(root.walk())):
+        box.children = [kept for child in box.children for kept in _simplified(analysis, child)]
+    root.children.sort(key=lambda box: (box.kind == "output") - (box.kind == "input"))
+    return root
+
+
+def connect(root: DrawnBox, links: list[Link]) -> dict[Unit, DrawnBox]:
+    """Sets every box's parent, depth and the siblings that it feeds. Returns each unit's box."""
+    box_of: dict[Unit, DrawnBox] = {}
+    for box in root.walk():
+        box.feeds = {}
+        for unit in box.units:
+            box_of[unit] = box
+        for child in box.children:
+            child.parent, child.depth = box, box.depth + 1
+    for source, target in dict.fromkeys(
+        (box_of[link.source], box_of[link.target]) for link in links if not link.back
+    ):
+        while source.parent is not target.parent and source.parent and target.parent:
+            if source.depth >= target.depth:
+                source = source.parent
+            else:
+                target = target.parent
+        if source is not target:
+            source.feeds[target] = None
+    return box_of
+
+
+def _labels(
+    analysis: Analysis, units: list[Unit], places: dict[Unit, Place], depth: int
+) -> list[Hashable]:
+    """Units with equal labels go in one box. Each call of a scope has a label of its own."""
+    steps = [places[unit][depth] for unit in units]
+    scopes: dict[str, list[Unit]] = defaultdict(list)
+    for unit, step in zip(units, steps, strict=True):
+        if isinstance(step, str):
+            scopes[step].append(unit)
+    calls: dict[Unit, int] = {}
+    for members in scopes.values():
+        calls.update(_calls(analysis, members, places, depth))
+    if not calls:
+        return list(steps)
+    return [(step, calls.get(unit, 0)) for unit, step in zip(units, steps, strict=True)]
+
+
+def _calls(
+    analysis: Analysis, units: list[Unit], places: dict[Unit, Place], depth: int
+) -> dict[Unit, int]:
+    layers = {unit: analysis.sites[unit.site].layer for unit in units if unit.site is not None}
+    if len(set(layers.values())) == len(layers):
+        return {}
+
+    def holder(unit: Unit) -> Hashable:
+        return next((step for step in places[unit][depth:] if isinstance(step, Container)), unit)
+
+    uses = {unit: (layer, holder(unit)) for unit, layer in layers.items()}
+    calls = call_numbers(units, uses)
+    if not calls:
+        return calls
+    in_repeat = {unit for unit, (_, use) in uses.items() if getattr(use, "kind", "") == "repeat"}
+    if in_repeat and any(
+        calls.get(s, calls[unit]) != calls[unit] for unit in units for s in unit.sources
+    ):
+        return {}  # The runs and odd steps of one sequence are one call.
+    # A container is never divided between calls.
+    first_call = {use: calls[unit] for unit, (_, use) in reversed(uses.items())}
+    return {unit: first_call.get(holder(unit), calls[unit]) for unit in units}
+
+
+def _scope_name(analysis: Analysis, place: Place) -> str:
+    parts = [step for step in place if isinstance(step, str) and not isinstance(step, CopyScope)]
+    return analysis.graph.scope_separator.join(parts)
+
+
+def _leaf_box(analysis: Analysis, units: list[Unit], leaf: Leaf) -> DrawnBox:
+    first = units[0]
+    if first.site is not None:
+        site = analysis.sites[first.site]
+        layer = analysis.layers[site.layer]
+        return DrawnBox(
+            "layer",
+            layer.path[-1] if layer.path else layer.name,
+            site.form.text,
+            layer.name,
+            units,
+            site=first.site,
+            layer=site.layer,
+            layer_kind=site.form.kind.value,
+        )
+    box = DrawnBox(first.kind, leaf.title or first.title, first.subtitle)
+    if len(units) <= MOST_OPS_IN_BOX:
+        box.units = units
+        return box
+    box.kind = "scope"
+    box.children = [
+        DrawnBox("ops", units=units[start : start + MOST_OPS_IN_BOX])
+        for start in range(0, len(units), MOST_OPS_IN_BOX)
+    ]
+    return box
+
+
+def _simplified(analysis: Analysis, box: DrawnBox) -> list[DrawnBox]:
+    """What to draw for a box whose children are final: no frame that adds nothing."""
+    if box.kind == "repeat":
+        steps = Counter(step.container for step in box.children)
+        if len(steps) < 2 or len(steps) < len(box.children):
+            return [child for step in box.children for child in _unwrapped(step)]
+    if len(box.children) != 1:
+        return [box]
+    (child,) = box.children
+    if box.kind == "scope":
+        child.title = _joined(analysis, box.title, child.title)
+        child.path = child.path or box.path
+        return [child]
+    if box.kind == "step" and child.kind == "scope":
+        box.title, box.path, box.children = child.title, child.path, child.children
+    return [box]
+
+
+def _unwrapped(step: DrawnBox) -> list[DrawnBox]:
+    if not step.title:
+        return step.children
+    step.kind, step.container = "scope", None
+    return [step]
+
+
+def _joined(analysis: Analysis, outer: str, inner: str) -> str:
+    if not inner or inner == outer:
+        return outer
+    return f"{outer}{analysis.graph.scope_separator}{inner}"

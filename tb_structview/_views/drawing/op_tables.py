@@ -1,0 +1,69 @@
+"""What the drawing knows about op types. Tables hold types as `plain_type` spells them."""
+
+import re
+from functools import lru_cache
+
+_DECORATION = re.compile(r"^\w+::|_+$|V\d$")
+
+
+@lru_cache(maxsize=4096)
+def short_type(op_type: str) -> str:
+    """The type without its namespace or version: "aten::relu_" is "relu"."""
+    return _DECORATION.sub("", op_type) or op_type
+
+
+@lru_cache(maxsize=4096)
+def plain_type(op_type: str) -> str:
+    """One spelling for all frameworks: "aten::max_pool2d" and "MaxPool2D" are "maxpool2d"."""
+    return short_type(op_type).replace("_", "").lower()
+
+
+def _table(names: str) -> frozenset[str]:
+    return frozenset(names.split())
+
+
+# Their results tell the size of their input, and nothing of its values.
+SHAPE_READERS = _table("""
+    shape shapen size rank zeroslike oneslike emptylike fulllike newzeros newones numel dim
+    tensorarraysize tensorlistlength tensorlistelementshape
+""")
+
+# They hand values on, so edges pass through them and they get no box of their own.
+MOVERS = _table("""
+    identity identityn exit loopvariable choice loomargument loomresult stopgradient snapshot
+    reshape expanddims squeeze transpose cast ensureshape checknumerics placeholderwithdefault
+    stridedslice slice split splitv unpack tile broadcastto
+    view permute contiguous unsqueeze t to typeas expand expandas chunk unbind unflatten
+    splitwithsizes narrow clone detach listconstruct listunpack tupleconstruct tupleunpack
+    tensorarrayscatter tensorarrayread tensorarraywrite tensorarraygather tensorarrayconcat
+    tensorlistfromtensor tensorlistgetitem tensorlistsetitem tensorliststack tensorlistpushback
+    optionalfromvalue optionalgetvalue
+""")
+
+# Steps that a person names when describing a model, so they never join the arithmetic near them.
+LANDMARKS = re.compile(r"pool|^lrn$|^concat|^cat$|^resize|upsampl|flatten|^conv\dd|^choice$")
+
+ACTIVATIONS = _table("""
+    relu relu6 leakyrelu elu selu gelu silu swish sigmoid tanh softplus softsign softmax
+    logsoftmax hardswish hardsigmoid hardtanh mish
+""")
+PRODUCTS = _table("matmul batchmatmul einsum bmm baddbmm")
+FUSED_ATTENTION = _table("scaleddotproductattention")
+RANDOM_MASKS = _table("randomuniform statelessrandomuniform")
+MASK_THRESHOLDS = _table("floor greaterequal")
+
+# The attributes that hold a pooling window.
+WINDOW_ATTRIBUTES = ("ksize", "pool_size", "kernel_size")
+
+WORDS = {
+    "realdiv": "Div",
+    "batchmatmul": "MatMul",
+    "pack": "Stack",
+    "choice": "choose branch",
+    "addn": "Add",
+    "biasadd": "Add",
+    "resourcegather": "Gather",
+}
+
+# What frameworks call an op that its author did not name, where that is not part of its type.
+AUTOMATIC_NAMES = _table("truediv stack where clipbyvalue floordiv input output x")

@@ -1,0 +1,92 @@
+"""What a drawing is made of while it is being built."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple, TypeAlias
+
+from tb_structview._graph import Tensor
+from tb_structview._views.documents import BoxKind
+
+
+@dataclass(eq=False, slots=True)
+class Unit:
+    """What is never divided between boxes: an input, an output, a site, or an unweighted op.
+
+    An unweighted cond or Loom block is one unit too.
+    """
+
+    kind: BoxKind
+    ops: list[int]
+    anchor: int  # The op whose name and region place it.
+    site: int | None = None
+    title: str = ""
+    subtitle: str = ""
+    sources: list["Unit"] = field(default_factory=list)  # Without back links.
+    targets: list["Unit"] = field(default_factory=list)
+    order: int = 0  # Every unit comes after its sources.
+
+
+class Link(NamedTuple):
+    source: Unit
+    target: Unit
+    tensor: Tensor
+    inferred: bool
+    back: bool
+
+
+class Container(NamedTuple):
+    """A frame that the graph's structure dictates, where a scope is one that its names suggest."""
+
+    kind: Literal["loop", "cond", "branch", "loom", "repeat", "step"]
+    number: int  # Of the region, Loom or repeat.
+    step: int = 0
+
+
+class Leaf(NamedTuple):
+    """Ends a place. Units that share it share a box."""
+
+    first: Unit
+    title: str = ""
+
+
+# The way from the top level down to a unit's box. A string is a variable scope.
+Place: TypeAlias = tuple[str | Container | Leaf, ...]
+
+
+@dataclass(eq=False, slots=True)
+class DrawnBox:
+    kind: BoxKind
+    title: str = ""
+    subtitle: str = ""
+    path: str = ""
+    units: list[Unit] = field(default_factory=list)  # Only in a box without children.
+    ops: list[int] = field(default_factory=list)  # The same; with constants and plumbing.
+    children: list["DrawnBox"] = field(default_factory=list)
+    parent: "DrawnBox | None" = None
+    container: Container | None = None
+    site: int | None = None
+    layer: int | None = None
+    layer_kind: str | None = None
+    parameters: int | None = 0
+    count: int | None = None
+    twin: "DrawnBox | None" = None
+    open: bool = False
+    # The siblings that it feeds, without back edges. A dict keeps their order.
+    feeds: dict["DrawnBox", None] = field(default_factory=dict)
+    depth: int = 0
+    id: int = -1
+
+    def walk(self) -> Iterator["DrawnBox"]:
+        """This box and all inside it, parents first."""
+        stack = [self]
+        while stack:
+            box = stack.pop()
+            yield box
+            stack.extend(reversed(box.children))
+
+    def ancestors(self) -> Iterator["DrawnBox"]:
+        """From the parent up to the root."""
+        box = self.parent
+        while box is not None:
+            yield box
+            box = box.parent

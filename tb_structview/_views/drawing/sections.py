@@ -1,0 +1,105 @@
+"""Gathers the children of a crowded frame into sections, so that it can be taken in at a glance."""
+
+import re
+from itertools import accumulate, groupby
+
+from tb_structview._views.drawing.names import span
+from tb_structview._views.drawing.parts import DrawnBox
+
+# Above this, names such as "conv2_block1_out" are read as scopes.
+FEW_CHILDREN = 12
+MOST_CHILDREN = 40
+PAGES = 10
+MOST_ENDS_IN_ROW = 8
+
+_NUMBERED_WORD = re.compile(r"[A-Za-z]+_?\d+[a-z]?(?=_+[A-Za-z\d]*_?[A-Za-z])")
+
+
+def add_sections(root: DrawnBox) -> bool:
+    """Returns whether anything was gathered."""
+    changed = False
+    for kind in ("input", "output"):
+        ends = [box for box in root.children if box.kind == kind]
+        if len(ends) > MOST_ENDS_IN_ROW:
+            start = root.children.index(ends[0])
+            root.children[start : start + len(ends)] = [
+                DrawnBox("scope", f"{kind}s", children=ends)
+            ]
+            changed = True
+    for frame in root.walk():
+        if frame.kind == "repeat" or len(frame.children) <= FEW_CHILDREN:
+            continue
+        before, inner, after = (
+            _around_ends(frame.children) if frame is root else ([], frame.children, [])
+        )
+        gathered = _by_name(inner, frame.title)
+        if len(before) + len(gathered) + len(after) > MOST_CHILDREN:
+            gathered = _by_page(gathered)
+        if len(gathered) < len(inner):
+            frame.children = before + gathered + after
+            changed = True
+    return changed
+
+
+def _around_ends(boxes: list[DrawnBox]) -> tuple[list[DrawnBox], list[DrawnBox], list[DrawnBox]]:
+    def is_end(box: DrawnBox, kind: str) -> bool:
+        return box.kind == kind or any(child.kind == kind for child in box.children[:1])
+
+    before = [box for box in boxes if is_end(box, "input")]
+    after = [box for box in boxes if is_end(box, "output")]
+    return before, boxes[len(before) : len(boxes) - len(after)], after
+
+
+def numbered_prefix(title: str, known: str = "") -> str:
+    """The next numbered word of a name: after "conv2", "conv2_block1_out" gives "conv2_block1"."""
+    start = len(known) + 1 if known and title.startswith(f"{known}_") else 0
+    match = _NUMBERED_WORD.match(title, start)
+    return title[: match.end()] if match else ""
+
+
+def _by_name(boxes: list[DrawnBox], known: str) -> list[DrawnBox]:
+    """Neighbours in flow order can always be gathered without adding a cycle."""
+    prefixes = [numbered_prefix(box.title.partition(" … ")[0], known) for box in boxes]
+    last_use = {prefix: index for index, prefix in enumerate(prefixes) if prefix}
+    for index in range(1, len(boxes)):
+        if not prefixes[index] and last_use.get(prefixes[index - 1], 0) > index:
+            prefixes[index] = prefixes[index - 1]
+    runs = [
+        (prefix, [box for _, box in run])
+        for prefix, run in groupby(zip(prefixes, boxes, strict=True), key=lambda pair: pair[0])
+    ]
+    # A prefix that comes back after another is a kind of layer ("conv2d"), not a stage.
+    if len(last_use) < 2 or sum(bool(prefix) for prefix, _ in runs) > len(last_use):
+        return boxes
+    return [
+        box
+        for prefix, run in runs
+        for box in ([DrawnBox("scope", prefix, children=run)] if prefix and len(run) > 1 else run)
+    ]
+
+
+def _by_page(boxes: list[DrawnBox]) -> list[DrawnBox]:
+    """Cuts into about PAGES runs, each where the fewest values cross."""
+    position = {box: index for index, box in enumerate(boxes)}
+    change = [0] * (len(boxes) + 1)
+    for index, box in enumerate(boxes):
+        reach = max((position.get(target, index) for target in box.feeds), default=index)
+        change[index + 1] += 1
+        change[reach + 1] -= 1
+    crossing = list(accumulate(change))
+    size = max(len(boxes) // PAGES, FEW_CHILDREN * 2 // 3)
+    pages, start = [], 0
+    while start < len(boxes):
+        end, aim = len(boxes), start + size
+        if end - start > size * 3 // 2:
+            window = range(start + size // 2, min(start + size * 2, end - 1))
+            end = min(window, key=lambda cut: (crossing[cut], abs(cut - aim)))
+        pages.append(_page(boxes[start:end]))
+        start = end
+    return pages
+
+
+def _page(boxes: list[DrawnBox]) -> DrawnBox:
+    named = [box for box in boxes if box.kind != "ops"] or boxes
+    first, last = named[0].title.partition(" … ")[0], named[-1].title.rpartition(" … ")[2]
+    return DrawnBox("scope", span(first, last), children=boxes)

@@ -1,0 +1,169 @@
+"""Divides the ops that carry data into units, and links the units."""
+
+import heapq
+from collections import defaultdict
+from dataclasses import dataclass
+
+from tb_structview._analysis.results import Analysis
+from tb_structview._graph import TOP_LEVEL, LayerKind, Tensor
+from tb_structview._views.drawing.ends import input_units, output_units
+from tb_structview._views.drawing.loom_wiring import Feed
+from tb_structview._views.drawing.names import stem
+from tb_structview._views.drawing.parts import Link, Unit
+from tb_structview._views.drawing.signal import Signal
+
+
+@dataclass(frozen=True)
+class UnitGraph:
+    units: list[Unit]  # In their order.
+    links: list[Link]
+    unit_of: dict[int, Unit]
+    whole_conds: dict[Unit, int]  # The region of each cond that is one unit.
+    stand_ins: dict[int, int]
+
+
+def build_units(analysis: Analysis) -> UnitGraph:
+    signal = Signal(analysis)
+    inputs = input_units(signal)
+    unit_of: dict[int, Unit] = {}
+    whole_conds = _claim_conds(signal, unit_of)
+    _claim_sites(signal, unit_of)
+    _claim_blocks(signal, unit_of)
+    for op in signal.carriers - signal.movers - signal.input_ops - unit_of.keys():
+        unit_of[op] = Unit("ops", [op], op)
+    rank = analysis.flow.rank
+    inner = sorted(set(unit_of.values()), key=lambda unit: rank[unit.anchor])
+    signal.movers.difference_update(unit_of)
+    signal.carriers.update(unit_of)
+
+    outputs = output_units(signal)
+    links: dict[tuple[Unit, Unit], Link] = {}
+    for unit in inner:
+        _link(unit, _sources_of(unit, signal, unit_of), inputs, unit_of, links)
+    for unit, tensors in outputs.items():
+        feeds = signal.sources((Feed(tensor), unit.anchor) for tensor in tensors)
+        _link(unit, feeds, inputs, unit_of, links)
+
+    linked = {unit for pair in links for unit in pair}
+    # A Loom has an input for each type-shape, but most of them carry nothing.
+    spare = {
+        tensor.op for loom in analysis.looms for tensor in _entry_inputs(analysis, loom.entries)
+    }
+    shown = [unit for unit in inputs.values() if unit in linked or unit.anchor not in spare]
+    units = _put_in_order([*dict.fromkeys(shown), *inner, *outputs], links)
+    return UnitGraph(units, list(links.values()), unit_of, whole_conds, signal.stand_ins)
+
+
+def _entry_inputs(analysis: Analysis, entries: tuple[Tensor, ...]) -> list[Tensor]:
+    return [*entries, *(source for entry in entries for source in analysis.flow.operands(entry.op))]
+
+
+def _claim_conds(signal: Signal, unit_of: dict[int, Unit]) -> dict[Unit, int]:
+    """A cond is one unit if it has no layer, or is one normalization in its two modes."""
+    analysis = signal.analysis
+    graph, rank = analysis.graph, analysis.flow.rank
+    if not analysis.sites:
+        return {}
+    layers: dict[int, set[int]] = defaultdict(set)
+    for site in analysis.sites:
+        region = graph.region_of.get(site.anchor, TOP_LEVEL)
+        while region != TOP_LEVEL:
+            layers[region].add(site.layer)
+            region = graph.regions[region].parent
+    whole: dict[int, int] = {}
+    for index, entry in enumerate(graph.regions):
+        kinds = [analysis.layers[layer].form.kind for layer in layers.get(index, ())]
+        if entry.parent in whole:
+            whole[index] = whole[entry.parent]
+        elif entry.kind == "cond" and kinds in ([], [LayerKind.NORMALIZATION]):
+            whole[index] = index
+    members: dict[int, list[int]] = defaultdict(list)
+    for op, region in graph.region_of.items():
+        if region in whole and op in signal.carriers and op not in signal.input_ops:
+            members[whole[region]].append(op)
+    conds = {}
+    for region, ops in members.items():
+        ops.sort(key=rank.__getitem__)
+        sites = [analysis.site_of[op] for op in ops if op in analysis.site_of]
+        unit = Unit("layer", ops, ops[-1], sites[0]) if sites else Unit("ops", ops, ops[-1])
+        unit_of.update(dict.fromkeys(ops, unit))
+        conds[unit] = region
+    return conds
+
+
+def _claim_sites(signal: Signal, unit_of: dict[int, Unit]) -> None:
+    for index, site in enumerate(signal.analysis.sites):
+        if site.anchor not in unit_of and site.anchor not in signal.stand_ins:
+            ops = [op for op in site.ops if op not in unit_of and op not in signal.input_ops]
+            unit_of.update(dict.fromkeys(ops, Unit("layer", ops, site.anchor, index)))
+
+
+def _claim_blocks(signal: Signal, unit_of: dict[int, Unit]) -> None:
+    for loom in signal.analysis.looms:
+        for block in loom.depths[0] if loom.depths else ():
+            ops = [op for op in block.ops if op not in unit_of and op not in signal.input_ops]
+            if ops and not any(op in signal.analysis.site_of for op in block.ops):
+                unit_of.update(
+                    dict.fromkeys(ops, Unit("ops", ops, ops[-1], title=stem(block.name)))
+                )
+
+
+def _sources_of(unit: Unit, signal: Signal, unit_of: dict[int, Unit]) -> list[Feed]:
+    inputs, carriers = signal.analysis.flow.inputs, signal.carriers
+    readers = [
+        op
+        for op in unit.ops
+        if any(source in carriers and unit_of.get(source) is not unit for source in inputs[op])
+    ]
+    feeds = signal.sources((feed, op) for op in readers for feed in signal.feeds_of(op))
+    if unit.site is None:
+        return feeds
+    # Sites may share a cast or a transpose of their weights, which is no flow of data.
+    weighted = signal.analysis.model.weighted
+    return [feed for feed in feeds if feed.tensor.op not in weighted]
+
+
+def _link(
+    target: Unit,
+    feeds: list[Feed],
+    inputs: dict[Tensor, Unit],
+    unit_of: dict[int, Unit],
+    links: dict[tuple[Unit, Unit], Link],
+) -> None:
+    for tensor, inferred, back in feeds:
+        source = unit_of.get(tensor.op) or inputs.get(tensor)
+        if source is None or source is target:
+            continue
+        known = links.get((source, target))
+        if known is None or (known.back and not back):
+            links[source, target] = Link(source, target, tensor, inferred, back)
+
+
+def _put_in_order(units: list[Unit], links: dict[tuple[Unit, Unit], Link]) -> list[Unit]:
+    """Sorts sources first, and turns any link that closes a cycle into a back link."""
+    position = {unit: index for index, unit in enumerate(units)}
+    waiting = [0] * len(units)
+    targets: list[list[int]] = [[] for _ in units]
+    for link in links.values():
+        if not link.back:
+            waiting[position[link.target]] += 1
+            targets[position[link.source]].append(position[link.target])
+    ready = [index for index, count in enumerate(waiting) if not count]
+    stuck = (index for index, count in enumerate(waiting) if count > 0)
+    ordered: list[Unit] = []
+    while len(ordered) < len(units):
+        index = heapq.heappop(ready) if ready else next(stuck)
+        waiting[index] = 0
+        units[index].order = len(ordered)
+        ordered.append(units[index])
+        for target in targets[index]:
+            waiting[target] -= 1
+            if not waiting[target]:
+                heapq.heappush(ready, target)
+    for (source, target), link in links.items():
+        if source.order > target.order:
+            links[source, target] = link._replace(back=True)
+        elif not link.back:
+            source.targets.append(target)
+            target.sources.append(source)
+    return ordered

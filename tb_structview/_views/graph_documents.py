@@ -1,0 +1,65 @@
+"""The documents about one graph."""
+
+from functools import cached_property
+
+from tb_structview._analysis.results import Analysis, Finding
+from tb_structview._views.boxes import BoxTable
+from tb_structview._views.documents import (
+    OPS_PER_PAGE,
+    AttributesDocument,
+    FindingEntry,
+    ModelDocument,
+    OpsDocument,
+    VariablesDocument,
+)
+from tb_structview._views.drawing import draw
+from tb_structview._views.ops import attributes_document, ops_document
+from tb_structview._views.variables import variables_document
+
+
+class GraphDocuments:
+    """Builds each document when it is asked for. Only the drawing is kept."""
+
+    def __init__(self, analysis: Analysis, format: str) -> None:
+        self.analysis = analysis
+        self.format = format
+
+    @cached_property
+    def table(self) -> BoxTable:
+        return BoxTable(self.analysis, draw(self.analysis, self.analysis.repeats))
+
+    @property
+    def page_count(self) -> int:
+        return -(-len(self.analysis.graph) // OPS_PER_PAGE)
+
+    def model(self) -> ModelDocument:
+        analysis, table = self.analysis, self.table
+        layer_boxes = {entry["name"]: entry["boxes"] for entry in table.layers}
+        return {
+            "format": self.format,
+            "op_count": len(analysis.graph),
+            "trainable_parameters": analysis.trainable_parameters,
+            "boxes": table.boxes,
+            "edges": table.edges(),
+            "layers": table.layers,
+            "findings": [self._finding(finding, layer_boxes) for finding in analysis.findings],
+            "caveats": list(analysis.caveats),
+            "warnings": list(analysis.graph.warnings),
+            "copies": table.drawing.copies,
+        }
+
+    def variables(self) -> VariablesDocument:
+        return variables_document(self.analysis)
+
+    def ops(self) -> OpsDocument:
+        return ops_document(self.analysis, self.table.op_boxes)
+
+    def attributes(self, page: int) -> AttributesDocument:
+        return attributes_document(self.analysis, page)
+
+    def _finding(self, finding: Finding, layer_boxes: dict[str, list[int]]) -> FindingEntry:
+        if finding.ops:
+            boxes = {self.table.box_of(op) for op in finding.ops}
+        else:
+            boxes = {box for name in finding.layers for box in layer_boxes.get(name, ())}
+        return {"kind": finding.kind, "message": finding.message, "boxes": sorted(boxes)}
