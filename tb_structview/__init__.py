@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from tb_structview._api.diffs import Diff, assert_same_model, diff
+    from tb_structview._api.exports import export_html
     from tb_structview._api.structures import Structure, load
     from tb_structview._errors import GraphError
     from tb_structview._live import log_graph
@@ -17,6 +18,7 @@ __all__ = [
     "Structure",
     "assert_same_model",
     "diff",
+    "export_html",
     "find_graphs",
     "load",
     "log_graph",
@@ -30,6 +32,7 @@ _MODULES = {
     "Structure": "_api.structures",
     "assert_same_model": "_api.diffs",
     "diff": "_api.diffs",
+    "export_html": "_api.exports",
     "find_graphs": "_sources",
     "load": "_api.structures",
     "log_graph": "_live",

@@ -1,41 +1,94 @@
 """Comparing two models."""
 
+import copy
 from typing import Any
 
+from tb_structview._api.stored import from_description, read_stored
+from tb_structview._api.stored_changes import StoredModel, compare_stored
 from tb_structview._api.structures import Structure, load
 from tb_structview._collector import collector_paused
-from tb_structview._compare import compare
-from tb_structview._compare.results import Comparison
+from tb_structview._compare import compare, headline
+from tb_structview._compare.results import Comparison, Verdict
+from tb_structview._views.diff_description import DescribedSide, describe_diff
+from tb_structview._wording import printable
 
 
 class Diff:
-    def __init__(self, comparison: Comparison) -> None:
+    """Whether two graphs hold the same model, and what was edited. `diff` makes these.
+
+    `print` lists the changes, and a notebook shows the two models side by side.
+    """
+
+    def __init__(
+        self, comparison: Comparison, a: Structure | StoredModel, b: Structure | StoredModel
+    ) -> None:
         self._comparison = comparison
+        self._description = describe_diff(comparison, _described(a), _described(b))
+        self._structures = [a, b] if isinstance(a, Structure) and isinstance(b, Structure) else None
+
+    @property
+    def verdict(self) -> Verdict:
+        """One of "identical", "same-model", "different" and "undecided"."""
+        return self._comparison.verdict
+
+    @property
+    def same_model(self) -> bool:
+        """Whether the verdict is "identical" or "same-model"."""
+        return self.verdict in ("identical", "same-model")
 
     def to_dict(self) -> dict[str, Any]:
-        return {
-            "schema": 1,
-            "verdict": self._comparison.verdict,
-            "changes": [
-                {
-                    "part": change.part,
-                    "kind": change.kind,
-                    "message": change.message,
-                    "layers_a": list(change.layers_a),
-                    "layers_b": list(change.layers_b),
-                }
-                for change in self._comparison.changes
-            ],
-        }
+        """The verdict and the changes, ready for JSON."""
+        return dict(copy.deepcopy(self._description))
+
+    def __repr__(self) -> str:
+        line = printable(headline(self._comparison))
+        return f"<Diff: {line}>" if self.same_model else f"<Diff, {self.verdict}: {line}>"
+
+    def __str__(self) -> str:
+        from tb_structview._views.text import plain
+        from tb_structview._views.text_diff import diff_text
+
+        return plain(diff_text(self._description))
+
+    def _repr_html_(self) -> str | None:
+        from tb_structview._api.exports import notebook_frame
+
+        return None if self._structures is None else notebook_frame(self._structures)
 
 
+@collector_paused()
 def diff(a: object, b: object) -> Diff:
-    before, after = (side if isinstance(side, Structure) else load(side) for side in (a, b))
-    with collector_paused():
-        return Diff(compare(before._analysis, after._analysis))
+    """Compares two models: `a` is before, and `b` after.
+
+    Each is anything that `load` takes, a fingerprint, or a stored description: the result of
+    `Structure.to_dict`, or the path of a JSON file that holds one.
+
+    Raises:
+        GraphError: A source cannot be read.
+    """
+    before, after = (read_stored(side) or load(side) for side in (a, b))
+    if isinstance(before, Structure) and isinstance(after, Structure):
+        return Diff(compare(before._analysis, after._analysis), before, after)
+    return Diff(compare_stored(_stored_form(before), _stored_form(after)), before, after)
 
 
 def assert_same_model(a: object, b: object) -> None:
-    found = diff(a, b).to_dict()
-    if found["verdict"] not in ("identical", "same-model"):
-        raise AssertionError("\n".join(change["message"] for change in found["changes"]))
+    """Takes what `diff` takes.
+
+    Raises:
+        AssertionError: The models differ, or it is undecided. The message lists the changes.
+    """
+    __tracebackhide__ = True  # pytest then points at the caller's line.
+    found = diff(a, b)
+    if not found.same_model:
+        raise AssertionError(str(found))
+
+
+def _stored_form(side: Structure | StoredModel) -> StoredModel:
+    return side if isinstance(side, StoredModel) else from_description(side.to_dict(), repr(side))
+
+
+def _described(side: Structure | StoredModel) -> DescribedSide:
+    if isinstance(side, StoredModel):
+        return DescribedSide((), side.trainable_parameters, ())
+    return DescribedSide(side._analysis.graph.names, side.trainable_parameters, side.warnings)

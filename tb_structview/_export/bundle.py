@@ -7,7 +7,7 @@ from itertools import combinations, pairwise
 from tb_structview._analysis.results import Analysis
 from tb_structview._compare import compare
 from tb_structview._views import GraphDocuments, compare_document
-from tb_structview._views.documents import CatalogDocument, OverviewDocument, Problem
+from tb_structview._views.documents import CatalogDocument, OverviewDocument
 from tb_structview._views.overview import Overview
 
 # Each pair is stored in both directions, and each direction holds both drawings.
@@ -23,14 +23,12 @@ class ExportedGraph:
     analysis: Analysis
 
 
-def gather(
-    graphs: Sequence[ExportedGraph], problems: Sequence[Problem] = (), notes: Sequence[str] = ()
-) -> dict[str, object]:
+def gather(graphs: Sequence[ExportedGraph], notes: Sequence[str] = ()) -> dict[str, object]:
     pairs = _compared_pairs(len(graphs))
     if len(pairs) < len(graphs) * (len(graphs) - 1) // 2:
         notes = [*notes, "This file compares each graph with the one before it, not every pair."]
     documents: dict[str, object] = {
-        "catalog": _catalog(graphs, problems, notes),
+        "catalog": _catalog(graphs, notes),
         "overview": _overview(graphs),
     }
     for graph in graphs:
@@ -53,9 +51,7 @@ def _compared_pairs(count: int) -> list[tuple[int, int]]:
     return every_pair if len(every_pair) <= MAX_PAIRS else list(pairwise(range(count)))
 
 
-def _catalog(
-    graphs: Sequence[ExportedGraph], problems: Sequence[Problem], notes: Sequence[str]
-) -> CatalogDocument:
+def _catalog(graphs: Sequence[ExportedGraph], notes: Sequence[str]) -> CatalogDocument:
     newest = {graph.run: graph.id for graph in graphs}
     return {
         "graphs": [
@@ -69,7 +65,7 @@ def _catalog(
             }
             for graph in graphs
         ],
-        "problems": list(problems),
+        "problems": [],
         "notes": list(notes),
         "scanning": False,
     }

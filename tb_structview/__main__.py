@@ -1,0 +1,3 @@
+from tb_structview._cli.main import main
+
+main()

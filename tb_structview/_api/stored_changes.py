@@ -1,0 +1,108 @@
+"""Compares two models of which only descriptions or fingerprints are at hand.
+
+The fingerprints give the verdict. The layers can only say where to look.
+"""
+
+from collections import defaultdict, deque
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from tb_structview._compare.results import Change, Comparison, Verdict
+
+_BY_FINGERPRINT = "Judged by fingerprints; only the graphs themselves can be compared op by op."
+_ONLY_FINGERPRINT = "The fingerprints differ. A stored `summary --json` would say in which layers."
+_BETWEEN_LAYERS = (
+    "The layers are alike, so the edit is to an input, an attribute or an op without weights."
+)
+
+
+class StoredLayer(NamedTuple):
+    name: str
+    form: str
+    sites: int
+    parameters: int | None
+
+
+class Outline(NamedTuple):
+    layers: list[StoredLayer]
+    edges: list[tuple[str, str]]
+
+
+class StoredModel(NamedTuple):
+    fingerprint: str
+    trainable_parameters: int | None = None
+    outline: Outline | None = None
+
+
+def compare_stored(a: StoredModel, b: StoredModel) -> Comparison:
+    changes: list[Change] = []
+    partners: dict[str, str] = {}
+    if a.outline and b.outline:
+        partners = _partners(a.outline.layers, b.outline.layers)
+        changes += _layer_changes(a.outline.layers, b.outline.layers, partners)
+        changes = changes or list(_rewirings(a.outline, b.outline, partners))
+    scheme_a, scheme_b = (side.fingerprint.partition("-")[0] for side in (a, b))
+    verdict: Verdict = "different"
+    reason = ""
+    if a.fingerprint == b.fingerprint:
+        verdict, changes = "same-model", []
+    elif scheme_a != scheme_b:
+        verdict = "undecided"
+        reason = f"The fingerprints are of schemes {scheme_a} and {scheme_b}; store a new one."
+    elif not changes:
+        message = _BETWEEN_LAYERS if a.outline and b.outline else _ONLY_FINGERPRINT
+        changes = [Change("model", "changed", message)]
+    renames = tuple((old, new) for old, new in partners.items() if old != new)
+    return Comparison(verdict, reason, (_BY_FINGERPRINT,), tuple(changes), renames, {}, {}, {})
+
+
+def _partners(a: list[StoredLayer], b: list[StoredLayer]) -> dict[str, str]:
+    """B's name for each of A's layers.
+
+    Automatic names shift when a layer is inserted, so what a layer is counts before its name.
+    """
+    partners: dict[str, str] = {}
+    for fields in ("name", "form", "parameters"), ("form", "parameters"), ("name",), ("form",):
+        taken = set(partners.values())
+        waiting: defaultdict[tuple[object, ...], deque[str]] = defaultdict(deque)
+        for layer in b:
+            if layer.name not in taken:
+                waiting[tuple(getattr(layer, field) for field in fields)].append(layer.name)
+        for layer in a:
+            candidates = waiting[tuple(getattr(layer, field) for field in fields)]
+            if candidates and layer.name not in partners:
+                partners[layer.name] = candidates.popleft()
+    return {layer.name: partners[layer.name] for layer in a if layer.name in partners}
+
+
+def _layer_changes(
+    a: list[StoredLayer], b: list[StoredLayer], partners: dict[str, str]
+) -> Iterator[Change]:
+    unmatched = {layer.name: layer for layer in b}
+    for old in a:
+        new = unmatched.pop(partners[old.name], None) if old.name in partners else None
+        if new is None:
+            yield Change("model", "removed", f"{old.name} removed", old.form, (old.name,))
+        elif edit := _edit(old, new):
+            yield Change("model", edit[0], f"{new.name}: {edit[1]}", "", (old.name,), (new.name,))
+    for new in unmatched.values():
+        yield Change("model", "added", f"{new.name} added", new.form, (), (new.name,))
+
+
+def _edit(old: StoredLayer, new: StoredLayer) -> tuple[str, str] | None:
+    if old.form != new.form:
+        return "changed", f"{old.form} → {new.form}"
+    if old.sites != new.sites:
+        return "sharing", f"{old.sites:,} → {new.sites:,} sites"
+    if old.parameters and new.parameters and old.parameters != new.parameters:
+        return "resized", f"{old.parameters:,} → {new.parameters:,} parameters"
+    return None
+
+
+def _rewirings(a: Outline, b: Outline, partners: dict[str, str]) -> Iterator[Change]:
+    before = {(partners.get(source, source), partners.get(to, to)) for source, to in a.edges}
+    after, old_names = set(b.edges), {new: old for old, new in partners.items()}
+    for source, target in sorted(before ^ after):
+        verb = "now feeds" if (source, target) in after else "no longer feeds"
+        old_name = old_names.get(target, target)
+        yield Change("model", "rewired", f"{source} {verb} {target}", "", (old_name,), (target,))

@@ -1,0 +1,238 @@
+"""The commands and their options. Each imports its work when run, which keeps `--help` quick."""
+
+import re
+from decimal import Decimal
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from tb_structview._cli import terminal
+from tb_structview._collector import collector_paused
+from tb_structview._graph import LayerKind
+
+if TYPE_CHECKING:
+    from tb_structview._api.stored_changes import StoredModel
+    from tb_structview._api.structures import Structure
+
+BAD_INPUT = 2
+_VERDICT_STATUS = {"identical": 0, "same-model": 0, "different": 1, "undecided": 3}
+_COUNT_UNITS = {"": 1, "k": 10**3, "m": 10**6, "b": 10**9}
+_OUTPUT_FILE = click.Path(dir_okay=False, readable=False, path_type=Path)
+
+_json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+_scope_option = click.option(
+    "--scope", metavar="NAME", help="Only the model under this name scope."
+)
+_port_option = click.option(
+    "--port", type=click.IntRange(0, 65535), metavar="N", help="Default: the first free from 6006."
+)
+_browser_option = click.option("--no-browser", is_flag=True, help="Only print the address.")
+
+
+def _parse_count(context: click.Context, option: click.Parameter, text: str | None) -> int | None:
+    if text is None:
+        return None
+    match = re.fullmatch(r"([0-9]+(?:\.[0-9]+)?) ?([kmb]?)", re.sub("[,_]", "", text.lower()))
+    if match is None:
+        raise click.BadParameter("give a count such as 650, 40k or 1.5M")
+    return int(Decimal(match[1]) * _COUNT_UNITS[match[2]])
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="tb-structview", message="%(prog)s %(version)s")
+def cli() -> None:
+    """See a logged graph as the model its author wrote, and what changed between two graphs.
+
+    A SOURCE is a logdir, an event file, a graph file (.pb, .pbtxt, .meta, a SavedModel, Keras
+    .json or .keras), or an id from `list`.
+
+    Exit status: 0 done or same model, 1 different, 2 bad input or usage, 3 undecided.
+    """
+
+
+@cli.command()
+@_port_option
+@_browser_option
+def demo(port: int | None, no_browser: bool) -> None:
+    """Open the demo logs in TensorBoard."""
+    from tb_structview._cli.serving import demo_logs, serve
+
+    serve([str(demo_logs())], port, open_browser=not no_browser)
+
+
+@cli.command()
+@click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)
+@_port_option
+@_browser_option
+def view(sources: tuple[str, ...], port: int | None, no_browser: bool) -> None:
+    """Open logdirs or graph files in TensorBoard."""
+    from tb_structview._cli.serving import serve
+
+    serve(sources, port, open_browser=not no_browser)
+
+
+@cli.command("list")
+@click.argument("path")
+@click.option(
+    "--kind",
+    "kinds",
+    multiple=True,
+    type=click.Choice([kind.value for kind in LayerKind], case_sensitive=False),
+    help="Only models with a layer of this kind. Repeat it to ask for several.",
+)
+@click.option("--name", metavar="TEXT", default="", help="Only where a run or layer has this text.")
+@click.option("--min-parameters", metavar="N", callback=_parse_count, help="Such as 650 or 40k.")
+@click.option("--max-parameters", metavar="N", callback=_parse_count, help="Such as 1.5M.")
+@click.option("--ids", "ids_only", is_flag=True, help="Print only the ids, one a line.")
+@_json_option
+def list_command(
+    path: str,
+    kinds: tuple[str, ...],
+    name: str,
+    min_parameters: int | None,
+    max_parameters: int | None,
+    ids_only: bool,
+    as_json: bool,
+) -> None:
+    """List the graphs under PATH, grouped by model.
+
+    Each has an id that any command takes as SOURCE.
+    """
+    from tb_structview._cli.listing import Filter, show_listing
+
+    if ids_only and as_json:
+        raise click.UsageError("give --ids or --json, not both")
+    show_listing(path, Filter(kinds, name, min_parameters, max_parameters), ids_only, as_json)
+
+
+@cli.command()
+@click.argument("source")
+@_scope_option
+@click.option("--depth", type=click.IntRange(1), metavar="N", help="Show N levels of the tree.")
+@_json_option
+@collector_paused()
+def summary(source: str, scope: str | None, depth: int | None, as_json: bool) -> None:
+    """Print the model as a tree, with parameters and findings.
+
+    The JSON is a description without weights, which `diff` can check against a graph later.
+    """
+    structure = _load(source, scope, warn=as_json)
+    text: str | bytes
+    with terminal.progress("summarising"):
+        if as_json:
+            text = terminal.json_bytes(structure.to_dict())
+        else:
+            from tb_structview._views.text_summary import summary_text
+
+            text = summary_text(structure._documents, depth)
+    terminal.show(text)
+
+
+@cli.command()
+@click.argument("source")
+@_scope_option
+@click.option("--slots", is_flag=True, help="List the optimizer's slots, not just count them.")
+@_json_option
+@collector_paused()
+def variables(source: str, scope: str | None, slots: bool, as_json: bool) -> None:
+    """Print the variables by scope, with shapes, roles and sharing."""
+    from tb_structview._views.text_variables import variable_rows, variables_text
+
+    rows = variable_rows(_load(source, scope)._analysis)
+    terminal.show(terminal.json_bytes(rows) if as_json else variables_text(rows, slots))
+
+
+@cli.command()
+@click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)
+@_scope_option
+def fingerprint(sources: tuple[str, ...], scope: str | None) -> None:
+    """Print one fingerprint a line: equal for the same model."""
+    for source in sources:
+        with collector_paused():
+            structure = _load(source, scope)
+            with terminal.progress("fingerprinting"):
+                line = structure.fingerprint
+        terminal.show(line)
+
+
+@cli.command("diff")
+@click.argument("a")
+@click.argument("b")
+@click.option("--scope-a", metavar="NAME", help="Only A's model under this name scope.")
+@click.option("--scope-b", metavar="NAME", help="Only B's model under this name scope.")
+@click.option("-v", "--verbose", is_flag=True, help="List the ops and attributes that differ.")
+@click.option("--html", type=_OUTPUT_FILE, help="Also write the two side by side, as one file.")
+@_json_option
+@collector_paused()
+def diff_command(
+    a: str,
+    b: str,
+    scope_a: str | None,
+    scope_b: str | None,
+    verbose: bool,
+    html: Path | None,
+    as_json: bool,
+) -> int:
+    """Say whether A and B are the same model, and what changed.
+
+    Each is a SOURCE, a fingerprint, or a file saved from `summary --json` or `fingerprint`.
+    """
+    from tb_structview._api.diffs import diff
+    from tb_structview._views.text_diff import diff_text
+
+    sides = _side(a, scope_a), _side(b, scope_b)
+    with terminal.progress("comparing") as set_stage:
+        found = diff(*sides)
+        if html is not None:
+            from tb_structview._api.exports import export_html
+
+            set_stage(f"writing {html}")
+            export_html(found, html)
+    description = found._description
+    terminal.show(terminal.json_bytes(description) if as_json else diff_text(description, verbose))
+    return _VERDICT_STATUS[found.verdict]
+
+
+@cli.command()
+@click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)
+@click.option("-o", "--output", type=_OUTPUT_FILE, required=True, help="The .html file to write.")
+@collector_paused()
+def export(sources: tuple[str, ...], output: Path) -> None:
+    """Write the whole viewer as one self-contained HTML file.
+
+    One SOURCE gives every graph in it. Several give one graph each, ready to compare.
+    """
+    from tb_structview._api.exports import collect, page_of
+    from tb_structview._export.writing import write_atomically
+    from tb_structview._wording import counted
+
+    with terminal.progress("analysing") as set_stage:
+        contents = collect(sources)
+        set_stage(f"writing {output}")
+        page = page_of(contents)
+        write_atomically(output, page)
+    warnings = [line for structure in contents.structures for line in structure.warnings]
+    for line in dict.fromkeys([*contents.notes, *warnings]):
+        terminal.warn(line)
+    held = counted(len(contents.structures), "graph")
+    terminal.note(f"Wrote {output}: {held}, {len(page) / 1e6:.1f} MB")
+
+
+def _load(source: str, scope: str | None, warn: bool = True) -> "Structure":
+    from tb_structview._api.structures import load_in_stages
+
+    with terminal.progress(source) as set_stage:
+        structure = load_in_stages(source, scope, lambda stage: set_stage(f"{stage}: {source}"))
+    for warning in structure.warnings if warn else ():
+        terminal.warn(warning)
+    return structure
+
+
+def _side(source: str, scope: str | None) -> "Structure | StoredModel":
+    from tb_structview._api.stored import read_stored
+
+    stored = read_stored(source)
+    if stored is not None and scope is not None:
+        raise click.ClickException(f"{source}: holds no graph that a scope could narrow")
+    return stored or _load(source, scope, warn=False)

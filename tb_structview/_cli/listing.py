@@ -1,0 +1,149 @@
+"""`list`: the graphs under a path, grouped by model."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from tb_structview._analysis import analyse
+from tb_structview._cli import terminal
+from tb_structview._collector import collector_paused
+from tb_structview._errors import GraphError
+from tb_structview._importers import import_graph
+from tb_structview._sources import LoggedGraph, choose_graph, content_digest, list_graphs
+from tb_structview._views.documents import ModelGroup
+from tb_structview._views.overview import Overview
+from tb_structview._views.text import Cell, paragraphs, styled, table
+from tb_structview._wording import counted, printable
+
+
+class Filter(NamedTuple):
+    kinds: Sequence[str] = ()
+    text: str = ""
+    min_parameters: int | None = None
+    max_parameters: int | None = None
+
+    def keeps(self, graph: LoggedGraph, group: ModelGroup) -> bool:
+        size, low, high = group["parameters"], self.min_parameters, self.max_parameters
+        names = (graph.run, graph.label, *group["layers"])
+        return (
+            set(self.kinds) <= set(group["layer_kinds"])
+            and (low is None or (size is not None and size >= low))
+            and (high is None or (size is not None and size <= high))
+            and any(self.text.casefold() in name.casefold() for name in names)
+        )
+
+
+class Listed(NamedTuple):
+    number: int  # Counted before filtering, so that "model 1" is always the one compared with.
+    group: ModelGroup
+    graphs: list[LoggedGraph]
+
+
+def show_listing(path: str, wanted: Filter, ids_only: bool, as_json: bool) -> None:
+    found = _find(path)
+    if ids_only and wanted == Filter():
+        _show_ids(found)
+        return
+    by_id = {graph.id: graph for graph in found}
+    models = []
+    for number, group in enumerate(_group(found), 1):
+        members = (by_id[graph_id] for graph_id in group["graphs"])
+        if graphs := [graph for graph in members if wanted.keeps(graph, group)]:
+            models.append(Listed(number, group, graphs))
+    if as_json:
+        terminal.show(terminal.json_bytes(_rows(models)))
+    elif ids_only:
+        _show_ids([graph for model in models for graph in model.graphs])
+    elif models:
+        terminal.show(paragraphs(*map(_lines, models), [_total(models)]))
+    else:
+        terminal.show("No graph matches." if found else f"No graphs in {printable(path)}.")
+
+
+def _find(path: str) -> list[LoggedGraph]:
+    with terminal.progress(f"searching {path}"):
+        listing = list_graphs(path)
+    if listing.problems and not listing.graphs:
+        choose_graph(path)  # Raises, with the cause.
+    for problem in listing.problems:
+        terminal.warn(f"{problem.source}: {problem.message}")
+    return listing.graphs
+
+
+def _group(graphs: list[LoggedGraph]) -> list[ModelGroup]:
+    overview, errors = Overview(), []
+    models: dict[str, str] = {}  # By content, so that equal graphs are analysed once.
+    with terminal.progress("") as set_stage:
+        for done, graph in enumerate(graphs):
+            set_stage(f"{terminal.bar(done, len(graphs))} {graph.run}")
+            try:
+                _add(graph, overview, models)
+            except GraphError as error:
+                errors.append(error)
+    if errors and not models:
+        raise errors[0]
+    for skipped in errors:
+        terminal.warn(str(skipped))
+    return overview.groups()
+
+
+@collector_paused()
+def _add(graph: LoggedGraph, overview: Overview, models: dict[str, str]) -> None:
+    payload = graph.read()
+    digest = content_digest(payload)
+    if digest in models:
+        overview.add_known(graph.id, models[digest])
+    else:
+        models[digest] = overview.add(graph.id, analyse(import_graph(payload)))
+
+
+def _show_ids(graphs: list[LoggedGraph]) -> None:
+    for graph in graphs:
+        terminal.show(printable(graph.id))
+
+
+def _rows(models: list[Listed]) -> list[dict[str, object]]:
+    return [
+        {
+            "id": graph.id,
+            "run": graph.run,
+            "label": graph.label,
+            "format": graph.format,
+            "step": graph.step,
+            "preferred": graph.preferred,
+            "model": number,
+            "fingerprint": group["fingerprint"],
+            "trainable_parameters": group["parameters"],
+            "layer_count": group["layer_count"],
+            "layer_kinds": group["layer_kinds"],
+            "difference": group["difference"],
+        }
+        for number, group, graphs in models
+        for graph in graphs
+    ]
+
+
+def _lines(model: Listed) -> list[str]:
+    number, group, graphs = model
+    facts = counted(group["layer_count"], "layer")
+    if group["layer_kinds"]:
+        facts += f" ({', '.join(group['layer_kinds'])})"
+    if group["parameters"] is not None:
+        facts += f", {counted(group['parameters'], 'trainable parameter')}"
+    lines = [f"{styled(f'Model {number}', 'strong')}: {facts}"]
+    if group["difference"]:
+        lines.append(f"  {styled('against model 1: ' + group['difference'], 'notice')}")
+    rows = [
+        [
+            Cell("" if graph.run == "." else graph.run, "accent"),
+            Cell(graph.label),
+            Cell(graph.format, "faint"),
+            Cell(graph.id, "faint"),
+        ]
+        for graph in graphs
+    ]
+    return lines + [f"  {row}" for row in table(rows)]
+
+
+def _total(models: list[Listed]) -> str:
+    graph_count = sum(len(model.graphs) for model in models)
+    return f"{counted(graph_count, 'graph')}, {counted(len(models), 'model')}"

@@ -1,0 +1,118 @@
+"""Output that suits terminals, pipes and any encoding."""
+
+import codecs
+import io
+import json
+import os
+import shutil
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TextIO
+
+import click
+
+from tb_structview._wording import printable
+
+_ASCII_STAND_INS = {
+    "×": "x",
+    "→": "->",
+    "←": "<-",
+    "·": "-",
+    "−": "-",
+    "–": "-",
+    "›": ">",
+    "…": "...",
+    "│": "|",
+    "├": "|",
+    "└": "`",
+    "─": "-",
+}
+_STAND_IN_HANDLER = "tb_structview.stand_in"
+# Quicker work would only flicker.
+_PROGRESS_DELAY_SECONDS = 0.5
+_PROGRESS_REFRESH_SECONDS = 0.1
+_BAR_WIDTH = 20
+
+
+def tolerate_any_encoding() -> None:
+    codecs.register_error(_STAND_IN_HANDLER, _stand_in)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors=_STAND_IN_HANDLER)
+
+
+def _stand_in(error: UnicodeError) -> tuple[str, int]:
+    if not isinstance(error, UnicodeEncodeError):
+        raise error
+    missing = error.object[error.start : error.end]
+    stand_ins = (_ASCII_STAND_INS.get(c) or c.encode("unicode_escape").decode() for c in missing)
+    return "".join(stand_ins), error.end
+
+
+def show(output: str | bytes) -> None:
+    _echo(output, sys.stdout)
+
+
+def json_bytes(content: object) -> bytes:
+    """Bytes, so that neither the locale nor Windows' line ends change them."""
+    return json.dumps(content, indent=2).encode()
+
+
+def note(message: str) -> None:
+    _echo(printable(message), sys.stderr)
+
+
+def warn(message: str) -> None:
+    _echo(f"{click.style('warning:', fg='yellow')} {printable(message)}", sys.stderr)
+
+
+def show_error(message: str) -> None:
+    _echo(f"{click.style('error:', fg='red', bold=True)} {printable(message)}", sys.stderr)
+
+
+def _echo(message: str | bytes, stream: TextIO) -> None:
+    plain = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
+    try:
+        click.echo(message, stream, color=False if plain else None)
+    except BrokenPipeError:
+        # The reader has seen enough, as `head` does. The exit status still gives the verdict.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+def bar(done: int, total: int) -> str:
+    filled = _BAR_WIDTH * done // total
+    return f"[{'#' * filled:<{_BAR_WIDTH}}] {done}/{total}"
+
+
+@contextmanager
+def progress(stage: str) -> Iterator[Callable[[str], None]]:
+    """Keeps the stage and the time taken on a terminal's last line. Yields a way to change stage."""
+
+    def set_stage(next_stage: str) -> None:
+        nonlocal stage
+        stage = next_stage
+
+    def draw() -> None:
+        start, line = time.monotonic(), ""
+        finished.wait(_PROGRESS_DELAY_SECONDS)
+        while not finished.wait(_PROGRESS_REFRESH_SECONDS):
+            width = shutil.get_terminal_size().columns - 1
+            line = f"{time.monotonic() - start:3.0f} s  {printable(stage)}"[:width].ljust(len(line))
+            click.echo(f"\r{line}", sys.stderr, nl=False)
+        if line:
+            click.echo(f"\r{' ' * len(line)}\r", sys.stderr, nl=False)
+
+    if not sys.stderr.isatty():
+        yield set_stage
+        return
+    finished = threading.Event()
+    drawing = threading.Thread(target=draw, daemon=True)
+    drawing.start()
+    try:
+        yield set_stage
+    finally:
+        finished.set()
+        drawing.join()

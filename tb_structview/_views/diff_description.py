@@ -1,0 +1,95 @@
+"""A comparison as plain data: `Diff.to_dict()`. docs/json.md describes it."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, TypedDict
+
+from tb_structview._compare.results import Change, Comparison, Part, Verdict
+
+SCHEMA = 1
+
+
+class DifferenceDescription(TypedDict):
+    op_a: str | None
+    op_b: str | None
+    field: str
+    before: str | None
+    after: str | None
+
+
+class ChangeDescription(TypedDict):
+    part: Part
+    kind: str
+    message: str
+    detail: str
+    layers_a: list[str]
+    layers_b: list[str]
+    consequences: list[str]
+    differences: list[DifferenceDescription]
+
+
+class ParameterCounts(TypedDict):
+    a: int | None
+    b: int | None
+    change: int | None
+
+
+class Rename(TypedDict):
+    a: str
+    b: str
+
+
+class DiffDescription(TypedDict):
+    schema: int
+    verdict: Verdict
+    reason: str
+    caveats: list[str]
+    warnings: list[str]
+    trainable_parameters: ParameterCounts
+    changes: list[ChangeDescription]
+    renames: list[Rename]
+
+
+class DescribedSide(NamedTuple):
+    op_names: Sequence[str]
+    trainable_parameters: int | None
+    warnings: Sequence[str]
+
+
+def describe_diff(comparison: Comparison, a: DescribedSide, b: DescribedSide) -> DiffDescription:
+    before, after = a.trainable_parameters, b.trainable_parameters
+    growth = None if before is None or after is None else after - before
+    return {
+        "schema": SCHEMA,
+        "verdict": comparison.verdict,
+        "reason": comparison.reason,
+        "caveats": list(comparison.caveats),
+        "warnings": [
+            *(f"A: {line}" for line in a.warnings),
+            *(f"B: {line}" for line in b.warnings),
+        ],
+        "trainable_parameters": {"a": before, "b": after, "change": growth},
+        "changes": [_describe_change(change, a, b) for change in comparison.changes],
+        "renames": [{"a": old, "b": new} for old, new in comparison.renames],
+    }
+
+
+def _describe_change(change: Change, a: DescribedSide, b: DescribedSide) -> ChangeDescription:
+    return {
+        "part": change.part,
+        "kind": change.kind,
+        "message": change.message,
+        "detail": change.detail,
+        "layers_a": list(change.layers_a),
+        "layers_b": list(change.layers_b),
+        "consequences": list(change.consequences),
+        "differences": [
+            {
+                "op_a": None if difference.op_a is None else a.op_names[difference.op_a],
+                "op_b": None if difference.op_b is None else b.op_names[difference.op_b],
+                "field": difference.field,
+                "before": difference.before,
+                "after": difference.after,
+            }
+            for difference in change.differences
+        ],
+    }

@@ -1,0 +1,85 @@
+"""A comparison as text: the verdict, then the changes."""
+
+from collections.abc import Iterator
+
+from tb_structview._views.diff_description import (
+    ChangeDescription,
+    DiffDescription,
+    DifferenceDescription,
+    ParameterCounts,
+)
+from tb_structview._views.text import Tone, number, paragraphs, section, styled
+from tb_structview._wording import counted
+
+_HEADLINES: dict[str, tuple[str, Tone]] = {
+    "identical": ("Identical", "good"),
+    "same-model": ("Same model", "good"),
+    "different": ("Different", "bad"),
+    "undecided": ("Undecided", "notice"),
+}
+_MARKS: dict[str, tuple[str, Tone]] = {"added": ("+", "good"), "removed": ("-", "bad")}
+_EDIT_MARK: tuple[str, Tone] = ("~", "notice")
+# Of renames and knock-on changes, a few show the pattern.
+_BRIEF_LINES = 5
+
+
+def diff_text(description: DiffDescription, verbose: bool = False) -> str:
+    inside = [change for change in description["changes"] if change["part"] == "model"]
+    outside = [change for change in description["changes"] if change["part"] != "model"]
+    renames = [f"{rename['a']} → {rename['b']}" for rename in description["renames"]]
+    return paragraphs(
+        _heading(description, len(inside)),
+        section("Model", (line for change in inside for line in _lines(change, verbose))),
+        section(
+            "Outside the model", (line for change in outside for line in _lines(change, verbose))
+        ),
+        section("Renamed", map(styled, _abridged(renames, verbose))),
+        section("Warnings", map(styled, description["warnings"])),
+    )
+
+
+def _heading(description: DiffDescription, change_count: int) -> list[str]:
+    headline = styled(*_HEADLINES[description["verdict"]])
+    if change_count:
+        headline += f": {counted(change_count, 'change')} to the model"
+    notes = [description["reason"], *description["caveats"]]
+    return [
+        headline,
+        *_parameter_lines(description["trainable_parameters"]),
+        *(f"{styled('Note:', 'notice')} {styled(note)}" for note in notes if note),
+    ]
+
+
+def _parameter_lines(counts: ParameterCounts) -> list[str]:
+    before, after, change = number(counts["a"]), number(counts["b"]), counts["change"]
+    if change == 0:
+        return [f"Trainable parameters: {before}, unchanged"]
+    if change is not None:
+        return [f"Trainable parameters: {before} → {after} ({change:+,})"]
+    return [] if before == after else [f"Trainable parameters: {before} → {after}"]
+
+
+def _lines(change: ChangeDescription, verbose: bool) -> Iterator[str]:
+    mark = styled(*_MARKS.get(change["kind"], _EDIT_MARK))
+    detail = f"  {styled('(' + change['detail'] + ')', 'faint')}" if change["detail"] else ""
+    yield f"{mark} {styled(change['message'])}{detail}"
+    for consequence in _abridged([f"so {line}" for line in change["consequences"]], verbose):
+        yield f"    {styled(consequence, 'faint')}"
+    if verbose:
+        for difference in change["differences"]:
+            yield f"    {styled(_difference_line(difference))}"
+
+
+def _difference_line(difference: DifferenceDescription) -> str:
+    names = dict.fromkeys(name for name in (difference["op_a"], difference["op_b"]) if name)
+    before, after = (
+        "(none)" if value is None else value
+        for value in (difference["before"], difference["after"])
+    )
+    return f"{' → '.join(names)}  {difference['field']}: {before} → {after}".lstrip()
+
+
+def _abridged(lines: list[str], verbose: bool) -> list[str]:
+    if verbose or len(lines) <= _BRIEF_LINES + 1:
+        return lines
+    return [*lines[:_BRIEF_LINES], f"… and {len(lines) - _BRIEF_LINES:,} more"]
