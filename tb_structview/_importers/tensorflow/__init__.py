@@ -5,12 +5,16 @@ from typing import Any
 
 from ..._graph import OpGraph
 from ..._sources.payload import Format, Payload
+from .captures import add_captured_variables
 from .draft import Draft
 from .frames import mark_frames
+from .frozen import add_frozen_weights
 from .inlining import inline_calls
+from .object_graph import apply_object_graph, bind_saved_variables
 from .op_table import op_signature
 from .outputs import function_outputs, signature_outputs
 from .repairs import Repair
+from .uses import Uses
 from .variables import add_declared_variables, apply_collections, join_mirrors
 from .walking import postorder
 from .weavers import is_weaver, read_loom_metadata
@@ -20,26 +24,42 @@ _PYTHON_CAVEAT = "The graph calls Python functions, and the file does not hold t
 
 
 def import_tensorflow(payload: Payload) -> OpGraph:
-    is_meta_graph = payload.format in (Format.META_GRAPH, Format.SAVED_MODEL)
     draft = Draft(_graph_def(payload), payload.origin)
     graph = draft.graph
-    if is_meta_graph:
-        graph.outputs = signature_outputs(draft, payload.content.signature_def, payload.signature)
+    if payload.format in (Format.META_GRAPH, Format.SAVED_MODEL):
+        _import_meta_graph(draft, payload.content, payload.signature)
+    else:
+        is_trace = payload.format is Format.TRACE
+        _import_graph_def(draft, payload.content.post_optimization_graph.node if is_trace else ())
+    join_mirrors(draft)
+    types = set(graph.types)
+    _add_weavers(draft, {op_type for op_type in types if op_signature(op_type) is None})
+    graph.caveats += (_PYTHON_CAVEAT,) if types & _PYTHON_CALLS else ()
+    graph.warnings = draft.repairs.warnings()
+    return graph
+
+
+def _import_graph_def(draft: Draft, optimized_nodes: Any = ()) -> Uses:
+    graph = draft.graph
     served = _ancestors_of_outputs(graph)
     graph.outputs = graph.outputs or function_outputs(draft)
     mark_frames(draft, draft.top_level_ops)
     inline_calls(draft, served)
-
+    uses = Uses(draft)
     add_declared_variables(draft)
-    if is_meta_graph:
-        apply_collections(draft, payload.content.collection_def)
-    join_mirrors(draft)
+    add_captured_variables(draft, uses, optimized_nodes)
+    add_frozen_weights(draft, uses)
+    return uses
 
-    types = set(graph.types)
-    _add_weavers(draft, {op_type for op_type in types if op_signature(op_type) is None})
-    graph.caveats = (_PYTHON_CAVEAT,) if types & _PYTHON_CALLS else ()
-    graph.warnings = draft.repairs.warnings()
-    return graph
+
+def _import_meta_graph(draft: Draft, meta_graph: Any, signature: str | None) -> None:
+    draft.graph.outputs = signature_outputs(draft, meta_graph.signature_def, signature)
+    saved_variables = bind_saved_variables(draft, meta_graph.object_graph_def)
+    uses = _import_graph_def(draft)
+    if saved_variables:
+        apply_object_graph(draft, uses, meta_graph.object_graph_def, saved_variables)
+    else:
+        apply_collections(draft, meta_graph.collection_def)
 
 
 def _graph_def(payload: Payload) -> Any:

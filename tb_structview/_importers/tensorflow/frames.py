@@ -254,4 +254,6 @@ class _FrameFinder:
 
 
 def _scope(name: str) -> str:
-    return name.rpartition("/")[0]
+    scope, _, last = name.rpartition("/")
+    # Lowering a While or an If numbers the ops that it adds: "while/LoopCond/_15".
+    return scope.rpartition("/")[0] if last[:1] == "_" and last[1:].isdecimal() else scope

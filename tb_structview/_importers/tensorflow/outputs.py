@@ -39,8 +39,7 @@ def signature_outputs(draft: Draft, signatures: Any, key: str | None) -> tuple[T
 def function_outputs(draft: Draft) -> tuple[Tensor, ...] | None:
     """The results of a graph that was traced from a tf.function; None for any other graph."""
     graph, nodes = draft.graph, draft.nodes
-    inputs = [nodes[op] for op in draft.ops_of_type({"Placeholder"}) if op in draft.top_level_ops]
-    if not any(node.op == "_Arg" or "_user_specified_name" in node.attr for node in inputs):
+    if not _is_function(draft):
         return None
     read = set(chain.from_iterable(graph.inputs))
     ends = [op for op in draft.top_level_ops if graph.types[op] == "Identity" and op not in read]
@@ -51,8 +50,18 @@ def function_outputs(draft: Draft) -> tuple[Tensor, ...] | None:
         # Results are Identity, Identity_1, ... outside every scope that the function opened.
         outermost = min(graph.names[op].count("/") for op in draft.top_level_ops)
         returned = [op for op in ends if graph.names[op].count("/") == outermost]
+        # In a function with effects, the results are the ones that wait for those.
+        returned = [op for op in returned if op in graph.controls] or returned
         returned.sort(key=lambda op: (len(graph.names[op]), graph.names[op]))
     return tuple(Tensor(op, 0) for op in returned) or None
+
+
+def _is_function(draft: Draft) -> bool:
+    inputs = (draft.nodes[op] for op in draft.ops_of_type({"Placeholder"}))
+    if any(node and (node.op == "_Arg" or "_user_specified_name" in node.attr) for node in inputs):
+        return True
+    # Freezing drops that attribute, but keeps the names of the captured variables.
+    return any(name.endswith("/ReadVariableOp/resource") for name in draft.graph.names)
 
 
 def _tensor_names(output: Any) -> list[str]:

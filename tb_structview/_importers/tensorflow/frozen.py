@@ -1,0 +1,104 @@
+"""Tells the Consts that were variables before a graph was frozen from ordinary constants.
+
+A weight's value is not compared, so a Const counts as one only on clear evidence.
+"""
+
+import math
+import re
+from collections import defaultdict
+
+from ..._graph import StoredVariable, Tensor
+from .draft import Draft
+from .naming import KERNEL_USERS, name_by_use
+from .scopes import without_suffix
+from .uses import Uses
+
+_FOLDED_CAVEAT = (
+    "Constants that are named and used as weights are taken for frozen weights, "
+    "so their values are not compared."
+)
+_WEIGHT_NAME = re.compile(
+    r"(?:\w*_)?(?:kernel|weights?|bias(?:es)?|gamma|beta|mean|variance|embeddings?|params)|[wWb]"
+)
+_CAPTURE_NAMES = frozenset({"ReadVariableOp", "resource"})
+_MIN_FOLDED_KERNELS = 2
+_MIN_FOLDED_KERNEL_SIZE = 32
+
+
+def add_frozen_weights(draft: Draft, uses: Uses) -> None:
+    graph = draft.graph
+    reads = _former_reads(draft)
+    if not reads and not graph.variables:
+        reads = _folded_weights(draft, uses)
+        graph.caveats += (_FOLDED_CAVEAT,) if reads else ()
+    for op in reads:
+        shape, dtype = draft.details.shape(op), draft.details.dtype(op)
+        graph.variables[op] = StoredVariable(graph.names[op], shape, dtype, untrained=True)
+        draft.details.weights.add(op)
+    name_by_use(draft, uses, {op: ops for op, ops in reads.items() if _is_capture(draft, op)})
+
+
+def _former_reads(draft: Draft) -> dict[int, list[int]]:
+    """Freezing keeps a variable's readers, as Identity and GatherV2 ops under their old names."""
+    graph = draft.graph
+    reads = defaultdict(list)
+    for op in draft.ops_of_type({"Identity", "GatherV2"}):
+        sources = graph.inputs[op]
+        if not sources or sources[0] in graph.variables:
+            continue
+        last = graph.names[op].rpartition("/")[2]
+        is_colocated = graph.types[op] == "Identity" and graph.types[sources[0]] == "Const"
+        is_colocated = is_colocated and "_class" in draft.nodes[op].attr
+        if (
+            is_colocated
+            or last == "read"
+            or last.startswith("ReadVariableOp")
+            or _was_lookup(draft, op)
+        ):
+            source = draft.source(Tensor(sources[0], 0)).op
+            if _could_be_weight(draft, source):
+                reads[source].append(op)
+    return reads
+
+
+def _was_lookup(draft: Draft, op: int) -> bool:
+    """Freezing gives a ResourceGather no Identity, so only its table's name tells."""
+    if draft.graph.types[op] != "GatherV2":
+        return False
+    table = draft.source(draft.operand(op, 0)).op
+    return draft.graph.names[table].rpartition("/")[2].isdecimal() or draft.graph.names[
+        table
+    ].endswith("/resource")
+
+
+def _folded_weights(draft: Draft, uses: Uses) -> dict[int, list[int]]:
+    """Tools that optimize a graph for inference remove the readers too."""
+    graph = draft.graph
+    if KERNEL_USERS.isdisjoint(graph.types):
+        return {}
+    named = [op for op in draft.ops_of_type({"Const"}) if _has_weight_name(graph.names[op])]
+    weights = [op for op in named if _could_be_weight(draft, op) and op in uses.readers]
+    kernels = [
+        op
+        for op in weights
+        if math.prod(size or 0 for size in draft.details.shape(op) or ()) >= _MIN_FOLDED_KERNEL_SIZE
+        and any(graph.types[use.op] in KERNEL_USERS for use in uses.applications(op))
+    ]
+    return {op: [op] for op in weights} if len(kernels) >= _MIN_FOLDED_KERNELS else {}
+
+
+def _has_weight_name(name: str) -> bool:
+    last = without_suffix(name.rpartition("/")[2])
+    return last in _CAPTURE_NAMES or _WEIGHT_NAME.fullmatch(last) is not None
+
+
+def _could_be_weight(draft: Draft, op: int) -> bool:
+    details = draft.details
+    is_const = draft.graph.types[op] == "Const"
+    return is_const and "float" in (details.dtype(op) or "") and bool(details.shape(op))
+
+
+def _is_capture(draft: Draft, op: int) -> bool:
+    """A TF1 variable keeps its own name; a tf.function's capture never had one."""
+    last = without_suffix(draft.graph.names[op].rpartition("/")[2])
+    return last.isdecimal() or last in _CAPTURE_NAMES or last in ("input", "unknown")

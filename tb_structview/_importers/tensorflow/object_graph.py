@@ -1,0 +1,77 @@
+"""Takes variables' names and roles from the Python objects that a TF2 SavedModel records."""
+
+from dataclasses import replace
+from typing import Any
+
+from ..._graph import VariableRole
+from .draft import Draft
+from .naming import restore_scopes
+from .scopes import without_suffix
+from .uses import Uses
+
+_DEFAULT_NAME = "Variable"
+_MAX_PATH_LENGTH = 500
+
+
+def bind_saved_variables(draft: Draft, object_graph: Any) -> dict[int, int]:
+    """The op of each variable object. Call this before inlining, which rewires the calls.
+
+    Names can repeat, so they only decide for variables that no function captures.
+    """
+    graph, objects = draft.graph, object_graph.nodes
+    saved = {i for i, node in enumerate(objects) if node.HasField("variable")}
+    bound = {}
+    for call in draft.ops_of_type({"StatefulPartitionedCall"}):
+        function = draft.nodes[call].attr.get("f")
+        concrete = function and object_graph.concrete_functions.get(function.func.name)
+        captures = zip(
+            reversed(concrete.bound_inputs if concrete else ()),
+            reversed(graph.inputs[call]),
+            strict=False,
+        )
+        bound.update({i: op for i, op in captures if i in saved})
+    taken = set(bound.values())
+    for i in sorted(saved - bound.keys()):
+        op = draft.body.index.get(objects[i].variable.name)
+        if op is not None and op not in taken:
+            bound[i] = op
+            taken.add(op)
+    return bound
+
+
+def apply_object_graph(draft: Draft, uses: Uses, object_graph: Any, bound: dict[int, int]) -> None:
+    variables, objects = draft.graph.variables, object_graph.nodes
+    slots = {slot.slot_variable_node_id for node in objects for slot in node.slot_variables}
+    paths = _attribute_paths(objects)
+    for i, op in bound.items():
+        if op not in variables:
+            continue
+        saved = objects[i].variable
+        name = saved.name or variables[op].name
+        path = paths.get(i, name)
+        if without_suffix(name) == _DEFAULT_NAME or ("/" not in name and "/" in path):
+            name = path
+        role = VariableRole.SLOT if i in slots else None
+        role = role or (VariableRole.TRAINABLE if saved.trainable else None)
+        variables[op] = replace(variables[op], name=name, role=role, untrained=role is None)
+    restore_scopes(draft, uses, list(variables))
+
+
+def _attribute_paths(objects: Any) -> dict[int, str]:
+    """The shortest way to each object from the saved one, such as "encoder/w".
+
+    Keras' own lists of variables say nothing of the model, so are not followed.
+    """
+    paths = {0: ""}
+    found = [0]
+    for parent in found:
+        for child in objects[parent].children:
+            name, node = child.local_name, child.node_id
+            if (
+                node not in paths
+                and 0 <= node < len(objects)
+                and not name.endswith(("variables", "weights"))
+            ):
+                paths[node] = f"{paths[parent]}/{name}"[-_MAX_PATH_LENGTH:].removeprefix("/")
+                found.append(node)
+    return paths
