@@ -65,8 +65,8 @@ def _every_graph(source: str | os.PathLike[str]) -> Contents:
     chosen, listing = choose_graph(source), list_graphs(source)
     notes = [f"{problem.source} was left out: {problem.message}." for problem in listing.problems]
     # When not all fit: the one that opens, then one for each run, then the latest of the rest.
-    ranked = sorted(listing.graphs[::-1], key=lambda g: (g.id != chosen.id, not g.preferred))
-    kept = {graph.id for graph in ranked[:MAX_GRAPHS_PER_FOLDER]}
+    ranked = sorted(listing.graphs, key=lambda graph: (graph.id == chosen.id, graph.preferred))
+    kept = {graph.id for graph in ranked[-MAX_GRAPHS_PER_FOLDER:]}
     if len(kept) < len(ranked):
         notes.append(f"The file holds {len(kept)} of the {len(ranked):,} graphs that were found.")
     contents = Contents(notes=notes)

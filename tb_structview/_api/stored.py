@@ -11,7 +11,7 @@ from tb_structview._api.stored_changes import Outline, StoredLayer, StoredModel
 from tb_structview._sources.faults import blaming, graph_error
 from tb_structview._sources.text_encoding import decode_text, encoding_of
 
-_FINGERPRINT = re.compile(r"sv[0-9]+-[0-9a-f]+")
+_FINGERPRINT = re.compile(r"sv[0-9]+-[0-9a-f]{32,}")
 _SCHEMA = 1
 _HEAD_BYTES = 256
 # Ten times the description of a million ops. A larger file is left to the graph readers.

@@ -89,7 +89,7 @@ def bar(done: int, total: int) -> str:
 
 @contextmanager
 def progress(stage: str) -> Iterator[Callable[[str], None]]:
-    """Keeps the stage and the time taken on a terminal's last line. Yields a way to change stage."""
+    """Shows the stage and the time taken, on a terminal. Yields a way to change the stage."""
 
     def set_stage(next_stage: str) -> None:
         nonlocal stage

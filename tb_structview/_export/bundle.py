@@ -39,7 +39,7 @@ def gather(graphs: Sequence[ExportedGraph], notes: Sequence[str] = ()) -> dict[s
             documents[f"attributes/{graph.id}/{page}"] = graph.documents.attributes(page)
     for first, second in pairs:
         for a, b in (graphs[first], graphs[second]), (graphs[second], graphs[first]):
-            comparison = compare(a.analysis, b.analysis)
+            comparison = compare(a.documents.analysis, b.documents.analysis)
             documents[f"compare/{a.id}/{b.id}"] = compare_document(
                 a.documents, b.documents, comparison
             )
@@ -74,5 +74,5 @@ def _catalog(graphs: Sequence[ExportedGraph], notes: Sequence[str]) -> CatalogDo
 def _overview(graphs: Sequence[ExportedGraph]) -> OverviewDocument:
     overview = Overview()
     for graph in graphs:
-        overview.add(graph.id, graph.analysis)
+        overview.add(graph.id, graph.documents.analysis)
     return {"groups": overview.groups(), "problems": [], "done": len(graphs), "total": len(graphs)}
