@@ -24,7 +24,8 @@ class Constant(NamedTuple):
     dtype: str
     shape: tuple[int, ...]
     digest: str
-    values: tuple[bool | int | float | str, ...] | None  # Flat; None above 16 elements.
+    # Flat. Above 16 elements it is None, or the one value if all are equal.
+    values: tuple[bool | int | float | str, ...] | None
 
 
 # The repr of an attribute is hashed into fingerprints, so it must not vary by machine.
@@ -179,6 +180,8 @@ class OpGraph:
     declared_layers: dict[int, DeclaredLayer] = field(default_factory=dict)
     outputs: tuple[Tensor, ...] | None = None  # None where the file declares none, as in TF1.
     synthetic: set[int] = field(default_factory=set)  # Added by the importer; not in the file.
+    forward_only: bool = False  # The file holds a model and nothing else, so no op is a loss.
+    uncounted: set[int] = field(default_factory=set)  # Ops that may hold undescribed weights.
     scope_separator: str = "/"  # How the author writes a layer's path: "." in PyTorch.
     caveats: tuple[str, ...] = ()  # What this kind of file cannot tell.
     warnings: tuple[str, ...] = ()  # What was skipped or repaired.

@@ -1,5 +1,6 @@
 """What the passes find. Ops are indices into the op graph throughout."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import Enum
 
@@ -29,6 +30,18 @@ class Flow:
     order: list[int]
     rank: list[int]  # Each op's place in `order`.
     passed: dict[int, Tensor]  # For each op that is looked through, what its first output carries.
+    of_type: dict[str, list[int]]  # The ops of each type, less those that are looked through.
+
+    def origin(self, graph: OpGraph, tensor: Tensor) -> Tensor:
+        """Where a tensor of the op graph was computed."""
+        if tensor.op not in self.passed:
+            return tensor
+        if graph.types[tensor.op] == "IdentityN" and tensor.port < len(self.inputs[tensor.op]):
+            return self.operands(tensor.op)[tensor.port]
+        return self.passed[tensor.op]
+
+    def ops_of(self, types: Iterable[str]) -> list[int]:
+        return sorted(op for name in types for op in self.of_type.get(name, ()))
 
     def operands(self, op: int) -> list[Tensor]:
         ports = self.ports.get(op)
@@ -116,6 +129,7 @@ class Site:
     ops: tuple[int, ...]  # In flow order, without variables and constants.
     anchor: int  # The main op: the MatMul, the convolution.
     form: LayerForm
+    depth: int  # The most applications of weights on a path to its anchor, the anchor's included.
 
 
 @dataclass(frozen=True)
@@ -195,4 +209,4 @@ class Analysis:
     def trainable_parameters(self) -> int | None:
         sizes = [v.size for v in self.variables if v.role is VariableRole.TRAINABLE]
         known = [size for size in sizes if size is not None]
-        return sum(known) if len(known) == len(sizes) else None
+        return sum(known) if len(known) == len(sizes) and not self.graph.uncounted else None

@@ -1,0 +1,71 @@
+"""Tells data from weights, and finds the ops where the two meet."""
+
+from dataclasses import dataclass
+
+from tb_structview._analysis import op_tables
+from tb_structview._analysis.results import Flow
+from tb_structview._analysis.walks import reach
+from tb_structview._graph import OpGraph
+
+
+@dataclass(frozen=True)
+class Dependence:
+    varying: set[int]  # Forward ops whose values depend on data.
+    weighted: set[int]  # Weights, and forward ops made of weights and constants alone.
+    applications: set[int]  # Varying ops with a weighted operand.
+
+
+def input_ops(graph: OpGraph, flow: Flow) -> set[int]:
+    """Where data enters. A resource that is no variable is a handle, not data."""
+    ops = flow.ops_of(op_tables.INPUTS)
+    return {op for op in ops if graph.details.dtype(op) != "resource"} | graph.weavers.keys()
+
+
+def data_ops(flow: Flow, inputs: set[int], backward: set[int]) -> set[int]:
+    """The forward ops that depend on what is fed."""
+    fed = [
+        op
+        for op in flow.ops_of(["PlaceholderWithDefault"])
+        if any(flow.types[user] in op_tables.KERNEL_OPERAND for user in flow.consumers[op])
+    ]
+    seeds = inputs.union(flow.ops_of(op_tables.PYTHON_CALLS), fed) - backward
+    return reach(seeds, flow.consumers, avoid=backward.union(flow.ops_of(op_tables.SHAPE_ONLY)))
+
+
+def find_dependence(
+    graph: OpGraph, flow: Flow, data: set[int], weights: set[int], aside: set[int]
+) -> Dependence:
+    """`aside` are the ops that cannot be part of the forward pass."""
+    stops = aside.union(flow.ops_of(op_tables.SHAPE_ONLY))
+    # A weight that was reduced is a penalty: adding it to the loss applies no layer.
+    spent = stops.union(flow.ops_of(op_tables.REDUCTIONS))
+    varying = data - aside
+    weighted = set(weights)
+    candidates = reach(weights, flow.consumers, avoid=spent | varying) - weights
+    for op in sorted(candidates, key=flow.rank.__getitem__):
+        if op in varying or weighted.isdisjoint(flow.inputs[op]):
+            continue
+        if op in graph.declared_layers or _applies_kernel(flow, op, weighted):
+            # Noise, a zero state or a constant batch is data to the layer that takes it.
+            varying |= reach([op], flow.consumers, avoid=_Either(stops, varying))
+        else:
+            weighted.add(op)
+    weighted -= varying
+    applications = {user for op in weighted for user in flow.consumers[op] if user in varying}
+    return Dependence(varying, weighted, applications - set(flow.ops_of(op_tables.WRITES)))
+
+
+def _applies_kernel(flow: Flow, op: int, weighted: set[int]) -> bool:
+    kernel = op_tables.KERNEL_OPERAND.get(flow.types[op])
+    flags = [source in weighted for source in flow.inputs[op]]
+    return kernel is not None and sum(flags) == 1 and flags.index(True) == kernel
+
+
+class _Either:
+    """The union of two sets, without copying them."""
+
+    def __init__(self, first: set[int], second: set[int]) -> None:
+        self._first, self._second = first, second
+
+    def __contains__(self, op: object) -> bool:
+        return op in self._first or op in self._second

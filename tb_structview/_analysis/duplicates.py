@@ -1,0 +1,147 @@
+"""Finds weights that were perhaps copied where their author meant to share them.
+
+A model with two intended towers looks the same, so each finding is a question.
+"""
+
+from collections import defaultdict
+
+from tb_structview._analysis import op_tables
+from tb_structview._analysis.names import (
+    listed,
+    parent_scope,
+    shared_depth,
+    without_numbers,
+    without_suffix,
+)
+from tb_structview._analysis.results import Finding, Flow, Layer, Loom, Model, Repeat, Site
+from tb_structview._analysis.steps import OpLabels
+from tb_structview._graph import OpGraph, Shape
+
+_KIND = "duplicated-weights"
+
+
+def parallel_copies(
+    graph: OpGraph, flow: Flow, model: Model, layers: tuple[Layer, ...], sites: tuple[Site, ...]
+) -> list[Finding]:
+    """Separate layers that compute the same thing, each from inputs of its own."""
+    # A scalar such as a dropout rate is fed to every tower.
+    inputs = [entry for entry in model.inputs if entry.shape != ()]
+    if len(inputs) < 2:
+        return []
+    labels = OpLabels(graph, flow)
+    numbers = {e.tensor: labels.number((e.dtype, e.shape and e.shape[1:])) for e in inputs}
+    bits = {entry.tensor: 1 << index for index, entry in enumerate(inputs)}
+    computed: dict[int, int] = {}
+    fed_by: dict[int, int] = {}
+    entries = {entry.tensor.op for entry in model.inputs}
+    for op in model.ops:
+        if op in model.varying and op not in entries:
+            operands = flow.operands(op)
+            read = [numbers.get(t, computed.get(t.op)) for t in operands]
+            computed[op] = labels.number((labels.label(op), *read))
+            fed_by[op] = 0
+            for tensor in operands:
+                fed_by[op] |= bits.get(tensor, 0) | fed_by.get(tensor.op, 0)
+
+    reads = [0] * len(layers)
+    alike: dict[object, dict[int, None]] = defaultdict(dict)
+    for site in sites:
+        reads[site.layer] |= fed_by.get(site.anchor, 0)
+        alike[computed.get(site.anchor), layers[site.layer].parameters][site.layer] = None
+    towers: dict[tuple[int, ...], list[list[int]]] = defaultdict(list)
+    for group in alike.values():
+        for copies in _disjoint_groups(list(group), reads):
+            key = tuple(reads[layer] for layer in copies)
+            if copies not in towers[key]:
+                towers[key].append(copies)
+    return [_tower_finding(layers, rows) for rows in towers.values()]
+
+
+def _disjoint_groups(group: list[int], reads: list[int]) -> list[list[int]]:
+    """Pairs the n-th layer on one input with the n-th on each other input."""
+    by_input: dict[int, list[int]] = defaultdict(list)
+    seen = 0
+    for layer in group:
+        if reads[layer] in by_input or (reads[layer] and not reads[layer] & seen):
+            by_input[reads[layer]].append(layer)
+            seen |= reads[layer]
+    return [list(row) for row in zip(*by_input.values(), strict=False)] if len(by_input) > 1 else []
+
+
+def _tower_finding(layers: tuple[Layer, ...], rows: list[list[int]]) -> Finding:
+    towers = [[layers[index] for index in tower] for tower in zip(*rows, strict=True)]
+    titles = [_title(tower) for tower in towers]
+    if len(set(titles)) < len(titles):
+        titles = [tower[0].name for tower in towers]
+    message = (
+        f"{listed(titles)} compute the same thing from different inputs, with separate weights. "
+        "Were they meant to be shared?"
+    )
+    return Finding(_KIND, message, tuple(layer.name for tower in towers for layer in tower))
+
+
+def _title(tower: list[Layer]) -> str:
+    if len(tower) == 1:
+        return tower[0].name
+    depth = shared_depth([layer.path for layer in tower])
+    return tower[0].name[: len("/".join(tower[0].path[:depth]))] or tower[0].name
+
+
+def copies_per_step(
+    flow: Flow, model: Model, layers: tuple[Layer, ...], repeats: tuple[Repeat, ...]
+) -> list[Finding]:
+    """A stack of numbered copies in which each takes the next slice of one sequence."""
+    findings = []
+    for repeat in repeats:
+        copies = [layers[index].name for index in repeat.layers if len(layers[index].sites) == 1]
+        numbered = len({without_numbers(name) for name in copies}) * len(repeat.steps) <= len(
+            copies
+        )
+        if repeat.chained and copies and numbered and _walks_a_sequence(flow, model, repeat):
+            message = (
+                f"Each of {len(repeat.steps)} steps over one sequence has weights of its own "
+                f"({listed(copies, 2)}). Were the steps meant to share one cell?"
+            )
+            findings.append(Finding(_KIND, message, tuple(copies)))
+    return findings
+
+
+def _walks_a_sequence(flow: Flow, model: Model, repeat: Repeat) -> bool:
+    inside = {op for step in repeat.steps for op in step}
+    slices: dict[int, set[tuple[int, int]]] = defaultdict(set)
+    readers: dict[int, set[int]] = defaultdict(set)
+    for index, step in enumerate(repeat.steps):
+        for piece in (operand for op in step for operand in flow.operands(op)):
+            if flow.types[piece.op] in op_tables.SLICES:
+                for sequence in flow.inputs[piece.op]:
+                    if sequence in model.varying and sequence not in inside:
+                        slices[sequence].add(piece)
+                        readers[sequence].add(index)
+    count = len(repeat.steps)
+    return any(len(slices[op]) >= count == len(readers[op]) for op in slices)
+
+
+def copies_in_looms(
+    layers: tuple[Layer, ...],
+    sites: tuple[Site, ...],
+    shapes: list[tuple[Shape | None, ...]],
+    looms: tuple[Loom, ...],
+) -> list[Finding]:
+    """Fold gives a layer that is built twice a new scope, and new weights, without a word."""
+    woven = {op for loom in looms for depth in loom.depths for block in depth for op in block.ops}
+    indices = {layers[site.layer].name: site.layer for site in sites if site.anchor in woven}
+    pairs = [
+        (original, name)
+        for name, index in indices.items()
+        if (original := without_suffix(name)) != name
+        and original in indices
+        and shapes[indices[original]] == shapes[index]
+    ]
+    if not pairs:
+        return []
+    copies = listed([name.removeprefix(f"{parent_scope(name)}/") for _, name in pairs])
+    message = (
+        f"{copies}: equal to another layer but for an automatic suffix, with separate weights. "
+        "Was the model built twice in one graph?"
+    )
+    return [Finding(_KIND, message, tuple(dict.fromkeys(name for pair in pairs for name in pair)))]

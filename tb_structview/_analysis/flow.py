@@ -1,0 +1,168 @@
+"""Strips the plumbing from an op graph, so that later passes see values and what computes them."""
+
+from collections import defaultdict
+
+from tb_structview._analysis import op_tables
+from tb_structview._analysis.results import Flow
+from tb_structview._graph import OpGraph, Tensor
+
+
+def build_flow(graph: OpGraph) -> Flow:
+    types = [op_tables.MERGED_VERSIONS.get(name, name) for name in graph.types]
+    inputs = list(graph.inputs)
+    ports = dict(graph.ports)
+    for op in graph.variables:
+        types[op], inputs[op] = "Variable", ()
+        ports.pop(op, None)
+    for op, merge in graph.merges.items():
+        types[op] = merge.kind
+        set_operands(inputs, ports, op, list(merge.inputs))
+    passed = _look_through_copies(types, inputs, ports)
+    return assemble_flow(types, inputs, ports, passed)
+
+
+def assemble_flow(
+    types: list[str],
+    inputs: list[tuple[int, ...]],
+    ports: dict[int, tuple[int, ...]],
+    passed: dict[int, Tensor],
+) -> Flow:
+    consumers: list[list[int]] = [[] for _ in types]
+    of_type: dict[str, list[int]] = defaultdict(list)
+    for op, sources in enumerate(inputs):
+        if op not in passed:
+            of_type[types[op]].append(op)
+            for source in sources:
+                consumers[source].append(op)
+    order = _flow_order(_prerequisites(inputs, of_type))
+    rank = [0] * len(order)
+    for place, op in enumerate(order):
+        rank[op] = place
+    return Flow(types, inputs, ports, consumers, order, rank, passed, dict(of_type))
+
+
+def set_operands(
+    inputs: list[tuple[int, ...]],
+    ports: dict[int, tuple[int, ...]],
+    op: int,
+    operands: list[Tensor],
+) -> None:
+    inputs[op] = tuple([operand[0] for operand in operands])
+    read = tuple([operand[1] for operand in operands])
+    if any(read):
+        ports[op] = read
+    else:
+        ports.pop(op, None)
+
+
+class _Copies:
+    """Follows a tensor back to the op that computed it."""
+
+    def __init__(
+        self, types: list[str], inputs: list[tuple[int, ...]], ports: dict[int, tuple[int, ...]]
+    ) -> None:
+        self._types, self._inputs, self._ports = types, inputs, ports
+        copying = op_tables.COPIES | {"IdentityN"}
+        self.ops = {op for op, name in enumerate(types) if name in copying and inputs[op]}
+        self._origins: dict[tuple[int, int], Tensor] = {}
+
+    def operand(self, op: int, index: int) -> tuple[int, int]:
+        ports = self._ports.get(op)
+        return self._inputs[op][index], ports[index] if ports else 0
+
+    def origin(self, tensor: tuple[int, int]) -> Tensor:
+        trail = set()
+        while tensor[0] in self.ops and tensor not in self._origins:
+            op, port = tensor
+            index = port if self._types[op] == "IdentityN" else 0
+            if tensor in trail or index >= len(self._inputs[op]):
+                self.ops.discard(op)  # A cycle of copies, or a missing output: keep the op.
+                break
+            trail.add(tensor)
+            tensor = self.operand(op, index)
+        found = self._origins.get(tensor) or Tensor(*tensor)
+        for step in trail:
+            self._origins[step] = found
+        return found
+
+    def add_invariants(self) -> None:
+        """A loop variable that returns itself is a copy of its first value."""
+        pending = [op for op, name in enumerate(self._types) if name == "LoopVariable"]
+        while True:
+            invariant = {op for op in pending if self.origin(self.operand(op, 1)) == (op, 0)}
+            if not invariant:
+                break
+            # An inner loop that only carries a value along leaves the outer one invariant too.
+            self.ops |= invariant
+            self.ops.update(
+                op
+                for op, name in enumerate(self._types)
+                if name == "Exit"
+                and self._inputs[op]
+                and self.origin(self.operand(op, 0)).op in invariant
+            )
+            self._origins.clear()
+            pending = [op for op in pending if op not in invariant]
+
+
+def _look_through_copies(
+    types: list[str], inputs: list[tuple[int, ...]], ports: dict[int, tuple[int, ...]]
+) -> dict[int, Tensor]:
+    """Points every operand at its origin, in place, and returns what each copy carries."""
+    copies = _Copies(types, list(inputs), dict(ports))
+    copies.add_invariants()
+    passed = {op: copies.origin((op, 0)) for op in sorted(copies.ops)}
+    passed = {op: origin for op, origin in passed.items() if op in copies.ops}
+    first_outputs = list(range(len(types)))
+    other_outputs = set()
+    for op, origin in passed.items():
+        first_outputs[op] = origin.op
+        if origin.port:
+            other_outputs.add(op)
+    is_direct = passed.keys().isdisjoint
+    for op, sources in enumerate(inputs):
+        if is_direct(sources):
+            continue
+        if op in ports or not other_outputs.isdisjoint(sources):
+            operands = [copies.origin(copies.operand(op, i)) for i in range(len(sources))]
+            set_operands(inputs, ports, op, operands)
+        else:
+            inputs[op] = tuple([first_outputs[source] for source in sources])
+    return {op: origin for op, origin in passed.items() if op in copies.ops}
+
+
+def _prerequisites(
+    inputs: list[tuple[int, ...]], of_type: dict[str, list[int]]
+) -> list[tuple[int, ...]]:
+    """Inputs, but a loop variable comes before the loop's body and its Exit after."""
+    loop_variables = set(of_type.get("LoopVariable", ()))
+    before = list(inputs)
+    for op in loop_variables:
+        before[op] = inputs[op][:1]
+    for op in of_type.get("Exit", ()):
+        if inputs[op] and inputs[op][0] in loop_variables:
+            before[op] = inputs[op] + inputs[inputs[op][0]]
+    return before
+
+
+def _flow_order(before: list[tuple[int, ...]]) -> list[int]:
+    """Topological, and the file's own order where that already is."""
+    order: list[int] = []
+    seen = bytearray(len(before))
+    for root, sources in enumerate(before):
+        if seen[root]:
+            continue
+        seen[root] = 1
+        if not sources or max(sources) < root:
+            order.append(root)
+            continue
+        stack = [(root, iter(sources))]
+        while stack:
+            for source in stack[-1][1]:
+                if not seen[source]:
+                    seen[source] = 1
+                    stack.append((source, iter(before[source])))
+                    break
+            else:
+                order.append(stack.pop()[0])
+    return order

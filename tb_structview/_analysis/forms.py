@@ -1,0 +1,214 @@
+"""Says what a person would call a site: its kind, size and activation."""
+
+from dataclasses import dataclass, replace
+from math import prod
+
+from tb_structview._analysis import op_tables
+from tb_structview._analysis.literals import numbers
+from tb_structview._analysis.results import Flow
+from tb_structview._graph import LayerForm, LayerKind, OpGraph, Shape
+from tb_structview._wording import shape_text
+
+# How far before a scale its statistics are computed.
+_NORM_SEARCH_OPS = 14
+_NORM_NAMES = {"group": "GroupNorm", "instance": "InstanceNorm", "rms": "RMSNorm"}
+_PLAIN_TITLES = {"Add": "Bias", "BiasAdd": "Bias", "Mul": "Scale", "LoopVariable": "Initial state"}
+
+
+@dataclass(frozen=True)
+class SiteFacts:
+    name: str
+    ops: list[int]
+    anchor: int
+    gates: list[str]
+    shapes: list[Shape | None]  # Of its weights, largest first.
+    has_state: bool
+
+
+def describe_site(graph: OpGraph, flow: Flow, site: SiteFacts) -> LayerForm:
+    declared = graph.declared_layers.get(site.anchor)
+    form = (
+        (declared.form if declared else None)
+        or _cell(graph, flow, site)
+        or _convolution(graph, flow, site)
+        or _embedding(flow, site)
+        or _attention(flow, site)
+        or _dense(graph, flow, site)
+        or _normalization(graph, flow, site)
+        or _plain(flow, site)
+    )
+    if form.activation or form.kind is LayerKind.ATTENTION or site.gates:
+        return form
+    return replace(form, activation=_activation(graph, flow, site))
+
+
+def _width(shape: Shape | None) -> int | None:
+    return shape[-1] if shape else None
+
+
+def _sized(kind: LayerKind, title: str, units: int | None) -> LayerForm:
+    return LayerForm(kind, title, "" if units is None else str(units), units=units)
+
+
+def _cell(graph: OpGraph, flow: Flow, site: SiteFacts) -> LayerForm | None:
+    kind = flow.types[site.anchor]
+    if kind in op_tables.FUSED_CELLS:
+        return _sized(
+            LayerKind.RECURRENT, op_tables.FUSED_CELLS[kind], _cell_units(graph, site, kind)
+        )
+    matrices = [shape for shape in site.shapes if shape and len(shape) > 1]
+    if not matrices or kind not in op_tables.KERNEL_OPERAND or kind in op_tables.LOOKUPS:
+        return None
+    prefix = "Conv" if kind in op_tables.CONVOLUTIONS else ""
+    columns = sum(shape[-1] or 0 for shape in site.shapes if shape and len(shape) == 1)
+    sigmoids = site.gates.count("Sigmoid")
+    if sigmoids >= 3:
+        title, gate_count = "LSTM", sigmoids + 1
+    elif sigmoids and "Sub" in site.gates and len(matrices) > 1:
+        title, gate_count = "GRU", 3
+    elif _is_plain_cell(flow, site, matrices):
+        return _sized(LayerKind.RECURRENT, f"{prefix}RNN", matrices[0][-1])
+    else:
+        return None
+    columns = columns or matrices[0][-1] or 0
+    return _sized(LayerKind.RECURRENT, prefix + title, columns // gate_count or None)
+
+
+def _cell_units(graph: OpGraph, site: SiteFacts, kind: str) -> int | None:
+    columns = _width(site.shapes[0])
+    gate_count = {"LSTM": 4, "GRU": 2}.get(op_tables.FUSED_CELLS[kind])
+    if columns and gate_count:
+        return columns // gate_count
+    return _width(graph.details.shape(site.anchor))
+
+
+def _is_plain_cell(flow: Flow, site: SiteFacts, matrices: list[Shape]) -> bool:
+    """x·W + h·U with a square U, or [x, h]·W where h is the loop's state and the site's result."""
+    products = {op for op in site.ops if flow.types[op] in op_tables.MATRIX_PRODUCTS}
+    if len(matrices) == len(products) == 2 and matrices[0][-1] == matrices[1][-1]:
+        side_by_side = all(
+            flow.types[source] not in op_tables.ACTIVATIONS or source not in site.ops
+            for op in products
+            for source in flow.inputs[op]
+        )
+        return side_by_side and any(shape[0] == shape[-1] for shape in matrices)
+    joined = [s for s in flow.inputs[site.anchor] if flow.types[s] == "ConcatV2"]
+    return any(
+        flow.types[state] == "LoopVariable" and flow.inputs[state][1] in site.ops
+        for op in joined
+        for state in flow.inputs[op]
+    )
+
+
+def _convolution(graph: OpGraph, flow: Flow, site: SiteFacts) -> LayerForm | None:
+    convolutions = [op for op in site.ops if flow.types[op] in op_tables.CONVOLUTIONS]
+    if not convolutions:
+        return None
+    titles = {op_tables.CONVOLUTIONS[flow.types[op]] for op in convolutions}
+    separable = titles == {"Conv", "DepthwiseConv"}
+    title = "SeparableConv" if separable else op_tables.CONVOLUTIONS[flow.types[convolutions[0]]]
+    kernels = [shape for shape in site.shapes if shape and len(shape) > 2]
+    if not kernels:
+        return LayerForm(LayerKind.CONVOLUTION, title)
+    window = max((kernel[:-2] for kernel in kernels), key=lambda w: prod(n or 1 for n in w))
+    fan_in, units = max(kernels, key=lambda kernel: kernel[-1] or 0)[-2:]
+    if title == "ConvTranspose":
+        units = fan_in
+    elif title == "DepthwiseConv" and fan_in and units:
+        units *= fan_in
+    form = _sized(LayerKind.CONVOLUTION, f"{title} {shape_text(window)}", units)
+    strides = graph.details.attributes(convolutions[0]).get("strides")
+    steps = (
+        [step for step in strides if isinstance(step, int)] if isinstance(strides, tuple) else []
+    )
+    stride = max(steps, default=1)
+    return replace(form, size=f"{form.size} /{stride}") if stride > 1 else form
+
+
+def _embedding(flow: Flow, site: SiteFacts) -> LayerForm | None:
+    if flow.types[site.anchor] not in op_tables.LOOKUPS:
+        return None
+    table = site.shapes[0]
+    size = shape_text(table) if table else ""
+    return LayerForm(LayerKind.EMBEDDING, "Embedding", size, units=_width(table))
+
+
+def _attention(flow: Flow, site: SiteFacts) -> LayerForm | None:
+    """Scores made by the site's weights and turned into a weighted sum."""
+    kinds = [flow.types[op] for op in site.ops]
+    products = sum(kind in op_tables.MATRIX_PRODUCTS for kind in kinds)
+    multiplicative = products >= 4 and "Softmax" in kinds
+    additive = (
+        flow.types[site.anchor] == "Mul"
+        and any(flow.types[op] == "Tanh" for op in flow.inputs[site.anchor])
+        and any(flow.types[op] == "Sum" for op in flow.consumers[site.anchor])
+    )
+    if not (multiplicative or additive):
+        return None
+    return _sized(LayerKind.ATTENTION, "Attention", _width(site.shapes[-1]))
+
+
+def _dense(graph: OpGraph, flow: Flow, site: SiteFacts) -> LayerForm | None:
+    if flow.types[site.anchor] not in op_tables.MATRIX_PRODUCTS:
+        return None
+    kernel, last = site.shapes[0], site.shapes[-1]
+    if kernel and len(kernel) > 2 and last and len(last) == 2 and last == kernel[-2:]:
+        # One projection for each attention head.
+        return LayerForm(LayerKind.DENSE, "Dense", shape_text(last), units=last[-1])
+    transposed = graph.details.attributes(site.anchor).get("transpose_b") is True
+    units = kernel[0] if kernel and transposed else _width(kernel)
+    if len(site.shapes) == 1 and kernel and len(kernel) == 2:
+        units = _width(graph.details.shape(site.anchor)) or units  # A tied table is transposed.
+    return _sized(LayerKind.DENSE, "Dense", units)
+
+
+def _normalization(graph: OpGraph, flow: Flow, site: SiteFacts) -> LayerForm | None:
+    if flow.types[site.anchor] == "FusedBatchNorm":
+        return _sized(LayerKind.NORMALIZATION, "BatchNorm", _width(site.shapes[0]))
+    before = list(site.ops)
+    for op in before:
+        if len(before) > len(site.ops) + _NORM_SEARCH_OPS:
+            break
+        if flow.types[op] not in op_tables.KERNEL_OPERAND:
+            before += [s for s in flow.inputs[op] if s not in before and flow.inputs[s]]
+    kinds = {flow.types[op] for op in before}
+    if kinds.isdisjoint(("Rsqrt", "Sqrt", "FusedBatchNorm")):
+        return None
+    over_batch = any(
+        0 in (numbers(graph, flow, flow.inputs[op][-1]) or ())
+        for op in before
+        if flow.types[op] == "Mean" and flow.inputs[op]
+    )
+    name = site.name.rpartition("/")[2].lower()
+    titles = [title for word, title in _NORM_NAMES.items() if word in name]
+    if (
+        site.has_state
+        or over_batch
+        or ("Mean" not in kinds and "FusedBatchNorm" not in kinds and "batch" in name)
+    ):
+        titles = ["BatchNorm"]
+    return _sized(LayerKind.NORMALIZATION, next(iter(titles), "LayerNorm"), _width(site.shapes[0]))
+
+
+def _plain(flow: Flow, site: SiteFacts) -> LayerForm:
+    kind, shape = flow.types[site.anchor], site.shapes[0]
+    size = shape_text(shape) if shape else ""
+    title = _PLAIN_TITLES.get(kind, kind.removeprefix("aten::"))
+    return LayerForm(LayerKind.OTHER, title, size, units=_width(shape))
+
+
+def _activation(graph: OpGraph, flow: Flow, site: SiteFacts) -> str:
+    after = [op for op in site.ops if flow.rank[op] > flow.rank[site.anchor]]
+    kinds = [flow.types[op] for op in after]
+    if "Erf" in kinds or "Erfc" in kinds or ("Pow" in kinds and "Tanh" in kinds):
+        return "gelu"
+    for op in reversed(after):
+        if flow.types[op] in op_tables.ACTIVATIONS:
+            gated = flow.types[op] == "Sigmoid" and any(
+                flow.types[user] == "Mul" and flow.inputs[op][0] in flow.inputs[user]
+                for user in flow.consumers[op]
+                if user in after
+            )
+            named = graph.details.attributes(op).get("activation", "")
+            return "swish" if gated else op_tables.ACTIVATIONS[flow.types[op]] or str(named)
+    return ""

@@ -1,0 +1,252 @@
+"""Decodes the Looms of TensorFlow Fold into their blocks.
+
+A Loom keeps one state for each type-shape. At each depth every block gathers its arguments from
+the states, and the blocks' outputs are concatenated into the next states. The first gathers of a
+depth are pass-throughs, one for each state. Which rows a gather takes is decided at run time, so
+the graph does not say which block feeds which.
+"""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+
+from tb_structview._analysis.flow import assemble_flow, set_operands
+from tb_structview._analysis.literals import integer
+from tb_structview._analysis.names import last_part, parent_scope, shared_depth
+from tb_structview._analysis.results import Flow, Loom, LoomBlock
+from tb_structview._analysis.walks import reach, reach_within
+from tb_structview._graph import LoomMetadata, OpGraph, Tensor, TypeShape
+
+_GATHERS = ("Gather", "GatherV2")
+
+
+@dataclass(frozen=True)
+class _Depth:
+    gathers: list[int]  # In the order of their positions.
+    states: list[Tensor]
+    next_states: list[int]  # A concat, or the pass-through where no block gives that type-shape.
+
+
+def find_looms(graph: OpGraph, flow: Flow) -> tuple[Flow, tuple[Loom, ...]]:
+    """The Looms, and the flow without their index arithmetic."""
+    decoded = [
+        (indices, depths)
+        for indices, gathers in _argument_gathers(graph, flow).items()
+        if (depths := _split_depths(flow, gathers))
+    ]
+    if not decoded:
+        return flow, ()
+    looms = tuple(_decode(graph, flow, indices, depths) for indices, depths in decoded)
+    types, inputs, ports = list(flow.types), list(flow.inputs), dict(flow.ports)
+
+    def retype(op: int, name: str, kept: slice) -> None:
+        types[op] = name
+        set_operands(inputs, ports, op, flow.operands(op)[kept])
+
+    for loom, (_, depths) in zip(looms, decoded, strict=True):
+        for depth in depths:
+            for op in depth.next_states:
+                retype(op, "LoomState", slice(-1))
+            for op in depth.gathers:
+                retype(op, "LoomArgument", slice(1))
+            for op, _ in depth.states:
+                if flow.types[op] == "LoopVariable":
+                    retype(op, "LoopVariable", slice(2))
+        for op in loom.results:
+            retype(op, "LoomResult", slice(1))
+    return assemble_flow(types, inputs, ports, flow.passed), looms
+
+
+def _argument_gathers(graph: OpGraph, flow: Flow) -> dict[Tensor, list[int]]:
+    """Gather(state, Slice(indices, Slice(starts, p, 1), Slice(sizes, p, 1))), by their indices."""
+
+    def is_slice(op: int) -> bool:
+        return flow.types[op] == "Slice" and len(flow.inputs[op]) == 3
+
+    found: dict[Tensor, list[tuple[int, int]]] = defaultdict(list)
+    for op in flow.ops_of(_GATHERS) if "Slice" in flow.of_type else ():
+        if len(flow.inputs[op]) < 2 or not is_slice(rows := flow.inputs[op][1]):
+            continue
+        indices, start, size = flow.operands(rows)
+        if not (is_slice(start.op) and is_slice(size.op)):
+            continue
+        fed = (indices.op, flow.inputs[start.op][0], flow.inputs[size.op][0])
+        position = _position(graph, flow, flow.inputs[start.op][1])
+        if position is not None and all(
+            source in graph.weavers or flow.types[source] == "Placeholder" for source in fed
+        ):
+            found[indices].append((position, op))
+    return {
+        indices: [op for _, op in sorted(gathers)]
+        for indices, gathers in found.items()
+        if sorted(position for position, _ in gathers) == list(range(len(gathers)))
+    }
+
+
+def _position(graph: OpGraph, flow: Flow, op: int) -> int | None:
+    """The constant k in [k] or [depth * arguments + k]."""
+    if flow.types[op] == "Pack" and flow.inputs[op]:
+        op = flow.inputs[op][0]
+    if flow.types[op] == "Add" and flow.inputs[op]:
+        op = flow.inputs[op][-1]
+    return integer(graph, flow, op)
+
+
+def _split_depths(flow: Flow, gathers: list[int]) -> list[_Depth]:
+    """Empty if the gathers do not form a Loom after all."""
+    read = [flow.operands(op)[0] for op in gathers]
+    state_count = next((i for i, state in enumerate(read) if state in read[:i]), len(read))
+    first_states = set(read[:state_count])
+    width = next((i for i, state in enumerate(read) if state not in first_states), len(read))
+    depths = []
+    for start in range(0, len(gathers), width):
+        states = read[start : start + state_count]
+        if len(gathers) % width or set(read[start : start + width]) != set(states):
+            return []
+        passes = gathers[start : start + state_count]
+        next_states = [_state_after(flow, op) for op in passes]
+        depths.append(_Depth(gathers[start : start + width], states, next_states))
+    has_blocks = any(flow.types[op] == "ConcatV2" for op in depths[0].next_states)
+    return depths if has_blocks else []
+
+
+def _state_after(flow: Flow, pass_through: int) -> int:
+    for op in flow.consumers[pass_through]:
+        if flow.types[op] == "ConcatV2" and flow.inputs[op][0] == pass_through:
+            return op
+    return pass_through
+
+
+def _decode(graph: OpGraph, flow: Flow, indices: Tensor, depths: list[_Depth]) -> Loom:
+    metadata = graph.weavers.get(indices.op)
+    first = depths[0]
+    looped = all(flow.types[state.op] == "LoopVariable" for state in first.states)
+    if looped:
+        entries = tuple(flow.operands(state.op)[0] for state in first.states)
+        finals = [
+            [op for op in flow.consumers[state.op] if flow.types[op] == "Exit"]
+            for state in first.states
+        ]
+    else:
+        entries = tuple(first.states)
+        finals = [[op] for op in depths[-1].next_states]
+    results = {
+        op: type_shape
+        for type_shape, ends in enumerate(finals)
+        for end in ends
+        for op in flow.consumers[end]
+        if flow.types[op] in _GATHERS and flow.inputs[op][0] == end
+    }
+    wiring = {op for depth in depths for op in depth.gathers + depth.next_states}
+    wiring.update(results, *finals, (state.op for state in first.states if looped))
+    blocks = [_blocks(graph, flow, depth, metadata) for depth in depths]
+    described = metadata is not None and len(metadata.type_shapes) == len(entries)
+    return Loom(
+        name=parent_scope(graph.names[indices.op]) or "loom",
+        form="loop" if looped else "unrolled",
+        direct_feed=indices.op not in graph.weavers,
+        region=graph.region_of.get(first.states[0].op) if looped else None,
+        type_shapes=metadata.type_shapes if metadata and described else _type_shapes(graph, first),
+        depths=tuple(tuple(block for block in depth if block.ops) for depth in blocks),
+        retags=tuple(
+            pair
+            for block in blocks[0]
+            if not block.ops
+            for pair in zip(block.takes, block.gives, strict=False)
+        ),
+        entries=entries,
+        results=results,
+        wiring=frozenset(wiring),
+        used=any(flow.consumers[op] for op in results),
+    )
+
+
+def _type_shapes(graph: OpGraph, depth: _Depth) -> tuple[TypeShape, ...]:
+    def of_state(op: int) -> TypeShape:
+        shape = graph.details.shape(op)
+        return TypeShape(graph.details.dtype(op), None if shape is None else shape[1:])
+
+    return tuple(map(of_state, depth.next_states))
+
+
+def _blocks(
+    graph: OpGraph, flow: Flow, depth: _Depth, metadata: LoomMetadata | None
+) -> list[LoomBlock]:
+    given = [
+        flow.operands(op)[1:-1] if flow.types[op] == "ConcatV2" else [] for op in depth.next_states
+    ]
+    arguments = depth.gathers[len(depth.states) :]
+    boundary = {*depth.gathers, *depth.next_states}
+    computed = reach(arguments, flow.consumers, avoid=boundary)
+
+    def body(block: LoomBlock) -> tuple[int, ...]:
+        ends = [output.op for output in block.outputs if output.op in computed]
+        ops = reach_within(ends, flow.inputs, computed) - boundary
+        return tuple(sorted(ops, key=flow.rank.__getitem__))
+
+    blocks = _described_blocks(depth, given, metadata) if metadata else None
+    if blocks is None:
+        blocks = _connected_blocks(graph, flow, depth, given, computed)
+    return [replace(block, ops=body(block)) for block in blocks]
+
+
+def _described_blocks(
+    depth: _Depth, given: list[list[Tensor]], metadata: LoomMetadata
+) -> list[LoomBlock] | None:
+    """Deals out the gathers and the concats' operands in order. None if they do not fit."""
+    described = metadata.ops[len(depth.states) :]
+    wanted = sorted(type_shape for op in described for type_shape in op.gives)
+    offered = [type_shape for type_shape, outputs in enumerate(given) for _ in outputs]
+    takes = [type_shape for op in described for type_shape in op.takes]
+    if (
+        wanted != offered
+        or len(takes) != len(depth.gathers) - len(depth.states)
+        or not all(0 <= type_shape < len(given) for type_shape in takes)
+    ):
+        return None
+    arguments = iter(depth.gathers[len(depth.states) :])
+    outputs = [iter(tensors) for tensors in given]
+    return [
+        LoomBlock(
+            name=op.name,
+            ops=(),
+            arguments=tuple(next(arguments) for _ in op.takes),
+            takes=op.takes,
+            outputs=tuple(next(outputs[type_shape]) for type_shape in op.gives),
+            gives=op.gives,
+        )
+        for op in described
+    ]
+
+
+def _connected_blocks(
+    graph: OpGraph, flow: Flow, depth: _Depth, given: list[list[Tensor]], computed: set[int]
+) -> list[LoomBlock]:
+    """Without metadata, a block is the outputs that share a gather, with their gathers."""
+    position = {op: k for k, op in enumerate(depth.gathers)}
+    groups: list[tuple[set[int], list[tuple[int, Tensor]]]] = []
+    for type_shape, tensors in enumerate(given):
+        for tensor in tensors:
+            gathers = reach_within([tensor.op], flow.inputs, computed) & position.keys()
+            outputs = [(type_shape, tensor)]
+            for group in [group for group in groups if group[0] & gathers]:
+                groups.remove(group)
+                gathers, outputs = gathers | group[0], group[1] + outputs
+            if gathers:
+                groups.append((gathers, outputs))
+    blocks = []
+    for gathers, outputs in groups:
+        arguments = sorted(gathers, key=position.__getitem__)
+        members = [*arguments, *(tensor.op for _, tensor in outputs)]
+        scopes = [graph.names[op].split("/")[:-1] for op in members]
+        scope = "/".join(scopes[0][: shared_depth(scopes)])
+        blocks.append(
+            LoomBlock(
+                name=last_part(scope) or "block",
+                ops=(),
+                arguments=tuple(arguments),
+                takes=tuple(depth.states.index(flow.operands(op)[0]) for op in arguments),
+                outputs=tuple(tensor for _, tensor in outputs),
+                gives=tuple(type_shape for type_shape, _ in outputs),
+            )
+        )
+    return sorted(blocks, key=lambda block: position[block.arguments[0]])

@@ -1,0 +1,44 @@
+"""Lists the forward loops, with their trip counts where a constant sets them."""
+
+from tb_structview._analysis.literals import integer
+from tb_structview._analysis.results import Flow, Loop
+from tb_structview._graph import OpGraph
+
+
+def find_loops(
+    graph: OpGraph, flow: Flow, backward: set[int], inside: set[int] | None
+) -> tuple[Loop, ...]:
+    loops = []
+    for index, region in enumerate(graph.regions):
+        if region.kind == "loop" and region.predicate is not None:
+            condition = flow.origin(graph, region.predicate).op
+            if backward.isdisjoint((condition, region.predicate.op)) and (
+                inside is None or condition in inside
+            ):
+                loops.append(Loop(index, region.name, _trips(graph, flow, condition)))
+    return tuple(loops)
+
+
+def _trips(graph: OpGraph, flow: Flow, condition: int) -> int | None:
+    """Known only if every term of the condition is a counter under a constant bound."""
+    terms = flow.inputs[condition] if flow.types[condition] == "LogicalAnd" else (condition,)
+    counts = [count for op in terms if (count := _counter_trips(graph, flow, op)) is not None]
+    return min(counts) if counts and len(counts) == len(terms) else None
+
+
+def _counter_trips(graph: OpGraph, flow: Flow, test: int) -> int | None:
+    if flow.types[test] not in ("Less", "LessEqual") or len(flow.inputs[test]) != 2:
+        return None
+    counter, limit = flow.inputs[test]
+    if flow.types[counter] != "LoopVariable":
+        return None
+    initial, following = flow.inputs[counter][:2]
+    if flow.types[following] != "Add" or flow.inputs[following][:1] != (counter,):
+        return None
+    start, stop, stride = (
+        integer(graph, flow, op) for op in (initial, limit, flow.inputs[following][-1])
+    )
+    if start is None or stop is None or not stride or stride < 0:
+        return None
+    stop += flow.types[test] == "LessEqual"
+    return max(0, -((start - stop) // stride))

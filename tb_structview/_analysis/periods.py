@@ -1,0 +1,60 @@
+"""Finds the periodic runs in a sequence of tokens."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+# A period is the distance to one of a token's next few copies. Attention has four equal layers.
+_COPIES_TRIED = 8
+
+
+class Run(NamedTuple):
+    start: int
+    stop: int
+    period: int
+
+
+def periodic_runs(tokens: list[int], heads: list[int]) -> list[Run]:
+    """The longest runs of at least two periods, each with its shortest period.
+
+    A run's last item need only agree in its head: what trails it already belongs to what follows.
+    """
+    places: dict[int, list[int]] = defaultdict(list)
+    nth = []
+    for index, head in enumerate(heads):
+        nth.append(len(places[head]))
+        places[head].append(index)
+    runs: list[Run] = []
+    active: list[Run] = []
+    checked_until: dict[int, int] = {}
+    for index, head in enumerate(heads):
+        active = [run for run in active if run.stop > index]
+        for copy in places[head][nth[index] + 1 : nth[index] + 1 + _COPIES_TRIED]:
+            period = copy - index
+            if index < checked_until.get(period, 0) or any(
+                period % run.period == 0 and copy + period < run.stop for run in active
+            ):
+                continue
+            start, stop = index, copy
+            while start > 0 and tokens[start - 1] == tokens[start - 1 + period]:
+                start -= 1
+            while stop < len(tokens) and tokens[stop] == tokens[stop - period]:
+                stop += 1
+            if stop < len(tokens) and heads[stop] == heads[stop - period]:
+                stop += 1
+            checked_until[period] = stop - period
+            # The first step of a recurrence may take its branches in another order.
+            if start >= 1 and period > 1:
+                start = _with_reordered_first_step(heads, start, period)
+            if stop - start >= 2 * period:
+                runs.append(Run(start, stop, period))
+                active.append(runs[-1])
+    return runs
+
+
+def _with_reordered_first_step(heads: list[int], start: int, period: int) -> int:
+    first = max(0, start - period)
+    for early in range(first, min(start, first + _COPIES_TRIED)):
+        step, following = slice(early, early + period), slice(early + period, early + 2 * period)
+        if heads[step] != heads[following] and sorted(heads[step]) == sorted(heads[following]):
+            return early
+    return start

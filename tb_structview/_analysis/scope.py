@@ -1,0 +1,34 @@
+"""Narrows the search for a model to the ops under one name scope."""
+
+from tb_structview._analysis.names import last_part, listed
+from tb_structview._analysis.results import Model, Variable
+from tb_structview._errors import GraphError
+from tb_structview._graph import OpGraph
+
+_SCOPES_SUGGESTED = 8
+
+
+def ops_under(graph: OpGraph, scope: str) -> set[int]:
+    """The scope may be written with or without the names of the calls on the way to it."""
+    calls = {last_part(graph.names[op]) for op in graph.calls}
+    names = graph.names
+    for spelling in (scope, scope.replace(graph.scope_separator, "/")):
+        prefix = spelling.strip("/") + "/"
+        inside = {op for op, name in enumerate(names) if f"{name}/".startswith(prefix)}
+        inside.update(
+            op
+            for op, name in enumerate(names if calls else ())
+            if "/".join(p for p in name.split("/") if p not in calls).startswith(prefix)
+        )
+        if inside:
+            return inside
+    tops = list(dict.fromkeys(name.partition("/")[0] for name in names if "/" in name))
+    hint = f"its scopes are {listed(tops, _SCOPES_SUGGESTED)}" if tops else "it has no scopes"
+    raise GraphError(f"{graph.origin}: no ops lie under the scope {scope!r}; {hint}")
+
+
+def variables_used(variables: tuple[Variable, ...], model: Model) -> tuple[Variable, ...]:
+    """Those that the model reads, with their slots."""
+    ops = set(model.ops)
+    read = {variable.name for variable in variables if not ops.isdisjoint(variable.ops)}
+    return tuple(v for v in variables if v.name in read or v.slot_of in read)

@@ -1,0 +1,128 @@
+"""Finds what trains the model: gradients, updates, and the optimizer's own variables."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+
+from tb_structview._analysis import op_tables
+from tb_structview._analysis.names import without_suffix
+from tb_structview._analysis.results import Flow
+from tb_structview._analysis.walks import reach, reach_within
+from tb_structview._graph import OpGraph
+
+_GRADIENT_SCOPE = re.compile(r"(?:^|/)(?:gradients(?:_\d+)?|gradient_tape)/")
+_GRADIENT_TYPE = re.compile(r".*Grad(V\d)?$")
+_OPTIMIZER_NAMES = {
+    name.lower(): name
+    for name in [
+        *("Adam", "AdamW", "Adamax", "Adadelta", "Adagrad", "Adafactor", "Nadam"),
+        *("RMSprop", "SGD", "Ftrl", "Lion", "Lamb", "Momentum"),
+    ]
+} | {"gradientdescent": "SGD", "kerasmomentum": "Momentum"}
+
+
+@dataclass(frozen=True)
+class Training:
+    gradients: set[int]  # Ops that compute a gradient.
+    backward: set[int]  # Those, the updates, and all else that is made from a gradient.
+    updates: list[int]
+    trained: set[int]  # Variable ops that an optimizer updates.
+    slots: set[int]  # Variable ops that only the optimizer reads.
+    optimizers: tuple[str, ...]
+
+
+def find_training(graph: OpGraph, flow: Flow, sources: set[int]) -> Training:
+    """`sources` are the ops at which data enters."""
+    seeds = _gradient_ops(graph, flow)
+    applies = flow.ops_of(n for n in flow.of_type if n.startswith(op_tables.APPLY_PREFIXES))
+    applies = [op for op in applies if flow.inputs[op]]
+    backward = reach([*seeds, *applies], flow.consumers)
+    writes = [op for op in flow.ops_of(op_tables.WRITES) if flow.inputs[op]]
+    if not applies and backward.isdisjoint(writes) and not flow.ops_of(op_tables.LOSSES):
+        # Nothing is trained, so any gradient is a result: a force, a saliency map.
+        return Training(set(), set(), [], set(), set(), ())
+    gradients = reach_within(seeds, flow.inputs, backward)
+    trained = {flow.inputs[op][0] for op in applies}
+    slots: set[int] = set()
+    if not backward.isdisjoint(writes):
+        applied = _feeding_the_forward_pass(flow, sources, backward)
+        slots = _follow_through_slots(flow, writes, backward, applied | trained)
+        trained.update(
+            flow.inputs[op][0]
+            for op in writes
+            if op in backward and flow.inputs[op][0] in applied and _is_update(graph, flow, op)
+        )
+    trained &= graph.variables.keys()
+    updates = applies + [op for op in writes if op in backward]
+    slots.update(op for apply in applies for op in flow.inputs[apply][1:] if op in graph.variables)
+    names = _optimizer_names(graph, flow, updates, trained)
+    return Training(gradients, backward, updates, trained, slots - trained, names)
+
+
+def _gradient_ops(graph: OpGraph, flow: Flow) -> set[int]:
+    typed = (n for n in flow.of_type if n in op_tables.GRADIENTS or _GRADIENT_TYPE.match(n))
+    found = {op for op in flow.ops_of(typed) if not flow.types[op].startswith("Apply")}
+    scopes: dict[str, list[int]] = defaultdict(list)
+    for op, name in enumerate(graph.names):
+        if "gradient" in name and (match := _GRADIENT_SCOPE.search(name)):
+            scopes[name[: match.end()]].append(op)
+    for scope, ops in scopes.items():
+        # An author may call a scope "gradients" too; TensorFlow's own holds "<op>_grad" scopes.
+        if scope.endswith("gradient_tape/") or any(
+            op in found or "_grad" in graph.names[op][len(scope) :] for op in ops
+        ):
+            found.update(ops)
+    calls = tuple(f"{graph.names[op]}/" for op, name in graph.calls.items() if "_backward_" in name)
+    if calls:
+        found.update(op for op, name in enumerate(graph.names) if name.startswith(calls))
+    return found - graph.variables.keys()
+
+
+def _feeding_the_forward_pass(flow: Flow, sources: set[int], backward: set[int]) -> set[int]:
+    forward = reach(sources, flow.consumers, avoid=backward)
+    forward.update(op for op in flow.ops_of(op_tables.KERNEL_OPERAND) if op not in backward)
+    return reach(forward.difference(flow.ops_of(op_tables.WRITES)), flow.inputs, avoid=backward)
+
+
+def _follow_through_slots(
+    flow: Flow, writes: list[int], backward: set[int], weights: set[int]
+) -> set[int]:
+    """Grows `backward`, since an optimizer made of arithmetic reaches a weight by its slots."""
+    slots: set[int] = set()
+    while True:
+        written = {flow.inputs[op][0] for op in writes if op in backward} - weights - slots
+        written = {op for op in written if flow.types[op] == "Variable"}
+        if not written:
+            return slots
+        slots |= written
+        # Initializers and restores write a slot too, but not from a gradient.
+        readers = {
+            op
+            for slot in written
+            for op in flow.consumers[slot]
+            if flow.types[op] not in op_tables.WRITES or flow.inputs[op][0] != slot
+        }
+        readers -= set(flow.ops_of(op_tables.SAVERS | op_tables.INITIALIZERS))
+        backward |= reach(readers, flow.consumers, avoid=backward)
+
+
+def _is_update(graph: OpGraph, flow: Flow, write: int) -> bool:
+    """A scalar that is overwritten from gradients is a loss scale, not a weight."""
+    variable = graph.variables.get(flow.inputs[write][0])
+    return variable is not None and (
+        variable.shape != () or flow.types[write] not in op_tables.ASSIGNS
+    )
+
+
+def _optimizer_names(
+    graph: OpGraph, flow: Flow, updates: list[int], trained: set[int]
+) -> tuple[str, ...]:
+    words = set()
+    for op in updates:
+        if flow.types[op] not in op_tables.WRITES:
+            name = flow.types[op].partition("Apply")[2].removesuffix("V2")
+            words.add(_OPTIMIZER_NAMES.get(name.lower(), name))
+        elif flow.inputs[op][0] in trained:
+            parts = (without_suffix(part).lower() for part in graph.names[op].split("/"))
+            words.update(_OPTIMIZER_NAMES[part] for part in parts if part in _OPTIMIZER_NAMES)
+    return tuple(sorted(words))

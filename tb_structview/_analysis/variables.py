@@ -1,0 +1,176 @@
+"""Joins partitions into variables, and gives each variable its role."""
+
+from collections import defaultdict
+
+from tb_structview._analysis import op_tables
+from tb_structview._analysis.literals import integer
+from tb_structview._analysis.names import parent_scope
+from tb_structview._analysis.results import Flow, Variable
+from tb_structview._analysis.training import Training
+from tb_structview._analysis.walks import reach, reach_within
+from tb_structview._graph import OpGraph, Shape, VariableRole
+
+_STATISTIC_OPERANDS = slice(3, 5)  # FusedBatchNorm's mean and variance.
+_SQUARE_ROOTS = frozenset({"Rsqrt", "Sqrt"})
+# Longer than the arithmetic of any optimizer between a slot and its weight.
+_SLOT_SEARCH_OPS = 64
+
+
+def find_variables(
+    graph: OpGraph, flow: Flow, training: Training, data: set[int]
+) -> tuple[Variable, ...]:
+    """`data` are the forward ops that depend on an input."""
+    parts: dict[str, list[int]] = defaultdict(list)
+    for op, stored in graph.variables.items():
+        parts[stored.name].append(op)
+    roles = _Roles(graph, flow, training, data)
+    variables = []
+    for name, ops in sorted(parts.items()):
+        ops.sort(key=lambda op: graph.variables[op].partition or 0)
+        role = roles.of(ops[0])
+        served = roles.weight_served_by(ops[0]) if role is VariableRole.SLOT else None
+        variables.append(
+            Variable(
+                name=name,
+                shape=_joined_shape(graph, flow, ops),
+                dtype=graph.variables[ops[0]].dtype,
+                device=graph.details.device(ops[0]),
+                role=role,
+                ops=tuple(ops),
+                slot_of=None if served is None else graph.variables[served].name,
+            )
+        )
+    return tuple(variables)
+
+
+def _joined_shape(graph: OpGraph, flow: Flow, ops: list[int]) -> Shape | None:
+    first = graph.variables[ops[0]].shape
+    shapes = [shape for op in ops if (shape := graph.variables[op].shape) is not None]
+    if len(ops) == 1 or not first:
+        return first
+    if len(shapes) != len(ops) or any(len(shape) != len(first) for shape in shapes):
+        return None
+    uneven = [axis for axis in range(len(first)) if len({shape[axis] for shape in shapes}) > 1]
+    axis = uneven[0] if uneven else _concat_axis(graph, flow, ops) % len(first)
+    lengths = [length for shape in shapes if (length := shape[axis]) is not None]
+    return (*first[:axis], sum(lengths) if len(lengths) == len(ops) else None, *first[axis + 1 :])
+
+
+def _concat_axis(graph: OpGraph, flow: Flow, parts: list[int]) -> int:
+    for op in flow.consumers[parts[0]]:
+        if flow.types[op] == "ConcatV2" and set(flow.inputs[op][:-1]) == set(parts):
+            return integer(graph, flow, flow.inputs[op][-1]) or 0
+    return 0
+
+
+class _Roles:
+    """What the file says of a variable comes first, then how it is written, then how it is read."""
+
+    def __init__(self, graph: OpGraph, flow: Flow, training: Training, data: set[int]) -> None:
+        self._graph, self._flow, self._training, self._data = graph, flow, training, data
+        self._writes = set(flow.ops_of(op_tables.WRITES))
+        products = [
+            op for op in flow.ops_of(op_tables.KERNEL_OPERAND) if op not in training.backward
+        ]
+        self._applied = reach(data.union(products) - self._writes, flow.inputs, training.backward)
+        self._statistics = self._moving_statistics()
+
+    def of(self, op: int) -> VariableRole:
+        stored, training = self._graph.variables[op], self._training
+        if stored.role is not None:
+            return stored.role
+        if op in training.trained and not stored.untrained:
+            return VariableRole.TRAINABLE
+        if stored.dtype is not None and "float" not in stored.dtype and not self._is_kernel(op):
+            return VariableRole.STATE
+        if op not in self._applied:
+            if op in training.slots or self._averaged_weight(op) is not None:
+                return VariableRole.SLOT
+            unread_weight = not (stored.untrained or training.trained or self._is_rewritten(op))
+            return VariableRole.TRAINABLE if unread_weight and stored.shape else VariableRole.STATE
+        if op in self._statistics or (self._is_rewritten(op) and not self._is_kernel(op)):
+            return VariableRole.STATE
+        if stored.untrained or training.trained:
+            return VariableRole.STATE if stored.shape == () else VariableRole.FROZEN
+        scales = any(self._flow.types[user] == "Mul" for user in self._flow.consumers[op])
+        return VariableRole.TRAINABLE if stored.shape != () or scales else VariableRole.STATE
+
+    def weight_served_by(self, slot: int) -> int | None:
+        """The nearest weight of the slot's shape that is updated from it, or that it averages."""
+        flow, variables = self._flow, self._graph.variables
+        pending, seen = [slot], {slot}
+        for op in pending:
+            for user in flow.consumers[op]:
+                if user in seen or user not in self._training.backward:
+                    continue
+                seen.add(user)
+                target = flow.inputs[user][0]
+                writes = user in self._writes or "Apply" in flow.types[user]
+                if writes and target in self._training.trained:
+                    # A scalar beside one, such as Adam's beta1_power, serves every weight.
+                    alone = variables[slot].shape or len(flow.consumers[slot]) < len(
+                        self._training.trained
+                    )
+                    same = variables[target].shape == variables[slot].shape
+                    return target if same and alone else None
+                pending.append(user)
+            if len(pending) > _SLOT_SEARCH_OPS:
+                break
+        return self._averaged_weight(slot)
+
+    def _averaged_weight(self, op: int) -> int | None:
+        """The weight in `shadow -= (shadow - weight) * decay`."""
+        flow = self._flow
+        for user in flow.consumers[op]:
+            if flow.types[user] == "Sub" and flow.inputs[user][-1] in self._training.trained:
+                return flow.inputs[user][-1]
+        return None
+
+    def _is_rewritten(self, op: int) -> bool:
+        """Written from data. Loading a fed value, as weight loaders do, does not count."""
+        flow = self._flow
+        for user in flow.consumers[op]:
+            if user in self._writes and flow.inputs[user][0] == op:
+                value = flow.inputs[user][-1]
+                if flow.types[user] in op_tables.SCATTERS or (
+                    value in self._data and flow.types[value] != "Placeholder"
+                ):
+                    return True
+        return False
+
+    def _is_kernel(self, op: int) -> bool:
+        flow = self._flow
+        return any(
+            op_tables.KERNEL_OPERAND.get(flow.types[user]) == 1 and flow.inputs[user][1:2] == (op,)
+            for user in flow.consumers[op]
+        )
+
+    def _moving_statistics(self) -> set[int]:
+        """In a graph that never updates them, only wiring tells these from a norm's weights."""
+        flow, variables = self._flow, self._graph.variables
+        reshapes = set(flow.ops_of(op_tables.RESHAPES | {"Choice", "Variable"}))
+
+        def behind(ops: list[int], through: set[int]) -> set[int]:
+            allowed = (reshapes | through) - self._data
+            return reach_within(ops, flow.inputs, allowed) & variables.keys()
+
+        fused = flow.ops_of(["FusedBatchNorm"])
+        found = behind([s for op in fused for s in flow.inputs[op][_STATISTIC_OPERANDS]], set())
+        roots = [op for op in flow.ops_of(_SQUARE_ROOTS) if op in self._applied]
+        variances = behind([op for op in roots if op not in self._data], set(flow.ops_of(["Add"])))
+        scopes = {parent_scope(variables[op].name) for op in variances}
+        subtracted = [
+            flow.inputs[op][-1]
+            for op in flow.ops_of(["Sub", "Neg"])
+            if scopes
+            if op in self._applied and flow.inputs[op] and flow.inputs[op][-1] not in self._data
+        ]
+        # mean * (rsqrt(variance) * gamma): the mean is the factor without the root.
+        factors = [
+            source
+            for op in subtracted
+            for source in (flow.inputs[op] if flow.types[op] == "Mul" else (op,))
+            if source in reshapes
+        ]
+        means = {op for op in behind(factors, set()) if parent_scope(variables[op].name) in scopes}
+        return found | variances | means

@@ -1,0 +1,98 @@
+"""The description that users store: `Structure.to_dict()` and `summary --json`.
+
+It holds no weights, paths or times, and every list has an order that the file's node order does
+not change. docs/json.md is its schema.
+"""
+
+from typing import Any
+
+from tb_structview._analysis.edges import layer_edges
+from tb_structview._analysis.results import Analysis, Layer, Loom, Variable
+
+SCHEMA = 1
+
+
+def describe(analysis: Analysis, fingerprint: str) -> dict[str, Any]:
+    names = [layer.name for layer in analysis.layers]
+    edges = sorted((names[e.source], names[e.target], e.inferred) for e in layer_edges(analysis))
+    inputs = sorted(analysis.model.inputs, key=lambda entry: entry.name)
+    loops = sorted(analysis.loops, key=lambda loop: loop.name)
+    repeats = sorted(
+        (sorted(names[index] for index in repeat.layers), len(repeat.steps), repeat.shared_weights)
+        for repeat in analysis.repeats
+        if repeat.chained
+    )
+    return {
+        "schema": SCHEMA,
+        "fingerprint": fingerprint,
+        "dialect": analysis.graph.dialect,
+        "trainable_parameters": analysis.trainable_parameters,
+        "inputs": [
+            {"name": entry.name, "shape": _listed(entry.shape), "dtype": entry.dtype}
+            for entry in inputs
+        ],
+        "variables": [_variable(variable) for variable in analysis.variables],
+        "layers": [_layer(analysis, layer) for layer in _in_stable_order(analysis)],
+        "layer_edges": [
+            {"from": source, "to": target, "inferred": inferred}
+            for source, target, inferred in edges
+        ],
+        "loops": [{"name": loop.name, "trips": loop.trips} for loop in loops],
+        "looms": [_loom(loom) for loom in sorted(analysis.looms, key=lambda loom: loom.name)],
+        "repeats": [
+            {"count": count, "shared_weights": shared, "layers": layers}
+            for layers, count, shared in repeats
+        ],
+        "findings": [
+            {"kind": finding.kind, "message": finding.message, "layers": list(finding.layers)}
+            for finding in analysis.findings
+        ],
+        "caveats": list(analysis.caveats),
+    }
+
+
+def _in_stable_order(analysis: Analysis) -> list[Layer]:
+    """From the inputs to the outputs, and by name at equal depth."""
+    return sorted(
+        analysis.layers,
+        key=lambda layer: (min(analysis.sites[index].depth for index in layer.sites), layer.name),
+    )
+
+
+def _listed(shape: tuple[int | None, ...] | None) -> list[int | None] | None:
+    return None if shape is None else list(shape)
+
+
+def _variable(variable: Variable) -> dict[str, Any]:
+    return {
+        "name": variable.name,
+        "shape": _listed(variable.shape),
+        "dtype": variable.dtype,
+        "role": variable.role.value,
+        "device": variable.device,
+        "partitions": len(variable.ops),
+        "slot_of": variable.slot_of,
+    }
+
+
+def _layer(analysis: Analysis, layer: Layer) -> dict[str, Any]:
+    return {
+        "name": layer.name,
+        "sites": layer.site_count,
+        "kind": layer.form.kind.value,
+        "form": layer.form.text,
+        "units": layer.form.units,
+        "activation": layer.form.activation or None,
+        "parameters": layer.parameters,
+        "variables": sorted(analysis.variables[index].name for index in layer.variables),
+    }
+
+
+def _loom(loom: Loom) -> dict[str, Any]:
+    return {
+        "name": loom.name,
+        "form": loom.form,
+        "direct_feed": loom.direct_feed,
+        "used": loom.used,
+        "blocks": [block.name for block in loom.depths[0]],
+    }
