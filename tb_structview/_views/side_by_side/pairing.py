@@ -1,0 +1,121 @@
+"""Pairs the boxes of two drawings by the ops in them, whatever their names."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import TypeAlias
+
+from tb_structview._views.drawing import Drawing
+from tb_structview._views.drawing.parts import DrawnBox
+
+Pairs: TypeAlias = dict[DrawnBox, DrawnBox]
+
+# Of the paired boxes in two frames, the share that both must hold for the frames to be paired.
+LEAST_OVERLAP = 0.3
+
+
+def original(box: DrawnBox) -> DrawnBox:
+    """The box that stands for this one while its repeats are folded."""
+    while box.twin:
+        box = box.twin
+    return box
+
+
+def pair_boxes(a: Drawing, b: Drawing, op_pairs: dict[int, int]) -> Pairs:
+    """From A's boxes to B's. Steps are paired by position, since only the first is shown."""
+    pairs = _pair_leaves(a, b, op_pairs)
+    _pair_ends(a, b, pairs)
+    pairs.update(_pair_frames(pairs))
+    _pair_by_neighbours(a, b, pairs)
+    later = {(original(box), at): box for box, at in _positions(b).items() if box.twin}
+    for box, at in _positions(a).items():
+        first = pairs.get(original(box)) if box.twin else None
+        if first and (first, at) in later:
+            pairs[box] = later.pop((first, at))
+    return pairs
+
+
+def _positions(drawing: Drawing) -> dict[DrawnBox, tuple[int, ...]]:
+    """For each box, which step it is in, of each repeat around it."""
+    positions: dict[DrawnBox, tuple[int, ...]] = {drawing.root: ()}
+    for frame in (drawing.root, *drawing.boxes):
+        outer = positions[frame]
+        for number, box in enumerate(frame.children):
+            positions[box] = (*outer, number) if frame.kind == "repeat" else outer
+    return positions
+
+
+def _best_first(candidates: Iterable[tuple[DrawnBox, DrawnBox]]) -> Pairs:
+    pairs: Pairs = {}
+    taken = set()
+    for mine, theirs in candidates:
+        if mine not in pairs and theirs not in taken:
+            pairs[mine] = theirs
+            taken.add(theirs)
+    return pairs
+
+
+def _pair_leaves(a: Drawing, b: Drawing, op_pairs: dict[int, int]) -> Pairs:
+    votes: Counter[tuple[DrawnBox, DrawnBox]] = Counter()
+    for box in a.boxes:
+        for unit in box.units:
+            for op in unit.ops:
+                partner = b.box_of.get(op_pairs.get(op, -1))
+                if partner and partner.kind == box.kind:
+                    votes[original(box), original(partner)] += 1
+    return _best_first(pair for pair, _ in votes.most_common())
+
+
+def _pair_ends(a: Drawing, b: Drawing, pairs: Pairs) -> None:
+    """Outputs hold no ops, and across frameworks no input is matched."""
+    for kind in ("input", "output"):
+        taken = set(pairs.values())
+        mine = [box for box in a.boxes if box.kind == kind and box not in pairs]
+        theirs = [box for box in b.boxes if box.kind == kind and box not in taken]
+        candidates = [(one, other) for one in mine for other in theirs]
+        candidates.sort(
+            key=lambda pair: (pair[0].title != pair[1].title, pair[0].subtitle != pair[1].subtitle)
+        )
+        pairs.update(_best_first(candidates))
+
+
+def _frames_around(box: DrawnBox) -> list[DrawnBox]:
+    return [frame for frame in box.ancestors() if frame.parent]
+
+
+def _pair_frames(leaves: Pairs) -> Pairs:
+    sizes: Counter[DrawnBox] = Counter()
+    shared: Counter[tuple[DrawnBox, DrawnBox]] = Counter()
+    for mine, theirs in leaves.items():
+        around_mine, around_theirs = _frames_around(mine), _frames_around(theirs)
+        sizes.update(around_mine + around_theirs)
+        shared.update(
+            (one, other)
+            for one in around_mine
+            for other in around_theirs
+            if one.kind == other.kind or not {one.kind, other.kind} & {"repeat", "step"}
+        )
+    overlap = {
+        pair: count / (sizes[pair[0]] + sizes[pair[1]] - count) for pair, count in shared.items()
+    }
+
+    def preference(pair: tuple[DrawnBox, DrawnBox]) -> tuple[float, bool, bool]:
+        return -overlap[pair], pair[0].kind != pair[1].kind, pair[0].title != pair[1].title
+
+    return _best_first(
+        sorted((pair for pair in overlap if overlap[pair] >= LEAST_OVERLAP), key=preference)
+    )
+
+
+def _pair_by_neighbours(a: Drawing, b: Drawing, pairs: Pairs) -> None:
+    """Pairs unweighted boxes that follow paired ones: an op that was replaced by another."""
+    taken = set(pairs.values())
+    following: dict[DrawnBox, list[DrawnBox]] = {}
+    for source, target in b.edges:
+        if target.kind == "ops" and not target.twin:
+            following.setdefault(source, []).append(target)
+    for source, target in a.edges:
+        if target.kind == "ops" and not target.twin and target not in pairs and source in pairs:
+            free = [box for box in following.get(pairs[source], ()) if box not in taken]
+            if len(free) == 1:
+                pairs[target] = free[0]
+                taken.add(free[0])
