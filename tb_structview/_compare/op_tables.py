@@ -19,6 +19,7 @@ SCALED_ADD = "aten::add"
 # Made by the analysis from other ops, whose attributes do not describe them.
 WITHOUT_ATTRIBUTES = _types("LoopVariable Choice Exit LoomArgument LoomResult LoomState")
 LOOM_ROUTING = _types("LoomArgument LoomResult LoomState")
+LOOM_STATE_PARTS = LOOM_ROUTING | _types("LoopVariable Exit <input>")
 
 # Equal operands give equal results, so with constant operands these are constants too. An op that
 # is not listed stays a node: it may hold state, and then it matters which users share it.
@@ -60,12 +61,12 @@ LAST_AXIS_WEIGHTS = _types("""
 # Attributes that only count an op's outputs, which its users show anyway.
 COUNT_ATTRIBUTES = _types("num num_split")
 
-# Each is known to authors by its type in lower case.
-ACTIVATIONS = _types("""
+_ACTIVATIONS = _types("""
     elu gelu hardsigmoid hardswish hardtanh leakyrelu logsoftmax mish relu relu6 selu sigmoid silu
     softmax softplus softsign swish tanh
 """)
-ADDITIONS = _types("Add AddN aten::add aten::add_")
+# Where a skip connection may end.
+JOINS = _types("Add AddN Concat ConcatV2 Concatenate aten::add aten::add_")
 
 # What authors call an op's constant operands, by slot. Slot -1 is the last one.
 OPERAND_NAMES: dict[str, dict[int, str]] = {
@@ -101,3 +102,45 @@ OPERAND_NAMES: dict[str, dict[int, str]] = {
     "aten::softmax": {1: "axis"},
     **{op_type: {slot: "shape"} for op_type, slot in SHAPE_OPERAND.items()},
 }
+
+# Attributes that size a layer by its author's choice.
+CHOSEN_SIZES = _types("""
+    filters kernel_size key_dim num_heads out_channels out_features output_dim units value_dim
+""")
+# Attributes and constant operands that give a size, so may follow from an edit elsewhere.
+SIZE_FIELDS = CHOSEN_SIZES | _types("""
+    begin depth end in_channels in_features input_dim multiples normalized_shape num num_features
+    shape size sizes target_shape
+""")
+# Attributes with a number for each axis of an image, and what authors call them.
+WINDOW_FIELDS = {
+    "strides": "stride",
+    "stride": "stride",
+    "ksize": "window",
+    "window": "window",
+    "pool_size": "window",
+    "kernel_size": "kernel",
+    "dilations": "dilation",
+    "dilation": "dilation",
+    "dilation_rate": "dilation",
+    "padding": "padding",
+}
+
+CONTROL_TITLES = {"LoopVariable": "loop variable", "Exit": "loop result", "Choice": "cond"}
+# Dropout as TensorFlow writes it: a uniform draw made into a mask, and the scaling around it.
+DROPOUT_MASKS = _types("Floor GreaterEqual")
+DROPOUT_PARTS = DROPOUT_MASKS | _types("""
+    Add Cast Div Mul RandomUniform RealDiv SelectV2 Shape Sub StatelessRandomUniformV2
+    StatelessRandomGetKeyCounter <input>
+""")
+
+
+def short_type(op_type: str) -> str:
+    """An op's type without the marks of its framework: "relu" for "aten::relu_"."""
+    return op_type.rpartition("::")[2].rstrip("_")
+
+
+def activation_name(op_type: str) -> str:
+    """Empty if the op is no activation."""
+    name = short_type(op_type).lower()
+    return name if name.replace("_", "") in _ACTIVATIONS else ""

@@ -1,13 +1,158 @@
+"""Decides whether two graphs hold the same model, and gathers what changed."""
+
+from dataclasses import replace
+
 from tb_structview._analysis.results import Analysis
-from tb_structview._compare.canonical import canonical, is_isomorphism
-from tb_structview._compare.results import Change, Comparison
+from tb_structview._compare import lineup
+from tb_structview._compare.alignment import Alignment
+from tb_structview._compare.canonical import is_isomorphism
+from tb_structview._compare.changes import model_changes
+from tb_structview._compare.layer_wording import summary
+from tb_structview._compare.matching import match_nodes
+from tb_structview._compare.results import Change, Comparison, Verdict
+from tb_structview._compare.side import Side
+from tb_structview._compare.surroundings import outside_changes
+from tb_structview._graph import OpGraph
+
+_UNDECIDED = (
+    "The models have many parts that look alike, and the search for a way to match them "
+    "ran out of its budget."
+)
+# Two models are unrelated if it takes more changes than this to tell how they differ, and less
+# than this share of the smaller one's weights are found unchanged in the other.
+_MAX_CHANGES_OF_UNRELATED = 3
+_MIN_SHARE_KEPT = 0.25
 
 
 def compare(a: Analysis, b: Analysis) -> Comparison:
-    first, second = canonical(a), canonical(b)
-    pairs = dict(zip(first.ordering.nodes, second.ordering.nodes, strict=False))
-    if a.graph.dialect == b.graph.dialect and is_isomorphism(first.form, second.form, pairs):
-        ops = {first.form.ops[x]: second.form.ops[y] for x, y in pairs.items()}
-        return Comparison("same-model", "", a.caveats, (), (), ops, {}, {})
-    change = Change("model", "changed", "the forward computation differs")
-    return Comparison("different", "", a.caveats, (change,), (), {}, {}, {})
+    if a.graph.dialect != b.graph.dialect:
+        return _across_dialects(a, b)
+    first, second = Side(a), Side(b)
+    pairs = dict(zip(first.canonical.ordering.nodes, second.canonical.ordering.nodes, strict=False))
+    if not is_isomorphism(first.form, second.form, pairs):
+        pairs = match_nodes(first, second)
+        if not is_isomorphism(first.form, second.form, pairs):
+            return _not_the_same(Alignment(first, second, pairs))
+    comparison = _comparison("same-model", Alignment(first, second, pairs), [])
+    if not comparison.changes and _identical(a, b):
+        return replace(comparison, verdict="identical")
+    return comparison
+
+
+def _not_the_same(alignment: Alignment) -> Comparison:
+    mine, theirs = alignment.a.canonical.ordering, alignment.b.canonical.ordering
+    # With no ties the order is forced, so the failed check is proof. So are colours that differ.
+    tied_alike = mine.before_ties is not None and mine.before_ties == theirs.before_ties
+    exhausted = mine.exhausted or theirs.exhausted
+    if (tied_alike or exhausted) and sorted(alignment.a.form.keys) == sorted(alignment.b.form.keys):
+        return replace(_comparison("undecided", alignment, []), reason=_UNDECIDED)
+    changes = model_changes(alignment)
+    if len(changes) > _MAX_CHANGES_OF_UNRELATED and _share_kept(alignment) < _MIN_SHARE_KEPT:
+        return _unrelated(alignment)
+    return _comparison("different", alignment, changes)
+
+
+def _share_kept(alignment: Alignment) -> float:
+    """Of the smaller model's nodes, the share that has a partner of its type, wired as it is."""
+    a, b, pairs = alignment.a, alignment.b, alignment.pairs
+    kept = sum(
+        a.form.keys[node] == b.form.keys[other]
+        for node, other in pairs.items()
+        if a.is_weight(node)
+    )
+    weights = min(sum(map(side.is_weight, range(len(side.form)))) for side in (a, b))
+    alike = len(pairs) / max(len(a.form), len(b.form))
+    # The same wiring with every width changed keeps no weight, and is still the same design.
+    return 1.0 if alike > 1 - _MIN_SHARE_KEPT or not weights else kept / weights
+
+
+def _unrelated(alignment: Alignment) -> Comparison:
+    """A chance likeness between ops would only mislead, so nothing but the inputs stays paired."""
+    a, b = alignment.a, alignment.b
+    pairs = {node: other for node, other in alignment.pairs.items() if node in a.form.inputs}
+    layers = [range(len(side.analysis.layers)) for side in (a, b)]
+    change = Change(
+        "model",
+        "replaced",
+        f"another architecture: {summary(a, layers[0])} → {summary(b, layers[1])}",
+        "The two have too little in common to list edits.",
+        tuple(layer.name for layer in a.analysis.layers),
+        tuple(layer.name for layer in b.analysis.layers),
+        tuple(op for node, op in enumerate(a.form.ops) if node not in a.form.inputs),
+        tuple(op for node, op in enumerate(b.form.ops) if node not in b.form.inputs),
+    )
+    return _comparison("different", Alignment(a, b, pairs), [change])
+
+
+def _comparison(verdict: Verdict, alignment: Alignment, changes: list[Change]) -> Comparison:
+    a, b, layers = alignment.a.analysis, alignment.b.analysis, alignment.layer_pairs
+    return Comparison(
+        verdict=verdict,
+        reason="",
+        caveats=_caveats(a, b),
+        changes=(*changes, *outside_changes(alignment, verdict == "same-model")),
+        renames=_renames(a, b, layers),
+        op_pairs=alignment.op_pairs(),
+        layer_pairs=layers,
+        variable_pairs=alignment.variable_pairs(),
+    )
+
+
+def _across_dialects(a: Analysis, b: Analysis) -> Comparison:
+    layers = lineup.pair_layers(a, b)
+    return Comparison(
+        verdict="undecided",
+        reason=(
+            f"A {a.graph.dialect} graph and a {b.graph.dialect} graph cannot be compared op by op. "
+            "Their layers are lined up by kind, size and order."
+        ),
+        caveats=_caveats(a, b),
+        changes=tuple(lineup.layer_changes(a, b, layers)),
+        renames=_renames(a, b, layers),
+        op_pairs=lineup.pair_anchors(a, b, layers),
+        layer_pairs=layers,
+        variable_pairs=lineup.pair_variables(a, b, layers),
+    )
+
+
+def _caveats(a: Analysis, b: Analysis) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(a.caveats + b.caveats))
+
+
+def _renames(a: Analysis, b: Analysis, layers: dict[int, int]) -> tuple[tuple[str, str], ...]:
+    names = ((a.layers[first].name, b.layers[layers[first]].name) for first in sorted(layers))
+    return tuple(pair for pair in names if pair[0] != pair[1])
+
+
+def _identical(a: Analysis, b: Analysis) -> bool:
+    """Whether the two graphs, and the models chosen in them, differ only in node order."""
+    first, second = a.graph, b.graph
+    if len(first) != len(second) or _model_names(a) != _model_names(b):
+        return False
+    if first is second:
+        return True
+    index = {name: op for op, name in enumerate(second.names)}
+    if index.keys() != set(first.names):
+        return False
+    return all(
+        _whole_op(first, op) == _whole_op(second, index[name])
+        for op, name in enumerate(first.names)
+    )
+
+
+def _model_names(analysis: Analysis) -> set[str]:
+    return {analysis.graph.names[op] for op in analysis.model.ops}
+
+
+def _whole_op(graph: OpGraph, op: int) -> tuple[object, ...]:
+    details, names = graph.details, graph.names
+    return (
+        graph.types[op],
+        [names[source] for source in graph.inputs[op]],
+        graph.ports.get(op),
+        {names[source] for source in graph.controls.get(op, ())},
+        graph.variables.get(op),
+        details.device(op),
+        details.shown_attributes(op),
+        repr(details.constant(op) if graph.types[op] == "Const" else details.attributes(op)),
+    )

@@ -1,0 +1,193 @@
+"""Gathers the differences between two aligned models into edits.
+
+One node can take part in several, one for each aspect: a layer that was widened and that now reads
+an inserted layer has been edited twice.
+"""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, field
+from enum import Enum
+
+from tb_structview._analysis.results import Loop
+from tb_structview._compare.alignment import Alignment
+from tb_structview._compare.fields import Field, FieldKind, differing_fields
+from tb_structview._compare.form import SLOT, Edge
+from tb_structview._compare.matching import same_operands
+from tb_structview._compare.side import Side
+
+
+class Aspect(Enum):
+    WIRING = "wiring"  # Ops came, went or read something else.
+    WEIGHTS = "weights"  # Ops read other weights.
+    SIZE = "size"
+    SETTING = "setting"
+    BOUND = "bound"  # How often a loop runs.
+    OUTPUT = "output"  # Which values are results.
+
+
+@dataclass(eq=False)
+class Edit:
+    aspect: Aspect
+    removed: list[int] = field(default_factory=list)  # Nodes of A.
+    added: list[int] = field(default_factory=list)  # Nodes of B.
+    # Paired nodes, as nodes of A, with what differs in their labels.
+    paired: dict[int, list[Field]] = field(default_factory=dict)
+
+    def fields(self) -> list[Field]:
+        return [found for fields in self.paired.values() for found in fields]
+
+
+class _Groups:
+    """Disjoint sets."""
+
+    def __init__(self) -> None:
+        self.parents: dict[Hashable, Hashable] = {}
+
+    def root(self, item: Hashable) -> Hashable:
+        parents = self.parents
+        while (parent := parents.get(item, item)) != item:
+            parents[item] = item = parents.get(parent, parent)
+        return item
+
+    def join(self, first: Hashable, second: Hashable) -> None:
+        self.parents[self.root(first)] = self.root(second)
+
+
+def find_edits(alignment: Alignment) -> list[Edit]:
+    return _EditFinder(alignment).edits()
+
+
+def enclosing_loop(side: Side, node: int) -> Loop | None:
+    region = side.analysis.graph.region_of.get(side.form.ops[node])
+    return next((loop for loop in side.analysis.loops if loop.region == region), None)
+
+
+class _EditFinder:
+    def __init__(self, alignment: Alignment) -> None:
+        self.alignment = alignment
+        self.a, self.b, self.pairs = alignment.a, alignment.b, alignment.pairs
+        self.removed = [node for node in range(len(self.a.form)) if node not in self.pairs]
+        self.added = [node for node in range(len(self.b.form)) if node not in alignment.reverse]
+        self.paired: dict[tuple[Aspect, int], list[Field]] = defaultdict(list)
+        self.groups = _Groups()
+
+    def edits(self) -> list[Edit]:
+        for node in sorted(self.pairs):
+            self._compare_pair(node, self.pairs[node])
+        self._join_wiring(self.a, "a", {node: node for node in self.pairs})
+        self._join_wiring(self.b, "b", self.alignment.reverse)
+        self._join_fields()
+        self._compare_outputs()
+        edits: dict[Hashable, Edit] = {}
+        for (aspect, node), fields in self.paired.items():
+            edit = edits.setdefault(self.groups.root((aspect, node)), Edit(aspect))
+            edit.paired.setdefault(node, []).extend(fields)
+            if aspect is Aspect.WIRING:
+                edit.aspect = aspect
+        for node in self.removed:
+            root = self.groups.root(("a", node))
+            edits.setdefault(root, Edit(Aspect.WIRING)).removed.append(node)
+        for node in self.added:
+            root = self.groups.root(("b", node))
+            edits.setdefault(root, Edit(Aspect.WIRING)).added.append(node)
+        return list(edits.values())
+
+    def _compare_pair(self, node: int, other: int) -> None:
+        a, b = self.a.form, self.b.form
+        aspects = set()
+        if not same_operands(a.operands[node], b.operands[other], self.pairs):
+            aspects = set(self._operand_aspects(a.operands[node], b.operands[other]))
+            for aspect in sorted(aspects, key=lambda aspect: aspect.value):
+                self.paired[aspect, node] = []
+        if a.keys[node] == b.keys[other]:
+            return
+        # What changes as an operand comes, goes or moves, such as use_bias, is part of that edit.
+        mine, theirs = a.labels[node], b.labels[other]
+        moved = [slot for slot, _ in mine.constants] != [slot for slot, _ in theirs.constants]
+        fields = differing_fields(self.a, node, self.b, other)
+        moved |= _weight_count(self.a, node) != _weight_count(self.b, other)
+        if not fields or (moved and aspects and mine.type == theirs.type):
+            self.paired[min(aspects or {Aspect.WIRING}, key=lambda x: x.value), node] += fields
+            return
+        for found in fields:
+            self.paired[self._field_aspect(node, found), node].append(found)
+
+    def _operand_aspects(self, mine: list[Edge], theirs: list[Edge]) -> Iterator[Aspect]:
+        kept = {(tag, self.pairs.get(at)) for tag, at in mine}.intersection(theirs)
+        gone = [(tag, at) for tag, at in mine if (tag, self.pairs.get(at)) not in kept]
+        come = [edge for edge in theirs if edge not in kept]
+        weights_a = sorted(tag // SLOT for tag, at in gone if self.a.is_made_of_weights(at))
+        weights_b = sorted(tag // SLOT for tag, at in come if self.b.is_made_of_weights(at))
+        swapped = len(weights_a) if weights_a == weights_b else 0
+        if swapped:
+            yield Aspect.WEIGHTS
+        if not swapped or len(gone) + len(come) > 2 * swapped:
+            yield Aspect.WIRING
+
+    def _field_aspect(self, node: int, found: Field) -> Aspect:
+        if found.numbers:
+            mine, theirs = enclosing_loop(self.a, node), enclosing_loop(self.b, self.pairs[node])
+            if mine and theirs and (mine.trips, theirs.trips) in found.numbers:
+                self.groups.join((Aspect.BOUND, node), ("loop", mine.region))
+                return Aspect.BOUND
+        return Aspect.SIZE if found.kind is FieldKind.SIZE else Aspect.SETTING
+
+    def _join_wiring(self, side: Side, name: str, in_a: dict[int, int]) -> None:
+        """Joins unpaired and rewired nodes that touch, and the parts of one unpaired layer."""
+
+        def member(node: int, aspect: Aspect) -> Hashable | None:
+            if node not in in_a:
+                return (name, node)
+            return (aspect, in_a[node]) if (aspect, in_a[node]) in self.paired else None
+
+        paired_layers = self.alignment.layer_pairs if name == "a" else self.alignment.reverse_layers
+        touched = {node for _, node in self.paired}
+        for node, operands in enumerate(side.form.operands):
+            if node in in_a and in_a[node] not in touched:
+                continue
+            for _, source in operands:
+                mine = member(node, Aspect.WIRING)
+                if side.is_made_of_weights(source):
+                    mine = member(node, Aspect.WEIGHTS) or mine
+                theirs = member(source, Aspect.WIRING)
+                if mine is not None and theirs is not None:
+                    self.groups.join(mine, theirs)
+            layer = side.layer_of.get(node)
+            if node not in in_a and layer is not None and layer not in paired_layers:
+                self.groups.join((name, node), (name, "layer", layer))
+
+    def _join_fields(self) -> None:
+        """Joins the sizes of one layer, and its settings. Outside layers, joins ops that touch."""
+        a, b = self.a, self.b
+        for aspect, node in self.paired:
+            if aspect not in (Aspect.SIZE, Aspect.SETTING):
+                continue
+            mine, theirs = a.layer_of.get(node), b.layer_of.get(self.pairs[node])
+            if mine is not None:
+                self.groups.join((aspect, node), (aspect, "a", mine))
+            if theirs is not None:
+                self.groups.join((aspect, node), (aspect, "b", theirs))
+            if mine is None and theirs is None and aspect is Aspect.SETTING:
+                for _, source in a.form.operands[node]:
+                    if (aspect, source) in self.paired and self._in_no_layer(source):
+                        self.groups.join((aspect, node), (aspect, source))
+
+    def _in_no_layer(self, node: int) -> bool:
+        return node not in self.a.layer_of and self.pairs[node] not in self.b.layer_of
+
+    def _compare_outputs(self) -> None:
+        a, b, reverse = self.a.form, self.b.form, self.alignment.reverse
+        marked = {node for node in a.outputs if node in self.pairs}
+        marked.update(reverse[node] for node in b.outputs if node in reverse)
+        for node in sorted(marked):
+            if result_ports(self.a, node) != result_ports(self.b, self.pairs[node]):
+                self.paired[Aspect.OUTPUT, node] = []
+
+
+def result_ports(side: Side, node: int) -> tuple[int, ...]:
+    return side.form.outputs.get(node, () if side.form.users[node] else (0,))
+
+
+def _weight_count(side: Side, node: int) -> int:
+    return sum(side.is_weight(source) for _, source in side.form.operands[node])

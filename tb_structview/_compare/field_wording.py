@@ -1,0 +1,151 @@
+"""Words for edits that keep the wiring: sizes, settings, loop bounds and outputs."""
+
+from tb_structview._compare import op_tables
+from tb_structview._compare.alignment import Alignment
+from tb_structview._compare.edits import Aspect, Edit, enclosing_loop, result_ports
+from tb_structview._compare.fields import Field, FieldKind
+from tb_structview._compare.phrases import (
+    Wording,
+    block_title,
+    listed,
+    op_title,
+    position,
+    value_title,
+)
+from tb_structview._graph import LayerForm, LayerKind
+
+# Layers whose size their author picks. Others take theirs from their input.
+_SIZED_BY_AUTHOR = frozenset(LayerKind) - {LayerKind.NORMALIZATION, LayerKind.OTHER}
+_UNIT_NOUNS = {
+    LayerKind.DENSE: "units",
+    LayerKind.RECURRENT: "units",
+    LayerKind.CONVOLUTION: "filters",
+}
+_INPUT_SIZED = (LayerKind.DENSE, LayerKind.CONVOLUTION)
+
+
+def form_change(before: LayerForm, after: LayerForm) -> str:
+    """How a layer's kind and size differ: "24 → 48 units". Empty if they do not."""
+    parts = []
+    if before.title != after.title:
+        *family, window = before.title.split(" ")
+        *other_family, other_window = after.title.split(" ")
+        if not family or family != other_family or before.kind is not LayerKind.CONVOLUTION:
+            return f"{before.text} → {after.text}"
+        parts.append(f"kernel {window} → {other_window}")
+    if before.units != after.units and before.units and after.units and after.kind in _UNIT_NOUNS:
+        parts.append(f"{before.units} → {after.units} {_UNIT_NOUNS[after.kind]}")
+    elif before.size != after.size:
+        parts.append(f"{before.size or 'unknown'} → {after.size or 'unknown'}")
+    return ", ".join(parts)
+
+
+def edited_forms(alignment: Alignment, edit: Edit) -> tuple[LayerForm, LayerForm] | None:
+    """The layer that holds the edit's paired nodes, on each side."""
+    a, b = alignment.a, alignment.b
+    for node in edit.paired:
+        if node in a.layer_of and alignment.pairs[node] in b.layer_of:
+            return a.layer(a.layer_of[node]).form, b.layer(b.layer_of[alignment.pairs[node]]).form
+    return None
+
+
+def is_chosen_size(alignment: Alignment, edit: Edit) -> bool:
+    """Whether a change of size is its author's own, and cannot have followed from another."""
+    forms = edited_forms(alignment, edit)
+    if forms and forms[1].kind in _SIZED_BY_AUTHOR and form_change(*forms):
+        return True
+    return any(found.name in op_tables.CHOSEN_SIZES for found in edit.fields())
+
+
+def word_fields(alignment: Alignment, edit: Edit) -> Wording:
+    if edit.aspect is Aspect.BOUND:
+        return _bound(alignment, edit)
+    if edit.aspect is Aspect.OUTPUT:
+        return _output(alignment, next(iter(edit.paired)))
+    b, nodes = alignment.b, [alignment.pairs[node] for node in edit.paired]
+    kind = "resized" if edit.aspect is Aspect.SIZE else "changed"
+    layers = b.layers(nodes)
+    if layers:
+        layer = b.layer(layers[0])
+        text = _layer_text(alignment, edit)
+        return Wording(kind, "", [layer.name], f": {text}", layer.form.text)
+    found = edit.fields()[0]
+    if nodes[0] in b.form.inputs:
+        return Wording(kind, "input ", [b.name(nodes[0])], f": {_texts(edit.fields())}")
+    if b.is_weight(nodes[0]):
+        return Wording(kind, "weight ", [b.name(nodes[0])], f": {_texts(edit.fields())}")
+    if len(nodes) == 1 and found.kind is FieldKind.TYPE:
+        subject, text = _replacement(alignment, next(iter(edit.paired)))
+    else:
+        subject, text = op_title(b, nodes[0]), _op_texts(alignment, edit, named=len(nodes) > 1)
+        subject = subject if len(nodes) == 1 else "ops"
+    block = block_title(b, nodes)
+    relation, place = ("in block", block) if block else position(b, nodes)
+    return Wording(kind, f"{subject} {relation} ", [place], f": {text}")
+
+
+def _bound(alignment: Alignment, edit: Edit) -> Wording:
+    node = next(iter(edit.paired))
+    before = enclosing_loop(alignment.a, node)
+    after = enclosing_loop(alignment.b, alignment.pairs[node])
+    assert before and after
+    return Wording("changed", "", [after.name], f": {before.trips} → {after.trips} iterations")
+
+
+def _output(alignment: Alignment, node: int) -> Wording:
+    other = alignment.pairs[node]
+    before, after = result_ports(alignment.a, node), result_ports(alignment.b, other)
+    if before and after:
+        ports = (", ".join(map(str, given)) for given in (before, after))
+        text = ": output {} → {}".format(*ports)
+    else:
+        text = ": now an output" if after else ": no longer an output"
+    return Wording("changed", "", [value_title(alignment.b, other)], text)
+
+
+def _layer_text(alignment: Alignment, edit: Edit) -> str:
+    forms = edited_forms(alignment, edit)
+    if forms is None:
+        return _op_texts(alignment, edit, named=True)
+    change = form_change(*forms)
+    if edit.aspect is not Aspect.SIZE:
+        recurrent = forms[0].kind is LayerKind.RECURRENT and forms[0].title != forms[1].title
+        return change if recurrent else _op_texts(alignment, edit, named=True)
+    if change and forms[1].kind is not LayerKind.OTHER:
+        return change
+    chosen = [found for found in edit.fields() if found.name in op_tables.CHOSEN_SIZES]
+    weights = [
+        found
+        for node, fields in edit.paired.items()
+        for found in fields
+        if alignment.a.is_weight(node)
+    ]
+    if chosen or not weights:
+        return _texts(chosen) or _op_texts(alignment, edit, named=True)
+    if forms[1].kind in _INPUT_SIZED and len(weights) == len(weights[0].numbers) == 1:
+        return "input {} → {}".format(*weights[0].numbers[0])
+    return "weights " + listed(f"{found.before} → {found.after}" for found in weights)
+
+
+def _op_texts(alignment: Alignment, edit: Edit, named: bool) -> str:
+    """Each field, after its op's type unless that is a layer's main op."""
+    texts = []
+    for node, fields in edit.paired.items():
+        other = alignment.pairs[node]
+        if fields and fields[0].kind is FieldKind.TYPE:
+            texts.append(" ".join(_replacement(alignment, node)))
+        elif named and not alignment.b.is_anchor(other):
+            texts += [f"{op_title(alignment.b, other)} {found.text}" for found in fields]
+        else:
+            texts += [found.text for found in fields]
+    return listed(texts)
+
+
+def _replacement(alignment: Alignment, node: int) -> tuple[str, str]:
+    a, b, other = alignment.a, alignment.b, alignment.pairs[node]
+    subject = "activation" if op_tables.activation_name(a.type(node)) else "op"
+    return subject, f"{op_title(a, node)} → {op_title(b, other)}"
+
+
+def _texts(fields: list[Field]) -> str:
+    return listed(found.text for found in fields)

@@ -1,0 +1,100 @@
+"""Names for ops and places in a model, as its author would give them."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from tb_structview._compare import op_tables
+from tb_structview._compare.form import INPUT
+from tb_structview._compare.side import Side
+from tb_structview._wording import counted
+
+_MAX_LISTED = 3
+
+
+@dataclass
+class Wording:
+    """A message around the places where an edit was made. Equal edits join their places."""
+
+    kind: str
+    opening: str
+    places: list[str]
+    closing: str
+    detail: str = ""
+    # The layers that it touches besides those that hold its ops.
+    layers_a: list[int] = field(default_factory=list)
+    layers_b: list[int] = field(default_factory=list)
+
+    @property
+    def message(self) -> str:
+        return f"{self.opening}{listed(self.places)}{self.closing}"
+
+
+def listed(items: Iterable[str]) -> str:
+    names = list(dict.fromkeys(items))
+    if len(names) > _MAX_LISTED:
+        names = [*names[: _MAX_LISTED - 1], f"{len(names) - _MAX_LISTED + 1:,} more"]
+    return f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else "".join(names)
+
+
+def scope_names(side: Side, layers: Iterable[int]) -> list[str]:
+    return [side.path_name(path) for path in side.scopes_covering(layers)]
+
+
+def op_title(side: Side, node: int) -> str:
+    label = side.form.labels[node]
+    if label.type == INPUT:
+        return f"input {side.name(node)}"
+    if side.is_weight(node):
+        return f"weight {side.name(node)}"
+    if label.type == "Activation":
+        return str(dict(label.attributes).get("activation", label.type))
+    title = op_tables.CONTROL_TITLES.get(label.type)
+    return title or op_tables.activation_name(label.type) or op_tables.short_type(label.type)
+
+
+def ops_title(side: Side, nodes: Sequence[int]) -> str:
+    """ "softmax", "dropout", "Mul and input mask", "7 ops (Erf, Mul, …)"."""
+    titles = list(dict.fromkeys(op_title(side, node) for node in reversed(nodes)))
+    types = {side.type(node) for node in nodes}
+    draws = any("RandomUniform" in op_type for op_type in types)
+    if draws and not types.isdisjoint(op_tables.DROPOUT_MASKS) and types <= op_tables.DROPOUT_PARTS:
+        return "dropout"
+    if len(titles) <= _MAX_LISTED:
+        return listed(titles)
+    return f"{counted(len(nodes), 'op')} ({', '.join(titles[:_MAX_LISTED])}, …)"
+
+
+def landmark(side: Side, node: int) -> str:
+    """The name of the layer or input that the node is, or empty."""
+    if node in side.layer_of:
+        return side.layer(side.layer_of[node]).name
+    return op_title(side, node) if node in side.form.inputs else ""
+
+
+def position(side: Side, nodes: Sequence[int]) -> tuple[str, str]:
+    """Where some ops lie: ("after", "conv2"). Their own layer counts if they follow its main op."""
+    own = set(nodes)
+    first_input = ""
+    for node in side.upstream(nodes):
+        if node not in own and node in side.layer_of:
+            return "after", landmark(side, node)
+        if node not in own and node in side.form.inputs:
+            first_input = first_input or landmark(side, node)
+    if first_input and not side.analysis.looms:
+        return "after", first_input
+    for node in side.downstream(nodes):
+        if node not in own and node in side.layer_of:
+            return "before", landmark(side, node)
+    return "at", side.name(nodes[0])
+
+
+def value_title(side: Side, node: int) -> str:
+    """What gives a value: "conv1", "input x", "MaxPool after conv1"."""
+    return landmark(side, node) or " ".join((op_title(side, node), *position(side, [node])))
+
+
+def block_title(side: Side, nodes: Iterable[int]) -> str:
+    """The name of the Fold block that holds one of the nodes, or empty."""
+    ops = {side.form.ops[node] for node in nodes}
+    blocks = (block for loom in side.analysis.looms for depth in loom.depths for block in depth)
+    return next((block.name for block in blocks if not ops.isdisjoint(block.ops)), "")

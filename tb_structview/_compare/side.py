@@ -1,0 +1,123 @@
+"""One of the two models being compared, with look-ups from its nodes to what its author named."""
+
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+
+from tb_structview._analysis.results import Analysis, Layer, Repeat, Site
+from tb_structview._compare.canonical import canonical
+from tb_structview._compare.form import WEIGHT, Edge
+from tb_structview._graph import Shape
+
+# How many nodes a search for a nearby layer may visit, so that many edits stay cheap to place.
+_NEARBY = 2000
+
+
+class Side:
+    def __init__(self, analysis: Analysis) -> None:
+        self.analysis = analysis
+        self.canonical = canonical(analysis)
+        self.form = self.canonical.form
+
+    def type(self, node: int) -> str:
+        return self.form.labels[node].type
+
+    def name(self, node: int) -> str:
+        if node in self.form.inputs:
+            return self.form.inputs[node].name
+        op = self.form.ops[node]
+        stored = self.analysis.graph.variables.get(op)
+        return stored.name if stored else self.analysis.graph.names[op]
+
+    def shape(self, node: int) -> Shape | None:
+        if node in self.form.inputs:
+            return self.form.inputs[node].shape
+        return self.analysis.graph.details.shape(self.form.ops[node])
+
+    def is_weight(self, node: int) -> bool:
+        return self.form.labels[node].type == WEIGHT
+
+    def is_made_of_weights(self, node: int) -> bool:
+        return self.is_weight(node) or self.form.ops[node] in self.analysis.model.weighted
+
+    def site(self, node: int) -> Site | None:
+        index = self.analysis.site_of.get(self.form.ops[node])
+        return None if index is None else self.analysis.sites[index]
+
+    def is_anchor(self, node: int) -> bool:
+        site = self.site(node)
+        return site is not None and site.anchor == self.form.ops[node]
+
+    @cached_property
+    def layer_of(self) -> dict[int, int]:
+        """From node to layer, for weights and the ops of sites."""
+        analysis = self.analysis
+        by_op = {op: analysis.sites[site].layer for op, site in analysis.site_of.items()}
+        for index, layer in enumerate(analysis.layers):
+            for variable in layer.variables:
+                for op in analysis.variables[variable].ops:
+                    by_op.setdefault(op, index)
+        return {node: by_op[op] for node, op in enumerate(self.form.ops) if op in by_op}
+
+    def layers(self, nodes: Iterable[int]) -> list[int]:
+        return sorted({self.layer_of[node] for node in nodes if node in self.layer_of})
+
+    def layer(self, index: int) -> Layer:
+        return self.analysis.layers[index]
+
+    @cached_property
+    def layers_in_scope(self) -> Counter[tuple[str, ...]]:
+        return Counter(scope for layer in self.analysis.layers for scope in _scopes(layer))
+
+    def scopes_covering(self, layers: Iterable[int]) -> list[tuple[str, ...]]:
+        """The fewest paths that name just these layers: a scope stands for all that it holds."""
+        chosen = [self.layer(index) for index in sorted(set(layers))]
+        counts = Counter(scope for layer in chosen for scope in _scopes(layer))
+        covers = []
+        for layer in chosen:
+            whole = [s for s in _scopes(layer) if counts[s] == self.layers_in_scope[s]]
+            covers.append(max(whole, key=lambda s: (counts[s], len(s)), default=layer.path))
+        return list(dict.fromkeys(covers))
+
+    def path_name(self, path: tuple[str, ...]) -> str:
+        return self.analysis.graph.scope_separator.join(path)
+
+    def upstream(self, nodes: Iterable[int]) -> Iterator[int]:
+        """The nodes and what feeds them, nearest first, without weights."""
+        return self._nearby(nodes, self.form.operands)
+
+    def downstream(self, nodes: Iterable[int]) -> Iterator[int]:
+        return self._nearby(nodes, self.form.users)
+
+    def _nearby(self, nodes: Iterable[int], edges: list[list[Edge]]) -> Iterator[int]:
+        queue = deque(nodes)
+        seen = set(queue)
+        limit = len(seen) + _NEARBY
+        while queue:
+            node = queue.popleft()
+            yield node
+            for _, other in edges[node]:
+                if other not in seen and len(seen) < limit and not self.is_made_of_weights(other):
+                    seen.add(other)
+                    queue.append(other)
+
+    @cached_property
+    def _steps(self) -> dict[int, list[tuple[int, int]]]:
+        steps: dict[int, list[tuple[int, int]]] = {}
+        for index, repeat in enumerate(self.analysis.repeats):
+            for number, ops in enumerate(repeat.steps):
+                for op in ops:
+                    steps.setdefault(op, []).append((index, number))
+        return steps
+
+    def steps_holding(self, nodes: Iterable[int]) -> list[tuple[Repeat, list[int]]]:
+        """Each repeat that holds some of the nodes, outer first, with the steps that do."""
+        found: dict[int, set[int]] = {}
+        for node in nodes:
+            for index, number in self._steps.get(self.form.ops[node], ()):
+                found.setdefault(index, set()).add(number)
+        return [(self.analysis.repeats[index], sorted(found[index])) for index in sorted(found)]
+
+
+def _scopes(layer: Layer) -> Iterator[tuple[str, ...]]:
+    return (layer.path[:depth] for depth in range(1, len(layer.path) + 1))

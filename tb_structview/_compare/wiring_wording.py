@@ -1,0 +1,169 @@
+"""Words for edits to the ops between layers, and to what reads what."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from tb_structview._analysis.results import Site
+from tb_structview._compare import op_tables
+from tb_structview._compare.alignment import Alignment
+from tb_structview._compare.edits import Edit
+from tb_structview._compare.field_wording import form_change
+from tb_structview._compare.form import SLOT
+from tb_structview._compare.phrases import (
+    Wording,
+    block_title,
+    landmark,
+    listed,
+    op_title,
+    ops_title,
+    position,
+    scope_names,
+    value_title,
+)
+from tb_structview._compare.side import Side
+
+# A skip connection may come with a few ops of its own, such as padding or a scale.
+_MAX_SKIP_OPS = 3
+
+
+def word_wiring(alignment: Alignment, edit: Edit) -> Wording:
+    a, b = alignment.a, alignment.b
+    wording = _inside_layer(alignment, edit)
+    if wording:
+        return wording
+    if edit.removed and edit.added:
+        relation, place = position(b, edit.added)
+        before, after = ops_title(a, edit.removed), ops_title(b, edit.added)
+        if before == after:
+            return Wording("rewired", f"{after} {relation} ", [place], " rewired")
+        return Wording("replaced", f"{before} replaced by {after} {relation} ", [place], "")
+    if edit.added:
+        return _came_or_went("added", b, edit.added)
+    if edit.removed:
+        return _came_or_went("removed", a, edit.removed)
+    return _reordered(alignment, edit) or _rewired(alignment, edit)
+
+
+def _inside_layer(alignment: Alignment, edit: Edit) -> Wording | None:
+    """A layer that became another kind, or whose weights or activation came or went."""
+    a, b = alignment.a, alignment.b
+    layers = {alignment.layer_pairs[layer] for layer in a.layers(edit.removed)}
+    layers.update(b.layers(edit.added))
+    if len(layers) != 1:
+        return None
+    index = layers.pop()
+    before, after = a.layer(alignment.reverse_layers[index]), b.layer(index)
+    gone = [node for node in edit.removed if a.is_weight(node)]
+    new = [node for node in edit.added if b.is_weight(node)]
+    activations = _activation(a, edit.removed), _activation(b, edit.added)
+    if before.form.title != after.form.title:
+        text = form_change(before.form, after.form)
+    elif gone or new:
+        texts = [f"{_weight_title(a, node)} removed" for node in gone]
+        text = listed(texts + [f"{_weight_title(b, node)} added" for node in new])
+    elif all(activations) and activations[0] != activations[1]:
+        text = "activation {} → {}".format(*activations)
+    else:
+        return None
+    layers_a = [alignment.reverse_layers[index]]
+    return Wording("changed", "", [after.name], f": {text}", after.form.text, layers_a, [index])
+
+
+def _activation(side: Side, nodes: Sequence[int]) -> str:
+    sites: list[Site] = [site for node in nodes if (site := side.site(node))]
+    return sites[0].form.activation if sites and len(sites) == len(nodes) else ""
+
+
+def _weight_title(side: Side, node: int) -> str:
+    users = {side.type(user) for _, user in side.form.users[node]}
+    return "bias" if users == {"BiasAdd"} else side.name(node).rpartition("/")[2]
+
+
+def _came_or_went(verb: str, side: Side, nodes: list[int]) -> Wording:
+    if len(nodes) <= _MAX_SKIP_OPS:
+        for node in nodes:
+            skipped = _skipped_layers(side, node)
+            if skipped:
+                places = scope_names(side, skipped)
+                return Wording(verb, "skip connection around ", places, f" {verb}")
+    block = block_title(side, nodes)
+    if block and any(side.type(node) == "LoomArgument" for node in nodes):
+        body = [node for node in nodes if block_title(side, [node]) == block]
+        return Wording(verb, "block ", [block], f" {verb}", ops_title(side, body))
+    relation, place = position(side, nodes)
+    return Wording(verb, f"{ops_title(side, nodes)} {verb} {relation} ", [place], "")
+
+
+def _skipped_layers(side: Side, node: int) -> list[int]:
+    """If the node joins a value with another that is made from it: the layers in between."""
+    sources = sorted({source for _, source in side.form.operands[node]})
+    if side.type(node) not in op_tables.JOINS or len(sources) != 2:
+        return []
+    start, end = sources
+    above = sorted(at for at in side.upstream([end]) if start < at <= end)
+    between = {start}
+    for at in above:
+        if any(source in between for _, source in side.form.operands[at]):
+            between.add(at)
+    return side.layers(at for at in between - {start} if side.is_anchor(at))
+
+
+def _reordered(alignment: Alignment, edit: Edit) -> Wording | None:
+    """Two neighbours that traded places, such as a normalization and an activation."""
+    a, b = alignment.a, alignment.b
+    reads_b = {
+        (_step_title(b, alignment.pairs[node]), _step_title(b, source))
+        for node in edit.paired
+        for _, source in b.form.operands[alignment.pairs[node]]
+    }
+    for node in edit.paired:
+        for _, source in a.form.operands[node]:
+            moved = _step_title(b, alignment.pairs[node])
+            passed = _step_title(b, alignment.pairs[source])
+            if moved != passed and (passed, moved) in reads_b and (moved, passed) not in reads_b:
+                if alignment.b.site(alignment.pairs[source]) and not _is_activation(a, source):
+                    return Wording("rewired", f"{moved} moved before ", [passed], "")
+                return Wording("rewired", f"{passed} moved after ", [moved], "")
+    return None
+
+
+def _is_activation(side: Side, node: int) -> bool:
+    return bool(op_tables.activation_name(op_title(side, node)))
+
+
+def _step_title(side: Side, node: int) -> str:
+    return ("" if _is_activation(side, node) else landmark(side, node)) or op_title(side, node)
+
+
+def _rewired(alignment: Alignment, edit: Edit) -> Wording:
+    a, b = alignment.a, alignment.b
+    node = next(iter(edit.paired))
+    other = alignment.pairs[node]
+    before = Counter((alignment.pairs[at], tag % SLOT) for tag, at in a.form.operands[node])
+    after = Counter((at, tag % SLOT) for tag, at in b.form.operands[other])
+    gone, come = list(before - after), list(after - before)
+    more = f"and {len(edit.paired) - 1:,} more rewired" if len(edit.paired) > 1 else ""
+    if not gone and not come:
+        relation, place = position(b, [other])
+        sources = listed(value_title(b, at) for at, _ in after)
+        opening = f"{op_title(b, other)} {relation} "
+        return Wording("rewired", opening, [place], ": operands swapped", more or sources)
+    ported = {at for at, _ in gone} == {at for at, _ in come}
+    old, new = (
+        listed(f"output {port}" if ported else value_title(b, at) for at, port in values)
+        for values in (gone, come)
+    )
+    skips = _skipped_layers(a, node), _skipped_layers(b, other)
+    if old and new and not ported and any(skips):
+        closing = f" now starts at {new}, not {old}"
+        ends = sorted(before & after) or [(other, 0)]
+        return Wording(
+            "rewired", "skip connection to ", [value_title(b, ends[0][0])], closing, more
+        )
+    if old == new:
+        text = f"reads another value of {new}"
+    elif old and new:
+        text = f"reads {new} instead of {old}"
+    else:
+        text = f"also reads {new}" if new else f"no longer reads {old}"
+    return Wording("rewired", "", [value_title(b, other)], f": {text}", more)
