@@ -2,17 +2,17 @@
 
 import threading
 from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager
-from typing import NamedTuple, TypeAlias
+from contextlib import contextmanager, suppress
+from typing import TypeAlias
 from weakref import WeakValueDictionary
 
 from tb_structview._analysis import analyse
+from tb_structview._errors import GraphError
 from tb_structview._importers import import_graph
 from tb_structview._plugin.cache import BoundedCache
 from tb_structview._plugin.tasks import ListedGraph, Subject
 from tb_structview._sources import content_digest
-from tb_structview._sources.logged_graph import read_payload
-from tb_structview._sources.payload import Payload
+from tb_structview._sources.logged_graph import read_payload, stored_size
 from tb_structview._views import GraphDocuments
 from tb_structview._wording import counted
 
@@ -22,7 +22,7 @@ CACHE_BYTES = 1024**3
 # An analysis with its documents, measured on graphs of 10,000 and 100,000 ops.
 _BYTES_PER_OP = 2000
 _BYTES_PER_GRAPH = 64 * 1024
-_MOST_DIGESTS = 100_000
+_MOST_REMEMBERED = 10_000
 
 
 class _Turn:
@@ -37,46 +37,53 @@ class _Turn:
             listener(stage, fraction)
 
 
-class Digested(NamedTuple):
-    digest: str
-    payload: Payload | None  # None if the digest was known without reading.
-
-
 class Analyses:
     def __init__(self) -> None:
         self._documents: BoundedCache[GraphDocuments] = BoundedCache(CACHE_BYTES)
-        self._digests: BoundedCache[str] = BoundedCache(_MOST_DIGESTS)
+        self._digests: BoundedCache[str] = BoundedCache(_MOST_REMEMBERED)
+        self._first_of_size: BoundedCache[ListedGraph] = BoundedCache(_MOST_REMEMBERED)
         self._turns: WeakValueDictionary[Hashable, _Turn] = WeakValueDictionary()
         self._lock = threading.Lock()
 
-    def digest(self, listed: ListedGraph, report: Report) -> Digested:
-        key = listed.id, listed.revision
-        with self._turn(key, report) as report_all:
-            if digest := self._digests.get(key):
-                return Digested(digest, None)
-            report_all("Reading the file", 0.05)
-            payload = read_payload(listed.graph, listed.source)
-            digest = content_digest(payload)
-            self._digests.put(key, digest, weight=1)
-            return Digested(digest, payload)
-
-    def documents(
-        self, subject: Subject, report: Report, digested: Digested | None = None
-    ) -> GraphDocuments:
+    def documents(self, subject: Subject, report: Report) -> GraphDocuments:
         listed = subject.listed
-        digest, payload = digested or self.digest(listed, report)
-        key = digest, subject.scope
+        report("Reading the file", 0.05)
+        key = self.content_key(listed), subject.scope
         with self._turn(key, report) as report_all:
             if documents := self._documents.get(key):
                 return documents
+            payload = read_payload(listed.graph, listed.source)
             report_all("Reading ops", 0.15)
-            payload = payload or read_payload(listed.graph, listed.source)
             graph = import_graph(payload)
             report_all(f"Finding the model in {counted(len(graph), 'op')}", 0.45)
             documents = GraphDocuments(analyse(graph, subject.scope), payload.format.value)
-            weight = _BYTES_PER_GRAPH + _BYTES_PER_OP * len(graph)
+            weight = _BYTES_PER_GRAPH + _BYTES_PER_OP * len(graph) + stored_size(listed.graph)
             self._documents.put(key, documents, weight)
             return documents
+
+    def content_key(self, listed: ListedGraph) -> Hashable:
+        """Equal for equal graphs.
+
+        They are of equal size, so the first graph of each size needs no digest until there is a
+        second. That takes a tenth off the wait for a large graph.
+        """
+        size = stored_size(listed.graph)
+        with self._lock:
+            first = self._first_of_size.get(size) or listed
+            self._first_of_size.put(size, first, weight=1)
+        if first != listed:
+            digest = self._digest(listed)
+            with suppress(GraphError):  # The first may have been damaged, or deleted since.
+                if digest == self._digest(first):
+                    return first.id, first.revision
+            return digest
+        return listed.id, listed.revision
+
+    def _digest(self, listed: ListedGraph) -> str:
+        key = listed.id, listed.revision
+        digest = self._digests.get(key) or content_digest(read_payload(listed.graph, listed.source))
+        self._digests.put(key, digest, weight=1)
+        return digest
 
     @contextmanager
     def _turn(self, key: Hashable, report: Report) -> Iterator[Report]:

@@ -9,6 +9,7 @@ from tb_structview._sources import Listing
 from tb_structview._sources.local import LocalSearch
 from tb_structview._sources.provider import PROVIDER_NOTE, ProviderSearch
 from tb_structview._sources.resolving import is_remote
+from tb_structview._sources.walking import is_event_file_name
 
 
 class Search(Protocol):
@@ -58,12 +59,22 @@ def _spec_roots(items: list[tuple[str, str]], context: Any) -> list[Root]:
 
 
 def _local_roots(items: Sequence[tuple[str, str]]) -> list[Root]:
-    paths = [Path(os.path.abspath(os.path.expanduser(path))) for _, path in items]
-    alone = len(items) == 1
+    searches = [LocalSearch(os.path.abspath(os.path.expanduser(path))) for _, path in items]
+    places = [_place(search) for search in searches]
+    # The runs of a lone folder need no name before their own.
+    is_lone_folder = len(items) == 1 and not searches[0].root.is_file()
     return [
-        Root(name or ("" if alone else _distinct_tail(path, paths)), LocalSearch(path))
-        for (name, _), path in zip(items, paths, strict=True)
+        Root(name or ("" if is_lone_folder else _distinct_tail(place, places)), search)
+        for (name, _), place, search in zip(items, places, searches, strict=True)
     ]
+
+
+def _place(search: LocalSearch) -> Path:
+    """An event file's own name says little, so it goes by its folder's."""
+    path = search.root
+    if path.is_file() and is_event_file_name(path.name):
+        path = path.parent
+    return path if search.number is None else Path(f"{path}#{search.number}")
 
 
 def _distinct_tail(path: Path, paths: Sequence[Path]) -> str:

@@ -1,5 +1,6 @@
 """Makes the document that each task asks for. Runs in the worker process."""
 
+from collections.abc import Hashable
 from http import HTTPStatus
 
 from tb_structview._compare import compare
@@ -22,7 +23,7 @@ class Workshop:
     def __init__(self) -> None:
         self._analyses = Analyses()
         self._overview = Overview()
-        self._overview_models: dict[str, str] = {}  # Fingerprints, by content digest.
+        self._overview_models: dict[Hashable, str] = {}  # Fingerprints, by content.
 
     def run(self, task: tasks.Task, report: Report) -> Reply:
         match task:
@@ -66,13 +67,13 @@ class Workshop:
         if task.is_first:
             self._overview, self._overview_models = Overview(), {}
         listed = task.listed
-        digested = self._analyses.digest(listed, report)
-        if model := self._overview_models.get(digested.digest):
+        content = self._analyses.content_key(listed)
+        if model := self._overview_models.get(content):
             self._overview.add_known(listed.id, model)
         else:
-            documents = self._analyses.documents(Subject(listed.id, listed), report, digested)
+            documents = self._analyses.documents(Subject(listed.id, listed), report)
             model = self._overview.add(listed.id, documents.analysis)
-            self._overview_models[digested.digest] = model
+            self._overview_models[content] = model
         return Reply.of_document(model)
 
 

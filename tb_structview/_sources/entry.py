@@ -21,7 +21,7 @@ class Entry:
     format: Format
     container: Container
     start: int  # Within the container.
-    size: int
+    size: int | None  # None for the whole of a data provider's blob, whose size it does not tell.
     standing: Standing
     name: str = ""  # A tag, function or signature, where the file gives one.
     step: int | None = None
@@ -31,4 +31,5 @@ class Entry:
     twin: "Entry | None" = None  # A MetaGraph's GraphDef, logged just before it.
 
     def read(self) -> bytes:
-        return self.container.read()[self.start : self.start + self.size]
+        end = None if self.size is None else self.start + self.size
+        return self.container.read()[self.start : end]

@@ -30,7 +30,7 @@ class EventLog:
         self._path = path
         self._scanner = RecordScanner()
         self._first_unreadable: int | None = None
-        self._last_graph_def: Record | None = None
+        self._last_start = 0  # Where in the file the last entry lies.
         self._witness = b""
         self._cut_short = False
 
@@ -68,38 +68,33 @@ class EventLog:
             container = InRecord(self._path, record, _footer(file, record))
             try:
                 for entry in event_entries(Region(file, *record), container):
-                    self._add(entry, file, record)
+                    self._add(entry, Region(file, record.start + entry.start, entry.size or 0))
             except Unreadable:
                 self._first_unreadable = self._first_unreadable or record.start
         self._witness = self._read_witness(file)
         self._cut_short = content.cut_short
 
-    def _add(self, entry: Entry, file: IO[bytes], record: Record) -> None:
-        graph: Region | None = Region(file, record.start + entry.start, entry.size)
-        if entry.format is Format.META_GRAPH and graph is not None:
-            graph = graph.child(META_GRAPH_GRAPH_DEF)
-        if entry.format not in (Format.GRAPH_DEF, Format.META_GRAPH):
-            self.entries.append(entry)
-        elif graph is None or graph.child(GRAPH_DEF_NODE) is None:
+    def _add(self, entry: Entry, content: Region) -> None:
+        is_meta_graph = entry.format is Format.META_GRAPH
+        graph = content.child(META_GRAPH_GRAPH_DEF) if is_meta_graph else content
+        is_op_graph = is_meta_graph or entry.format is Format.GRAPH_DEF
+        if graph is None or (is_op_graph and graph.child(GRAPH_DEF_NODE) is None):
             entry.read()  # Fails if it is damage that hides the ops.
             self._empty_graphs += 1
             return
-        elif entry.format is Format.META_GRAPH and self._is_twin(graph):
+        if is_meta_graph and self._is_twin(graph):
             self.entries[-1] = replace(entry, twin=self.entries[-1])
         else:
             self.entries.append(entry)
-        self._last_graph_def = (
-            Record(record.start + entry.start, entry.size)
-            if entry.format is Format.GRAPH_DEF
-            else None
-        )
+        self._last_start = content.start
 
     def _is_twin(self, graph: Region) -> bool:
-        if self._last_graph_def is None or self._last_graph_def.size != graph.size:
+        last = self.entries[-1] if self.entries else None
+        if last is None or last.format is not Format.GRAPH_DEF or last.size != graph.size:
             return False
         if graph.size > _COMPARED_TWIN_BYTES:
             return True
-        first, second = Region(graph.file, *self._last_graph_def).read(), graph.read()
+        first, second = graph._replace(start=self._last_start).read(), graph.read()
         try:
             return first == second or _canonical(first) == _canonical(second)
         except Unreadable:

@@ -18,11 +18,13 @@ class LocalSearch:
     """Remembers each file, so that searching again reads only what is new."""
 
     def __init__(self, source: str | os.PathLike[str]) -> None:
-        self.root, self._number = _split_id(source)
+        self.root, self.number = _split_id(source)
         self.files: dict[Path, SourceFile] = {}
 
     def runs(self) -> Iterator[Listing]:
         """One listing for each run, as it is found."""
+        if not os.path.exists(self.root):  # TensorBoard is often started before training is.
+            return
         if not os.path.isdir(self.root):
             yield self._list_file()
             return
@@ -42,11 +44,11 @@ class LocalSearch:
         file = self._refreshed(self.root)
         causes = [*file.faults, *filter(None, [file.other_kind])]
         found = _found_in(file)
-        if self._number is not None and found:
+        if self.number is not None and found:
             held = counted(len(found), "graph")
-            found = [item for number, item in enumerate(found, 1) if number == self._number]
+            found = [item for number, item in enumerate(found, 1) if number == self.number]
             if not found:
-                causes.insert(0, f"has no graph {self._number}: it holds {held}")
+                causes.insert(0, f"has no graph {self.number}: it holds {held}")
         return Listing(run_graphs(".", found), [Problem(self.root.name, cause) for cause in causes])
 
     def _list_run(self, run: str, files: list[SourceFile]) -> Listing:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from tb_structview._sources.containers import InMemory
 from tb_structview._sources.entry import Entry
 from tb_structview._sources.faults import Unreadable, blaming
 from tb_structview._sources.parsing import (
@@ -77,7 +78,11 @@ def source_name(graph: LoggedGraph) -> str:
 
 
 def stored_size(graph: LoggedGraph) -> int:
-    return graph._entry.size
+    """In bytes; 0 for a graph that a data provider has not yet been asked for."""
+    entry = graph._entry
+    if entry.size is not None:
+        return entry.size
+    return len(entry.container.data) if isinstance(entry.container, InMemory) else 0
 
 
 def content_digest(payload: Payload) -> str:

@@ -10,6 +10,9 @@ from tb_structview._sources.opening import check_size
 from tb_structview._sources.payload import Format
 from tb_structview._sources.text_encoding import decode_text
 
+NOT_KERAS_JSON = "is JSON, but not a Keras model as model.to_json() writes it"
+_KERAS_KEYS = frozenset({"keras_version", "module", "registered_name"})
+
 
 def new_message(format: Format) -> Any:
     """An empty message of the type that a payload of this format holds."""
@@ -89,6 +92,16 @@ def parse_keras_json(data: bytes) -> tuple[dict[str, Any], list[str]]:
         raise Unreadable("its JSON is nested too deeply") from None
     except ValueError:
         raise Unreadable("its JSON holds a number that is too long") from None
-    if not (isinstance(model, dict) and "class_name" in model and "config" in model):
-        raise NotAGraph("is JSON, but not a Keras model as model.to_json() writes it")
-    return model, warnings
+    return _keras_model(model), warnings
+
+
+def _keras_model(value: object) -> dict[str, Any]:
+    match value:
+        case {"class_name": str(), "config": {"layers": _} | list()}:
+            return dict(value)
+        case {"class_name": str(), "config": dict()} if _KERAS_KEYS & value.keys():
+            return dict(value)  # A subclassed model, which lists no layers.
+        case {"layers": list(), "name": str()}:  # As model.get_config() gives it.
+            kind = "Functional" if "input_layers" in value else "Sequential"
+            return {"class_name": kind, "config": value}
+    raise NotAGraph(NOT_KERAS_JSON)

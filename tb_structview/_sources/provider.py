@@ -1,6 +1,5 @@
 """Finds graphs through TensorBoard's data provider, for logdirs that are not local."""
 
-import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -25,8 +24,6 @@ PROVIDER_NOTE = (
 _GRAPH_DEF_PLUGIN = "graphs"
 GRAPH_PLUGINS = (_GRAPH_DEF_PLUGIN, KERAS_PLUGIN, *TRACE_PLUGINS)
 _MOST_STEPS = 100
-# A provider does not tell a blob's size.
-_WHOLE_BLOB = sys.maxsize
 
 
 @dataclass(frozen=True)
@@ -94,7 +91,7 @@ class ProviderSearch:
             Format.GRAPH_DEF,
             blob,
             start=0,
-            size=_WHOLE_BLOB,
+            size=None,
             standing=Standing.LOGGED,
             step=datum.step,
             wall_time=datum.wall_time,

@@ -6,6 +6,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from tb_structview._sources.faults import NotAGraph, Unreadable
+from tb_structview._sources.parsing import NOT_KERAS_JSON
 from tb_structview._sources.records import record_size
 from tb_structview._sources.text_encoding import encoding_of
 from tb_structview._sources.wire import Region
@@ -21,7 +22,7 @@ _HEAD_BYTES = 64 * 1024
 _SAMPLED_NODES = 8
 _OP_TYPE = re.compile(r"[A-Za-z_][\w:>. -]*")
 _NOT_TEXT = re.compile(r"[\x00-\x08\x0e-\x19]")
-_COMMENT_OR_STRING = re.compile(r"""#.*|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'""")
+_COMMENT_OR_STRING = re.compile(r"""#[^\r\n]*|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'""")
 
 
 class Kind(Enum):
@@ -47,6 +48,10 @@ _TEXT_FIELDS = {
     "meta_graphs": Kind.SAVED_MODEL,
 }
 _TEXT_FIELD = re.compile(rf"\b({'|'.join(_TEXT_FIELDS)})\s*(?::\s*\[?\s*)?[{{<]")
+
+_FIRST_FIELD = re.compile(r"\s*\w+\s*[:{<]")
+# Other formats have nodes too, but none with an `op`.
+_OP_FIELD = re.compile(r"\bop\s*[:{<]")
 
 _SUPPORTED = "an event file, GraphDef, MetaGraph, SavedModel or Keras model"
 _CHECKPOINT = "is part of a checkpoint, which holds weights and no graph; give its .meta file"
@@ -84,11 +89,17 @@ def sniff(content: Region) -> Sniffed:
 
 
 def _text_kind(text: str) -> Kind | None:
-    start = text.lstrip()[:1]
-    if start in ("{", '"'):
+    if text.lstrip().startswith(("{", '"')):
+        if "class_name" not in text:  # A run may hold much other JSON, which is slow to parse.
+            raise NotAGraph(NOT_KERAS_JSON)
         return Kind.KERAS_JSON
-    field = None if start == "<" else _TEXT_FIELD.search(_COMMENT_OR_STRING.sub("", text))
-    return _TEXT_FIELDS[field[1]] if field else None
+    bare = _COMMENT_OR_STRING.sub("", text)
+    field = _TEXT_FIELD.search(bare)
+    if field is None or not _OP_FIELD.search(bare):
+        return None
+    if not _FIRST_FIELD.match(bare):
+        raise NotAGraph("has other text before or around its graph; remove that")
+    return _TEXT_FIELDS[field[1]]
 
 
 def _binary_kind(content: Region) -> Kind | None:

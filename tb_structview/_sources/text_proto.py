@@ -7,6 +7,7 @@ from typing import Any
 from google.protobuf import text_format
 
 from tb_structview._sources.faults import Unreadable
+from tb_structview._sources.printed_nodes import parse_printed
 from tb_structview._sources.text_encoding import decode_text
 
 _UNKNOWN_FIELD = re.compile(r'has no field named "(\w+)"')
@@ -23,7 +24,9 @@ def parse_text(data: bytes, message: Any) -> list[str]:
     skip_unknown = False
     while True:
         try:
-            text_format.Parse(text, message, allow_unknown_field=skip_unknown)
+            if skip_unknown or not parse_printed(text, message):
+                message.Clear()
+                text_format.Parse(text, message, allow_unknown_field=skip_unknown)
         except text_format.ParseError as error:
             message.Clear()
             if field := not skip_unknown and _UNKNOWN_FIELD.search(str(error)):

@@ -8,6 +8,8 @@ from pathlib import Path
 # A name only chooses which files of a folder to open. Their content tells the format.
 _GRAPH_SUFFIXES = (".pb", ".pbtxt", ".meta", ".keras", ".graph", ".graphdef")
 _POSSIBLE_SUFFIXES = (".json", ".txt", ".prototxt", ".textproto", ".txtpb", ".bin")
+# A folder with more is a data set, in which only files that are named as graphs are opened.
+_MOST_POSSIBLE_FILES = 1000
 # What the profiler leaves is large, and holds no graph.
 _PROFILER_SUFFIXES = (".profile-empty", ".trace.json", ".xplane.pb", ".memory_profile.json")
 _SKIPPED_FOLDERS = frozenset({".git", "__MACOSX", "__pycache__", "node_modules", "site-packages"})
@@ -50,8 +52,11 @@ def walk(
         for child in reversed(children):
             if child.is_dir():
                 (linked if child.is_symlink() else pending).append(folder / child.name)
-        if files := [folder / child.name for child in children if not child.is_dir()]:
-            yield folder, files
+        names = [child.name for child in children if not child.is_dir()]
+        if len(names) > _MOST_POSSIBLE_FILES:
+            names = list(filter(is_graph_file_name, names))
+        if names:
+            yield folder, [folder / name for name in names]
 
 
 def _is_wanted(child: "os.DirEntry[str]") -> bool:

@@ -1,0 +1,50 @@
+"""Small files that unpack to huge ones are refused under a cap on processor time and memory."""
+
+import gzip
+import subprocess
+import sys
+import zipfile
+
+import pytest
+
+from tests.sources import files
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's resource limits")
+
+MEBIBYTE = 1024**2
+CAPPED_READ = """
+import resource, sys
+resource.setrlimit(resource.RLIMIT_AS, (2**29, 2**29))
+resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
+import tb_structview as sv
+try:
+    sv.load(sys.argv[1])
+except sv.GraphError as error:
+    print(error)
+"""
+
+
+def refusal(path):
+    return subprocess.check_output([sys.executable, "-c", CAPPED_READ, path], text=True)
+
+
+def test_gzip_of_a_gigabyte(tmp_path):
+    path = files.write(tmp_path / "graph.pb.gz", gzip.compress(bytes(8 * MEBIBYTE)) * 128)
+    assert "unpacks to more than" in refusal(path)
+
+
+def test_keras_archive_with_a_huge_config(tmp_path):
+    path = tmp_path / "model.keras"
+    with (
+        zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+        archive.open("config.json", "w") as config,
+    ):
+        for _ in range(130):
+            config.write(b" " * MEBIBYTE)
+    assert "too large" in refusal(path)
+
+
+def test_record_that_claims_an_exabyte(tmp_path):
+    length = (2**60).to_bytes(8, "little")
+    path = files.write(tmp_path / files.EVENTS, length + files.checksum(length) + b"\x22\x01")
+    assert "cut short" in refusal(path)
