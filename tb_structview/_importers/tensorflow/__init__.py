@@ -6,6 +6,7 @@ from typing import Any
 from ..._graph import OpGraph
 from ..._sources.payload import Format, Payload
 from .captures import add_captured_variables
+from .caveats import find_caveats
 from .draft import Draft
 from .frames import mark_frames
 from .frozen import add_frozen_weights
@@ -19,9 +20,6 @@ from .variables import add_declared_variables, apply_collections, join_mirrors
 from .walking import postorder
 from .weavers import is_weaver, read_loom_metadata
 
-_PYTHON_CALLS = frozenset({"PyFunc", "PyFuncStateless", "EagerPyFunc"})
-_PYTHON_CAVEAT = "The graph calls Python functions, and the file does not hold their code."
-
 
 def import_tensorflow(payload: Payload) -> OpGraph:
     draft = Draft(_graph_def(payload), payload.origin)
@@ -32,9 +30,8 @@ def import_tensorflow(payload: Payload) -> OpGraph:
         is_trace = payload.format is Format.TRACE
         _import_graph_def(draft, payload.content.post_optimization_graph.node if is_trace else ())
     join_mirrors(draft)
-    types = set(graph.types)
-    _add_weavers(draft, {op_type for op_type in types if op_signature(op_type) is None})
-    graph.caveats += (_PYTHON_CAVEAT,) if types & _PYTHON_CALLS else ()
+    _add_weavers(draft)
+    graph.caveats += tuple(find_caveats(draft))
     graph.warnings = draft.repairs.warnings()
     return graph
 
@@ -78,7 +75,8 @@ def _ancestors_of_outputs(graph: OpGraph) -> Iterable[int]:
     return sorted(postorder(roots, lambda op: graph.inputs[op] + graph.controls.get(op, ())))
 
 
-def _add_weavers(draft: Draft, custom_types: set[str]) -> None:
+def _add_weavers(draft: Draft) -> None:
+    custom_types = {op_type for op_type in set(draft.graph.types) if not op_signature(op_type)}
     for op in draft.ops_of_type(custom_types):
         if is_weaver(draft.nodes[op]):
             metadata = read_loom_metadata(draft.nodes[op])

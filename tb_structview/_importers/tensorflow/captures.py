@@ -9,6 +9,7 @@ from .draft import Draft
 from .dtypes import dtype_name
 from .naming import name_by_use, restore_scopes
 from .uses import ASSIGNMENTS, Uses
+from .variables import join_mirrors
 
 # What log_graph adds to a variable's Placeholder. TensorFlow and TensorBoard ignore them.
 NAME_ATTRIBUTE = "_structview_v1_name"
@@ -20,9 +21,8 @@ _Described = tuple[Shape | None, str | None]
 def add_captured_variables(draft: Draft, uses: Uses, optimized_nodes: Any = ()) -> None:
     """A trace holds its variables' shapes only in the `optimized_nodes` of its second graph."""
     graph = draft.graph
-    handles = [
-        op for op in draft.ops_of_type({"Placeholder"}) if draft.details.dtype(op) == "resource"
-    ]
+    inputs = draft.ops_of_type({"Placeholder"})
+    handles = [op for op in inputs if draft.details.dtype(op) == "resource"]
     if not handles:
         return
     described = _described_handles(draft, handles, optimized_nodes)
@@ -36,7 +36,8 @@ def add_captured_variables(draft: Draft, uses: Uses, optimized_nodes: Any = ()) 
             shape, dtype = described.get(op) or _described_by_use(draft, accesses)
             graph.variables[op] = StoredVariable(graph.names[op], shape, dtype)
             unnamed[op] = accesses
-    restore_scopes(draft, uses, named)
+    join_mirrors(draft)
+    restore_scopes(draft, uses, [op for op in named if op in graph.variables])
     name_by_use(draft, uses, unnamed)
 
 

@@ -7,8 +7,8 @@ import math
 import re
 from collections import defaultdict
 
-from ..._graph import StoredVariable, Tensor
-from .draft import Draft
+from ..._graph import StoredVariable
+from .draft import FORWARDING, Draft
 from .naming import KERNEL_USERS, name_by_use
 from .scopes import without_suffix
 from .uses import Uses
@@ -21,6 +21,7 @@ _WEIGHT_NAME = re.compile(
     r"(?:\w*_)?(?:kernel|weights?|bias(?:es)?|gamma|beta|mean|variance|embeddings?|params)|[wWb]"
 )
 _CAPTURE_NAMES = frozenset({"ReadVariableOp", "resource"})
+_BEFORE_A_READ = FORWARDING | {"Const"}
 _MIN_FOLDED_KERNELS = 2
 _MIN_FOLDED_KERNEL_SIZE = 32
 
@@ -28,7 +29,10 @@ _MIN_FOLDED_KERNEL_SIZE = 32
 def add_frozen_weights(draft: Draft, uses: Uses) -> None:
     graph = draft.graph
     reads = _former_reads(draft)
-    if not reads and not graph.variables:
+    if graph.variables:
+        # Gradients and initializers place copies of plain constants too, so here only names tell.
+        reads = {op: ops for op, ops in reads.items() if any(_is_named_read(draft, r) for r in ops)}
+    elif not reads:
         reads = _folded_weights(draft, uses)
         graph.caveats += (_FOLDED_CAVEAT,) if reads else ()
     for op in reads:
@@ -44,31 +48,32 @@ def _former_reads(draft: Draft) -> dict[int, list[int]]:
     reads = defaultdict(list)
     for op in draft.ops_of_type({"Identity", "GatherV2"}):
         sources = graph.inputs[op]
-        if not sources or sources[0] in graph.variables:
-            continue
-        last = graph.names[op].rpartition("/")[2]
-        is_colocated = graph.types[op] == "Identity" and graph.types[sources[0]] == "Const"
-        is_colocated = is_colocated and "_class" in draft.nodes[op].attr
-        if (
-            is_colocated
-            or last == "read"
-            or last.startswith("ReadVariableOp")
-            or _was_lookup(draft, op)
-        ):
-            source = draft.source(Tensor(sources[0], 0)).op
-            if _could_be_weight(draft, source):
+        if sources and graph.types[sources[0]] in _BEFORE_A_READ:
+            source = draft.source(draft.operand(op, 0)).op
+            if _could_be_weight(draft, source) and _was_read(draft, op, source):
                 reads[source].append(op)
     return reads
 
 
-def _was_lookup(draft: Draft, op: int) -> bool:
-    """Freezing gives a ResourceGather no Identity, so only its table's name tells."""
-    if draft.graph.types[op] != "GatherV2":
-        return False
-    table = draft.source(draft.operand(op, 0)).op
-    return draft.graph.names[table].rpartition("/")[2].isdecimal() or draft.graph.names[
-        table
-    ].endswith("/resource")
+def _was_read(draft: Draft, op: int, constant: int) -> bool:
+    names = draft.graph.names
+    if draft.graph.types[op] == "GatherV2":
+        last = _last_part(names[constant])
+        return last.isdecimal() or last == "resource"
+    if _is_named_read(draft, op):
+        return True
+    # A variable's reader is placed with it, and that outlasts a change of names.
+    return draft.graph.inputs[op][0] == constant and "_class" in draft.nodes[op].attr
+
+
+def _is_named_read(draft: Draft, op: int) -> bool:
+    names = draft.graph.names
+    is_v1_read = names[op] == f"{names[draft.graph.inputs[op][0]]}/read"
+    return is_v1_read or _last_part(names[op]) == "ReadVariableOp"
+
+
+def _last_part(name: str) -> str:
+    return without_suffix(name.rpartition("/")[2])
 
 
 def _folded_weights(draft: Draft, uses: Uses) -> dict[int, list[int]]:
@@ -88,7 +93,7 @@ def _folded_weights(draft: Draft, uses: Uses) -> dict[int, list[int]]:
 
 
 def _has_weight_name(name: str) -> bool:
-    last = without_suffix(name.rpartition("/")[2])
+    last = _last_part(name)
     return last in _CAPTURE_NAMES or _WEIGHT_NAME.fullmatch(last) is not None
 
 
@@ -100,5 +105,5 @@ def _could_be_weight(draft: Draft, op: int) -> bool:
 
 def _is_capture(draft: Draft, op: int) -> bool:
     """A TF1 variable keeps its own name; a tf.function's capture never had one."""
-    last = without_suffix(draft.graph.names[op].rpartition("/")[2])
+    last = _last_part(draft.graph.names[op])
     return last.isdecimal() or last in _CAPTURE_NAMES or last in ("input", "unknown")

@@ -10,6 +10,7 @@ from .scopes import without_suffix
 from .uses import Uses
 
 _DEFAULT_NAME = "Variable"
+_KERAS_LISTS = ("variables", "weights")
 _MAX_PATH_LENGTH = 500
 
 
@@ -23,13 +24,10 @@ def bind_saved_variables(draft: Draft, object_graph: Any) -> dict[int, int]:
     bound = {}
     for call in draft.ops_of_type({"StatefulPartitionedCall"}):
         function = draft.nodes[call].attr.get("f")
-        concrete = function and object_graph.concrete_functions.get(function.func.name)
-        captures = zip(
-            reversed(concrete.bound_inputs if concrete else ()),
-            reversed(graph.inputs[call]),
-            strict=False,
-        )
-        bound.update({i: op for i, op in captures if i in saved})
+        if function and function.func.name in object_graph.concrete_functions:
+            captured = object_graph.concrete_functions[function.func.name].bound_inputs
+            last_inputs = zip(reversed(captured), reversed(graph.inputs[call]), strict=False)
+            bound.update({i: op for i, op in last_inputs if i in saved})
     taken = set(bound.values())
     for i in sorted(saved - bound.keys()):
         op = draft.body.index.get(objects[i].variable.name)
@@ -67,11 +65,7 @@ def _attribute_paths(objects: Any) -> dict[int, str]:
     for parent in found:
         for child in objects[parent].children:
             name, node = child.local_name, child.node_id
-            if (
-                node not in paths
-                and 0 <= node < len(objects)
-                and not name.endswith(("variables", "weights"))
-            ):
+            if node not in paths and 0 <= node < len(objects) and not name.endswith(_KERAS_LISTS):
                 paths[node] = f"{paths[parent]}/{name}"[-_MAX_PATH_LENGTH:].removeprefix("/")
                 found.append(node)
     return paths

@@ -17,8 +17,8 @@ _HELPER_SCOPES = {
 }
 # Scopes that they open around a loop or cond.
 _CONTROL_FLOW_SCOPES = frozenset({"case", "foldl", "foldr", "map", "scan", "switch_case"})
-# Freezing inlines a body as "while/body/_1/while/...", a branch as "cond/then/_0/cond/...".
-_LOWERED_BODY = re.compile(r"(?:^|(?<=/))([^/]+)/(?:body|cond|then|else|branch\d+)/_\d+/(?:\1/)?")
+# Freezing inlines a body as "rnn/while/body/_1/rnn/while/...", a branch as "cond/then/_0/cond/...".
+_LOWERED_BODY = re.compile(r"/(?:body|cond|then|else|branch\d+)/_\d+/")
 _LOWERED_CALL = re.compile(r"(?:^|(?<=/))(?:Stateful)?PartitionedCall(?:_\d+)?/")
 
 
@@ -35,11 +35,23 @@ def layer_scope(draft: Draft, reader: int) -> str:
         parts.pop()
     dropped = _caller_positions(draft, reader)
     scope = "".join(f"{part}/" for position, part in enumerate(parts) if position not in dropped)
-    return _LOWERED_CALL.sub("", _LOWERED_BODY.sub("", scope)).removesuffix("/")
+    return _LOWERED_CALL.sub("", _without_lowered_bodies(scope)).removesuffix("/")
 
 
 def without_suffix(name: str) -> str:
     return _SUFFIX.sub("", name)
+
+
+def _without_lowered_bodies(scope: str) -> str:
+    kept = ""
+    while marker := _LOWERED_BODY.search(scope):
+        caller, scope = scope[: marker.start()], scope[marker.end() :]
+        kept += caller[: caller.rfind("/") + 1]
+        # The body repeats as much of its caller's name as lay inside one function.
+        parts = caller.split("/")
+        repeats = ("/".join([*parts[start:], ""]) for start in range(len(parts)))
+        scope = scope.removeprefix(next(filter(scope.startswith, repeats), ""))
+    return kept + scope
 
 
 def _is_helper(draft: Draft, parts: list[str]) -> bool:

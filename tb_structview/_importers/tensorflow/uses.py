@@ -15,6 +15,7 @@ _OTHER_ACCESS = ("ResourceApply", "ResourceSparseApply", "ResourceScatter", "Res
 _PREPARING = FORWARDING | {
     "Cast",
     "ExpandDims",
+    "Merge",
     "ReadVariableOp",
     "Reshape",
     "Split",
@@ -24,7 +25,7 @@ _PREPARING = FORWARDING | {
     "Transpose",
     "Unpack",
 }
-_SHAPE_ONLY = frozenset({"Shape", "ShapeN", "Size", "Rank", "ZerosLike"})
+_NOT_APPLYING = frozenset({"Exit", "NextIteration", "Rank", "Shape", "ShapeN", "Size", "ZerosLike"})
 _MAX_PREPARING_OPS = 64
 
 
@@ -72,14 +73,13 @@ class Uses:
                 is_call = graph.types[source] == "IdentityN"
                 if is_call and self._draft.operand(*use).port != port:
                     continue
-                if op_type == "IdentityN" or (
-                    op_type in _PREPARING and use.position == _data(op_type)
-                ):
+                if _prepares(op_type, use.position):
                     if len(prepared) < _MAX_PREPARING_OPS:
                         prepared.append(Tensor(use.op, use.position))
-                elif op_type not in _SHAPE_ONLY:
+                elif op_type not in _NOT_APPLYING:
                     yield use
 
 
-def _data(op_type: str) -> int:
-    return 1 if op_type == "Split" else 0
+def _prepares(op_type: str, position: int) -> bool:
+    data_position = 1 if op_type == "Split" else 0
+    return op_type == "IdentityN" or (op_type in _PREPARING and position == data_position)

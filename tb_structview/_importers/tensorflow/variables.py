@@ -16,7 +16,10 @@ from .repairs import Repair
 _DECLARATIONS = frozenset({"Variable", "VariableV2", "VarHandleOp", "AutoReloadVariable"})
 _TRAINABLE_COLLECTION = "trainable_variables"
 _PARTITION = re.compile(r"(.+)/part_(\d{1,9})")
-_MIRROR = re.compile(r"(.+)/replica_\d+")
+# A copy is named <variable>/replica_1, or after its reader: replica_1/<layer>/kernel.
+_REPLICA = re.compile(r"^replica_\d+/|/replica_\d+(?=/|$)")
+# An optimizer's copies are read in one scope for each replica.
+_REPLICA_UPDATE = re.compile(r"update_[1-9]\d*(?=(?:_\d+)?/(?:state|variable)(?:_\d+)?$)")
 
 
 def add_declared_variables(draft: Draft) -> None:
@@ -55,21 +58,23 @@ def apply_collections(draft: Draft, collections: Any) -> None:
 
 
 def join_mirrors(draft: Draft) -> None:
-    """A distribution strategy copies each variable to every replica, as <name>/replica_<n>."""
+    """Turns the copies that a distribution strategy makes of a variable into Identities of it."""
+    if _join(draft, _REPLICA, ""):
+        _join(draft, _REPLICA_UPDATE, "update_0")
+
+
+def _join(draft: Draft, pattern: re.Pattern[str], replacement: str) -> bool:
     variables = draft.graph.variables
-    primaries = {variable.name: op for op, variable in variables.items()}
+    by_name = {variable.name: op for op, variable in variables.items()}
+    count = len(variables)
     for op, variable in list(variables.items()):
-        mirror = _MIRROR.fullmatch(variable.name) if "/replica_" in variable.name else None
-        primary = primaries.get(mirror[1]) if mirror else None
-        if primary in variables and variables[primary].shape == variable.shape:
-            make_alias(draft, op, primary)
-
-
-def make_alias(draft: Draft, op: int, primary: int) -> None:
-    """Turns a second op for one variable into an Identity of the first."""
-    draft.graph.variables.pop(op, None)
-    draft.graph.types[op] = "Identity"
-    draft.connect(op, [Tensor(primary, 0)])
+        primary = by_name.get(pattern.sub(replacement, variable.name), op)
+        is_other = variables.get(primary, variable).name != variable.name
+        if is_other and variables[primary].shape == variable.shape:
+            del variables[op]
+            draft.graph.types[op] = "Identity"
+            draft.connect(op, [Tensor(primary, 0)])
+    return len(variables) < count
 
 
 def _collected_names(collection: Any) -> list[str]:

@@ -1,0 +1,61 @@
+"""The inputs to trace a Keras model with."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import tensorflow as tf
+
+_GUESSED_DTYPE = (
+    "The model does not record the dtypes of its inputs, so they were taken as float32."
+)
+
+
+class Inputs(NamedTuple):
+    arguments: Sequence[Any]
+    warnings: tuple[str, ...] = ()
+
+
+def input_choices(model: Any, examples: Sequence[Any]) -> Iterator[Inputs]:
+    """Best first. An open batch size keeps the example's size out of the graph."""
+    if examples:
+        yield Inputs(tf.nest.map_structure(lambda value: _example_spec(value, True), examples))
+        yield Inputs(tf.nest.map_structure(lambda value: _example_spec(value, False), examples))
+    elif getattr(model, "inputs", None):
+        # `input` keeps the nesting that the model takes, but a Sequential model may lack it.
+        declared = getattr(model, "input", model.inputs[0])
+        yield Inputs([tf.nest.map_structure(_declared_spec, declared)])
+    elif hasattr(model, "save_spec") and (recorded := model.save_spec()):  # Only tf-keras has it.
+        yield Inputs(recorded[0])
+    else:
+        config = model.get_build_config() or {}
+        shapes = config.get("shapes_dict", {"input_shape": config.get("input_shape")})
+        if shapes and None not in shapes.values():
+            yield Inputs([_shape_spec(shape) for shape in shapes.values()], (_GUESSED_DTYPE,))
+
+
+def _example_spec(value: Any, open_batch: bool) -> Any:
+    if isinstance(value, tf.TypeSpec) or not hasattr(value, "shape"):
+        return value
+    if isinstance(value, tf.RaggedTensor | tf.SparseTensor):
+        return tf.type_spec_from_value(value)
+    dtype = tf.as_dtype(value.dtype)
+    if dtype == tf.float64 and not tf.is_tensor(value):
+        dtype = tf.float32  # NumPy's default, which Keras converts before the model sees it.
+    shape = list(value.shape)
+    return tf.TensorSpec([None, *shape[1:]] if open_batch and shape else shape, dtype)
+
+
+def _declared_spec(tensor: Any) -> Any:
+    if hasattr(tensor, "type_spec") and not isinstance(tensor.type_spec, tf.TensorSpec):
+        return tensor.type_spec
+    if getattr(tensor, "sparse", False):
+        return tf.SparseTensorSpec(tensor.shape, tensor.dtype)
+    return tf.TensorSpec(tensor.shape, tensor.dtype, tensor.name)
+
+
+def _shape_spec(shape: Any) -> Any:
+    if isinstance(shape, dict):
+        return {key: _shape_spec(item) for key, item in shape.items()}
+    if any(isinstance(item, dict | list | tuple) for item in shape):
+        return [_shape_spec(item) for item in shape]
+    return tf.TensorSpec([None, *shape[1:]] if shape else [], tf.float32)

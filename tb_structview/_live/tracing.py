@@ -1,0 +1,85 @@
+"""Gets a graph out of a TensorFlow or Keras object, tracing it if need be."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import tensorflow as tf
+from tensorboard.compat.proto import meta_graph_pb2
+
+from .._errors import GraphError
+from .._sources.payload import Format, Payload
+from .captures import Variable, function_graph_def, variables_of_keras, variables_of_module
+from .keras_inputs import input_choices
+
+_MAX_REASON_LENGTH = 300
+
+
+def trace(source: Any, examples: Sequence[Any], *, is_keras: bool, training: bool) -> Payload:
+    if isinstance(source, tf.Graph) and not source.building_function:
+        return Payload("tf.Graph", Format.META_GRAPH, _meta_graph(source))
+    if isinstance(source, tf.Graph):
+        return _function_payload(f"function {source.name!r}", source)
+    if isinstance(source, tf.types.experimental.ConcreteFunction):
+        return _function_payload(f"function {source.graph.name!r}", source.graph)
+    if not callable(source):
+        raise GraphError(
+            f"{type(source).__name__} is not a graph and cannot be called; "
+            "give one of its tf.functions"
+        )
+    if is_keras:
+        return _trace_keras(source, examples, training)
+    origin = f"function {getattr(source, '__name__', type(source).__name__)!r}"
+    try:
+        graph = _concrete_function(source, examples).graph
+    except Exception as error:  # Tracing runs the author's code, which can raise anything.
+        raise _untraceable(origin, error, examples) from error
+    known = variables_of_module(source) if isinstance(source, tf.Module) else []
+    return _function_payload(origin, graph, known)
+
+
+def _meta_graph(graph: Any) -> Any:
+    meta_graph = meta_graph_pb2.MetaGraphDef()
+    meta_graph.graph_def.ParseFromString(graph.as_graph_def(add_shapes=True).SerializeToString())
+    key = tf.compat.v1.GraphKeys.TRAINABLE_VARIABLES
+    names = [variable.name for variable in graph.get_collection(key)]
+    meta_graph.collection_def[key].node_list.value.extend(names)
+    return meta_graph
+
+
+def _function_payload(origin: str, graph: Any, known: Sequence[Variable] = ()) -> Payload:
+    return Payload(origin, Format.GRAPH_DEF, function_graph_def(graph, known))
+
+
+def _concrete_function(source: Any, examples: Sequence[Any]) -> Any:
+    function = source if hasattr(source, "get_concrete_function") else source.__call__
+    if not hasattr(function, "get_concrete_function"):
+        function = tf.function(function)
+    if not examples and function.input_signature is None:
+        # TensorFlow has no public way to ask for the traces that a function already has.
+        traced = getattr(function, "_list_all_concrete_functions", list)()
+        if traced:
+            return traced[-1]
+    return function.get_concrete_function(*examples)
+
+
+def _trace_keras(model: Any, examples: Sequence[Any], training: bool) -> Payload:
+    origin = f"Keras model {model.name!r}"
+    failure: Exception = ValueError("it does not know the shapes of its inputs")
+    for arguments, warnings in input_choices(model, examples):
+        function = tf.function(lambda *inputs: model(*inputs, training=training))
+        try:
+            graph = function.get_concrete_function(*arguments).graph
+        except Exception as error:  # Tracing runs the author's code, which can raise anything.
+            failure = error
+        else:
+            graph_def = function_graph_def(graph, variables_of_keras(model))
+            return Payload(origin, Format.GRAPH_DEF, graph_def, warnings=warnings)
+    raise _untraceable(origin, failure, examples) from failure
+
+
+def _untraceable(origin: str, error: Exception, examples: Sequence[Any]) -> GraphError:
+    reason = " ".join(str(error).split())
+    if len(reason) > _MAX_REASON_LENGTH:
+        reason = f"…{reason[-_MAX_REASON_LENGTH:]}"
+    advice = "" if examples else "; pass example inputs to log_graph, or give a ConcreteFunction"
+    return GraphError(f"{origin}: cannot be traced: {reason.removesuffix('.')}{advice}")
