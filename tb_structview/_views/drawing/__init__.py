@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tb_structview._analysis.results import Analysis, Repeat
+from tb_structview._views.drawing.contents import count_parameters, describe_contents
 from tb_structview._views.drawing.copies import site_copies
 from tb_structview._views.drawing.first_screen import choose_first_screen
-from tb_structview._views.drawing.frame_labels import name_containers, summarise_frames
+from tb_structview._views.drawing.frame_labels import name_containers
 from tb_structview._views.drawing.membership import assign_ops
 from tb_structview._views.drawing.nesting import connect, nest
 from tb_structview._views.drawing.op_labels import label_ops
@@ -43,7 +44,8 @@ def draw(analysis: Analysis, repeats: Sequence[Repeat]) -> Drawing:
     name_containers(analysis, root, repeats)
     if add_sections(root):
         connect(root, graph.links)
-    summarise_frames(analysis, root)
+    count_parameters(analysis, root)
+    describe_contents(analysis, root)
     assign_twins(root)
 
     boxes = list(root.walk())[1:]

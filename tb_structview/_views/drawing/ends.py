@@ -1,25 +1,31 @@
 """The units at the two ends of a drawing: inputs, outputs and the loss."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 from tb_structview._analysis.results import Analysis, ModelInput, Role
 from tb_structview._graph import Tensor
-from tb_structview._views.drawing.names import span, stem
-from tb_structview._views.drawing.op_tables import plain_type
+from tb_structview._views.drawing.names import last_part, name_scope, span, stem
+from tb_structview._views.drawing.op_labels import authors_name
+from tb_structview._views.drawing.op_tables import SHAPE_READERS, plain_type
 from tb_structview._views.drawing.parts import Unit
 from tb_structview._views.drawing.signal import Signal
 from tb_structview._wording import counted, shape_text
 
 # More than this would not fit in one row, so they are drawn in groups.
-MOST_ENDS = 6
+MOST_ENDS = 5
+# A training graph with more results than this beside its loss has loose ends, not outputs.
+MOST_OUTPUTS_BESIDE_LOSS = 3
 LOSS_TITLE = "loss"
 
 
 def input_units(signal: Signal) -> dict[Tensor, Unit]:
     inputs = signal.analysis.model.inputs
+    titles = _input_titles(signal.analysis)
     groups: dict[object, list[ModelInput]] = defaultdict(list)
     for entry in inputs:
-        groups[(stem(entry.name), entry.shape) if len(inputs) > MOST_ENDS else entry].append(entry)
+        groups[(stem(titles[entry]), entry.shape) if len(inputs) > MOST_ENDS else entry].append(
+            entry
+        )
     units = {}
     for members in groups.values():
         first = members[0]
@@ -28,49 +34,78 @@ def input_units(signal: Signal) -> dict[Tensor, Unit]:
             notes.append(counted(len(members), "input"))
         if first in signal.settings:
             notes.append("read throughout")
-        title = span(first.name, members[-1].name)
+        title = span(titles[first], titles[members[-1]])
         ops = list(dict.fromkeys(entry.tensor.op for entry in members))
         unit = Unit("input", ops, ops[0], title=title, subtitle=" · ".join(notes))
         units.update({entry.tensor: unit for entry in members})
     return units
 
 
+def _input_titles(analysis: Analysis) -> dict[ModelInput, str]:
+    """The name of a queue or an iterator says nothing of what comes out of it."""
+    titles = {}
+    for entry in analysis.model.inputs:
+        is_fed = analysis.graph.types[entry.tensor.op].startswith("Placeholder")
+        is_named = is_fed and stem(last_part(entry.name)) != "Placeholder"
+        titles[entry] = last_part(entry.name) if is_named else "input"
+    uses = Counter(titles.values())
+    for entry, title in titles.items():
+        if uses[title] > 1 and title != "input" and name_scope(entry.name):
+            titles[entry] = f"{last_part(name_scope(entry.name))}/{title}"
+    return titles
+
+
 def output_units(signal: Signal) -> dict[Unit, list[Tensor]]:
     """Each output unit with the tensors that it shows."""
     analysis = signal.analysis
-    model, consumers, roles = analysis.model, analysis.flow.consumers, analysis.roles
-    outputs = [tensor for tensor in dict.fromkeys(model.outputs) if tensor.op in signal.carriers]
-    scored = [
+    model, consumers = analysis.model, analysis.flow.consumers
+    scored = _scored(signal) if model.loss else {}
+    outputs = [
         tensor
-        for tensor in outputs
-        if model.loss and any(roles[reader] is Role.LOSS for reader in consumers[tensor.op])
+        for tensor in dict.fromkeys(model.outputs)
+        if tensor.op in signal.carriers and tensor.op not in scored
     ]
-    others = sorted(set(outputs) - set(scored), key=outputs.index) if scored else outputs
-    if scored and not model.outputs_declared:
-        # Beside a loss, what only summaries and state updates read is not a result.
-        others = [tensor for tensor in others if not consumers[tensor.op]]
+    if not model.outputs_declared:
+        # A Loom has a result for each type-shape, whether or not anyone wants it.
+        unwanted = {op for loom in analysis.looms for op in loom.results if not consumers[op]}
+        outputs = [tensor for tensor in outputs if tensor.op not in unwanted] or (
+            [] if scored else outputs
+        )
+        if scored:
+            # What only summaries and state updates read is not a result.
+            outputs = [tensor for tensor in outputs if not consumers[tensor.op]]
+            outputs = outputs if len(outputs) <= MOST_OUTPUTS_BESIDE_LOSS else []
     units = {}
     if scored:
         subtitle = "" if model.loss == LOSS_TITLE else model.loss or ""
-        reader = next(op for op in consumers[scored[0].op] if roles[op] is Role.LOSS)
-        units[Unit("output", [], reader, title=LOSS_TITLE, subtitle=subtitle)] = scored
-    if len(others) > MOST_ENDS:
-        units[Unit("output", [], others[0].op, title=counted(len(others), "output"))] = others
+        loss = Unit("output", [], next(iter(scored.values())), title=LOSS_TITLE, subtitle=subtitle)
+        units[loss] = [
+            next(tensor for tensor in analysis.flow.operands(reader) if tensor.op == op)
+            for op, reader in scored.items()
+        ]
+    if len(outputs) > MOST_ENDS:
+        units[Unit("output", [], outputs[0].op, title=counted(len(outputs), "output"))] = outputs
     else:
-        units.update({_output_unit(analysis, tensor): [tensor] for tensor in others})
+        units.update({_output_unit(analysis, tensor): [tensor] for tensor in outputs})
     return units
 
 
+def _scored(signal: Signal) -> dict[int, int]:
+    """The ops whose values the loss reads, each with an op of the loss that does."""
+    analysis = signal.analysis
+    flow, roles, loss = analysis.flow, analysis.roles, Role.LOSS
+    return {
+        op: reader
+        for op in sorted((signal.after_layers or signal.carriers) - analysis.model.weighted)
+        for reader in flow.consumers[op]
+        if roles[reader] is loss and plain_type(flow.types[reader]) not in SHAPE_READERS
+    }
+
+
 def _output_unit(analysis: Analysis, tensor: Tensor) -> Unit:
-    graph = analysis.graph
-    name = graph.names[tensor.op].rpartition("/")[2]
-    named_by_author = (
-        tensor.op not in analysis.site_of
-        and not name.isdigit()
-        and plain_type(stem(name)) not in plain_type(graph.types[tensor.op])
-    )
-    shape = graph.details.shape(*tensor)
+    is_result = analysis.flow.types[tensor.op] == "LoomResult"
+    is_layer = tensor.op in analysis.site_of or tensor.op in analysis.graph.declared_layers
+    title = "" if is_result or is_layer else authors_name(analysis, tensor.op)
+    shape = analysis.graph.details.shape(*tensor)
     subtitle = "" if shape is None else shape_text(shape)
-    return Unit(
-        "output", [], tensor.op, title=name if named_by_author else "output", subtitle=subtitle
-    )
+    return Unit("output", [], tensor.op, title=title or "output", subtitle=subtitle)

@@ -1,6 +1,7 @@
 """Guesses which block of a Loom feeds which, since the graph holds only their type-shapes."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from tb_structview._analysis.results import Loom, LoomBlock
@@ -18,83 +19,101 @@ def infer_feeds(loom: Loom, site_of: dict[int, int]) -> dict[int, list[Feed]]:
     wiring = _Wiring(loom, site_of)
     feeds: dict[int, list[Feed]] = {}
     for taker, block in enumerate(wiring.blocks):
-        for argument, type_shape in zip(block.arguments, block.takes, strict=True):
-            feeds[argument] = wiring.feeds_for(taker, type_shape)
-        if block.arguments and not any(
-            not feed.back for argument in block.arguments for feed in feeds[argument]
-        ):
-            feeds[block.arguments[0]] += wiring.entry(block.takes[0])
+        found = [wiring.feeds_for(taker, type_shape) for type_shape in block.takes]
+        if found and all(feed.back for choices in found for feed in choices):
+            found[0].append(Feed(loom.entries[block.takes[0]]))
+        feeds.update(zip(block.arguments, found, strict=True))
     for result, type_shape in loom.results.items():
         feeds[result] = wiring.feeds_for_result(type_shape)
-    wiring.connect_unread(feeds)
     return feeds
 
 
+def _in_authors_order(blocks: tuple[LoomBlock, ...]) -> list[LoomBlock] | None:
+    """Fold numbers its blocks as they were composed. A bare Loom keeps no order."""
+    counters = [block.name.rpartition("_")[2] for block in blocks]
+    if not all(map(str.isdecimal, counters)) or len(set(counters)) < len(blocks):
+        return None
+    return [
+        blocks[i] for i in sorted(range(len(blocks)), key=lambda i: (len(counters[i]), counters[i]))
+    ]
+
+
 class _Wiring:
-    """Blocks are numbered in their author's order, in which a value mostly goes to the next."""
+    """Blocks are known by their place in `blocks`."""
 
     def __init__(self, loom: Loom, site_of: dict[int, int]) -> None:
+        drawn = loom.depths[0] if loom.depths else ()
+        ordered = _in_authors_order(drawn)
         self.loom = loom
-        self.blocks: tuple[LoomBlock, ...] = loom.depths[0] if loom.depths else ()
+        self.is_ordered = ordered is not None
+        self.blocks = ordered or list(drawn)
         self.givers: dict[int, dict[int, Tensor]] = defaultdict(dict)
-        self.takers: dict[int, dict[int, int]] = defaultdict(dict)
+        self.takers: dict[int, set[int]] = defaultdict(set)
         for index, block in enumerate(self.blocks):
             for output, type_shape in zip(block.outputs, block.gives, strict=True):
                 self.givers[type_shape].setdefault(index, output)
-            for argument, type_shape in zip(block.arguments, block.takes, strict=True):
-                self.takers[type_shape].setdefault(index, argument)
-        self.combined = {
+            for type_shape in block.takes:
+                self.takers[type_shape].add(index)
+        # The type-shapes of which an unweighted block joins several, as a tree's nodes do.
+        self.joined = {
             type_shape
             for block in self.blocks
             if not any(op in site_of for op in block.ops)
             for type_shape in block.takes
             if block.takes.count(type_shape) > 1
         }
-        self._downstream: dict[int, set[int]] = {}
         self.read: set[int] = set()
+        self._affected: dict[int, set[int]] = {}
 
     def feeds_for(self, taker: int, type_shape: int) -> list[Feed]:
         givers = self._givers_of(type_shape)
         if not givers:
-            return self.entry(type_shape)
-        earlier = [giver for giver in givers if giver < taker]
-        if self._is_recursive(type_shape):
-            # In a tree any node can be the child of any other, so no one giver is the nearest.
-            on_cycle = [giver for giver in givers if giver in self._reached_from(type_shape)]
-            leaves = [giver for giver in givers if giver not in on_cycle]
-            if type_shape not in self._gives_downstream(taker):
-                chosen = list(givers)
-            else:
-                chosen = leaves + [giver for giver in on_cycle if giver >= taker][:1]
+            return [Feed(self.loom.entries[type_shape])]
+        others = [giver for giver in givers if giver != taker]
+        if not self.is_ordered:
+            # Blocks with one signature are alternatives, such as the operators of a calculator.
+            forward, back = [giver for giver in others if not self._alike(giver, taker)], []
+        elif self._is_recursive(type_shape):
+            forward, back = self._in_tree(taker, type_shape, others)
         else:
-            chosen = earlier[-1:]
-        self.read.update(giver for giver in chosen if giver != taker)
-        return [Feed(givers[giver], True, giver >= taker) for giver in chosen]
+            forward, back = self._in_chain(taker, type_shape, others)
+        self.read.update(forward)
+        return [Feed(givers[giver], True, giver in back) for giver in forward + back]
 
     def feeds_for_result(self, type_shape: int) -> list[Feed]:
         givers = self._givers_of(type_shape)
-        unread = [giver for giver in givers if giver not in self.read]
-        chosen = unread or list(givers)[-1:]
-        return [Feed(givers[giver], len(givers) > 1) for giver in chosen] or self.entry(type_shape)
+        chosen = [giver for giver in givers if giver not in self.read] or list(givers)[-1:]
+        feeds = [Feed(givers[giver], len(givers) > 1) for giver in chosen]
+        return feeds or [Feed(self.loom.entries[type_shape])]
 
-    def entry(self, type_shape: int) -> list[Feed]:
-        return [Feed(self.loom.entries[type_shape])]
+    def _in_chain(
+        self, taker: int, type_shape: int, givers: list[int]
+    ) -> tuple[list[int], list[int]]:
+        """The nearest giver before the taker, and any before that which nothing else reads."""
+        earlier = [giver for giver in givers if giver < taker]
+        forward = [giver for giver in earlier[:-1] if giver not in self.read] + earlier[-1:]
+        block = self.blocks[taker]
+        if not 0 < block.gives.count(type_shape) < block.takes.count(type_shape) - 1:
+            return forward, []
+        # A cell that takes the states of several of its kind is a node of a tree.
+        kin = [giver for giver in givers if self._alike(giver, taker) and giver not in forward]
+        return forward + [g for g in kin if g < taker], [g for g in kin if g > taker]
 
-    def connect_unread(self, feeds: dict[int, list[Feed]]) -> None:
-        """Gives a block that nothing reads yet to the nearest block that could."""
-        used = {feed.tensor for result in self.loom.results for feed in feeds[result]}
-        for giver, block in enumerate(self.blocks):
-            if giver in self.read or used.intersection(block.outputs):
-                continue
-            choices = [
-                (taker < giver, abs(taker - giver), argument, output)
-                for output, type_shape in zip(block.outputs, block.gives, strict=True)
-                for taker, argument in self.takers[type_shape].items()
-                if taker != giver
-            ]
-            if choices:
-                back, _, argument, output = min(choices)
-                feeds[argument].append(Feed(output, True, back))
+    def _in_tree(
+        self, taker: int, type_shape: int, givers: list[int]
+    ) -> tuple[list[int], list[int]]:
+        """Any node can be the child of any other. One way back stands for all of them."""
+        affected = self._affected_by([type_shape])
+        if affected.isdisjoint(givers) or self._affected_by(self.blocks[taker].gives).isdisjoint(
+            givers
+        ):
+            return givers, []
+        later = [giver for giver in givers if giver in affected and giver > taker]
+        return [giver for giver in givers if giver not in affected], later[:1]
+
+    def _alike(self, one: int, other: int) -> bool:
+        first, second = self.blocks[one], self.blocks[other]
+        return (first.takes, first.gives) == (second.takes, second.gives)
 
     def _givers_of(self, type_shape: int) -> dict[int, Tensor]:
         givers = dict(self.givers[type_shape])
@@ -104,24 +123,20 @@ class _Wiring:
         return dict(sorted(givers.items()))
 
     def _is_recursive(self, type_shape: int) -> bool:
-        """Two such values are combined, and another such value is made from the result."""
-        return type_shape in self.combined and any(
-            giver in self._reached_from(type_shape) for giver in self.givers[type_shape]
-        )
+        """Such values start somewhere, are joined, and more of them are made from the result."""
+        if type_shape not in self.joined:
+            return False
+        affected, givers = self._affected_by([type_shape]), self.givers[type_shape].keys()
+        return bool(givers & affected) and bool(givers - affected)
 
-    def _gives_downstream(self, start: int) -> set[int]:
-        reached = {start}.union(*map(self._reached_from, self.blocks[start].gives))
-        return {type_shape for index in reached for type_shape in self.blocks[index].gives}
-
-    def _reached_from(self, type_shape: int) -> set[int]:
-        """The blocks that a value of this type-shape can affect."""
-        if type_shape not in self._downstream:
+    def _affected_by(self, type_shapes: Sequence[int]) -> set[int]:
+        """The blocks that values of these type-shapes can reach."""
+        for start in set(type_shapes) - self._affected.keys():
             reached: set[int] = set()
-            stack, seen = [type_shape], {type_shape}
+            stack = [start]
             while stack:
-                for taker in self.takers[stack.pop()].keys() - reached:
+                for taker in self.takers[stack.pop()] - reached:
                     reached.add(taker)
-                    stack.extend(set(self.blocks[taker].gives) - seen)
-                    seen.update(self.blocks[taker].gives)
-            self._downstream[type_shape] = reached
-        return self._downstream[type_shape]
+                    stack += self.blocks[taker].gives
+            self._affected[start] = reached
+        return set().union(*(self._affected[type_shape] for type_shape in type_shapes))

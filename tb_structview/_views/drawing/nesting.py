@@ -148,6 +148,8 @@ def _simplified(analysis: Analysis, box: DrawnBox) -> list[DrawnBox]:
         return [child]
     if box.kind == "step" and child.kind == "scope":
         box.title, box.path, box.children = child.title, child.path, child.children
+    elif box.kind == "cond" and child.kind == "branch":
+        box.children = child.children
     return [box]
 
 

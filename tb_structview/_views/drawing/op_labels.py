@@ -20,7 +20,7 @@ def label_ops(analysis: Analysis, box: DrawnBox) -> None:
     names = analysis.graph.names
     description = describe_ops(analysis, ops, box.ops)
     box.path = box.path or (names[ops[0]] if len(ops) == 1 else name_scope(names[ops[-1]]))
-    name = box.title or _authors_name(analysis, ops)
+    name = box.title or authors_name(analysis, ops[-1])
     if not name:
         box.title = description
     else:
@@ -88,9 +88,9 @@ def _window(analysis: Analysis, op: int) -> str:
     return ""
 
 
-def _authors_name(analysis: Analysis, ops: list[int]) -> str:
-    """The name of the last op, unless a framework made it up from the op's type."""
-    graph, op = analysis.graph, ops[-1]
+def authors_name(analysis: Analysis, op: int) -> str:
+    """The op's name, unless a framework made it up from the op's type."""
+    graph = analysis.graph
     name = last_part(graph.names[op])
     if op in graph.declared_layers:
         return name

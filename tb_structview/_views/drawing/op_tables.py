@@ -30,7 +30,7 @@ SHAPE_READERS = _table("""
 
 # They hand values on, so edges pass through them and they get no box of their own.
 MOVERS = _table("""
-    identity identityn exit loopvariable choice loomargument loomresult stopgradient snapshot
+    exit loopvariable choice loomargument loomresult
     reshape expanddims squeeze transpose cast ensureshape checknumerics placeholderwithdefault
     stridedslice slice split splitv unpack tile broadcastto
     view permute contiguous unsqueeze t to typeas expand expandas chunk unbind unflatten

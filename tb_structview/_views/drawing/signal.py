@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable
 
-from tb_structview._analysis.results import Analysis, ModelInput
-from tb_structview._graph import TOP_LEVEL, Tensor
+from tb_structview._analysis.results import Analysis, ModelInput, Role
+from tb_structview._graph import TOP_LEVEL
 from tb_structview._views.drawing.loom_wiring import Feed, infer_feeds
 from tb_structview._views.drawing.op_tables import MOVERS, SHAPE_READERS, plain_type
 
@@ -22,18 +22,20 @@ class Signal:
     def __init__(self, analysis: Analysis) -> None:
         self.analysis = analysis
         self.settings = _settings(analysis)
+        self.input_ops = {entry.tensor.op for entry in analysis.model.inputs}
         self.loom_feeds: dict[int, list[Feed]] = {}
         # An unrolled Loom is drawn at its first depth. This maps the ops of the others onto it.
         self.stand_ins: dict[int, int] = {}
-        self.block_ops: set[int] = set()
+        self._block_ops: set[int] = set()
+        self._undrawn: set[int] = set()
         self._read_looms()
-        self.input_ops = {entry.tensor.op for entry in analysis.model.inputs}
-        self.carriers = self._find_carriers()
-        self.movers = self._find_movers()
+        self.after_layers, self.carriers = self._find_carriers()
+        self.movers = self._find_movers()  # The carriers that edges pass through.
 
     def sources(self, feeds: Iterable[tuple[Feed, int]]) -> list[Feed]:
         """Follows feeds, each with the op that reads it, back through movers."""
-        found, seen = [], set()
+        found: list[Feed] = []
+        seen: set[tuple[int, bool]] = set()
         stack = list(feeds)[::-1]
         while stack:
             feed, reader = stack.pop()
@@ -45,7 +47,7 @@ class Signal:
                 seen.update({(op, feed.back), (op, True)})
                 stack.extend(
                     (Feed(tensor, inferred or feed.inferred, back or feed.back), op)
-                    for tensor, inferred, back in reversed(self._moved(feed.tensor, reader))
+                    for tensor, inferred, back in reversed(self._moved(op, reader))
                 )
         return found
 
@@ -54,93 +56,92 @@ class Signal:
             return self.loom_feeds[op]
         operands = self.analysis.flow.operands(op)
         if self.analysis.flow.types[op] == "LoopVariable":
-            return [Feed(operands[0]), Feed(operands[1], back=True)]
+            return [Feed(tensor, back=place == 1) for place, tensor in enumerate(operands[:2])]
         return [Feed(tensor) for tensor in operands]
 
-    def lies_in(self, op: int, region: int) -> bool:
+    def _lies_with(self, op: int, other: int) -> bool:
+        """Whether the op lies somewhere inside the other's region."""
         graph = self.analysis.graph
-        current = graph.region_of.get(op, TOP_LEVEL)
+        region, current = graph.region_of.get(other, TOP_LEVEL), graph.region_of.get(op, TOP_LEVEL)
         while current > region:
             current = graph.regions[current].parent
         return current == region
 
-    def _moved(self, tensor: Tensor, reader: int) -> list[Feed]:
-        op = tensor.op
-        feeds, op_type = self.feeds_of(op), self.analysis.flow.types[op]
-        if op_type == "LoopVariable":
-            if not self.lies_in(reader, self.analysis.graph.region_of.get(op, TOP_LEVEL)):
-                return [Feed(feeds[1].tensor)]
-        elif op_type == "IdentityN":
-            return feeds[tensor.port : tensor.port + 1]
+    def _moved(self, op: int, reader: int) -> list[Feed]:
+        feeds = self.feeds_of(op)
+        if self.analysis.flow.types[op] == "LoopVariable" and not self._lies_with(reader, op):
+            return [Feed(feeds[-1].tensor)]  # After its loop it holds the last step's value.
         return feeds
 
     def _read_looms(self) -> None:
-        for loom in self.analysis.looms:
-            self.loom_feeds.update(infer_feeds(loom, self.analysis.site_of))
-            for blocks in loom.depths:
+        analysis = self.analysis
+        for loom in analysis.looms:
+            self.loom_feeds.update(infer_feeds(loom, analysis.site_of))
+            self._undrawn.update(entry.op for entry in loom.entries)
+            for blocks in loom.depths[1:]:
                 for block, drawn in zip(blocks, loom.depths[0], strict=False):
-                    if block is drawn:
-                        self.block_ops.update(block.ops)
-                    elif drawn.ops:
-                        last = len(drawn.ops) - 1
-                        for index, op in enumerate(block.ops):
-                            self.stand_ins[op] = drawn.ops[min(index, last)]
-        for op in self.block_ops:
+                    for index, op in enumerate(block.ops if drawn.ops else ()):
+                        self.stand_ins[op] = drawn.ops[min(index, len(drawn.ops) - 1)]
+            for block in loom.depths[0] if loom.depths else ():
+                ops = {op for op in block.ops if analysis.roles[op] is not Role.LOSS}
+                self._block_ops |= ops
+                if len(ops) < len(block.ops) and ops.isdisjoint(analysis.site_of):
+                    self._undrawn |= ops  # The block is a loss or a metric.
+        for op in self._block_ops:
             self.stand_ins.pop(op, None)
 
-    def _find_carriers(self) -> set[int]:
+    def _find_carriers(self) -> tuple[set[int], set[int]]:
         analysis = self.analysis
-        flow = analysis.flow
-        allowed = self.block_ops.union(analysis.model.ops)
+        allowed = self._block_ops.union(analysis.model.ops)
         allowed.difference_update(self.stand_ins, *(loom.wiring for loom in analysis.looms))
-        carriers = {
-            entry.tensor.op for entry in analysis.model.inputs if entry not in self.settings
-        }
-        carriers.update(op for op in analysis.site_of if op not in self.stand_ins)
-        carriers.update(self.loom_feeds)
-        if not carriers:
-            return {op for op in allowed if flow.inputs[op]} or allowed
-        stack = list(carriers)
+        layers = (analysis.site_of.keys() - self.stand_ins.keys()) | self.loom_feeds.keys()
+        after_layers = self._spread(layers, allowed)
+        inputs = {entry.tensor.op for entry in analysis.model.inputs if entry not in self.settings}
+        carriers = after_layers | self._spread(inputs, allowed - after_layers)
+        # A graph of constants alone is still drawn.
+        return after_layers, carriers or allowed
+
+    def _spread(self, starts: set[int], allowed: set[int]) -> set[int]:
+        flow = self.analysis.flow
+        reached, stack = set(starts), list(starts)
         while stack:
             op = stack.pop()
             for reader in flow.consumers[op]:
-                if reader in carriers or reader not in allowed:
+                if reader in reached or reader not in allowed:
                     continue
                 reader_type = flow.types[reader]
                 if reader_type == "LoopVariable" and op not in flow.inputs[reader][:2]:
                     continue
                 if plain_type(reader_type) not in SHAPE_READERS:
-                    carriers.add(reader)
+                    reached.add(reader)
                     stack.append(reader)
-        return carriers
+        return reached
 
     def _find_movers(self) -> set[int]:
-        analysis = self.analysis
-        flow = analysis.flow
-        run_length = dict.fromkeys(self.loom_feeds, 0)
-        candidates = [
-            op
-            for op in self.carriers - self.input_ops - analysis.site_of.keys() - run_length.keys()
-            if plain_type(flow.types[op]) in MOVERS and not self._deserves_box(op)
-        ]
-        for op in sorted(candidates, key=flow.rank.__getitem__):
+        flow = self.analysis.flow
+        candidates = self.carriers - self.input_ops - self.analysis.site_of.keys()
+        run_length = dict.fromkeys(self.loom_feeds.keys() | (self._undrawn & candidates), 0)
+        movers = [op for op in candidates - run_length.keys() if self._only_moves(op)]
+        for op in sorted(movers, key=flow.rank.__getitem__):
             length = 1 + max((run_length.get(source, 0) for source in flow.inputs[op]), default=0)
             if length <= LONGEST_MOVER_RUN or flow.types[op] in ("LoopVariable", "Exit"):
                 run_length[op] = length
         return set(run_length)
 
-    def _deserves_box(self, op: int) -> bool:
+    def _only_moves(self, op: int) -> bool:
         graph, flow = self.analysis.graph, self.analysis.flow
-        if op in graph.declared_layers:
-            return True
-        if flow.types[op] == "Choice":
+        op_type = plain_type(flow.types[op])
+        if op_type == "choice":
             # A selector, or a branch that only hands its input on, needs a box to point at.
-            cond = graph.region_of.get(op, TOP_LEVEL)
             selector, *branches = flow.inputs[op]
-            return selector in self.carriers or any(
-                source in self.carriers and not self.lies_in(source, cond) for source in branches
+            return selector not in self.carriers and all(
+                source not in self.carriers or self._lies_with(source, op) for source in branches
             )
-        return flow.types[op] == "Reshape" and "flatten" in graph.names[op].lower()
+        if op_type == "pack":
+            return len(flow.inputs[op]) == 1
+        if op_type == "reshape" and "flatten" in graph.names[op].lower():
+            return False
+        return op_type in MOVERS and op not in graph.declared_layers
 
 
 def _settings(analysis: Analysis) -> set[ModelInput]:

@@ -4,9 +4,9 @@ import heapq
 from collections import defaultdict
 from dataclasses import dataclass
 
-from tb_structview._analysis.results import Analysis
+from tb_structview._analysis.results import Analysis, Role
 from tb_structview._graph import TOP_LEVEL, LayerKind, Tensor
-from tb_structview._views.drawing.ends import input_units, output_units
+from tb_structview._views.drawing.ends import LOSS_TITLE, input_units, output_units
 from tb_structview._views.drawing.loom_wiring import Feed
 from tb_structview._views.drawing.names import stem
 from tb_structview._views.drawing.parts import Link, Unit
@@ -24,7 +24,7 @@ class UnitGraph:
 
 def build_units(analysis: Analysis) -> UnitGraph:
     signal = Signal(analysis)
-    inputs = input_units(signal)
+    inputs, outputs = input_units(signal), output_units(signal)
     unit_of: dict[int, Unit] = {}
     whole_conds = _claim_conds(signal, unit_of)
     _claim_sites(signal, unit_of)
@@ -36,26 +36,47 @@ def build_units(analysis: Analysis) -> UnitGraph:
     signal.movers.difference_update(unit_of)
     signal.carriers.update(unit_of)
 
-    outputs = output_units(signal)
     links: dict[tuple[Unit, Unit], Link] = {}
     for unit in inner:
         _link(unit, _sources_of(unit, signal, unit_of), inputs, unit_of, links)
     for unit, tensors in outputs.items():
         feeds = signal.sources((Feed(tensor), unit.anchor) for tensor in tensors)
+        if unit.title == LOSS_TITLE:
+            feeds = [feed for feed in feeds if feed.tensor.op not in signal.input_ops]
         _link(unit, feeds, inputs, unit_of, links)
 
-    linked = {unit for pair in links for unit in pair}
-    # A Loom has an input for each type-shape, but most of them carry nothing.
-    spare = {
-        tensor.op for loom in analysis.looms for tensor in _entry_inputs(analysis, loom.entries)
-    }
-    shown = [unit for unit in inputs.values() if unit in linked or unit.anchor not in spare]
-    units = _put_in_order([*dict.fromkeys(shown), *inner, *outputs], links)
+    units = [*dict.fromkeys(inputs.values()), *inner, *outputs]
+    idle = _idle_units(signal, units, links)
+    links = {ends: link for ends, link in links.items() if link.target not in idle}
+    units = _put_in_order([unit for unit in units if unit not in idle], links)
+    unit_of = {op: unit for op, unit in unit_of.items() if unit not in idle}
+    whole_conds = {unit: cond for unit, cond in whole_conds.items() if unit not in idle}
     return UnitGraph(units, list(links.values()), unit_of, whole_conds, signal.stand_ins)
 
 
-def _entry_inputs(analysis: Analysis, entries: tuple[Tensor, ...]) -> list[Tensor]:
-    return [*entries, *(source for entry in entries for source in analysis.flow.operands(entry.op))]
+def _idle_units(
+    signal: Signal, units: list[Unit], links: dict[tuple[Unit, Unit], Link]
+) -> set[Unit]:
+    """What leads to no layer, block or output: loose ends, and a Loom's spare inputs."""
+    if not signal.analysis.sites:
+        return set()
+    sources: dict[Unit, list[Unit]] = defaultdict(list)
+    for source, target in links:
+        sources[target].append(source)
+    settings = {entry.tensor.op for entry in signal.settings}
+    busy = [
+        unit
+        for unit in units
+        if unit.kind in ("layer", "output")
+        or unit.anchor in settings
+        or (unit.kind == "ops" and unit.title)
+    ]
+    idle = set(units).difference(busy)
+    for unit in busy:
+        found = idle.intersection(sources[unit])
+        idle -= found
+        busy += found
+    return idle
 
 
 def _claim_conds(signal: Signal, unit_of: dict[int, Unit]) -> dict[Unit, int]:
@@ -99,10 +120,11 @@ def _claim_sites(signal: Signal, unit_of: dict[int, Unit]) -> None:
 
 
 def _claim_blocks(signal: Signal, unit_of: dict[int, Unit]) -> None:
+    site_of, roles = signal.analysis.site_of, signal.analysis.roles
     for loom in signal.analysis.looms:
         for block in loom.depths[0] if loom.depths else ():
             ops = [op for op in block.ops if op not in unit_of and op not in signal.input_ops]
-            if ops and not any(op in signal.analysis.site_of for op in block.ops):
+            if ops and not any(op in site_of or roles[op] is Role.LOSS for op in block.ops):
                 unit_of.update(
                     dict.fromkeys(ops, Unit("ops", ops, ops[-1], title=stem(block.name)))
                 )

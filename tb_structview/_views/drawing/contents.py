@@ -1,0 +1,107 @@
+"""Says what a frame holds, so that it is telling even when closed."""
+
+from collections import Counter
+
+from tb_structview._analysis.results import Analysis
+from tb_structview._graph import LayerForm, LayerKind, VariableRole
+from tb_structview._views.drawing.op_labels import ATTENTION, describe_ops
+from tb_structview._views.drawing.parts import DrawnBox
+from tb_structview._wording import counted
+
+MOST_LISTED_KINDS = 3
+# Query, key, value and output.
+MOST_PROJECTIONS = 4
+
+_WEIGHT_ROLES = (VariableRole.TRAINABLE, VariableRole.FROZEN)
+# One of these says more about a model than any number of dense layers.
+_TELLING_KINDS = (LayerKind.RECURRENT, LayerKind.ATTENTION, LayerKind.CONVOLUTION)
+
+
+def count_parameters(analysis: Analysis, root: DrawnBox) -> None:
+    """A weight counts once in a frame, however many sites and layers there use it."""
+    sizes = [variable.size for variable in analysis.variables]
+    held: dict[DrawnBox, set[int]] = {}
+    for box in reversed(list(root.walk())):
+        if box.layer is not None:
+            layer = analysis.layers[box.layer]
+            box.parameters = layer.parameters
+            held[box] = {i for i in layer.variables if analysis.variables[i].role in _WEIGHT_ROLES}
+        elif box.children:
+            held[box] = weights = set().union(*(held.pop(child, ()) for child in box.children))
+            is_known = all(child.parameters is not None for child in box.children)
+            box.parameters = sum(sizes[index] or 0 for index in weights) if is_known else None
+
+
+def describe_contents(analysis: Analysis, root: DrawnBox) -> None:
+    held: dict[DrawnBox, dict[int, LayerForm]] = {}
+    for box in reversed(list(root.walk())):
+        if box.site is not None:
+            site = analysis.sites[box.site]
+            held[box] = {site.layer: site.form}
+        elif box.children:
+            forms: dict[int, LayerForm] = {}
+            for child in box.children:
+                forms.update(held.pop(child, ()))
+            held[box] = _describe(analysis, box, forms)
+
+
+def _describe(
+    analysis: Analysis, frame: DrawnBox, forms: dict[int, LayerForm]
+) -> dict[int, LayerForm]:
+    """Adds to the frame's subtitle. Returns its layers as the frames around it should count them."""
+    if frame.kind in ("repeat", "loom"):
+        return forms
+    if not forms:
+        if frame.kind == "scope":
+            frame.subtitle = _describe_unweighted(analysis, frame)
+        return forms
+    main = [form for form in forms.values() if form.kind is not LayerKind.NORMALIZATION]
+    norms = [form for form in forms.values() if form.kind is LayerKind.NORMALIZATION]
+    is_scope = frame.kind in ("scope", "step")
+    if is_scope and _is_attention(frame, main):
+        main = [LayerForm(LayerKind.ATTENTION, "Attention", main[-1].size)]
+        forms, norms = {min(forms): main[0]}, []
+    if len(main) == 1 and len(norms) <= 1:
+        words = [main[0].text, *(word for norm in norms for word in (norm.title, norm.activation))]
+        text = " · ".join(filter(None, words))
+        frame.layer_kind = main[0].kind.value if is_scope else None
+    else:
+        text = _inventory(main or norms)
+    frame.subtitle = f"{frame.subtitle} · {text}" if frame.subtitle else text
+    return forms
+
+
+def _is_attention(frame: DrawnBox, forms: list[LayerForm]) -> bool:
+    return (
+        0 < len(forms) <= MOST_PROJECTIONS
+        and all(form.kind is not LayerKind.RECURRENT for form in forms)
+        and any(
+            box.kind == "ops" and ATTENTION in (box.title, box.subtitle) for box in frame.children
+        )
+    )
+
+
+def _describe_unweighted(analysis: Analysis, frame: DrawnBox) -> str:
+    leaves = [box for box in frame.walk() if box.units]
+    if all(box.kind in ("input", "output") for box in leaves):
+        return counted(len(leaves), leaves[0].kind)
+    ops = [op for box in leaves for unit in box.units for op in unit.ops]
+    description = describe_ops(analysis, ops, [])
+    if not frame.title:
+        frame.title = description
+        return counted(len(ops), "op")
+    return description
+
+
+def _inventory(forms: list[LayerForm]) -> str:
+    """Such as "GRU 200 · 4 Conv · 2 Dense"."""
+    words = [form.title.split(" ")[0] for form in forms]
+    example, counts = dict(zip(words, forms, strict=True)), Counter(words)
+    listed = list(counts)
+    if len(listed) > MOST_LISTED_KINDS:
+        listed.sort(key=lambda word: example[word].kind not in _TELLING_KINDS)
+    parts = [
+        f"{counts[word]} {word}" if counts[word] > 1 else example[word].text.partition(" · ")[0]
+        for word in listed[:MOST_LISTED_KINDS]
+    ]
+    return " · ".join(parts) + (" …" if len(listed) > MOST_LISTED_KINDS else "")
