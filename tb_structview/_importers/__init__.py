@@ -4,10 +4,14 @@ from dataclasses import replace
 
 from .._graph import OpGraph
 from .._sources.payload import Format, Payload
+from .keras import import_keras
 from .tensorflow import import_tensorflow
 
 
 def import_graph(payload: Payload) -> OpGraph:
     """Raises GraphError for a graph that cannot be imported."""
-    graph = import_tensorflow(payload)
+    if payload.format is Format.KERAS_JSON:
+        graph = import_keras(payload)
+    else:
+        graph = import_tensorflow(payload)
     return replace(graph, warnings=tuple(dict.fromkeys(payload.warnings + graph.warnings)))

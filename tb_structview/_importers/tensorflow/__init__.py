@@ -29,7 +29,7 @@ def import_tensorflow(payload: Payload) -> OpGraph:
     else:
         is_trace = payload.format is Format.TRACE
         _import_graph_def(draft, payload.content.post_optimization_graph.node if is_trace else ())
-    join_mirrors(draft)
+    join_mirrors(draft, list(graph.variables))
     _add_weavers(draft)
     graph.caveats += tuple(find_caveats(draft))
     graph.warnings = draft.repairs.warnings()

@@ -36,7 +36,7 @@ def add_captured_variables(draft: Draft, uses: Uses, optimized_nodes: Any = ()) 
             shape, dtype = described.get(op) or _described_by_use(draft, accesses)
             graph.variables[op] = StoredVariable(graph.names[op], shape, dtype)
             unnamed[op] = accesses
-    join_mirrors(draft)
+    join_mirrors(draft, named)
     restore_scopes(draft, uses, [op for op in named if op in graph.variables])
     name_by_use(draft, uses, unnamed)
 

@@ -25,9 +25,12 @@ def find_caveats(draft: Draft) -> Iterator[str]:
 
 
 def _captured_tensors(draft: Draft) -> set[str]:
-    """A tf.function takes the eager tensors that it uses as inputs, after its own arguments."""
-    inputs = [op for op in draft.ops_of_type({"Placeholder"}) if draft.nodes[op] is not None]
-    others = [op for op in inputs if "_user_specified_name" not in draft.nodes[op].attr]
-    if len(others) == len(inputs):
-        return set()
-    return {draft.graph.names[op] for op in others if draft.details.dtype(op) not in _HANDLES}
+    """A tf.function takes the eager tensors that it uses as inputs, named by reader or number."""
+    names = draft.graph.names
+    return {
+        names[op]
+        for op in draft.ops_of_type({"Placeholder"})
+        if "/" in names[op] or names[op].isdecimal()
+        if draft.nodes[op] is not None and "_user_specified_name" in draft.nodes[op].attr
+        if draft.details.dtype(op) not in _HANDLES
+    }

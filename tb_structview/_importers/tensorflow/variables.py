@@ -57,17 +57,18 @@ def apply_collections(draft: Draft, collections: Any) -> None:
             variables[op] = replace(variable, untrained=True)
 
 
-def join_mirrors(draft: Draft) -> None:
+def join_mirrors(draft: Draft, ops: list[int]) -> None:
     """Turns the copies that a distribution strategy makes of a variable into Identities of it."""
-    if _join(draft, _REPLICA, ""):
-        _join(draft, _REPLICA_UPDATE, "update_0")
+    if _join(draft, ops, _REPLICA, ""):
+        _join(draft, ops, _REPLICA_UPDATE, "update_0")
 
 
-def _join(draft: Draft, pattern: re.Pattern[str], replacement: str) -> bool:
+def _join(draft: Draft, ops: list[int], pattern: re.Pattern[str], replacement: str) -> bool:
     variables = draft.graph.variables
-    by_name = {variable.name: op for op, variable in variables.items()}
+    candidates = {op: variables[op] for op in ops if op in variables}
+    by_name = {variable.name: op for op, variable in candidates.items()}
     count = len(variables)
-    for op, variable in list(variables.items()):
+    for op, variable in candidates.items():
         primary = by_name.get(pattern.sub(replacement, variable.name), op)
         is_other = variables.get(primary, variable).name != variable.name
         if is_other and variables[primary].shape == variable.shape:
