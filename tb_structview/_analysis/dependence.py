@@ -29,7 +29,8 @@ def data_ops(flow: Flow, inputs: set[int], backward: set[int]) -> set[int]:
         if any(flow.types[user] in op_tables.KERNEL_OPERAND for user in flow.consumers[op])
     ]
     seeds = inputs.union(flow.ops_of(op_tables.PYTHON_CALLS), fed) - backward
-    return reach(seeds, flow.consumers, avoid=backward.union(flow.ops_of(op_tables.SHAPE_ONLY)))
+    stops = flow.ops_of(op_tables.SHAPE_ONLY | op_tables.HOUSEKEEPING)
+    return reach(seeds, flow.consumers, avoid=backward.union(stops))
 
 
 def find_dependence(
@@ -58,6 +59,8 @@ def find_dependence(
 def _applies_kernel(flow: Flow, op: int, weighted: set[int]) -> bool:
     kernel = op_tables.KERNEL_OPERAND.get(flow.types[op])
     flags = [source in weighted for source in flow.inputs[op]]
+    if flow.types[op] in op_tables.FUSED_CELLS:
+        return True
     return kernel is not None and sum(flags) == 1 and flags.index(True) == kernel
 
 

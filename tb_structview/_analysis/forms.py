@@ -12,7 +12,13 @@ from tb_structview._wording import shape_text
 # How far before a scale its statistics are computed.
 _NORM_SEARCH_OPS = 14
 _NORM_NAMES = {"group": "GroupNorm", "instance": "InstanceNorm", "rms": "RMSNorm"}
-_PLAIN_TITLES = {"Add": "Bias", "BiasAdd": "Bias", "Mul": "Scale", "LoopVariable": "Initial state"}
+_PLAIN_TITLES = {
+    "Add": "Bias",
+    "BiasAdd": "Bias",
+    "Mul": "Scale",
+    "LoopVariable": "Initial state",
+    "ConcatV2": "Learned value",
+}
 
 
 @dataclass(frozen=True)
@@ -165,6 +171,8 @@ def _dense(graph: OpGraph, flow: Flow, site: SiteFacts) -> LayerForm | None:
 def _normalization(graph: OpGraph, flow: Flow, site: SiteFacts) -> LayerForm | None:
     if flow.types[site.anchor] == "FusedBatchNorm":
         return _sized(LayerKind.NORMALIZATION, "BatchNorm", _width(site.shapes[0]))
+    if flow.types[site.anchor] not in op_tables.ARITHMETIC:
+        return None
     before = list(site.ops)
     for op in before:
         if len(before) > len(site.ops) + _NORM_SEARCH_OPS:

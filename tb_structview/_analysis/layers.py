@@ -104,20 +104,23 @@ def _layer_names(
         names.update(dict.fromkeys(weights, cell if whole else scope))
     for op, weights in weights_of.items():
         if flow.types[op] in _BIAS_ADDS and loose.issuperset(weights):
-            kernel = _kernel_before(flow, op, weights_of)
-            if kernel in loose and all(len(variables[w].shape or ()) <= 1 for w in weights):
-                names.update(dict.fromkeys(weights, names[kernel]))
+            kernels = _kernels_before(flow, op, weights_of)
+            is_bias = all(len(variables[weight].shape or ()) <= 1 for weight in weights)
+            if kernels and is_bias and loose.issuperset(kernels):
+                name = min(names[kernel] for kernel in kernels)
+                names.update(dict.fromkeys([*kernels, *weights], name))
     return names
 
 
-def _kernel_before(flow: Flow, bias_add: int, weights_of: dict[int, tuple[int, ...]]) -> int:
-    """The weight of the product that a bias is added to, directly or as a term of a sum; or -1."""
+def _kernels_before(flow: Flow, bias_add: int, weights_of: dict[int, tuple[int, ...]]) -> list[int]:
+    """The weights of the products that a bias is added to, directly or as terms of a sum."""
     direct = flow.inputs[bias_add]
-    terms = [term for op in direct if flow.types[op] == "Add" for term in flow.inputs[op]]
-    for op in reversed([*terms, *direct]):
-        if op in weights_of and flow.types[op] in op_tables.KERNEL_OPERAND:
-            return weights_of[op][0]
-    return -1
+    sums = [op for op in direct if flow.types[op] == "Add" and op not in weights_of]
+    return [
+        weights_of[op][0]
+        for op in [*direct, *(term for op in sums for term in flow.inputs[op])]
+        if op in weights_of and flow.types[op] in op_tables.KERNEL_OPERAND
+    ]
 
 
 def _count_reads(flow: Flow, model: Model, applications: set[int]) -> dict[int, int]:

@@ -1,5 +1,7 @@
 """Reads the small constants that ops take as operands."""
 
+from collections.abc import Sequence
+
 from tb_structview._analysis.results import Flow
 from tb_structview._graph import OpGraph
 
@@ -14,7 +16,16 @@ def numbers(graph: OpGraph, flow: Flow, op: int) -> tuple[float, ...] | None:
 
 
 def integer(graph: OpGraph, flow: Flow, op: int) -> int | None:
-    values = numbers(graph, flow, op)
+    """The value of a one-element Const, or of `shape(x)[i]` where the file gives that length."""
+    values: Sequence[float | None] | None = numbers(graph, flow, op)
+    if flow.types[op] == "StridedSlice" and len(flow.inputs[op]) > 1:
+        source, begin = flow.inputs[op][:2]
+        lengths: Sequence[float | None] | None = numbers(graph, flow, source)
+        if flow.types[source] == "Shape" and flow.inputs[source]:
+            lengths = graph.details.shape(*flow.operands(source)[0])
+        index = numbers(graph, flow, begin)
+        if lengths and index and graph.details.shape(op) == ():
+            values = lengths[int(index[0]) :][:1]
     if values is None or len(values) != 1 or not isinstance(values[0], int):
         return None
     return values[0]

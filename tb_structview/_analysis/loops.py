@@ -35,10 +35,19 @@ def _counter_trips(graph: OpGraph, flow: Flow, test: int) -> int | None:
     initial, following = flow.inputs[counter][:2]
     if flow.types[following] != "Add" or flow.inputs[following][:1] != (counter,):
         return None
-    start, stop, stride = (
-        integer(graph, flow, op) for op in (initial, limit, flow.inputs[following][-1])
-    )
+    start, stride = integer(graph, flow, initial), integer(graph, flow, flow.inputs[following][-1])
+    stop = _bound(graph, flow, limit)
     if start is None or stop is None or not stride or stride < 0:
         return None
     stop += flow.types[test] == "LessEqual"
     return max(0, -((start - stop) // stride))
+
+
+def _bound(graph: OpGraph, flow: Flow, op: int, depth: int = 2) -> int | None:
+    """dynamic_rnn runs for min(steps, max(1, longest))."""
+    choose = {"Minimum": min, "Maximum": max}.get(flow.types[op])
+    if choose is None or not depth:
+        return integer(graph, flow, op)
+    bounds = [_bound(graph, flow, source, depth - 1) for source in flow.inputs[op]]
+    known = [bound for bound in bounds if bound is not None]
+    return choose(known) if known and len(known) == len(bounds) else None

@@ -31,6 +31,7 @@ class Tail:
     ops: set[int]  # Derived, and not core.
     varying: set[int]
     labels: set[int]  # Made from inputs that the core does not read, and from nothing derived.
+    backward: set[int]
     trained: bool
 
 
@@ -56,12 +57,23 @@ def find_loss(graph: OpGraph, flow: Flow, tail: Tail) -> Loss:
     leading_to_an_end = reach_within(ends, flow.inputs, tail.ops)
     starts |= {op: name for op, name in compared.items() if op in leading_to_an_end}
     starts |= dict.fromkeys(_last_label_uses(flow, tail, labelled & leading_to_an_end, set(starts)))
-    names = [starts[op] for op in sorted(starts, key=flow.rank.__getitem__) if starts[op]]
+    return Loss(_name(flow, tail, starts) if ends else None, ends, set(starts))
+
+
+def _name(flow: Flow, tail: Tail, starts: dict[int, str | None]) -> str:
+    """In a trained graph, only what a gradient reads names the loss; the rest are metrics."""
+
+    def is_differentiated(op: int) -> bool:
+        return any(not tail.backward.isdisjoint(flow.consumers[o]) for o in (op, *flow.inputs[op]))
+
+    ordered = sorted(starts, key=flow.rank.__getitem__)
+    for op in ordered:
+        if (name := starts[op]) and (not tail.trained or is_differentiated(op)):
+            return name
     scored = reach_within(starts, flow.consumers, tail.ops)
     if any(flow.types[source] == "Log1p" for op in scored for source in flow.inputs[op]):
-        names.append("cross-entropy")
-    fallback = "objective" if tail.trained else "metric"
-    return Loss(next(iter(names), fallback if ends else None), ends, set(starts))
+        return "cross-entropy"  # TensorFlow's sigmoid cross-entropy is made of plain ops.
+    return "objective" if tail.trained else "metric"
 
 
 def _comparisons(graph: OpGraph, flow: Flow, tail: Tail) -> dict[int, str | None]:
@@ -154,9 +166,10 @@ def peel(graph: OpGraph, flow: Flow, tail: Tail, fed: list[Tensor]) -> list[Tens
         kind = flow.types[op]
         derived = [s for s in flow.operands(op) if s.op in tail.derived and s.op in tail.varying]
         is_guard = guarding and _is_guard(graph, flow, op, derived)
+        is_readout = kind in _READOUTS or (kind == "Pack" and len(flow.inputs[op]) == 1)
         logarithm = kind in ("Log", "Log1p")
         if op in tail.ops and (
-            kind in _READOUTS or logarithm or is_guard or model_scopes.in_loss_scope(op)
+            is_readout or logarithm or is_guard or model_scopes.in_loss_scope(op)
         ):
             pending += [(source, logarithm or is_guard) for source in reversed(derived)]
         else:

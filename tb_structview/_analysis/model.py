@@ -12,7 +12,7 @@ from tb_structview._analysis.dependence import Dependence
 from tb_structview._analysis.losses import Tail, find_loss, peel
 from tb_structview._analysis.results import Flow, Model, ModelInput
 from tb_structview._analysis.walks import reach, reach_within
-from tb_structview._graph import OpGraph, Tensor
+from tb_structview._graph import TOP_LEVEL, OpGraph, Tensor
 
 # They give out a value that was computed inside, whether or not anything wants it.
 _EXITS = frozenset({"Exit", "LoomResult"})
@@ -143,8 +143,7 @@ class _Search:
     def _tail(self, applications: set[int]) -> Tail:
         flow, bounds, varying = self._flow, self._bounds, self._dependence.varying
         core = self._ancestors(applications)
-        derived = reach(applications, flow.consumers, avoid=bounds.aside)
-        derived -= self._writes - core
+        derived = reach(applications, flow.consumers, avoid=bounds.aside | (self._writes - core))
         read = {
             operand
             for op in bounds.inputs & core
@@ -166,7 +165,9 @@ class _Search:
         labels = reach_within(
             unread | (first_users & varying - derived), flow.consumers, varying - derived
         )
-        return Tail(core, derived, derived - core, varying, labels | mixed, bounds.trained)
+        return Tail(
+            core, derived, derived - core, varying, labels | mixed, bounds.backward, bounds.trained
+        )
 
     def _results(self, tail: Tail, scored: set[int]) -> list[Tensor]:
         """What the graph gives out, other than losses and metrics."""
@@ -181,10 +182,15 @@ class _Search:
             ]
         # A branch of the model may have no weights, but it reads the same inputs.
         unweighted = reach_within(
-            bounds.inputs & tail.core, flow.consumers, varying - tail.derived - bounds.aside
+            bounds.inputs & tail.core,
+            flow.consumers,
+            varying - tail.derived - bounds.aside - self._writes,
         )
-        candidates = ((tail.derived & varying) | (unweighted - tail.labels)) - scored
+        # dynamic_rnn leaves behind the shortest sequence length, which nothing asked for.
+        unweighted -= tail.labels.union(flow.ops_of(["Min"]))
+        candidates = ((tail.derived & varying) | unweighted) - scored
         candidates -= bounds.inputs | self._writes
+        candidates = {op for op in candidates if self._can_be_fetched(op)}
         ends = {op for op in candidates if self._is_unread(op)}
         ends |= self._named_results() & candidates
         exits = {op for op in ends if flow.types[op] in _EXITS}
@@ -192,6 +198,14 @@ class _Search:
             loops = self._ancestors((ends - exits) | tail.core | scored)
             ends -= {op for op in exits if self._value_behind(op) in loops}
         return list(self._tensors(ends))
+
+    def _can_be_fetched(self, op: int) -> bool:
+        """Nothing inside a loop or a branch can."""
+        graph = self._graph
+        if op not in graph.region_of:
+            return True
+        region = graph.regions[graph.region_of[op]]
+        return region.kind == "cond" and region.parent == TOP_LEVEL
 
     def _is_unread(self, op: int) -> bool:
         flow = self._flow
@@ -280,7 +294,8 @@ class _Search:
                 for user in flow.consumers[tensor.op]
             )
 
-        return [tensor for tensor in dict.fromkeys(candidates) if not is_used(tensor)]
+        ends = [tensor for tensor in dict.fromkeys(candidates) if not is_used(tensor)]
+        return [tensor for tensor in ends if self._can_be_fetched(tensor.op)] or ends
 
     def _tensors(self, ops: set[int]) -> tuple[Tensor, ...]:
         return tuple(Tensor(op, 0) for op in sorted(ops, key=self._flow.rank.__getitem__))

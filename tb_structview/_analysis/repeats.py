@@ -202,6 +202,11 @@ class _Folder:
         )
         prepared = {flow.types[op] for op in preparing} | op_tables.ASSEMBLY
         skipped = {first[op] for op in lacking}
+        # A further sum of two of its values is a skip connection that the other steps lack.
+        extra = last.keys() - set(take_matching(last, body))
+        joins = (op for op in extra if flow.types[op] in op_tables.ARITHMETIC)
+        if any(len((last.keys() - extra).intersection(flow.inputs[op])) > 1 for op in joins):
+            return False
         return (
             all(op in self._unweighted and flow.types[op] in prepared for op in lacking)
             and {link for link in links if link[0] not in skipped and link[0] in body} <= last_links

@@ -61,7 +61,8 @@ class Role(str, Enum):
     SUMMARY = "summaries"
     ASSERTION = "assertions"
     LOOM_WIRING = "Loom wiring"
-    OTHER = "other"  # State updates, and whatever feeds nothing.
+    STATE_UPDATE = "state updates"  # Moving statistics, buffers.
+    OTHER = "other"  # Whatever feeds nothing.
 
 
 @dataclass(frozen=True)

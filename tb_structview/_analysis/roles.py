@@ -63,6 +63,7 @@ def assign_roles(
     claim(Role.INITIALIZER, initial.union(flow.ops_of(op_tables.INITIALIZERS)))
     claim(Role.SAVER, restored)
     claim(Role.OPTIMIZER, training.backward)
+    claim(Role.STATE_UPDATE, writes)
     return _fill_from_inputs(graph, flow, roles)
 
 

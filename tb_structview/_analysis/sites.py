@@ -56,7 +56,9 @@ def find_sites(
 ) -> list[SiteDraft]:
     sites, carried = _group_applications(graph, flow, model, placement)
     claims = _Claims(graph, flow, model, depths, sites)
-    parents = {parent_scope(draft.name) for draft in placement.drafts}
+    # A scope that also holds other layers does not own every op named under it.
+    paths = [draft.name.split("/") for draft in placement.drafts]
+    parents = {"/".join(path[:end]) for path in paths for end in range(1, len(path))}
     homes = {}
     for site in sites:
         claims.take_between(site, carried)

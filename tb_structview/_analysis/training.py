@@ -79,7 +79,8 @@ def _gradient_ops(graph: OpGraph, flow: Flow) -> set[int]:
 
 
 def _feeding_the_forward_pass(flow: Flow, sources: set[int], backward: set[int]) -> set[int]:
-    forward = reach(sources, flow.consumers, avoid=backward)
+    stops = backward.union(flow.ops_of(op_tables.HOUSEKEEPING))
+    forward = reach(sources, flow.consumers, avoid=stops)
     forward.update(op for op in flow.ops_of(op_tables.KERNEL_OPERAND) if op not in backward)
     return reach(forward.difference(flow.ops_of(op_tables.WRITES)), flow.inputs, avoid=backward)
 

@@ -73,6 +73,8 @@ class _Roles:
             op for op in flow.ops_of(op_tables.KERNEL_OPERAND) if op not in training.backward
         ]
         self._applied = reach(data.union(products) - self._writes, flow.inputs, training.backward)
+        layers = [op for op in products if not graph.variables.keys().isdisjoint(flow.inputs[op])]
+        self._computed = data | reach(layers, flow.consumers, avoid=data | training.backward)
         self._statistics = self._moving_statistics()
 
     def of(self, op: int) -> VariableRole:
@@ -83,8 +85,10 @@ class _Roles:
             return VariableRole.TRAINABLE
         if stored.dtype is not None and "float" not in stored.dtype and not self._is_kernel(op):
             return VariableRole.STATE
+        if op in training.slots:
+            return VariableRole.SLOT
         if op not in self._applied:
-            if op in training.slots or self._averaged_weight(op) is not None:
+            if self._averaged_weight(op) is not None:
                 return VariableRole.SLOT
             unread_weight = not (stored.untrained or training.trained or self._is_rewritten(op))
             return VariableRole.TRAINABLE if unread_weight and stored.shape else VariableRole.STATE
@@ -133,7 +137,7 @@ class _Roles:
             if user in self._writes and flow.inputs[user][0] == op:
                 value = flow.inputs[user][-1]
                 if flow.types[user] in op_tables.SCATTERS or (
-                    value in self._data and flow.types[value] != "Placeholder"
+                    value in self._computed and flow.types[value] != "Placeholder"
                 ):
                     return True
         return False
