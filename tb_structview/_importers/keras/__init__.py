@@ -1,0 +1,17 @@
+"""Imports the model JSON of Keras 3 and tf-keras. No code from the file is ever run."""
+
+from tb_structview._errors import GraphError
+from tb_structview._graph import OpGraph
+from tb_structview._importers.keras.inlining import inline
+from tb_structview._importers.keras.layers import MalformedError
+from tb_structview._importers.keras.models import read_model
+from tb_structview._sources.payload import Payload
+
+
+def import_keras(payload: Payload) -> OpGraph:
+    try:
+        return inline(read_model(payload.content), payload.origin)
+    except MalformedError as error:
+        raise GraphError(f"{payload.origin}: cannot read this Keras model: {error}") from None
+    except RecursionError:
+        raise GraphError(f"{payload.origin}: this Keras JSON is nested too deeply") from None

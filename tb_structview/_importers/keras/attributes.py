@@ -1,0 +1,149 @@
+"""Which of a layer's settings decide its result.
+
+A setting is kept unless it is known not to, since dropping one could make two models look the same.
+"""
+
+from typing import Any
+
+from tb_structview._graph import Attribute
+from tb_structview._importers.builder import digest
+from tb_structview._importers.keras.bytecode import code_meaning
+from tb_structview._importers.keras.calls import Call, Reference
+from tb_structview._importers.keras.layers import Json, Layer, Shapes, plain, read_layer
+
+_TENSOR = "<tensor>"
+_MAX_LISTED_VALUES = 32  # A longer list, such as a vocabulary, is kept as its digest.
+
+_BOOKKEEPING = frozenset({"name", "trainable", "batch_input_shape", "dtype"})
+# For Keras' own layers: hints, seeds, and choices between kernels that give one result.
+_HINTS = frozenset(
+    {"seed", "implementation", "input_length", "use_cudnn", "synchronized", "flash_attention"}
+    | {"query_shape", "key_shape", "value_shape"}
+)
+_TRAINING_SUFFIXES = ("_initializer", "_regularizer", "_constraint")
+# Defaults that only some versions of Keras write.
+_UNWRITTEN_DEFAULTS: Json = {
+    "autocast": True,
+    "groups": 1,
+    "data_format": "channels_last",
+    "time_major": False,
+    "zero_output_for_mask": False,
+    "rms_scaling": False,
+    "renorm": False,
+    "renorm_momentum": 0.99,
+    "use_gate": False,
+    "sparse": False,
+    "keepdims": False,
+}
+_DEFAULT_POLICY = "float32"
+# Keras 3 and tf-keras write the same axis as -1 and as [3].
+_NORMALIZED_AXIS = frozenset({"BatchNormalization", "LayerNormalization"})
+# The type of such an op is the function that it calls.
+FUNCTION_LAYERS = {
+    "TFOpLambda": "function",
+    "SlicingOpLambda": "function",
+    "InstanceMethod": "method_name",
+    "InstanceProperty": "attr_name",
+}
+
+
+def settings(layer: Layer, shapes: Shapes = ()) -> dict[str, Attribute]:
+    kept = {
+        key: _attribute(value) for key, value in layer.config.items() if _decides(layer, key, value)
+    }
+    if layer.policy not in (None, _DEFAULT_POLICY):
+        kept["dtype"] = layer.policy
+    if layer.kind == "Lambda" and isinstance(function := plain(layer.config.get("function")), list):
+        kept["function"] = _code(function)
+    if layer.kind in _NORMALIZED_AXIS and "axis" in kept and shapes and shapes[0]:
+        kept["axis"] = _from_the_end(kept["axis"], len(shapes[0]))
+    return kept
+
+
+def remarks(layer: Layer) -> dict[str, Attribute]:
+    """The settings that `settings` leaves out, for the inspector."""
+    return {
+        key: str(value["class_name"]) if _is_object(value) else _attribute(value)
+        for key, value in layer.config.items()
+        if value is not None and key not in ("name", "dtype") and not _decides(layer, key, value)
+    }
+
+
+def call_keywords(call: Call) -> dict[str, Attribute]:
+    return {
+        f"call.{key}": _attribute(value)
+        for key, value in call.keywords.items()
+        if not _is_idle_keyword(key, value)
+    }
+
+
+def call_arguments(call: Call) -> dict[str, Attribute]:
+    """Literals, and where the tensors stand among them: `x - 1` is not `1 - x`."""
+    arguments = call.arguments
+    if len(arguments) == 1 and isinstance(arguments[0], list):
+        arguments = arguments[0]
+    if all(isinstance(argument, Reference) for argument in arguments):
+        return call_keywords(call)
+    return {"call": _attribute(call.arguments), **call_keywords(call)}
+
+
+def _is_idle_keyword(key: str, value: Any) -> bool:
+    if key == "name":
+        return not isinstance(value, Reference)
+    if key in ("training", "use_causal_mask", "return_attention_scores"):
+        return value is None or value is False
+    if key.endswith("mask") or key in ("key", "initial_state"):
+        return value is None or (isinstance(value, list) and all(item is None for item in value))
+    return False
+
+
+def _decides(layer: Layer, key: str, value: Any) -> bool:
+    if key == "dtype" and layer.is_operation:  # The result's type, as in a cast.
+        return value is not None
+    if key in _BOOKKEEPING or key.endswith(_TRAINING_SUFFIXES):
+        return False
+    if not layer.from_keras:
+        return key != "autocast" or value is not True
+    return value is not None and key not in _HINTS and value != _UNWRITTEN_DEFAULTS.get(key)
+
+
+def _is_object(value: Any) -> bool:
+    return isinstance(value, dict) and isinstance(value.get("class_name"), str)
+
+
+def _attribute(value: Any) -> Attribute:
+    value = plain(value)
+    if isinstance(value, Reference):
+        return _TENSOR
+    if isinstance(value, list | tuple):
+        items = tuple(map(_attribute, value))
+        return items if len(items) <= _MAX_LISTED_VALUES else digest(ascii(items))
+    if isinstance(value, dict):
+        return _object(value)
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
+    return value if value is None or isinstance(value, bool | int | float | str) else str(value)
+
+
+def _object(value: Json) -> Attribute:
+    config = value.get("config")
+    if _is_object(value) and isinstance(config, dict):
+        if value["class_name"] == "__lambda__":
+            return _code([config.get(key) for key in ("code", "defaults", "closure")])
+        if "trainable" in config:  # A wrapped layer, whose name is no part of the computation.
+            inner = read_layer(value)
+            return (inner.class_name, *sorted(settings(inner).items()))
+    return tuple(
+        (key, _attribute(value[key])) for key in sorted(value) if key != "shared_object_id"
+    )
+
+
+def _code(parts: list[Any]) -> str:
+    """The digest of a Lambda's bytecode, defaults and closure."""
+    return digest(ascii([(code_meaning(code), _attribute(parts[1:])) for code in parts[:1]]))
+
+
+def _from_the_end(axis: Attribute, rank: int) -> Attribute:
+    axes = axis if isinstance(axis, tuple) else (axis,)
+    counted = tuple(a - rank if isinstance(a, int) and a >= 0 else a for a in axes)
+    return counted[0] if len(counted) == 1 else counted

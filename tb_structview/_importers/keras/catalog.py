@@ -1,0 +1,58 @@
+"""Keras' own layers, in families that share their rules."""
+
+
+def _ranks(*stems: str) -> frozenset[str]:
+    return frozenset(stem.format(f"{rank}D") for stem in stems for rank in (1, 2, 3))
+
+
+def _names(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+CONVOLUTIONS = _ranks("Conv{}")
+TRANSPOSED_CONVOLUTIONS = _ranks("Conv{}Transpose")
+DEPTHWISE_CONVOLUTIONS = _ranks("DepthwiseConv{}")
+SEPARABLE_CONVOLUTIONS = _ranks("SeparableConv{}")
+CONVOLUTIONAL_LSTMS = _ranks("ConvLSTM{}")
+POOLS = _ranks("MaxPooling{}", "AveragePooling{}")
+GLOBAL_POOLS = _ranks("GlobalMaxPooling{}", "GlobalAveragePooling{}")
+ADAPTIVE_POOLS = _ranks("AdaptiveMaxPooling{}", "AdaptiveAveragePooling{}")
+PADDINGS = _ranks("ZeroPadding{}")
+CROPPINGS = _ranks("Cropping{}")
+UPSAMPLINGS = _ranks("UpSampling{}")
+
+GATE_COUNTS = {"SimpleRNN": 1, "GRU": 3, "LSTM": 4}
+CELLS = frozenset(f"{name}Cell" for name in GATE_COUNTS)
+ATTENTIONS = _names("MultiHeadAttention GroupedQueryAttention")
+ELEMENTWISE_MERGES = _names("Add Subtract Multiply Average Maximum Minimum")
+IMAGE_RESIZERS = _names("Resizing CenterCrop RandomCrop")
+NORMALIZATION_TITLES = {
+    "BatchNormalization": "BatchNorm",
+    "LayerNormalization": "LayerNorm",
+    "GroupNormalization": "GroupNorm",
+    "RMSNormalization": "RMSNorm",
+}
+
+WEIGHTLESS_OF_SAME_SHAPE = _ranks("SpatialDropout{}") | _names(
+    """
+    Activation ActivityRegularization AlphaDropout Dropout ELU GaussianDropout GaussianNoise
+    Identity LeakyReLU Masking ReLU Rescaling Softmax StochasticDepth ThresholdedReLU
+    UnitNormalization AugMix AutoContrast ContrastLimitedAdaptiveHistogramEqualization CutMix
+    Equalization MixUp RandAugment RandomBrightness RandomColorDegeneration RandomColorJitter
+    RandomContrast RandomElasticTransform RandomErasing RandomFlip RandomGaussianBlur
+    RandomGrayscale RandomHue RandomInvert RandomPerspective RandomPosterization RandomRotation
+    RandomSaturation RandomSharpness RandomShear RandomTranslation RandomZoom Solarization
+    """
+)
+WEIGHTLESS = (
+    (WEIGHTLESS_OF_SAME_SHAPE | ELEMENTWISE_MERGES | IMAGE_RESIZERS)
+    | (POOLS | GLOBAL_POOLS | ADAPTIVE_POOLS | PADDINGS | CROPPINGS | UPSAMPLINGS)
+    | _names(
+        """
+        Concatenate Dot Flatten Permute RepeatVector Reshape CustomScaleLayer
+        Lambda TFOpLambda SlicingOpLambda InstanceMethod InstanceProperty TensorFlowOpLayer
+        AddLoss AddMetric CategoryEncoding Discretization HashedCrossing Hashing IntegerLookup
+        StringLookup TextVectorization MelSpectrogram MaxNumBoundingBoxes RandomHeight RandomWidth
+        """
+    )
+)

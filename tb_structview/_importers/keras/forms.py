@@ -1,0 +1,77 @@
+"""What a person would call each of Keras' weighted layers."""
+
+from dataclasses import replace
+
+from tb_structview._graph import LayerForm, LayerKind, Shape
+from tb_structview._importers.keras import catalog
+from tb_structview._importers.keras.layers import RULE_FAILURES, Layer, read_layer, sizes
+from tb_structview._wording import counted, shape_text
+
+_WRAPPED_KEYS = {"TimeDistributed": "layer", "SpectralNormalization": "layer", "RNN": "cell"}
+_CONVOLUTION_TITLES = {
+    **dict.fromkeys(catalog.CONVOLUTIONS, "Conv"),
+    **dict.fromkeys(catalog.TRANSPOSED_CONVOLUTIONS, "Transposed conv"),
+    **dict.fromkeys(catalog.DEPTHWISE_CONVOLUTIONS, "Depthwise conv"),
+    **dict.fromkeys(catalog.SEPARABLE_CONVOLUTIONS, "Separable conv"),
+    **dict.fromkeys(catalog.CONVOLUTIONAL_LSTMS, "ConvLSTM"),
+}
+
+
+def form_of(layer: Layer, output: Shape | None) -> LayerForm:
+    try:
+        return _form(layer, output)
+    except RULE_FAILURES:
+        return LayerForm(LayerKind.OTHER, layer.class_name)
+
+
+def _form(layer: Layer, output: Shape | None) -> LayerForm:
+    kind, config = layer.kind or "", layer.config
+    if kind in _WRAPPED_KEYS:
+        return _form(layer.inner(_WRAPPED_KEYS[kind]), output)
+    if kind == "Bidirectional":
+        half = _form(layer.inner("layer"), output)
+        return replace(half, title=f"Bidirectional {half.title}")
+    if kind == "StackedRNNCells":
+        cells = [_form(read_layer(cell), output) for cell in config["cells"]]
+        titles = "+".join(dict.fromkeys(cell.title for cell in cells))
+        return replace(cells[-1], title=titles, size="+".join(cell.size for cell in cells))
+    if (family := kind.removesuffix("Cell")) in catalog.GATE_COUNTS:
+        return _sized(LayerKind.RECURRENT, family.removeprefix("Simple"), config["units"])
+    if kind in ("Dense", "EinsumDense"):
+        units = config.get("units") or (output[-1] if output else None)
+        return _sized(LayerKind.DENSE, kind, units, _activation(layer))
+    if kind in _CONVOLUTION_TITLES:
+        return _convolution(layer, output)
+    if kind in ("Embedding", "ReversibleEmbedding"):
+        rows, width = sizes([config["input_dim"], config["output_dim"]])
+        return LayerForm(LayerKind.EMBEDDING, "Embedding", shape_text((rows, width)), units=width)
+    if kind in catalog.NORMALIZATION_TITLES:
+        return LayerForm(LayerKind.NORMALIZATION, catalog.NORMALIZATION_TITLES[kind])
+    if kind in catalog.ATTENTIONS:
+        heads = config.get("num_heads") or config["num_query_heads"]
+        return LayerForm(LayerKind.ATTENTION, "Attention", counted(heads, "head"))
+    is_attention = kind in ("Attention", "AdditiveAttention")
+    return LayerForm(LayerKind.ATTENTION if is_attention else LayerKind.OTHER, layer.class_name)
+
+
+def _convolution(layer: Layer, output: Shape | None) -> LayerForm:
+    window = shape_text(sizes(layer.config["kernel_size"]))
+    title = f"{_CONVOLUTION_TITLES[layer.class_name]} {window}"
+    filters = layer.config.get("filters") or (output[layer.channel_axis] if output else None)
+    if layer.kind in catalog.CONVOLUTIONAL_LSTMS:
+        return _sized(LayerKind.RECURRENT, title, filters)
+    return _sized(LayerKind.CONVOLUTION, title, filters, _activation(layer))
+
+
+def _sized(kind: LayerKind, title: str, units: int | None, activation: str = "") -> LayerForm:
+    if type(units) is not int:
+        return LayerForm(kind, title, activation=activation)
+    return LayerForm(kind, title, str(units), activation, units)
+
+
+def _activation(layer: Layer) -> str:
+    activation = layer.config.get("activation")
+    if isinstance(activation, dict):  # A layer, or the author's own function.
+        function = activation.get("config")
+        activation = function if isinstance(function, str) else activation.get("class_name")
+    return "" if activation in (None, "linear") else str(activation)

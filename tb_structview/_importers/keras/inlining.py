@@ -1,0 +1,294 @@
+"""Turns a model into the op graph: an op for each call of a layer, with nested models inlined."""
+
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from tb_structview._graph import DeclaredLayer, OpGraph, Shape, StoredVariable, Tensor
+from tb_structview._importers.builder import GraphBuilder
+from tb_structview._importers.keras import attributes
+from tb_structview._importers.keras.calls import Call, Reference, references_in
+from tb_structview._importers.keras.forms import form_of
+from tb_structview._importers.keras.layers import Layer, MalformedError, Shapes
+from tb_structview._importers.keras.models import CallKey, Model, Step, nested_model
+from tb_structview._importers.keras.shapes import output_shapes, time_step
+from tb_structview._importers.keras.weights import Weight, frozen, weights_of
+from tb_structview._limits import MAX_NESTING, MAX_OPS
+
+_MAX_NAMED_IN_CAVEAT = 5
+
+
+class _Scope(NamedTuple):
+    """Prefixes of names inside one call of a model. They differ from its second call on."""
+
+    ops: str = ""
+    layers: str = ""
+    trainable: bool = True
+    depth: int = 0
+
+
+@dataclass
+class _Instance:
+    """One layer object, however often it is called."""
+
+    name: str
+    layer: Layer
+    weights: list[Tensor] = field(default_factory=list)
+    ops: list[int] = field(default_factory=list)
+
+
+class _Results(NamedTuple):
+    """The outputs of one call: those of a nested model, or else the ports of an op."""
+
+    tensors: list[Tensor]
+    op: int | None = None
+
+    def at(self, port: int) -> Tensor:
+        if self.op is not None:
+            return Tensor(self.op, port)
+        if port >= len(self.tensors):
+            raise MalformedError("a layer reads an output that its source lacks")
+        return self.tensors[port]
+
+
+def inline(model: Model, origin: str) -> OpGraph:
+    return _Inliner(model, origin).build()
+
+
+class _Inliner:
+    def __init__(self, model: Model, origin: str) -> None:
+        self._top = model
+        self._builder = GraphBuilder(origin, "Keras JSON")
+        self._instances: dict[Layer | int, _Instance] = {}
+        self._layer_names: set[str] = set()
+        self._wrapped: dict[Layer, Model | None] = {}
+        self._unknown: list[_Instance] = []
+
+    def build(self) -> OpGraph:
+        builder, graph = self._builder, self._builder.graph
+        inputs = []
+        for entry in self._top.inputs:
+            inputs.append(Tensor(builder.add(entry.name, "Placeholder"), 0))
+            builder.describe(inputs[-1], entry.shape, entry.dtype)
+        scope = _Scope(trainable=self._top.layer.trainable)
+        graph.outputs = tuple(self._run(self._top, inputs, scope))
+        self._mark_unknown_weights()
+        graph.caveats = tuple(self._caveats())
+        return graph
+
+    def _run(self, model: Model, inputs: list[Tensor], scope: _Scope) -> list[Tensor]:
+        if scope.depth > MAX_NESTING:
+            raise MalformedError(f"models are nested more than {MAX_NESTING} deep")
+        for step in model.steps:
+            self._builder.reserve(scope.ops + step.layer.name)
+        if model.outputs is None:
+            for step in model.steps:
+                inputs = self._call(step, inputs, scope).tensors
+            return inputs
+        if len(inputs) != len(model.inputs):
+            raise MalformedError(f"{model.layer.name!r} is called with the wrong number of inputs")
+        results: dict[CallKey, _Results] = {
+            (entry.name, 0): _Results([tensor])
+            for entry, tensor in zip(model.inputs, inputs, strict=True)
+        }
+        for step in model.steps:
+            references = step.call.references() if step.call else []
+            operands = [
+                self._read(results[source], reference)
+                for source, reference in zip(step.sources, references, strict=True)
+            ]
+            results[step.layer.name, step.index] = self._call(step, operands, scope)
+        return [results[source].at(port) for source, port in model.outputs]
+
+    def _read(self, results: _Results, reference: Reference) -> Tensor:
+        tensor = results.at(reference.port)
+        is_input = self._builder.graph.types[tensor.op] == "Placeholder"
+        if not is_input:  # A nested model may declare a looser input than it is given.
+            self._builder.describe(tensor, reference.shape, reference.dtype)
+        return tensor
+
+    def _call(self, step: Step, operands: list[Tensor], scope: _Scope) -> _Results:
+        if len(self._builder.graph) > MAX_OPS:
+            raise MalformedError(f"it has more than {MAX_OPS:,} ops once nested models are inlined")
+        if step.model is not None:
+            inner = self._enter(step.layer, scope)
+            inputs = self._model_inputs(step.model, step.call, operands, inner)
+            return _Results(self._run(step.model, inputs, inner))
+        if (wrapped := self._model_over_time(step.layer)) is not None:
+            return _Results(self._run_over_time(step.layer, wrapped, operands, scope))
+        op = self._apply(step, operands, scope)
+        return _Results([Tensor(op, 0)], op)
+
+    def _enter(self, layer: Layer, scope: _Scope) -> _Scope:
+        name = self._builder.claim(scope.ops + layer.name)
+        # In Keras 3 a layer can be unfrozen inside a frozen nested model.
+        trainable = scope.trainable and (layer.trainable or self._top.is_keras_3)
+        return _Scope(f"{name}/", f"{scope.layers}{layer.name}/", trainable, scope.depth + 1)
+
+    def _model_inputs(
+        self, model: Model, call: Call | None, operands: list[Tensor], scope: _Scope
+    ) -> list[Tensor]:
+        if call is None:
+            return operands
+        count = len(list(references_in(call.arguments[:1])))
+        inputs, extras = operands[:count], operands[count:]
+        names = [entry.name for entry in model.inputs]
+        given = call.arguments[0] if call.arguments else None
+        is_listed = isinstance(model.layer.config.get("input_layers"), list)
+        if is_listed and isinstance(given, dict) and sorted(given) == sorted(names):
+            by_name = dict(zip(sorted(given), inputs, strict=False))
+            inputs = [by_name[name] for name in names if name in by_name]
+        options = attributes.call_arguments(replace(call, arguments=call.arguments[1:]))
+        if inputs and (options or extras):
+            # A mask or `training=True` changes what the layers inside compute.
+            op = self._builder.add(f"{scope.ops}call", "CallOptions", [inputs[0], *extras], options)
+            self._builder.graph.synthetic.add(op)
+            self._builder.describe(Tensor(op, 0), self._builder.shape(inputs[0]))
+            inputs[0] = Tensor(op, 0)
+        return inputs
+
+    def _model_over_time(self, layer: Layer) -> Model | None:
+        if layer.kind != "TimeDistributed" or "layer" not in layer.config:
+            return None
+        if layer not in self._wrapped:
+            self._wrapped[layer] = nested_model(layer.inner("layer"))
+        return self._wrapped[layer]
+
+    def _run_over_time(
+        self, layer: Layer, model: Model, operands: list[Tensor], scope: _Scope
+    ) -> list[Tensor]:
+        """Inlines TimeDistributed(model) between ops that fold time into the batch and back."""
+        inner = self._enter(layer, scope)
+        operands = operands[: len(model.inputs)]
+        shapes = [self._builder.shape(operand) or None for operand in operands]
+        steps = [
+            self._reshape(f"{inner.ops}each_step", "EachTimeStep", operand, time_step(shape))
+            for operand, shape in zip(operands, shapes, strict=True)
+        ]
+        leading = shapes[0][:2] if shapes and shapes[0] else None
+        results = []
+        for result in self._run(model, steps, self._enter(model.layer, inner)):
+            step = self._builder.shape(result)
+            shape = leading + step[1:] if leading and step else None
+            results.append(self._reshape(f"{inner.ops}all_steps", "AllTimeSteps", result, shape))
+        return results
+
+    def _reshape(self, name: str, op_type: str, operand: Tensor, shape: Shape | None) -> Tensor:
+        tensor = Tensor(self._builder.add(name, op_type, [operand]), 0)
+        self._builder.graph.synthetic.add(tensor.op)
+        self._builder.describe(tensor, shape)
+        return tensor
+
+    def _apply(self, step: Step, operands: list[Tensor], scope: _Scope) -> int:
+        builder, layer = self._builder, step.layer
+        for operand, recorded in zip(operands, layer.built_for, strict=False):
+            if builder.shape(operand) is None:
+                builder.describe(operand, recorded)
+        count = len(list(references_in(step.call.arguments))) if step.call else len(operands)
+        shapes = [builder.shape(operand) for operand in operands[:count]]
+        instance = self._instance(layer, shapes, scope)
+        deciding = attributes.settings(layer, shapes)
+        if step.call is not None:
+            deciding |= attributes.call_arguments(step.call)
+        name = scope.ops + layer.name
+        op = builder.add(name, _op_type(layer), operands + instance.weights, deciding)
+        builder.details.remarks[op] = attributes.remarks(layer)
+        for port, shape in enumerate(output_shapes(layer, shapes)):
+            builder.describe(Tensor(op, port), shape)
+        instance.ops.append(op)
+        if instance.weights:
+            self._declare(instance, op)
+        return op
+
+    def _declare(self, instance: _Instance, op: int) -> None:
+        form = form_of(instance.layer, self._builder.shape(Tensor(op, 0)))
+        self._builder.graph.declared_layers[op] = DeclaredLayer(instance.name, form)
+
+    def _instance(self, layer: Layer, shapes: Shapes, scope: _Scope) -> _Instance:
+        key = layer if layer.shared_id is None else layer.shared_id
+        if key not in self._instances:
+            instance = self._instances[key] = _Instance(self._layer_name(layer, scope), layer)
+            weights = weights_of(layer, [*layer.built_for, *shapes[len(layer.built_for) :]])
+            if weights is None:
+                self._unknown.append(instance)
+            trainable = scope.trainable and layer.trainable
+            instance.weights = [self._variable(instance, w, trainable) for w in weights or ()]
+        return self._instances[key]
+
+    def _layer_name(self, layer: Layer, scope: _Scope) -> str:
+        name = scope.layers + layer.name
+        if name in self._layer_names:  # Only a name that holds a slash, or none, can clash.
+            name = self._builder.spare_name(name)
+        self._layer_names.add(name)
+        return name
+
+    def _variable(self, instance: _Instance, weight: Weight, trainable: bool) -> Tensor:
+        role = weight.role if trainable else frozen(weight).role
+        policy = instance.layer.policy or "float32"
+        dtype = "float32" if policy.startswith("mixed_") else policy
+        name = f"{instance.name}/{weight.name}"
+        return self._builder.add_variable(StoredVariable(name, weight.shape, dtype, role))
+
+    def _mark_unknown_weights(self) -> None:
+        """Keeps the total unknown, and shows sharing, for layers with undescribed weights."""
+        graph = self._builder.graph
+        for instance in self._unknown:
+            layer = instance.layer
+            # With nothing to size them by it most likely has none, so is not drawn as weighted.
+            if len(instance.ops) == 1 and not attributes.settings(layer):
+                graph.uncounted.update(instance.ops)
+                continue
+            trainable = layer.trainable and self._top.layer.trainable
+            weights = self._variable(instance, Weight("weights", None), trainable)
+            for op in instance.ops:
+                graph.inputs[op] += (weights.op,)
+                if op in graph.ports:
+                    graph.ports[op] += (0,)
+                self._declare(instance, op)
+
+    def _caveats(self) -> list[str]:
+        caveats = []
+        if self._unknown:
+            classes = _listed([instance.layer.class_name for instance in self._unknown])
+            caveats.append(
+                f"Keras JSON does not hold the code or the weights of {classes}: parameters are "
+                "unknown, and only settings are compared."
+            )
+        instances = self._instances.values()
+        if lambdas := [entry.name for entry in instances if entry.layer.kind == "Lambda"]:
+            caveats.append(
+                f"Lambda layers ({_listed(lambdas)}) are compared by their own bytecode; the "
+                "functions and globals that they use are not in the file."
+            )
+        if twins := self._twins():
+            caveats.append(
+                f"Layers with equal names and settings ({_listed(twins)}) lie in several nested "
+                "models. The file does not say whether they share weights; they count as separate."
+            )
+        return caveats
+
+    def _twins(self) -> list[str]:
+        """tf-keras and `.keras` archives mark a layer that two models share; `to_json` does not."""
+        if not self._top.is_keras_3:
+            return []
+        first: dict[str, Layer] = {}
+        twins = []
+        for instance in self._instances.values():
+            layer = instance.layer
+            known = first.setdefault(layer.name, layer)
+            is_alike = known.config == layer.config and known.built_for == layer.built_for
+            if instance.weights and known is not layer and is_alike:
+                twins.append(layer.name)
+        return twins
+
+
+def _op_type(layer: Layer) -> str:
+    if layer.kind in attributes.FUNCTION_LAYERS:
+        return f"tf.{layer.config.get(attributes.FUNCTION_LAYERS[layer.class_name])}"
+    # An author's "Identity" or "Add" must not be taken for the op of that name.
+    return layer.kind or f"{layer.class_name} (custom)"
+
+
+def _listed(names: list[str]) -> str:
+    distinct = list(dict.fromkeys(names))
+    more = ", …" if len(distinct) > _MAX_NAMED_IN_CAVEAT else ""
+    return ", ".join(distinct[:_MAX_NAMED_IN_CAVEAT]) + more

@@ -1,0 +1,24 @@
+"""Imports the GraphDef of TorchScript ops that PyTorch's `add_graph` writes."""
+
+from typing import Any
+
+from tb_structview._errors import GraphError
+from tb_structview._graph import OpGraph
+from tb_structview._importers.pytorch.lowering import lower
+from tb_structview._importers.pytorch.nodes import IO_NODE, read_nodes
+from tb_structview._limits import MAX_OPS
+from tb_structview._sources.payload import Payload
+
+
+def is_pytorch(graph_def: Any) -> bool:
+    """No TensorFlow op has a space or a namespace in its type, so the first node tells."""
+    return any(
+        node.op == IO_NODE or node.op.startswith(("aten::", "prim::"))
+        for node in graph_def.node[:1]
+    )
+
+
+def import_pytorch(payload: Payload) -> OpGraph:
+    if len(payload.content.node) > MAX_OPS:
+        raise GraphError(f"{payload.origin}: the graph has more than {MAX_OPS:,} ops")
+    return lower(read_nodes(payload.content, payload.origin), payload.origin)

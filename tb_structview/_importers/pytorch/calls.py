@@ -1,0 +1,76 @@
+"""One op with its named arguments: tensors, literals, and lists of either."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from tb_structview._graph import Attribute, Shape, Tensor
+from tb_structview._importers.pytorch import op_tables
+from tb_structview._importers.pytorch.modules import Module
+
+_TENSOR = "<tensor>"
+_BATCH = "<batch>"
+
+
+@dataclass(frozen=True)
+class Packed:
+    """A list or tuple that holds a tensor. Nested ones are flattened into it."""
+
+    items: "tuple[Tensor | Attribute, ...]"
+
+
+Value: TypeAlias = "Tensor | Packed | Attribute"
+
+
+@dataclass(frozen=True)
+class Call:
+    op: str
+    module: Module
+    arguments: dict[str, Value]
+    shapes: list[Shape | None]  # Of its outputs.
+
+    def tensor(self, name: str) -> Tensor | None:
+        value = self.arguments.get(name)
+        return value if isinstance(value, Tensor) else None
+
+    def operands(self) -> list[Tensor]:
+        return [tensor for value in self.arguments.values() for tensor in tensors_in(value)]
+
+    def literals(self) -> dict[str, Attribute]:
+        """With the place of each tensor in a list, unless that list holds all the operands."""
+        operands = tuple(self.operands())
+        literals: dict[str, Attribute] = {}
+        for name, value in self.arguments.items():
+            if isinstance(value, Packed):
+                if value.items != operands:
+                    literals[name] = tuple(
+                        _TENSOR if isinstance(i, Tensor) else i for i in value.items
+                    )
+            elif not isinstance(value, Tensor) and name not in op_tables.HINTS:
+                literals[name] = value
+        return literals
+
+
+def tensors_in(value: Value) -> Iterator[Tensor]:
+    items = value.items if isinstance(value, Packed) else (value,)
+    return (item for item in items if isinstance(item, Tensor))
+
+
+def named_arguments(op: str, values: list[Value]) -> dict[str, Value]:
+    names = op_tables.argument_names(op, len(values))
+    if op in op_tables.RECURRENT_TITLES and "params" in names and isinstance(values[3], Packed):
+        names = op_tables.PACKED_ARGUMENT_NAMES
+    return dict(zip(names, values, strict=True))
+
+
+def without_batch(op: str, size: Attribute, source: Shape | None, batch: int | None) -> Attribute:
+    """Marks the batch size in a literal shape, where tracing froze `len(x)` into one."""
+    if not isinstance(size, tuple) or batch is None or batch not in size:
+        return size
+    keeps_batch = op in op_tables.RESHAPES and size[0] == batch and (source or (None,))[0] == batch
+    # A 1 in the shape of a new tensor is more often there to broadcast.
+    fills_batch = op in op_tables.FILLS and size.count(batch) == 1 and len(size) > 1 and batch > 1
+    if not keeps_batch and not fills_batch:
+        return size
+    axis = size.index(batch)
+    return (*size[:axis], _BATCH, *size[axis + 1 :])

@@ -1,0 +1,179 @@
+"""What the activations around a weighted op prove: its kind, its widths, its weights' shapes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+from tb_structview._graph import Attribute, LayerForm, LayerKind, Shape, Tensor
+from tb_structview._importers.pytorch import op_tables
+from tb_structview._importers.pytorch.calls import Call, tensors_in
+from tb_structview._wording import counted, shape_text
+
+ShapeOf: TypeAlias = Callable[[Tensor], Shape | None]
+
+_ATTENTION_PROJECTIONS = 3  # Query, key and value.
+
+
+@dataclass(frozen=True)
+class Evidence:
+    form: LayerForm
+    widths: dict[str, Attribute] = field(default_factory=dict)  # Never the batch size.
+    shapes: dict[str, list[Shape]] = field(default_factory=dict)  # Of each argument's tensors.
+
+
+def evidence(call: Call, shape_of: ShapeOf) -> Evidence:
+    try:
+        return _RULES[call.op](call, shape_of)
+    except (ArithmeticError, LookupError, TypeError, ValueError):
+        # An op without a rule, or with arguments that its rule does not know.
+        width = _size(call.shapes[0], -1)
+        form = LayerForm(LayerKind.OTHER, call.op.rpartition("::")[2], units=width)
+        return Evidence(form, {"out_features": width})
+
+
+def is_layer_op(op: str) -> bool:
+    """Whether the op applies its weights whatever else it takes, as positions' embeddings do."""
+    return op in _RULES and op not in op_tables.MATRIX_PRODUCTS - {"aten::linear"}
+
+
+def sized_form(kind: LayerKind, title: str, units: int | None) -> LayerForm:
+    return LayerForm(kind, title, "" if units is None else str(units), units=units)
+
+
+def attention_form(heads: int | None, width: int | None) -> LayerForm:
+    size = "" if heads is None else counted(heads, "head")
+    return LayerForm(LayerKind.ATTENTION, "Attention", size, units=width)
+
+
+def _size(shape: Shape | None, axis: int) -> int | None:
+    return shape[axis] if shape else None
+
+
+def _argument_shape(call: Call, name: str, shape_of: ShapeOf) -> Shape | None:
+    tensor = call.tensor(name)
+    return None if tensor is None else shape_of(tensor)
+
+
+def _integer(value: object) -> int:
+    if not isinstance(value, int):
+        raise TypeError("not an integer")
+    return value
+
+
+def _per_axis(call: Call, name: str, axis: int) -> int:
+    value = call.arguments[name]
+    return _integer(value[min(axis, len(value) - 1)] if isinstance(value, tuple) else value)
+
+
+def _dense(call: Call, shape_of: ShapeOf) -> Evidence:
+    taken, given = _size(_argument_shape(call, "input", shape_of), -1), _size(call.shapes[0], -1)
+    shapes: dict[str, list[Shape]] = {}
+    if call.op == "aten::linear":
+        shapes = {"weight": [(given, taken)], "bias": [(given,)]}
+    elif call.op == "aten::addmm":
+        shapes = {"weight": [(taken, given)], "bias": [(given,)]}
+    elif call.op == "aten::mm":
+        shapes = {"other": [(taken, given)]}
+    widths: dict[str, Attribute] = {"in_features": taken, "out_features": given}
+    return Evidence(sized_form(LayerKind.DENSE, "Dense", given), widths, shapes)
+
+
+def _kernel_sizes(call: Call, axis: int, taken: int, given: int) -> range:
+    """The kernel sizes that give this output length: one, unless a stride rounds it."""
+    stride, dilation = _per_axis(call, "stride", axis), _per_axis(call, "dilation", axis)
+    if call.arguments["padding"] == "same":
+        return range(0)
+    padding = 0 if call.arguments["padding"] == "valid" else _per_axis(call, "padding", axis)
+    if call.arguments.get("transposed"):
+        extra = _per_axis(call, "output_padding", axis)
+        widest = narrowest = given - (taken - 1) * stride + 2 * padding - extra - 1
+    else:
+        widest = taken + 2 * padding - 1 - (given - 1) * stride
+        narrowest = max(0, widest - stride + 1)
+    return range(-(-narrowest // dilation) + 1, widest // dilation + 2)
+
+
+def _convolution(call: Call, shape_of: ShapeOf) -> Evidence:
+    source = tuple(map(_integer, _argument_shape(call, "input", shape_of) or ()))
+    result = tuple(map(_integer, call.shapes[0] or ()))
+    taken, given, groups = source[1], result[1], _integer(call.arguments["groups"])
+    lengths = zip(source[2:], result[2:], strict=True)
+    options = [_kernel_sizes(call, axis, *pair) for axis, pair in enumerate(lengths)]
+    window = tuple(sizes[0] if len(sizes) == 1 else None for sizes in options)
+    spelled = tuple(
+        f"{sizes[0]} to {sizes[-1]}" if len(sizes) > 1 else size
+        for size, sizes in zip(window, options, strict=True)
+    )
+    title, channels = "Depthwise conv" if 1 < groups == taken else "Conv", (given, taken // groups)
+    if call.arguments.get("transposed"):
+        title, channels = "Transposed conv", (taken, given // groups)
+    if None not in window:
+        title = f"{title} {shape_text(window)}"
+    return Evidence(
+        sized_form(LayerKind.CONVOLUTION, title, given),
+        {"in_channels": taken, "out_channels": given, "kernel_size": spelled},
+        {"weight": [channels + window], "bias": [(given,)]},
+    )
+
+
+def _embedding(call: Call, shape_of: ShapeOf) -> Evidence:
+    width = _size(call.shapes[0], -1)
+    form = sized_form(LayerKind.EMBEDDING, "Embedding", width)
+    return Evidence(form, {"out_features": width}, {"weight": [(None, width)]})
+
+
+def _normalization(call: Call, shape_of: ShapeOf) -> Evidence:
+    form = LayerForm(LayerKind.NORMALIZATION, op_tables.NORMALIZATION_TITLES[call.op])
+    is_over_features = call.op in ("aten::layer_norm", "aten::rms_norm")
+    shape: Shape = (_size(call.shapes[0], -1 if is_over_features else 1),)
+    if "normalized_shape" in call.arguments:
+        listed = call.arguments["normalized_shape"]
+        if not isinstance(listed, tuple):
+            return Evidence(form)
+        shape = tuple(map(_integer, listed))
+    shapes = {name: [shape] for name in ("weight", "bias", "running_mean", "running_var")}
+    return Evidence(form, {"num_features": shape[-1]}, shapes)
+
+
+def _recurrent(call: Call, shape_of: ShapeOf) -> Evidence:
+    title, given = op_tables.RECURRENT_TITLES[call.op], call.arguments
+    taken = _size(_argument_shape(call, "input", shape_of), -1)
+    # An LSTM with a projection gives a state that is narrower than its cell.
+    state, cell = (_integer(_size(call.shapes[port], -1)) for port in (1, -1))
+    gates, directions = op_tables.GATE_COUNTS[title] * cell, 2 if given["bidirectional"] else 1
+    depth, count = _integer(given["num_layers"]), len(list(tensors_in(given["params"])))
+    shapes: list[Shape] = []
+    for level in range(min(depth, count)):
+        one: list[Shape] = [(gates, state * directions if level else taken), (gates, state)]
+        one += [(gates,), (gates,)] if given["has_biases"] else []
+        one += [(state, cell)] if state != cell else []
+        shapes += one * directions
+    size = f"{cell}, {depth} layers" if depth > 1 else str(cell)
+    named = f"Bidirectional {title}" if directions > 1 else title
+    return Evidence(
+        LayerForm(LayerKind.RECURRENT, named, size, units=cell),
+        {"in_features": taken, "out_features": state, "hidden_size": cell},
+        {"params": shapes},
+    )
+
+
+def _attention(call: Call, shape_of: ShapeOf) -> Evidence:
+    width = _integer(call.arguments["embed_dim"])
+    joined = _ATTENTION_PROJECTIONS * width
+    shapes: dict[str, list[Shape]] = {
+        "qkv_weight": [(joined, width)],
+        "qkv_bias": [(joined,)],
+        "proj_weight": [(width, width)],
+        "proj_bias": [(width,)],
+    }
+    return Evidence(attention_form(_integer(call.arguments["num_heads"]), width), {}, shapes)
+
+
+_RULES: dict[str, Callable[[Call, ShapeOf], Evidence]] = {
+    **dict.fromkeys(op_tables.MATRIX_PRODUCTS, _dense),
+    **dict.fromkeys(op_tables.CONVOLUTIONS, _convolution),
+    **dict.fromkeys(op_tables.EMBEDDINGS, _embedding),
+    **dict.fromkeys(op_tables.NORMALIZATION_TITLES, _normalization),
+    **dict.fromkeys(op_tables.RECURRENT_TITLES, _recurrent),
+    op_tables.FUSED_ATTENTION: _attention,
+}

@@ -1,0 +1,135 @@
+"""Finds the ops that apply weights, and names their layers as the author would."""
+
+from dataclasses import replace
+
+from tb_structview._graph import DeclaredLayer, LayerForm, LayerKind, Shape, VariableRole
+from tb_structview._importers.builder import GraphBuilder
+from tb_structview._importers.pytorch import forms, op_tables
+from tb_structview._importers.pytorch.calls import Call, tensors_in
+from tb_structview._importers.pytorch.modules import Module, class_of, path_of
+
+_ATTENTION_CLASS = "MultiheadAttention"
+_CELL_TITLES = {f"{title}Cell": title for title in op_tables.GATE_COUNTS}
+_PARAMETRIZATIONS = "ModuleDict[parametrizations]"  # Where weight norm moves a module's weight.
+
+
+def declare_layers(
+    builder: GraphBuilder, calls: dict[int, Call], owners: dict[int, Module], root_class: str
+) -> None:
+    """Adds layers, widths and proven shapes. `owners` gives each variable's module."""
+    applied = _applications(builder, calls)
+    containers = {owner[:depth] for owner in owners.values() for depth in range(len(owner))}
+    heads = _head_counts(calls)
+    for op, weights in applied.items():
+        call = calls[op]
+        found = forms.evidence(call, builder.shape)
+        builder.add_attributes(op, found.widths)
+        _record_shapes(builder, call, found.shapes)
+        weights = [w for w in weights if builder.graph.variables[w].role is not VariableRole.STATE]
+        if not weights:
+            continue
+        # A bias can come first, as in addmm, but it is the weight that names a layer.
+        main = min(weights, key=lambda w: "bias" in builder.graph.names[w].rpartition("/")[2])
+        called = class_of(call.module) if call.module else root_class
+        is_whole = called == _ATTENTION_CLASS or called in _CELL_TITLES
+        module = call.module if is_whole else _applying_module(call.module, owners[main])
+        if not is_whole and module in containers and _PARAMETRIZATIONS not in owners[main]:
+            name = builder.graph.names[main]  # A bare parameter, beside submodules.
+        else:
+            name = path_of(module) or root_class
+        form = _module_form(called, found.form, heads.get(call.module))
+        builder.graph.declared_layers[op] = DeclaredLayer(name, form)
+
+
+def _applications(builder: GraphBuilder, calls: dict[int, Call]) -> dict[int, list[int]]:
+    """The ops where weights meet an input's values, each with the variables that reach it."""
+    graph = builder.graph
+    varying: set[int] = set()
+    carried: dict[int, list[int]] = {op: [op] for op in graph.variables}
+    applied = {}
+    for op, sources in enumerate(graph.inputs):
+        op_type, call = graph.types[op], calls.get(op)
+        if op_type in op_tables.SIZE_READERS:
+            continue
+        if op_type == "Placeholder" or not varying.isdisjoint(sources):
+            varying.add(op)
+        weights = list(dict.fromkeys(w for source in sources for w in carried.get(source, ())))
+        if not weights or call is None:
+            continue
+        _mark_state(builder, call, carried)
+        if op in varying or forms.is_layer_op(op_type):
+            applied[op] = weights
+        else:
+            carried[op] = weights
+            _record_transform(builder, op, call)
+    return applied
+
+
+def _mark_state(builder: GraphBuilder, call: Call, carried: dict[int, list[int]]) -> None:
+    """The file writes buffers like parameters. Statistics, masks and indices are told by use."""
+    variables = builder.graph.variables
+    for name, value in call.arguments.items():
+        if name in op_tables.STATE_ARGUMENTS or call.op in op_tables.COMPARISONS:
+            for tensor in tensors_in(value):
+                for op in carried.get(tensor.op, ()):
+                    variables[op] = replace(variables[op], role=VariableRole.STATE)
+
+
+def _record_transform(builder: GraphBuilder, op: int, call: Call) -> None:
+    """An op on weights alone shows their size, which nothing else in the file may do."""
+    shape = call.shapes[0]
+    if shape is None:
+        return
+    is_spread = call.op in ("aten::expand", "aten::repeat")  # Most often over the batch.
+    builder.add_attributes(op, {"weight_shape": shape[1:] if is_spread else shape})
+    if call.op == "aten::t":
+        _record_shapes(builder, call, {"input": [shape[::-1]]})
+
+
+def _record_shapes(builder: GraphBuilder, call: Call, shapes: dict[str, list[Shape]]) -> None:
+    variables = builder.graph.variables
+    for name, proven in shapes.items():
+        tensors = list(tensors_in(call.arguments.get(name)))
+        for tensor, shape in zip(
+            tensors, proven if len(proven) == len(tensors) else (), strict=False
+        ):
+            if tensor.op in variables:
+                merged = _merged(variables[tensor.op].shape, shape)
+                variables[tensor.op] = replace(variables[tensor.op], shape=merged)
+                builder.describe(tensor, merged)
+
+
+def _merged(known: Shape | None, proven: Shape) -> Shape:
+    """Two uses can each prove a part: a tied output layer gives an embedding's rows."""
+    if known is None or len(known) != len(proven):
+        return proven
+    return tuple(new if old is None else old for old, new in zip(known, proven, strict=True))
+
+
+def _applying_module(caller: Module, owner: Module) -> Module:
+    if _PARAMETRIZATIONS in owner:
+        owner = owner[: owner.index(_PARAMETRIZATIONS)]
+    # A module that applies another's weight, tied to its own, is a layer too.
+    return owner if owner[: len(caller)] == caller else caller
+
+
+def _head_counts(calls: dict[int, Call]) -> dict[Module, int]:
+    """MultiheadAttention shows its heads where it divides its width by them."""
+    heads: dict[Module, int] = {}
+    for call in calls.values():
+        if call.op == "aten::div" and call.arguments.get("rounding_mode") == "trunc":
+            divisor = str(call.arguments["other"]).removeprefix("tensor(").removesuffix(")")
+            if divisor.isdecimal():
+                heads.setdefault(call.module, int(divisor))
+    return heads
+
+
+def _module_form(called: str, form: LayerForm, heads: int | None) -> LayerForm:
+    """The form of a module that tracing opened into several dense ops."""
+    if called == _ATTENTION_CLASS and form.kind is not LayerKind.ATTENTION:
+        return forms.attention_form(heads, None)
+    if called in _CELL_TITLES:
+        title = _CELL_TITLES[called]
+        gates = op_tables.GATE_COUNTS[title] if form.kind is LayerKind.DENSE else 1
+        return forms.sized_form(LayerKind.RECURRENT, title, form.units and form.units // gates)
+    return form

@@ -1,0 +1,207 @@
+"""Turns the file's values into ops: constants and lists are folded into their users."""
+
+import re
+
+from tb_structview._errors import GraphError
+from tb_structview._graph import Attribute, OpGraph, StoredVariable, Tensor
+from tb_structview._importers.builder import GraphBuilder, digest
+from tb_structview._importers.pytorch import op_tables
+from tb_structview._importers.pytorch.calls import (
+    Call,
+    Packed,
+    Value,
+    named_arguments,
+    tensors_in,
+    without_batch,
+)
+from tb_structview._importers.pytorch.fused import split_encoder_layer
+from tb_structview._importers.pytorch.layers import declare_layers
+from tb_structview._importers.pytorch.modules import Module, path_of, restore_modules
+from tb_structview._importers.pytorch.mutation import Memory
+from tb_structview._importers.pytorch.nodes import CONSTANT, GET_ATTRIBUTE, IO_NODE, Node, literal
+
+# Lists of lists can double at each level.
+_MAX_LIST_ITEMS = 100_000
+# Printed TorchScript says where each line came from, and numbers its values through the trace.
+_INCIDENTAL_TEXT = re.compile(r"#.*?(?=\\n|\n|$)|, scope: \S+|%[\w.]+")
+_ROUNDED_TENSOR = re.compile(r"tensor\(.*(\.\d{4}|\.\.\.)", re.DOTALL)
+
+_WEIGHTS_CAVEAT = (
+    "PyTorch logs no weight shapes. Those shown follow from activations, so an edit to an "
+    "embedding's rows, or to some kernels and inner widths, cannot be seen. Buffers and frozen "
+    "parameters look trainable."
+)
+_CONSTANTS_CAVEAT = (
+    "PyTorch logs tensor constants rounded to four decimals, and large ones in part."
+)
+
+
+def lower(nodes: list[Node], origin: str) -> OpGraph:
+    return _Lowering(nodes, origin).build()
+
+
+class _Lowering:
+    def __init__(self, nodes: list[Node], origin: str) -> None:
+        self._nodes = nodes
+        self._builder = GraphBuilder(origin, "PyTorch")
+        self._memory = Memory(self._builder)
+        self._values: dict[str, Value] = {}
+        self._members: dict[str, list[Value]] = {}  # Of each list or tuple, not flattened.
+        self._calls: dict[int, Call] = {}
+        self._parameters: dict[Module, Tensor] = {}
+        self._missing: dict[str, None] = {}
+        self._batches: set[int | None] = set()
+
+    def build(self) -> OpGraph:
+        graph = self._builder.graph
+        results = [node for node in self._nodes if node.op == IO_NODE and node.inputs]
+        nodes = [node for node in self._nodes if node.op != IO_NODE or not node.inputs]
+        modules = restore_modules(nodes)
+        for module in {*modules, *(node.scope for node in nodes if node.op == GET_ATTRIBUTE)}:
+            for depth in range(len(module)):
+                self._builder.reserve(path_of(module[: depth + 1]))
+        for node, module in zip(nodes, modules, strict=True):
+            for (name, _), value in zip(node.outputs, self._lower(node, module), strict=False):
+                self._values[name] = value
+        returned = [self._read(name, ()) for node in results for name in node.inputs]
+        graph.outputs = tuple(tensor for value in returned for tensor in tensors_in(value)) or None
+        if not len(graph):
+            raise GraphError(f"{graph.origin}: this PyTorch graph holds no ops")
+        owners = {tensor.op: scope[:-1] for scope, tensor in self._parameters.items()}
+        root_class = next((node.root for node in nodes if node.op != IO_NODE), "")
+        declare_layers(self._builder, self._calls, owners, root_class or "model")
+        graph.scope_separator = "."
+        graph.caveats = _caveats(nodes)
+        if self._missing:
+            first = next(iter(self._missing))
+            graph.warnings = (f"Missing values are shown as inputs, such as {first!r}.",)
+        return graph
+
+    def _lower(self, node: Node, module: Module) -> list[Value]:
+        if node.op == IO_NODE:
+            return list(self._inputs(node))
+        if node.op == CONSTANT:
+            return [literal(node)]
+        if node.op == GET_ATTRIBUTE:
+            return [self._parameter(node.scope or (node.outputs[0][0],))]
+        if node.op in op_tables.PACKERS:
+            return [self._pack(node)]
+        if node.op in op_tables.UNPACKERS and (members := self._unpack(node)) is not None:
+            return members
+        op_type = op_tables.without_mutation(node.op)
+        arguments = named_arguments(op_type, [self._read(name, module) for name in node.inputs])
+        if node.text not in ("", "{}"):
+            arguments["code"] = digest(_INCIDENTAL_TEXT.sub("", node.text))
+        call = Call(op_type, module, arguments, [shape for _, shape in node.outputs])
+        if op_type == op_tables.FUSED_ENCODER_LAYER and "input" in arguments:
+            return [split_encoder_layer(call, self._add_synthetic)]
+        op = self._add(call)
+        target = next(iter(arguments.values()), None)
+        if isinstance(target, Tensor) and op_type != node.op:
+            self._memory.write(Tensor(op, 0), target)
+        elif isinstance(target, Tensor) and op_type in op_tables.VIEWS:
+            self._memory.view(Tensor(op, 0), target)
+        return [Tensor(op, port) for port in range(len(node.outputs))]
+
+    def _inputs(self, node: Node) -> list[Tensor]:
+        tensors = []
+        for name, shape in node.outputs:
+            tensors.append(self._placeholder(name))
+            self._builder.describe(tensors[-1], shape)
+            self._batches.update((shape or ())[:1])
+        return tensors
+
+    def _placeholder(self, value_name: str) -> Tensor:
+        # Tracing numbers a name that comes again: "x.1".
+        name = value_name.rpartition("/")[2].partition(".")[0]
+        name = name if name.isidentifier() else "input"
+        return Tensor(self._builder.add(self._builder.spare_name(name), "Placeholder"), 0)
+
+    def _parameter(self, scope: Module) -> Tensor:
+        if scope not in self._parameters:
+            variable = StoredVariable(path_of(scope), None, None)
+            self._parameters[scope] = self._builder.add_variable(variable)
+        return self._parameters[scope]
+
+    def _value(self, name: str) -> Value:
+        if name not in self._values:
+            self._missing[name] = None
+            self._values[name] = self._placeholder(name)
+        return self._values[name]
+
+    def _read(self, name: str, module: Module) -> Value:
+        value, scope = self._value(name), _prefix(module)
+        if isinstance(value, Packed):
+            items = (
+                self._memory.read(i, scope) if isinstance(i, Tensor) else i for i in value.items
+            )
+            return Packed(tuple(items))
+        return self._memory.read(value, scope) if isinstance(value, Tensor) else value
+
+    def _pack(self, node: Node) -> Value:
+        members = self._members[node.outputs[0][0]] = [self._value(name) for name in node.inputs]
+        items: list[Tensor | Attribute] = []
+        for member in members:
+            if isinstance(member, Packed):
+                items += member.items
+            elif isinstance(member, tuple) and not isinstance(member, Tensor):
+                items.append(digest(ascii(member)))
+            else:
+                items.append(member)
+            if len(items) > _MAX_LIST_ITEMS:
+                origin = self._builder.graph.origin
+                raise GraphError(f"{origin}: a list holds more than {_MAX_LIST_ITEMS:,} values")
+        is_literal = not any(isinstance(item, Tensor) for item in items)
+        return tuple(items) if is_literal else Packed(tuple(items))
+
+    def _unpack(self, node: Node) -> list[Value] | None:
+        """The members of a list, as those it was made of or as the ports of the op that made it."""
+        if len(node.inputs) != 1:
+            return None
+        if len(members := self._members.get(node.inputs[0], [])) == len(node.outputs):
+            return members
+        source = self._value(node.inputs[0])
+        call = self._calls.get(source.op) if isinstance(source, Tensor) else None
+        if not isinstance(source, Tensor) or call is None or call.shapes != [None]:
+            return None
+        ports = [Tensor(source.op, port) for port in range(len(node.outputs))]
+        for port, (_, shape) in zip(ports, node.outputs, strict=True):
+            self._builder.describe(port, shape)
+            if call.op in op_tables.VIEWS:
+                self._memory.view(port, source)
+        return list(ports)
+
+    def _add(self, call: Call) -> int:
+        builder, operands, literals = self._builder, call.operands(), call.literals()
+        if "size" in literals and not isinstance(call.arguments["size"], Packed):
+            batch = next(iter(self._batches)) if len(self._batches) == 1 else None
+            source = builder.shape(operands[0]) if operands else None
+            literals["size"] = without_batch(call.op, literals["size"], source, batch)
+        short_type = call.op.rpartition("::")[2].strip("_") or "op"
+        op = builder.add(
+            builder.spare_name(_prefix(call.module) + short_type), call.op, operands, literals
+        )
+        for port, shape in enumerate(call.shapes):
+            builder.describe(Tensor(op, port), shape)
+        self._calls[op] = call
+        return op
+
+    def _add_synthetic(self, call: Call) -> Tensor:
+        op = self._add(call)
+        self._builder.graph.synthetic.add(op)
+        return Tensor(op, 0)
+
+
+def _prefix(module: Module) -> str:
+    return f"{path_of(module)}/" if module else ""
+
+
+def _caveats(nodes: list[Node]) -> tuple[str, ...]:
+    caveats = []
+    if any(node.op == GET_ATTRIBUTE for node in nodes):
+        caveats.append(_WEIGHTS_CAVEAT)
+    if any(node.op == CONSTANT and _ROUNDED_TENSOR.search(node.text) for node in nodes):
+        caveats.append(_CONSTANTS_CAVEAT)
+    if opaque := sorted({node.op for node in nodes} & op_tables.OPAQUE):
+        caveats.append(f"PyTorch does not log the code inside {', '.join(opaque)}.")
+    return tuple(caveats)

@@ -1,0 +1,38 @@
+"""Makes writes through views visible.
+
+After `x[:, 0] = y` the trace goes on reading `x`, and nothing reads the write. Left so, `y` would
+be no part of the model, and an edit to it would go unseen.
+"""
+
+from tb_structview._graph import Tensor
+from tb_structview._importers.builder import GraphBuilder
+
+
+class Memory:
+    def __init__(self, builder: GraphBuilder) -> None:
+        self._builder = builder
+        self._base: dict[Tensor, Tensor] = {}  # The tensor whose memory a view shares.
+        self._writes: dict[Tensor, list[Tensor]] = {}  # By base.
+        self._seen: dict[Tensor, tuple[int, Tensor]] = {}  # Writes that a value reflects, and how.
+
+    def view(self, result: Tensor, source: Tensor) -> None:
+        base = self._base[result] = self._base.get(source, source)
+        self._seen[result] = (len(self._writes.get(base, ())), result)
+
+    def write(self, result: Tensor, target: Tensor) -> None:
+        self._writes.setdefault(self._base.get(target, target), []).append(result)
+        self.view(result, target)
+
+    def read(self, tensor: Tensor, scope: str) -> Tensor:
+        """`tensor`, after every write to its memory so far."""
+        writes = self._writes.get(self._base.get(tensor, tensor), [])
+        seen, current = self._seen.get(tensor, (0, tensor))
+        if seen == len(writes):
+            return current
+        name = self._builder.spare_name(f"{scope}updated")
+        updated = Tensor(self._builder.add(name, "prim::Updated", [current, *writes[seen:]]), 0)
+        self._builder.graph.synthetic.add(updated.op)
+        self._builder.describe(updated, self._builder.shape(tensor))
+        self.view(updated, tensor)
+        self._seen[tensor] = (len(writes), updated)
+        return updated
