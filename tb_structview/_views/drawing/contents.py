@@ -48,7 +48,7 @@ def describe_contents(analysis: Analysis, root: DrawnBox) -> None:
 def _describe(
     analysis: Analysis, frame: DrawnBox, forms: dict[int, LayerForm]
 ) -> dict[int, LayerForm]:
-    """Adds to the frame's subtitle. Returns its layers as the frames around it should count them."""
+    """Adds to the frame's subtitle. Returns its layers as outer frames should count them."""
     if frame.kind in ("repeat", "loom"):
         return forms
     if not forms:
@@ -98,8 +98,7 @@ def _inventory(forms: list[LayerForm]) -> str:
     words = [form.title.split(" ")[0] for form in forms]
     example, counts = dict(zip(words, forms, strict=True)), Counter(words)
     listed = list(counts)
-    if len(listed) > MOST_LISTED_KINDS:
-        listed.sort(key=lambda word: example[word].kind not in _TELLING_KINDS)
+    listed.sort(key=lambda word: example[word].kind not in _TELLING_KINDS)
     parts = [
         f"{counts[word]} {word}" if counts[word] > 1 else example[word].text.partition(" · ")[0]
         for word in listed[:MOST_LISTED_KINDS]

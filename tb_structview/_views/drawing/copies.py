@@ -17,7 +17,9 @@ def site_copies(analysis: Analysis) -> dict[int, str]:
         return {}
     folded = {op for repeat in analysis.repeats for step in repeat.steps[1:] for op in step}
     for loom in analysis.looms:
-        folded.update(op for blocks in loom.depths[1:] for block in blocks for op in block.ops)
+        folded.update(
+            op for blocks in loom.depths[int(loom.used) :] for block in blocks for op in block.ops
+        )
     uses: Counter[int] = Counter()
     inside: dict[str, list[int]] = defaultdict(list)
     for index, site in enumerate(analysis.sites):

@@ -1,6 +1,7 @@
-"""Chooses the frames that are open at first: as many as fit, the weightiest first."""
+"""Chooses the frames that are open at first: as many as fit, the most telling first."""
 
 import heapq
+from collections import defaultdict
 from typing import NamedTuple
 
 from tb_structview._analysis.results import Analysis, Role
@@ -20,35 +21,37 @@ FRAME_MARGIN = Size(28, 44)
 # The canvas, at the smallest zoom that keeps its text legible.
 SCREEN = Size(1100, 1000)
 MOST_BOXES = 40
-# With fewer boxes than this nothing can be told of a model, so it is opened beyond the screen.
-FEWEST_BOXES = 5
-TALLEST_SCREENS = 2.0
-
-UNTRAINED_SHARE = 0.02
+# Fewer weighted boxes than this tell nothing of a model, so it is opened beyond the screen.
+FEWEST_BOXES = 4
+TALLEST_SCREENS = 2
 
 
 def choose_first_screen(analysis: Analysis, root: DrawnBox) -> None:
-    worth = _worth(analysis, root)
-    screen = _Screen(root)
-    queue: list[tuple[float, int, DrawnBox]] = []
-
-    def offer(frame: DrawnBox) -> None:
-        for box in _shown_children(frame):
-            if box.open:
-                offer(box)
-            elif box.children and box.subtitle != "unused Loom":
-                heapq.heappush(queue, (-worth[box], box.id, box))
-
     for box in root.walk():
         box.open = box is root or (box.kind == "step" and not box.title)
-    offer(root)
+    trained = _trained(analysis, root)
+    screen = _Screen(root)
+    queue: list[tuple[tuple[int, ...], list[DrawnBox]]] = []
+
+    def offer(frames: list[DrawnBox]) -> None:
+        # Frames that look alike, such as two towers, open together or not at all.
+        alike: dict[tuple[str, int | None], list[DrawnBox]] = defaultdict(list)
+        for box in (box for frame in frames for box in _shown_inside(frame)):
+            if box.children and not _is_unused(analysis, box):
+                alike[box.subtitle, box.parameters].append(box)
+        for boxes in alike.values():
+            box = boxes[0]
+            # The parts of a model come before the layers of any one part.
+            order = (not _holds_parts(box), box not in trained, box.depth, -(box.parameters or 0))
+            heapq.heappush(queue, ((*order, box.id), boxes))
+
+    offer([root])
     while queue:
-        frame = heapq.heappop(queue)[2]
-        is_whole = frame.layer_kind is not None or (analysis.sites and frame.parameters == 0)
-        if (screen.is_sparse() or not is_whole or frame.kind == "repeat") and screen.try_open(
-            frame
-        ):
-            offer(frame)
+        frames = heapq.heappop(queue)[1]
+        first = frames[0]
+        says_it_all = first.layer_kind is not None or (analysis.sites and first.parameters == 0)
+        if (screen.has_one_box() or not says_it_all) and screen.try_open(frames):
+            offer(frames)
     for box in root.walk():
         if box.twin:
             box.open = box.twin.open
@@ -58,27 +61,36 @@ def _shown_children(frame: DrawnBox) -> list[DrawnBox]:
     return frame.children[:1] if frame.kind == "repeat" else frame.children
 
 
-def _worth(analysis: Analysis, root: DrawnBox) -> dict[DrawnBox, float]:
-    """A box's share of the layers and of the parameters, where training reaches them."""
-    consumers, roles = analysis.flow.consumers, analysis.roles
-    total = root.parameters or 1
-    worth: dict[DrawnBox, float] = {}
-    for box in reversed(list(root.walk())):
-        if box.children:
-            worth[box] = sum(worth[child] for child in box.children)
-        elif box.layer is None:
-            worth[box] = UNTRAINED_SHARE / len(analysis.graph)
-        else:
-            is_trained = box.twin is None and any(
-                roles[reader] is Role.GRADIENT for op in box.ops for reader in consumers[op]
-            )
-            share = 1 / len(analysis.layers) + (box.parameters or 0) / total
-            worth[box] = (
-                worth[box.twin]
-                if box.twin in worth
-                else share * (1 if is_trained else UNTRAINED_SHARE)
-            )
-    return worth
+def _shown_inside(frame: DrawnBox) -> list[DrawnBox]:
+    """The boxes that opening a frame brings on screen. An untitled step has no frame."""
+    shown = _shown_children(frame)
+    return shown[0].children if frame.kind == "repeat" and not shown[0].title else shown
+
+
+def _is_unused(analysis: Analysis, box: DrawnBox) -> bool:
+    container = box.container
+    return bool(container and box.kind == "loom" and not analysis.looms[container.number].used)
+
+
+def _holds_parts(frame: DrawnBox) -> bool:
+    return frame.kind != "scope" or any(
+        box.children and box.parameters != 0 and box.layer_kind is None for box in frame.children
+    )
+
+
+def _trained(analysis: Analysis, root: DrawnBox) -> set[DrawnBox]:
+    """The frames in which some op has a gradient."""
+    consumers, roles, gradient = analysis.flow.consumers, analysis.roles, Role.GRADIENT
+    trained: set[DrawnBox] = set()
+    for box in root.walk():
+        if box.parent not in trained and any(
+            roles[reader] is gradient
+            for unit in box.units
+            for op in unit.ops
+            for reader in consumers[op]
+        ):
+            trained.update(box.ancestors())
+    return trained
 
 
 class _Screen:
@@ -88,35 +100,34 @@ class _Screen:
         self.root = root
         self.sizes: dict[DrawnBox, Size] = {}
         self.count = len(root.children)
-        self.closed = sum(box.kind not in ("input", "output", "ops") for box in root.children)
+        self.main_count = _main_count(root.children)
 
-    def is_sparse(self) -> bool:
-        return self.closed < FEWEST_BOXES
+    def has_one_box(self) -> bool:
+        return self.main_count < 2
 
-    def try_open(self, frame: DrawnBox) -> bool:
-        shown = _shown_children(frame)
-        if len(shown) == 1 and shown[0].open:
-            shown = shown[0].children
-        if self.count + len(shown) > MOST_BOXES and self.closed > 1:
-            return False
+    def try_open(self, frames: list[DrawnBox]) -> bool:
+        shown = [box for frame in frames for box in _shown_inside(frame)]
         before = self._size(self.root)
-        self._set_open(frame, True)
+        self._set_open(frames, True)
         after = self._size(self.root)
-        tallest = SCREEN.height * (TALLEST_SCREENS if self.is_sparse() else 1)
-        fits = after.width <= max(SCREEN.width, before.width + FRAME_MARGIN.width) and (
-            after.height <= max(tallest, before.height)
+        tallest = SCREEN.height * (TALLEST_SCREENS if self.main_count < FEWEST_BOXES else 1)
+        fits = (
+            self.count + len(shown) <= MOST_BOXES
+            and after.width <= max(SCREEN.width, before.width)
+            and after.height <= max(tallest, before.height)
         )
-        if not fits and self.closed > 1:
-            self._set_open(frame, False)
+        if not fits and not self.has_one_box():
+            self._set_open(frames, False)
             return False
         self.count += len(shown)
-        self.closed += sum(box.kind != "ops" for box in shown) - 1
+        self.main_count += _main_count(shown) - len(frames)
         return True
 
-    def _set_open(self, frame: DrawnBox, is_open: bool) -> None:
-        frame.open = is_open
-        for box in (frame, *frame.ancestors()):
-            self.sizes.pop(box, None)
+    def _set_open(self, frames: list[DrawnBox], is_open: bool) -> None:
+        for frame in frames:
+            frame.open = is_open
+            for box in (frame, *frame.ancestors()):
+                self.sizes.pop(box, None)
 
     def _size(self, box: DrawnBox) -> Size:
         if not box.open:
@@ -131,6 +142,10 @@ class _Screen:
                 width - GAP.width + margin.width, height - GAP.height + margin.height
             )
         return self.sizes[box]
+
+
+def _main_count(boxes: list[DrawnBox]) -> int:
+    return sum(box.kind == "layer" or bool(box.children) for box in boxes)
 
 
 def _rows(boxes: list[DrawnBox]) -> list[list[DrawnBox]]:

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 
 from tb_structview._analysis.results import Analysis, Repeat
-from tb_structview._views.drawing.names import last_part, name_scope, span, stem
+from tb_structview._views.drawing.names import last_part, span, stem
 from tb_structview._views.drawing.parts import DrawnBox
 from tb_structview._views.drawing.sections import numbered_prefix
 
-_REGION_WORDS = ("while", "cond", "case", "switch_case")
+_UNTELLING_PARTS = ("while", "cond", "case", "switch_case", "body", "then", "else")
+_LOOP_FUNCTIONS = ("scan", "map", "foldl", "foldr")
 
 
 def name_containers(analysis: Analysis, root: DrawnBox, repeats: Sequence[Repeat]) -> None:
@@ -21,7 +22,7 @@ def name_containers(analysis: Analysis, root: DrawnBox, repeats: Sequence[Repeat
             _name_repeat(box, repeats[number])
         elif box.kind == "loom":
             loom = analysis.looms[number]
-            box.title = box.title or _region_title(loom.name) or "Loom"
+            box.title = box.title or _region_title(loom.name) or "loom"
             box.subtitle = "Fold" if loom.used else "unused Loom"
         elif box.kind == "branch":
             box.title = analysis.graph.regions[number].name
@@ -34,8 +35,11 @@ def name_containers(analysis: Analysis, root: DrawnBox, repeats: Sequence[Repeat
 
 
 def _region_title(name: str) -> str:
-    own = last_part(name)
-    return last_part(name_scope(name)) or own if stem(own) in _REGION_WORDS else own
+    """ "encoder/rnn/while" is "rnn", and "plan/scan/while" is "plan/scan"."""
+    parts = [part for part in name.split("/") if stem(part) not in _UNTELLING_PARTS] or [
+        last_part(name)
+    ]
+    return "/".join(parts[-2:] if stem(parts[-1]) in _LOOP_FUNCTIONS else parts[-1:])
 
 
 def _name_repeat(box: DrawnBox, repeat: Repeat) -> None:

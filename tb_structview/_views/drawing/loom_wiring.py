@@ -92,12 +92,18 @@ class _Wiring:
         """The nearest giver before the taker, and any before that which nothing else reads."""
         earlier = [giver for giver in givers if giver < taker]
         forward = [giver for giver in earlier[:-1] if giver not in self.read] + earlier[-1:]
+        later = givers[len(earlier) :]
         block = self.blocks[taker]
-        if not 0 < block.gives.count(type_shape) < block.takes.count(type_shape) - 1:
+        takes, gives = block.takes.count(type_shape), block.gives.count(type_shape)
+        if 0 < gives < takes - 1:
+            # A cell that takes the states of several of its kind is a node of a tree.
+            kin = [giver for giver in givers if self._alike(giver, taker) and giver not in forward]
+            return forward + [g for g in kin if g < taker], [g for g in kin if g > taker]
+        if gives or len(forward) >= takes:
             return forward, []
-        # A cell that takes the states of several of its kind is a node of a tree.
-        kin = [giver for giver in givers if self._alike(giver, taker) and giver not in forward]
-        return forward + [g for g in kin if g < taker], [g for g in kin if g > taker]
+        affected = self._affected_by(block.gives)
+        returning = [giver for giver in later if giver in affected]
+        return (forward, returning[:1]) if returning else (forward or later[-1:], [])
 
     def _in_tree(
         self, taker: int, type_shape: int, givers: list[int]

@@ -65,5 +65,12 @@ WORDS = {
     "resourcegather": "Gather",
 }
 
+# The name scopes that library functions open. They say less than the ops around them.
+HELPER_SCOPES = _table("""
+    clipbyvalue moments tensordot einsum l2normalize batchnorm sequencemask norm truediv
+    tensorarrayunstack tensorarraystack tensorarraywrite tensorarrayv2write tensorarrayv2read
+    tensorarrayv2stack embeddinglookup zeros ones repeat while cond
+""")
+
 # What frameworks call an op that its author did not name, where that is not part of its type.
 AUTOMATIC_NAMES = _table("truediv stack where clipbyvalue floordiv input output x")

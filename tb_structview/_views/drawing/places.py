@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from tb_structview._analysis.results import Analysis, Repeat
 from tb_structview._graph import TOP_LEVEL
-from tb_structview._views.drawing.names import Scope, common_scope, last_part
-from tb_structview._views.drawing.op_tables import ACTIVATIONS, LANDMARKS, plain_type
+from tb_structview._views.drawing.names import Scope, common_scope, last_part, stem
+from tb_structview._views.drawing.op_tables import ACTIVATIONS, HELPER_SCOPES, LANDMARKS, plain_type
 from tb_structview._views.drawing.parts import Container, Leaf, Place, Unit
 from tb_structview._views.drawing.scopes import Scoping
 from tb_structview._views.drawing.units import UnitGraph
@@ -24,6 +24,10 @@ def assign_places(
 ) -> dict[Unit, Place]:
     chains = _container_chains(analysis, graph, repeats)
     homes = _container_scopes(chains, scoping.scopes)
+    # A leftover Loom stays out of the frames of the model that is in use.
+    homes.update(
+        {Container("loom", i): () for i, loom in enumerate(analysis.looms) if not loom.used}
+    )
     ways: dict[tuple[Chain, Scope], Place] = {}
     frames: dict[Unit, Place] = {}
     for unit in graph.units:
@@ -133,7 +137,7 @@ def _leaves(
     loose: set[Unit] = set()
     for unit in units:
         own_scope = scoping.own_scopes.get(unit)
-        if own_scope and not _is_frame_name(analysis, own_scope, frames[unit]):
+        if own_scope and _is_telling(analysis, own_scope, frames[unit]):
             leaves[unit] = named.setdefault(own_scope, Leaf(unit, last_part(own_scope)))
         elif unit not in graph.whole_conds and not _stands_alone(analysis, unit):
             loose.add(unit)
@@ -156,9 +160,9 @@ def _leaves(
     return leaves
 
 
-def _is_frame_name(analysis: Analysis, scope: str, frames: Place) -> bool:
-    """Whether the scope is that of a loop or cond that is drawn around the unit anyway."""
-    return any(
+def _is_telling(analysis: Analysis, scope: str, frames: Place) -> bool:
+    """Not so a library's own scope, or that of a loop or cond that is drawn anyway."""
+    return plain_type(stem(last_part(scope))) not in HELPER_SCOPES and not any(
         f"{analysis.graph.regions[frame.number].name}/".startswith(f"{scope}/")
         for frame in frames
         if isinstance(frame, Container) and frame.kind in ("loop", "cond")

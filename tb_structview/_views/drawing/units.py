@@ -29,6 +29,7 @@ def build_units(analysis: Analysis) -> UnitGraph:
     whole_conds = _claim_conds(signal, unit_of)
     _claim_sites(signal, unit_of)
     _claim_blocks(signal, unit_of)
+    _claim_choices(signal, unit_of)
     for op in signal.carriers - signal.movers - signal.input_ops - unit_of.keys():
         unit_of[op] = Unit("ops", [op], op)
     rank = analysis.flow.rank
@@ -128,6 +129,17 @@ def _claim_blocks(signal: Signal, unit_of: dict[int, Unit]) -> None:
                 unit_of.update(
                     dict.fromkeys(ops, Unit("ops", ops, ops[-1], title=stem(block.name)))
                 )
+
+
+def _claim_choices(signal: Signal, unit_of: dict[int, Unit]) -> None:
+    """A cond chooses once, however many results it has."""
+    analysis = signal.analysis
+    choices: dict[int, list[int]] = defaultdict(list)
+    for op in analysis.flow.ops_of(["Choice"]):
+        if op in signal.carriers and op not in signal.movers and op not in unit_of:
+            choices[analysis.graph.region_of.get(op, TOP_LEVEL)].append(op)
+    for ops in choices.values():
+        unit_of.update(dict.fromkeys(ops, Unit("ops", ops, ops[0])))
 
 
 def _sources_of(unit: Unit, signal: Signal, unit_of: dict[int, Unit]) -> list[Feed]:
