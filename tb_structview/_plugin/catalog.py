@@ -132,7 +132,7 @@ class Catalog:
                     listed = replace(listed, id=_short_hash(listed.id))
                 contents.graphs[listed.id] = listed
             contents.problems += [
-                {"source": _under(root, problem.source), "message": problem.message}
+                {"source": _file_under(root, problem.source), "message": problem.message}
                 for problem in run.problems
             ]
             self._changed.notify_all()
@@ -144,7 +144,7 @@ def _listed(root: Root, graph: LoggedGraph) -> ListedGraph:
     return ListedGraph(
         id=_short_hash(place),
         revision=revision_of(graph),
-        source=_under(root, source_name(graph)),
+        source=_file_under(root, source_name(graph)),
         graph=replace(graph, run=_under(root, graph.run)),
     )
 
@@ -153,6 +153,11 @@ def _under(root: Root, name: str) -> str:
     if not root.name:
         return name
     return root.name if name == "." else f"{root.name}/{name}"
+
+
+def _file_under(root: Root, name: str) -> str:
+    is_the_root = f"/{root.name}".endswith(f"/{name}")
+    return root.name if is_the_root else _under(root, name)
 
 
 def _short_hash(text: str) -> str:
