@@ -58,7 +58,7 @@ def _describe(
     main = [form for form in forms.values() if form.kind is not LayerKind.NORMALIZATION]
     norms = [form for form in forms.values() if form.kind is LayerKind.NORMALIZATION]
     is_scope = frame.kind in ("scope", "step")
-    if is_scope and _is_attention(frame, main):
+    if is_scope and _is_attention(analysis, frame, main):
         main = [LayerForm(LayerKind.ATTENTION, "Attention", main[-1].size)]
         forms, norms = {min(forms): main[0]}, []
     if len(main) == 1 and len(norms) <= 1:
@@ -71,14 +71,15 @@ def _describe(
     return forms
 
 
-def _is_attention(frame: DrawnBox, forms: list[LayerForm]) -> bool:
-    return (
-        0 < len(forms) <= MOST_PROJECTIONS
-        and all(form.kind is not LayerKind.RECURRENT for form in forms)
-        and any(
-            box.kind == "ops" and ATTENTION in (box.title, box.subtitle) for box in frame.children
-        )
-    )
+def _is_attention(analysis: Analysis, frame: DrawnBox, forms: list[LayerForm]) -> bool:
+    if not 0 < len(forms) <= MOST_PROJECTIONS or any(
+        form.kind is not LayerKind.DENSE for form in forms
+    ):
+        return False
+    ops = [
+        op for box in frame.children if box.kind == "ops" for unit in box.units for op in unit.ops
+    ]
+    return bool(ops) and describe_ops(analysis, ops, ops) == ATTENTION
 
 
 def _describe_unweighted(analysis: Analysis, frame: DrawnBox) -> str:

@@ -7,7 +7,17 @@ from tb_structview._views.drawing.names import last_part, span, stem
 from tb_structview._views.drawing.parts import DrawnBox
 from tb_structview._views.drawing.sections import numbered_prefix
 
-_UNTELLING_PARTS = ("while", "cond", "case", "switch_case", "body", "then", "else")
+_UNTELLING_PARTS = (
+    "while",
+    "cond",
+    "case",
+    "switch_case",
+    "body",
+    "then",
+    "else",
+    "PartitionedCall",
+    "StatefulPartitionedCall",
+)
 _LOOP_FUNCTIONS = ("scan", "map", "foldl", "foldr")
 
 

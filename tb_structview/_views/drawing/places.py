@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from tb_structview._analysis.results import Analysis, Repeat
 from tb_structview._graph import TOP_LEVEL
 from tb_structview._views.drawing.names import Scope, common_scope, last_part, stem
+from tb_structview._views.drawing.op_labels import authors_name
 from tb_structview._views.drawing.op_tables import ACTIVATIONS, HELPER_SCOPES, LANDMARKS, plain_type
 from tb_structview._views.drawing.parts import Container, Leaf, Place, Unit
 from tb_structview._views.drawing.scopes import Scoping
@@ -162,16 +163,21 @@ def _leaves(
 
 def _is_telling(analysis: Analysis, scope: str, frames: Place) -> bool:
     """Not so a library's own scope, or that of a loop or cond that is drawn anyway."""
-    return plain_type(stem(last_part(scope))) not in HELPER_SCOPES and not any(
-        f"{analysis.graph.regions[frame.number].name}/".startswith(f"{scope}/")
-        for frame in frames
-        if isinstance(frame, Container) and frame.kind in ("loop", "cond")
+    word = plain_type(stem(last_part(scope)))
+    return (
+        word not in HELPER_SCOPES
+        and word not in ACTIVATIONS
+        and not any(
+            f"{analysis.graph.regions[frame.number].name}/".startswith(f"{scope}/")
+            for frame in frames
+            if isinstance(frame, Container) and frame.kind in ("loop", "cond")
+        )
     )
 
 
 def _stands_alone(analysis: Analysis, unit: Unit) -> bool:
     op = unit.anchor
     return (
-        op in analysis.graph.declared_layers
+        bool(authors_name(analysis, op))
         or LANDMARKS.search(plain_type(analysis.flow.types[op])) is not None
     )

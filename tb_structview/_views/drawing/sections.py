@@ -27,7 +27,7 @@ def add_sections(root: DrawnBox) -> bool:
             ]
             changed = True
     for frame in root.walk():
-        if frame.kind == "repeat" or len(frame.children) <= FEW_CHILDREN:
+        if frame.kind == "repeat" or (len(frame.children) <= FEW_CHILDREN and not _is_stage(frame)):
             continue
         before, inner, after = (
             _around_ends(frame.children) if frame is root else ([], frame.children, [])
@@ -39,6 +39,10 @@ def add_sections(root: DrawnBox) -> bool:
             frame.children = before + gathered + after
             changed = True
     return changed
+
+
+def _is_stage(frame: DrawnBox) -> bool:
+    return frame.kind == "scope" and not frame.path and len(frame.children) > FEW_CHILDREN // 2
 
 
 def _around_ends(boxes: list[DrawnBox]) -> tuple[list[DrawnBox], list[DrawnBox], list[DrawnBox]]:

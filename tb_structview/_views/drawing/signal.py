@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from tb_structview._analysis.results import Analysis, ModelInput, Role
 from tb_structview._graph import TOP_LEVEL
+from tb_structview._views.drawing.copies import replica_stand_ins
 from tb_structview._views.drawing.loom_wiring import Feed, infer_feeds
 from tb_structview._views.drawing.op_tables import MOVERS, SHAPE_READERS, plain_type
 
@@ -24,8 +25,8 @@ class Signal:
         self.settings = _settings(analysis)
         self.input_ops = {entry.tensor.op for entry in analysis.model.inputs}
         self.loom_feeds: dict[int, list[Feed]] = {}
-        # An unrolled Loom is drawn at its first depth. This maps the ops of the others onto it.
-        self.stand_ins: dict[int, int] = {}
+        # Only the first replica, and an unrolled Loom's first depth, are drawn: for all the others.
+        self.stand_ins = replica_stand_ins(analysis)
         self._block_ops: set[int] = set()
         self._undrawn: set[int] = set()
         self._read_looms()
@@ -97,7 +98,9 @@ class Signal:
         layers = (analysis.site_of.keys() - self.stand_ins.keys()) | self.loom_feeds.keys()
         after_layers = self._spread(layers, allowed)
         inputs = {entry.tensor.op for entry in analysis.model.inputs if entry not in self.settings}
-        carriers = after_layers | self._spread(inputs, allowed - after_layers)
+        carriers = after_layers | self._spread(
+            inputs - self.stand_ins.keys(), allowed - after_layers
+        )
         # A graph of constants alone is still drawn.
         return after_layers, carriers or allowed
 

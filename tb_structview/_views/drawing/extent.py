@@ -1,0 +1,85 @@
+"""Estimates how much room the frontend's layout gives a drawing."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+from tb_structview._views.drawing.parts import DrawnBox
+
+
+class Size(NamedTuple):
+    width: float
+    height: float
+
+
+# In pixels at full size.
+GAP = Size(22, 34)
+FRAME_MARGIN = Size(28, 48)
+REPEAT_PAGER_HEIGHT = 14
+CARD_HEIGHT = 46
+CHIP_HEIGHTS = (26, 38)  # Of one line, and of two.
+NARROWEST_CARD = 150
+NARROWEST_CHIP = 90
+WIDEST_TEXT = 230
+LETTER_WIDTH = 6.6
+TEXT_MARGIN = 56
+
+
+class Extents:
+    """Remembers the size of each open frame until something inside it opens or closes."""
+
+    def __init__(self) -> None:
+        self._sizes: dict[DrawnBox, Size] = {}
+
+    def set_open(self, frame: DrawnBox, is_open: bool) -> None:
+        frame.open = is_open
+        for box in (frame, *frame.ancestors()):
+            self._sizes.pop(box, None)
+
+    def of(self, box: DrawnBox) -> Size:
+        if not box.open:
+            return _closed_size(box)
+        if box not in self._sizes:
+            shown = box.children[:1] if box.kind == "repeat" else box.children
+            columns = [self._of_rows(_rows(part)) for part in _columns(shown)]
+            width = sum(column.width + GAP.width for column in columns) - GAP.width
+            height = max((column.height for column in columns), default=0)
+            if box.title:
+                width += FRAME_MARGIN.width
+                height += FRAME_MARGIN.height + REPEAT_PAGER_HEIGHT * (box.kind == "repeat")
+            self._sizes[box] = Size(width, height)
+        return self._sizes[box]
+
+    def _of_rows(self, boxes: list[list[DrawnBox]]) -> Size:
+        rows = [[self.of(box) for box in row] for row in boxes]
+        width = max(sum(size.width + GAP.width for size in row) for row in rows)
+        height = sum(max(size.height for size in row) + GAP.height for row in rows)
+        return Size(width - GAP.width, height - GAP.height)
+
+
+def _closed_size(box: DrawnBox) -> Size:
+    is_end = box.kind in ("input", "output")
+    letters = (sum if is_end else max)((len(box.title), len(box.subtitle)))
+    width = min(letters * LETTER_WIDTH, WIDEST_TEXT) + TEXT_MARGIN
+    if is_end or box.kind == "ops":
+        return Size(max(width, NARROWEST_CHIP), CHIP_HEIGHTS[bool(box.subtitle) and not is_end])
+    return Size(max(width, NARROWEST_CARD), CARD_HEIGHT)
+
+
+def _columns(boxes: list[DrawnBox]) -> list[list[DrawnBox]]:
+    """A box that is linked to no sibling stands beside the others."""
+    fed = {target for box in boxes for target in box.feeds}
+    linked = [box for box in boxes if box.feeds or box in fed]
+    return [[box] for box in boxes if not box.feeds and box not in fed] + (
+        [linked] if linked else []
+    )
+
+
+def _rows(boxes: list[DrawnBox]) -> list[list[DrawnBox]]:
+    """The rows of a layered layout: each box lies just below the lowest of its sources."""
+    row_of: dict[DrawnBox, int] = defaultdict(int)
+    rows: dict[int, list[DrawnBox]] = defaultdict(list)
+    for box in boxes:
+        rows[row_of[box]].append(box)
+        for target in box.feeds:
+            row_of[target] = max(row_of[target], row_of[box] + 1)
+    return list(rows.values())
