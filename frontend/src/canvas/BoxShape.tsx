@@ -1,0 +1,206 @@
+/** One box. It has no handlers: the pane reads `data-box` and `data-action` from what is clicked. */
+
+import { dotted, fullCount } from "../data/wording";
+import { canOpen, type Face, faceOf, lineage } from "../diagram/place";
+import type { Item } from "../diagram/scene";
+import type { DrawnBox } from "../layout/drawing";
+import { HEADER_HEIGHT, type Label, PAGER, pagerWidth, pageText } from "../layout/labels";
+import { textWidth } from "../layout/text";
+
+const STATUS_BADGES = new Map([
+  ["added", "+ added"],
+  ["removed", "− removed"],
+  ["changed", "~ changed"],
+  ["holds-change", "~ inside"],
+]);
+const RADIUS = 7;
+
+interface Props {
+  box: DrawnBox;
+  side: number;
+  colour: string | undefined;
+  /** Class names: selected, matched, lit or dimmed. */
+  state: string;
+}
+
+export function BoxShape({ box, side, colour, state }: Props) {
+  const { item, form, x, y, width, height } = box;
+  const { place } = item;
+  const [face, label] = [place.faces[side], box.labels[side]];
+  const outline = (
+    <rect
+      class="outline"
+      width={width}
+      height={height}
+      rx={form === "pill" ? height / 2 : RADIUS}
+    />
+  );
+  if (!face || !label) {
+    return (
+      <g
+        class={`gap ${state}`}
+        data-gap={place.key}
+        data-item={item.id}
+        transform={`translate(${x},${y})`}
+      >
+        {outline}
+      </g>
+    );
+  }
+  const shade = lineage(item).length % 2 ? "even" : "odd";
+  return (
+    <g
+      class={`box ${form} ${face.kind}-kind ${place.status} ${shade} ${state}`}
+      data-box={place.key}
+      data-item={item.id}
+      transform={`translate(${x},${y})`}
+    >
+      {outline}
+      {colour && form !== "frame" && form !== "pill" && (
+        <rect
+          x={form === "chip" ? 4 : 7}
+          y={7}
+          width={4}
+          height={height - 14}
+          rx={2}
+          fill={colour}
+        />
+      )}
+      {form === "frame" ? (
+        <FrameText box={box} label={label} />
+      ) : (
+        <ClosedText box={box} label={label} />
+      )}
+      {item.page && <Pager item={item} right={width - 6} top={height - PAGER.height + 2} />}
+      <Badges face={face} box={box} />
+      <title>{dotted(face.path || face.title, face.subtitle)}</title>
+    </g>
+  );
+}
+
+function FrameText({ box, label }: { box: DrawnBox; label: Label }) {
+  return (
+    <>
+      <text class="heading" x={25} y={20}>
+        {label.title}
+      </text>
+      <text class="detail" x={box.width - 12} y={20} text-anchor="end">
+        {label.note}
+      </text>
+      <g class="control" data-action="toggle">
+        <rect x={3} y={3} width={21} height={HEADER_HEIGHT - 5} rx={4} />
+        <path d="M10 13h8l-4 6z" />
+      </g>
+    </>
+  );
+}
+
+function ClosedText({ box, label }: { box: DrawnBox; label: Label }) {
+  const { form, width, height, item } = box;
+  if (form === "pill")
+    return (
+      <text x={width / 2} y={17} text-anchor="middle">
+        {label.title}
+      </text>
+    );
+  const [left, first, second] = form === "chip" ? [12, 17, 31] : [18, 20, 37];
+  return (
+    <>
+      <text class={form === "chip" ? "heading" : "title"} x={left} y={first}>
+        {label.title}
+      </text>
+      {label.subtitle && (
+        <text class="detail" x={left} y={second}>
+          {label.subtitle}
+        </text>
+      )}
+      {label.note && (
+        <text class="detail" x={width - 10} y={second} text-anchor="end">
+          {label.note}
+        </text>
+      )}
+      {canOpen(item.place) && (
+        <g
+          class="control opener"
+          data-action="toggle"
+          transform={`translate(${width - 25},${height > 40 ? 5 : 2})`}
+        >
+          <rect width={22} height={22} rx={4} />
+          <path d="M9 7v8l6-4z" />
+        </g>
+      )}
+    </>
+  );
+}
+
+function Pager({ item, right, top }: { item: Item; right: number; top: number }) {
+  const page = item.page as NonNullable<Item["page"]>;
+  const isRepeat = faceOf(item.place).kind === "repeat";
+  const width = pagerWidth(page);
+  const button = (action: string, x: number, span: number, text: string) => (
+    <g class="control" data-action={action}>
+      <rect x={x} width={span} height={22} rx={4} />
+      <text x={x + span / 2} y={15} text-anchor="middle">
+        {text}
+      </text>
+    </g>
+  );
+  return (
+    <g
+      class="pager"
+      transform={`translate(${right - width - (isRepeat ? PAGER.foldWidth : 0)},${top})`}
+    >
+      {width > 0 && (
+        <>
+          {button("previous", 0, PAGER.arrowWidth, "‹")}
+          <text class="detail" x={width / 2} y={15} text-anchor="middle">
+            {pageText(page)}
+          </text>
+          {button("next", width - PAGER.arrowWidth, PAGER.arrowWidth, "›")}
+        </>
+      )}
+      {isRepeat && button("unfold", width, PAGER.foldWidth, page.size === 1 ? "unfold" : "fold")}
+    </g>
+  );
+}
+
+function Badges({ face, box }: { face: Face; box: DrawnBox }) {
+  const { status } = box.item.place;
+  const isSaidInside =
+    status === "holds-change" && box.form === "frame" && (box.item.page?.size ?? 0) === 0;
+  const badges = [
+    { kind: status, text: !isSaidInside && STATUS_BADGES.get(status) },
+    {
+      kind: "count",
+      text:
+        face.count !== null &&
+        `${face.kind === "repeat" ? "×" : "loop ×"} ${fullCount(face.count)}`,
+    },
+    {
+      kind: "shared",
+      text:
+        face.sites > 1 && !isInSharedRepeat(box.item, face) && `shared × ${fullCount(face.sites)}`,
+    },
+  ];
+  let left = box.width - 8;
+  return badges.map(({ kind, text }) => {
+    if (!text) return null;
+    const width = textWidth(text, "plain") + 14;
+    left -= width + 3;
+    return (
+      <g key={kind} class={`badge ${kind}`} transform={`translate(${left + 3},-10)`}>
+        <rect width={width} height={17} rx={8.5} />
+        <text x={width / 2} y={12.5} text-anchor="middle">
+          {text}
+        </text>
+      </g>
+    );
+  });
+}
+
+/** Whether a repeat around a layer accounts for all of its sites, and so already says that they share. */
+function isInSharedRepeat(item: Item, { sites }: Face): boolean {
+  return lineage(item).some(({ place }) =>
+    place.faces.some((face) => face?.kind === "repeat" && face.count === sites),
+  );
+}

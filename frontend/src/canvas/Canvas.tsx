@@ -1,0 +1,99 @@
+import type { ComponentChildren } from "preact";
+import { useEffect, useLayoutEffect, useMemo, useRef } from "preact/hooks";
+import { sum } from "../data/collections";
+import { dotted } from "../data/wording";
+import { faceOf } from "../diagram/place";
+import type { Drawing } from "../layout/drawing";
+import { aim } from "../state/actions";
+import { loadOps, selectedPlace } from "../state/drawn";
+import { update, view } from "../state/view";
+import { Camera } from "./camera";
+import { painter } from "./colours";
+import { firstSpot, follow } from "./framing";
+import { onCanvasKey } from "./keys";
+import { Minimap } from "./Minimap";
+import { Pane } from "./Pane";
+
+/** The ops of larger graphs load only when something needs them. */
+const MOST_OPS_TO_PREFETCH = 250_000;
+/** Leaves the first paint undisturbed. */
+const PREFETCH_DELAY_MS = 200;
+
+let restedAt = view.at.peek();
+
+export const camera = new Camera((at) => {
+  restedAt = at;
+  update({ at });
+});
+
+/** The panes of a drawing, side by side, each under its heading. */
+export function Canvas({
+  drawing,
+  headings = [],
+}: {
+  drawing: Drawing;
+  headings?: ComponentChildren[];
+}) {
+  const colouring = view.colour.value;
+  const paint = useMemo(() => painter(colouring, drawing), [colouring, drawing]);
+  useOps(drawing);
+  return (
+    <div
+      class="canvas"
+      role="application"
+      aria-label="Drawing. Arrow keys move between boxes, and Enter opens one."
+      // biome-ignore lint/a11y/noNoninteractiveTabindex: it is one widget with keys of its own
+      tabIndex={0}
+      onKeyDown={(event) => onCanvasKey(event, drawing, camera)}
+    >
+      {drawing.scene.diagram.sides.map((_, side) => (
+        <div class="pane" key={side}>
+          {headings[side]}
+          <Pane drawing={drawing} side={side} camera={camera} paint={paint} />
+        </div>
+      ))}
+      <Framing drawing={drawing} />
+      <Minimap drawing={drawing} camera={camera} />
+      <Announcement />
+    </div>
+  );
+}
+
+function useOps({ scene }: Drawing): void {
+  useEffect(() => {
+    const { root, asides } = scene.diagram;
+    const count = sum([...root.children, ...asides].map((place) => faceOf(place).op_count));
+    if (count > MOST_OPS_TO_PREFETCH && !scene.waitsForOps) return;
+    const timer = setTimeout(loadOps, scene.waitsForOps ? 0 : PREFETCH_DELAY_MS);
+    return () => clearTimeout(timer);
+  }, [scene]);
+}
+
+/** Moves the camera. It comes after the panes, so that they have been measured by then. */
+function Framing({ drawing }: { drawing: Drawing }) {
+  const before = useRef<Drawing | null>(null);
+  const [at, wish, size] = [view.at.value, aim.value, camera.size.value];
+  useLayoutEffect(() => {
+    const { width } = camera.size.peek();
+    if (!width || !size) return;
+    const previous = before.current;
+    before.current = drawing;
+    if (at && (at !== restedAt || !previous)) camera.jumpTo(at);
+    else if (!at && !(wish && "hold" in wish)) camera.jumpTo(firstSpot(camera, drawing));
+    restedAt = at;
+    if (!wish) return;
+    follow(camera, wish, previous, drawing);
+    // A box that waits for its ops is laid out once more when they come.
+    if (!drawing.scene.waitsForOps) aim.value = null;
+  }, [drawing, at, wish, size]);
+  return null;
+}
+
+function Announcement() {
+  const face = selectedPlace.value && faceOf(selectedPlace.value);
+  return (
+    <div class="unseen" aria-live="polite">
+      {face && dotted(face.title, face.subtitle)}
+    </div>
+  );
+}

@@ -1,0 +1,54 @@
+import type { DrawnEdge } from "../layout/drawing";
+import type { Point } from "../layout/geometry";
+
+const HEAD = { length: 7, halfWidth: 4 };
+
+/** Straight down where two points line up, and otherwise an S-curve between them. */
+function pathThrough(points: Point[]): string {
+  const pieces = points.map(({ x, y }, index) => {
+    const from = points[index - 1];
+    if (!from) return `M${x.toFixed(1)} ${y.toFixed(1)}`;
+    if (Math.abs(from.x - x) < 0.1) return `V${y.toFixed(1)}`;
+    const middle = ((from.y + y) / 2).toFixed(1);
+    return `C${from.x.toFixed(1)} ${middle} ${x.toFixed(1)} ${middle} ${x.toFixed(1)} ${y.toFixed(1)}`;
+  });
+  return pieces.join("");
+}
+
+export function EdgeShape({ edge, side, state }: { edge: DrawnEdge; side: number; state: string }) {
+  const { link, points, reversed } = edge;
+  const stroke = link.strokes[side];
+  if (!stroke) return null;
+  const tip = reversed ? points[0] : points[points.length - 1];
+  const hasHead = link.target.place.faces[side] !== null;
+  const base = tip.y + (hasHead ? (reversed ? HEAD.length : -HEAD.length) : 0);
+  const line = points.map(({ x, y }) => ({
+    x,
+    y: reversed ? Math.max(y, base) : Math.min(y, base),
+  }));
+  const kinds = [
+    stroke.inferred && "inferred",
+    link.back && "back",
+    stroke.changed && (side ? "added" : "removed"),
+  ];
+  return (
+    <g class={`edge ${kinds.filter(Boolean).join(" ")} ${state}`}>
+      <path class="line" d={pathThrough(line)} />
+      {hasHead && (
+        <path
+          class="head"
+          d={`M${tip.x} ${tip.y}L${tip.x - HEAD.halfWidth} ${base}h${2 * HEAD.halfWidth}z`}
+        />
+      )}
+    </g>
+  );
+}
+
+export function EdgeLabel({ edge, side }: { edge: DrawnEdge; side: number }) {
+  const shape = edge.link.strokes[side]?.shape;
+  return edge.labelAt && shape ? (
+    <text class="shape" x={edge.labelAt.x} y={edge.labelAt.y}>
+      {shape}
+    </text>
+  ) : null;
+}

@@ -1,0 +1,141 @@
+/** Pan and zoom, shared by the panes so that they move together. */
+
+import { signal } from "@preact/signals";
+import { select } from "d3-selection";
+import { zoom as d3Zoom, type ZoomTransform, zoomIdentity } from "d3-zoom";
+import { clamp } from "../data/collections";
+import { centreOf, type Point, type Rect, type Size } from "../layout/geometry";
+import type { Spot } from "../state/address";
+
+/** The drawing's smallest text is 12 px, which this keeps above 10. */
+export const LEAST_READABLE_ZOOM = 0.84;
+export const READABLE_ZOOM = 0.9;
+const ZOOM_RANGE: [number, number] = [0.02, 3];
+const MARGIN = 16;
+
+export class Camera {
+  readonly transform = signal<ZoomTransform>(zoomIdentity);
+  /** Of one pane. */
+  readonly size = signal<Size>({ width: 0, height: 0 });
+  private readonly panes = new Set<SVGSVGElement>();
+  private readonly behaviour = d3Zoom<SVGSVGElement, unknown>()
+    .scaleExtent(ZOOM_RANGE)
+    .clickDistance(4)
+    .filter((event) => !event.button && !(event.type === "wheel" && event.shiftKey))
+    .on("zoom", ({ transform, sourceEvent }) => sourceEvent && this.set(transform))
+    .on("end", ({ sourceEvent }) => sourceEvent && this.onRest(this.spot()));
+
+  /** `onRest` is told where each move by the user ends. */
+  constructor(private readonly onRest: (spot: Spot) => void) {}
+
+  /** Returns the call that detaches the pane again. */
+  attach(pane: SVGSVGElement): () => void {
+    this.panes.add(pane);
+    select(pane)
+      .call(this.behaviour)
+      .on("dblclick.zoom", null)
+      .on(
+        "wheel.pan",
+        (event: WheelEvent) => {
+          if (event.shiftKey) this.panBy(0, -(event.deltaY || event.deltaX));
+        },
+        { passive: true },
+      );
+    const measure = () => {
+      const { width, height } = pane.getBoundingClientRect();
+      // TensorBoard keeps a hidden tab alive at no height.
+      if (width && height) this.resize({ width, height });
+    };
+    const observer = new ResizeObserver(measure);
+    observer.observe(pane);
+    measure();
+    this.set(this.transform.peek());
+    return () => {
+      observer.disconnect();
+      this.panes.delete(pane);
+    };
+  }
+
+  spot(): Spot {
+    const transform = this.transform.peek();
+    const [x, y] = transform.invert([this.size.peek().width / 2, 0]);
+    return { x, y, zoom: transform.k };
+  }
+
+  /** Moves without telling `onRest`. */
+  jumpTo({ x, y, zoom }: Spot): void {
+    const k = clamp(zoom, ...ZOOM_RANGE);
+    this.set(zoomIdentity.translate(this.size.peek().width / 2 - x * k, -y * k).scale(k));
+  }
+
+  moveTo(spot: Spot): void {
+    this.jumpTo(spot);
+    this.onRest(this.spot());
+  }
+
+  /** The part of the drawing that is in sight. */
+  sight(): Rect {
+    const { x, y, k } = this.transform.value;
+    const { width, height } = this.size.value;
+    return { x: -x / k, y: -y / k, width: width / k, height: height / k };
+  }
+
+  /** The zoom at which something fits, but no more than full size. */
+  zoomToFit({ width, height }: Size): number {
+    const pane = this.size.peek();
+    return Math.min(1, (pane.width - MARGIN) / width, (pane.height - MARGIN) / height);
+  }
+
+  spotAround({ x, y }: Point, zoom: number): Spot {
+    return { x, y: y - this.size.peek().height / 2 / zoom, zoom };
+  }
+
+  fit(rect: Rect): void {
+    this.moveTo(this.spotAround(centreOf(rect), Math.max(ZOOM_RANGE[0], this.zoomToFit(rect))));
+  }
+
+  zoomBy(factor: number): void {
+    this.moveTo(
+      this.spotAround(centreOf(this.sight()), clamp(this.spot().zoom * factor, ...ZOOM_RANGE)),
+    );
+  }
+
+  /** By screen pixels. */
+  panBy(dx: number, dy: number): void {
+    const { x, y, zoom } = this.spot();
+    this.moveTo({ x: x - dx / zoom, y: y - dy / zoom, zoom });
+  }
+
+  /** Pans as little as brings a rectangle into sight, or its top left corner if it is too large. */
+  keepInSight(rect: Rect): void {
+    const sight = this.sight();
+    const { zoom } = this.spot();
+    const margin = MARGIN / zoom;
+    const x = Math.min(
+      rect.x - margin,
+      Math.max(sight.x, rect.x + rect.width + margin - sight.width),
+    );
+    const y = Math.min(
+      rect.y - margin,
+      Math.max(sight.y, rect.y + rect.height + margin - sight.height),
+    );
+    this.moveTo({ x: x + sight.width / 2, y, zoom });
+  }
+
+  private resize(size: Size): void {
+    const before = this.size.peek();
+    if (before.width === size.width && before.height === size.height) return;
+    const spot = this.spot();
+    this.size.value = size;
+    this.jumpTo(spot);
+  }
+
+  private set(transform: ZoomTransform): void {
+    this.transform.value = transform;
+    for (const pane of this.panes) {
+      // d3-zoom keeps each pane's transform here. Its own setter would end a drag in progress.
+      select(pane).property("__zoom", transform);
+      pane.firstElementChild?.setAttribute("transform", transform.toString());
+    }
+  }
+}

@@ -1,0 +1,85 @@
+/** Where the camera goes when a drawing first appears, changes, or is asked to show something. */
+
+import { clamp } from "../data/collections";
+import { faceOf } from "../diagram/place";
+import type { Drawing, DrawnBox } from "../layout/drawing";
+import { centreOf, enclose, type Rect } from "../layout/geometry";
+import { HEADER_HEIGHT } from "../layout/labels";
+import type { Aim } from "../state/actions";
+import type { Spot } from "../state/address";
+import { type Camera, LEAST_READABLE_ZOOM, READABLE_ZOOM } from "./camera";
+
+const MARGIN = 16;
+
+export function boxAt({ scene, boxes }: Drawing, key: string): DrawnBox | undefined {
+  const place = scene.diagram.find(key);
+  const item = place && scene.itemFor(place);
+  return item && boxes[item.id];
+}
+
+/** All of the drawing if that can be read; otherwise its first change, or else its start. */
+export function firstSpot(camera: Camera, drawing: Drawing): Spot {
+  const [whole, ...boxes] = drawing.boxes;
+  const closed = boxes.filter(({ form }) => form !== "frame");
+  const edited = ({ item }: DrawnBox) => !["same", "holds-change"].includes(item.place.status);
+  const change = closed.find(edited) ?? boxes.find(edited);
+  const inputs = closed.filter(({ item }) => faceOf(item.place).kind === "input");
+  const [start = whole] = (inputs.length ? inputs : closed).toSorted((a, b) => a.y - b.y);
+  const zoom = camera.zoomToFit(whole);
+  return spotOver(
+    camera,
+    whole,
+    change ?? start,
+    zoom >= LEAST_READABLE_ZOOM ? zoom : READABLE_ZOOM,
+  );
+}
+
+/** Centres a rectangle, as far as that leaves no part of the pane needlessly empty. */
+function spotOver(camera: Camera, whole: Rect, rect: Rect, zoom: number): Spot {
+  const pane = camera.size.peek();
+  const along = (start: number, length: number, total: number, room: number) => {
+    const half = room / zoom / 2 - MARGIN / 2;
+    if (total <= 2 * half + MARGIN) return total / 2;
+    return clamp(start + Math.min(length / 2, half - MARGIN), half, total - half);
+  };
+  const x = along(rect.x, rect.width, whole.width, pane.width);
+  const y = along(rect.y, rect.height, whole.height, pane.height);
+  return camera.spotAround({ x, y }, zoom);
+}
+
+export function follow(camera: Camera, aim: Aim, before: Drawing | null, drawing: Drawing): void {
+  if ("hold" in aim) {
+    hold(camera, before && boxAt(before, aim.hold), boxAt(drawing, aim.hold));
+  } else if ("centre" in aim) {
+    centre(
+      camera,
+      drawing,
+      aim.centre.flatMap((key) => boxAt(drawing, key) ?? []),
+    );
+  } else {
+    const box = boxAt(drawing, aim.keepInSight);
+    if (box) camera.keepInSight(box.form === "frame" ? { ...box, height: HEADER_HEIGHT } : box);
+  }
+}
+
+/** Keeps the middle of a box's top edge still, unless that would put its title out of sight. */
+function hold(camera: Camera, was: Rect | null | undefined, now: Rect | undefined): void {
+  if (!was || !now) return;
+  const { x, y, zoom } = camera.spot();
+  const sight = camera.sight();
+  let shift = centreOf(now).x - centreOf(was).x;
+  if (now.width > was.width)
+    shift = Math.min(shift, Math.max(now.x - MARGIN - sight.x, now.x - was.x));
+  else if (centreOf(was).x > sight.x + sight.width) shift = now.x - was.x;
+  camera.moveTo({ x: x + shift, y: y + now.y - was.y, zoom });
+}
+
+function centre(camera: Camera, drawing: Drawing, boxes: Rect[]): void {
+  if (!boxes.length) return;
+  const all = enclose(boxes);
+  const rect = camera.zoomToFit(all) >= LEAST_READABLE_ZOOM ? all : boxes[0];
+  const wanted = Math.max(camera.spot().zoom, LEAST_READABLE_ZOOM);
+  const fitting = camera.zoomToFit(rect);
+  const zoom = fitting < 1 ? clamp(fitting, LEAST_READABLE_ZOOM, wanted) : wanted;
+  camera.moveTo(spotOver(camera, drawing.boxes[0], rect, zoom));
+}

@@ -1,0 +1,130 @@
+/** The part of a diagram that is on screen. */
+
+import type { Diagram } from "./diagram";
+import { type Folding, isFolded, isOpen, isSeenThrough, type Page, pageOf } from "./folding";
+import { contains, faceOf, lineage, type Place } from "./place";
+
+/** A place on screen. It is an open frame if it has children. */
+export interface Item {
+  id: number;
+  place: Place;
+  parent: Item | null;
+  children: Item[];
+  /** Its place among its parent's children. */
+  index: number;
+  /** Which of its children or steps are shown, where that is not all of them. */
+  page: Page | null;
+}
+
+interface StandIn {
+  /** The same place in the step on screen; null if it has none. */
+  place: Place | null;
+  item: Item;
+  /** The innermost frame whose page or step hides the place itself. */
+  hiddenBy: Place | null;
+}
+
+export class Scene {
+  /** Parents come first, from the root on. */
+  readonly items: Item[];
+  readonly root: Item;
+  /** Something is open whose ops have not loaded. */
+  waitsForOps = false;
+  private readonly byPlace = new Map<Place, Item>();
+  private readonly standIns = new Map<Place, StandIn>();
+
+  constructor(
+    readonly diagram: Diagram,
+    top: Place,
+    readonly folding: Folding,
+  ) {
+    this.items = [];
+    this.root = this.add(top, null);
+    this.standIns.set(top, { place: top, item: this.root, hiddenBy: null });
+    for (const item of this.items)
+      if (item === this.root || isOpen(item.place, folding)) this.fill(item);
+  }
+
+  itemAt(place: Place | undefined): Item | undefined {
+    return place && this.byPlace.get(place);
+  }
+
+  /** The item that stands for a place: itself, its twin in the shown step, or what holds it. */
+  itemFor(place: Place): Item | undefined {
+    const item = this.standIn(place)?.item;
+    return item === this.root ? undefined : item;
+  }
+
+  /** Whether an edge runs between steps or pages of one frame, or inside a hidden one. */
+  hides(source: Place, target: Place): boolean {
+    return [source, target].some((end) => {
+      const frame = this.standIn(end)?.hiddenBy;
+      return frame && contains(frame, source) && contains(frame, target);
+    });
+  }
+
+  private add(place: Place, parent: Item | null): Item {
+    const index = parent?.children.length ?? 0;
+    const item = { id: this.items.length, place, parent, children: [], index, page: null };
+    parent?.children.push(item);
+    this.items.push(item);
+    this.byPlace.set(place, item);
+    return item;
+  }
+
+  private fill(item: Item): void {
+    const inside = this.diagram.inside(item.place);
+    if (!inside) {
+      this.waitsForOps = true;
+      return;
+    }
+    const page = pageOf(item.place, inside.length, this.folding);
+    if (page.total > page.size || faceOf(item.place).kind === "repeat") item.page = page;
+    for (const child of inside.slice(page.start, page.start + page.size)) {
+      for (const place of isSeenThrough(child) ? child.children : [child]) {
+        this.add(place, item);
+      }
+    }
+  }
+
+  private standIn(place: Place): StandIn | undefined {
+    let found = this.standIns.get(place);
+    if (found) return found;
+    const line = lineage(place);
+    const top = line.indexOf(this.root.place);
+    if (top < 0) return undefined;
+    found = this.standIns.get(line[top]) as StandIn;
+    for (const next of line.slice(top + 1)) {
+      found = this.standIns.get(next) ?? this.descend(found, next);
+      this.standIns.set(next, found);
+    }
+    return found;
+  }
+
+  private descend(outer: StandIn, child: Place): StandIn {
+    const { place: frame, item: holder } = outer;
+    if (!frame || !holder.children.length) return outer;
+    const page = holder.place === frame ? holder.page : null;
+    const place =
+      page && isFolded(frame, this.folding)
+        ? frame.children[page.start]
+        : counterpart(frame, child);
+    const item = place && this.itemAt(isSeenThrough(place) ? place.children[0] : place);
+    const hiddenBy = page && (!item || place !== child) ? child.parent : outer.hiddenBy;
+    if (!place || !item) return { place: null, item: holder, hiddenBy };
+    return { place, item: item.place === place ? item : holder, hiddenBy };
+  }
+}
+
+function firstTwin(place: Place): Place {
+  let first = place;
+  while (first.twin) first = first.twin;
+  return first;
+}
+
+/** The child of `frame` that is `child` itself, or the same place in another step. */
+function counterpart(frame: Place, child: Place): Place | undefined {
+  if (child.parent === frame) return child;
+  const first = firstTwin(child);
+  return frame.children.find((candidate) => firstTwin(candidate) === first);
+}

@@ -1,0 +1,24 @@
+import type { ProgressDocument } from "../data/documents";
+
+/** What differs between the TensorBoard tab and an exported file. */
+export interface Host {
+  /** Rejects with a message for the user. */
+  read(key: string, onProgress: (progress: ProgressDocument) => void): Promise<unknown>;
+  /** The keys of all its documents; null if it makes any on request. */
+  keys: ReadonlySet<string> | null;
+  /** The view in the address, as a query string. */
+  readAddress(): string;
+  writeAddress(query: string): void;
+  /** These call back when the user edits the address, asks for a reload, or picks a theme. */
+  onAddress(listener: () => void): void;
+  onReload(listener: () => void): void;
+  onTheme(listener: (dark: boolean) => void): void;
+  /** One HTML file that opens at the given view. */
+  exportPage(graphs: string[], query: string): Promise<Blob>;
+}
+
+export function followSystemTheme(listener: (dark: boolean) => void): void {
+  const preference = matchMedia("(prefers-color-scheme: dark)");
+  preference.addEventListener("change", () => listener(preference.matches));
+  listener(preference.matches);
+}

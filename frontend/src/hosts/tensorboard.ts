@@ -1,0 +1,84 @@
+/** The host inside TensorBoard's plugin frame. Only the reload message is an official interface. */
+
+import type { ErrorDocument } from "../data/documents";
+import { followSystemTheme, type Host } from "./host";
+
+const TAB = "structview";
+/** TensorBoard keeps keys with this prefix in its address. */
+const KEY_PREFIX = `p.${TAB}.`;
+const RELOAD_MESSAGES = ["experimental.DataReloaded", "experimental.RunsChanged"];
+/** One reload sends a burst of messages. */
+const RELOAD_DELAY_MS = 150;
+/** The server holds each request while it works, so there is no need to back off. */
+const POLL_DELAY_MS = 40;
+
+export function tensorBoardHost(): Host {
+  const board = sameOriginParent();
+  const page = board ?? window;
+  const hashParts = () => page.location.hash.slice(1).split("&");
+  return {
+    keys: null,
+    async read(key, onProgress) {
+      for (;;) {
+        const response = await request(key.split("/").map(encodeURIComponent).join("/"));
+        if (response.status !== 202) return response.json();
+        onProgress(await response.json());
+        await new Promise((resume) => setTimeout(resume, POLL_DELAY_MS));
+      }
+    },
+    readAddress: () =>
+      hashParts()
+        .flatMap((part) => (part.startsWith(KEY_PREFIX) ? part.slice(KEY_PREFIX.length) : []))
+        .join("&"),
+    writeAddress(query) {
+      const others = hashParts().filter((part) => !part.startsWith(KEY_PREFIX));
+      const own = query.split("&").map((part) => KEY_PREFIX + part);
+      const { pathname, search } = page.location;
+      page.history.replaceState(
+        page.history.state,
+        "",
+        `${pathname}${search}#${[...others, ...own].join("&")}`,
+      );
+    },
+    onAddress: (listener) => page.addEventListener("hashchange", listener),
+    onReload,
+    onTheme(listener) {
+      if (!board) return followSystemTheme(listener);
+      const { body } = board.document;
+      const report = () => listener(body.classList.contains("dark-mode"));
+      new MutationObserver(report).observe(body, { attributeFilter: ["class"] });
+      report();
+    },
+    async exportPage([graph, other], view) {
+      const query = new URLSearchParams({ graph, ...(other ? { other } : {}), view });
+      return (await request(`export?${query}`)).blob();
+    },
+  };
+}
+
+function sameOriginParent(): Window | null {
+  return window.frameElement ? window.parent : null;
+}
+
+async function request(path: string): Promise<Response> {
+  const response = await fetch(`./v1/${path}`).catch(() => {
+    throw new Error("TensorBoard does not answer. Is it still running?");
+  });
+  if (response.ok) return response;
+  const failure: ErrorDocument | null = await response.json().catch(() => null);
+  throw new Error(failure?.error ?? `TensorBoard answered with status ${response.status}.`);
+}
+
+function onReload(listener: () => void): void {
+  const { port1, port2 } = new MessageChannel();
+  let timer: number | undefined;
+  port1.onmessage = ({ data }) => {
+    const { type, id, isReply } = JSON.parse(data);
+    if (isReply) return;
+    port1.postMessage(JSON.stringify({ type, id, payload: null, error: null, isReply: true }));
+    if (!RELOAD_MESSAGES.includes(type)) return;
+    clearTimeout(timer);
+    timer = setTimeout(listener, RELOAD_DELAY_MS);
+  };
+  window.parent.postMessage("experimental.bootstrap", "*", [port2]);
+}

@@ -1,0 +1,150 @@
+/**
+ * Gives each cell of some ordered rows its x.
+ *
+ * dagre centres boxes on each other, but an edge meets an open frame at a port, wherever that is.
+ * So chains are tied into rigid columns through their ports, and the columns are then balanced.
+ */
+
+import { append, groupBy, sum } from "../data/collections";
+
+const BOX_GAP = 22;
+const LINE_GAP = 12;
+const BALANCING_ROUNDS = 40;
+
+/** A box, a port on the frame's border, or an edge on its way through a row. */
+export interface Cell {
+  kind: "box" | "port" | "pass";
+  width: number;
+  /** Its centre. */
+  x: number;
+}
+
+/** A piece of an edge between neighbouring rows. The offsets are from its cells' centres. */
+export interface Segment {
+  upper: Cell;
+  lower: Cell;
+  upperOffset: number;
+  lowerOffset: number;
+}
+
+interface Column {
+  x: number;
+  /** The columns that must lie right of it, and by how much. */
+  clearances: { column: Column; distance: number }[];
+  /** The columns that its edges lead to, and its offset from each that would straighten them. */
+  pulls: { column: Column; offset: number }[];
+}
+
+type Seats = Map<Cell, { column: Column; offset: number }>;
+
+export function alignRows(rows: Cell[][], segments: Segment[]): void {
+  const ties = chooseTies(rows, segments);
+  const seats: Seats = new Map();
+  const seat = (cell: Cell) => seats.get(cell) as { column: Column; offset: number };
+  for (const row of rows) {
+    for (const [index, cell] of row.entries()) {
+      const tie = ties.get(cell);
+      const above = tie && seat(tie.upper);
+      const column = above?.column ?? { x: 0, clearances: [], pulls: [] };
+      const offset = tie && above ? above.offset + tie.upperOffset - tie.lowerOffset : 0;
+      seats.set(cell, { column, offset });
+      const left = row[index - 1];
+      if (!left) continue;
+      const gap = left.kind === "box" || cell.kind === "box" ? BOX_GAP : LINE_GAP;
+      const distance = seat(left).offset + (left.width + cell.width) / 2 + gap - offset;
+      seat(left).column.clearances.push({ column, distance });
+    }
+  }
+  for (const { upper, lower, upperOffset, lowerOffset } of segments) {
+    const [a, b] = [seat(upper), seat(lower)];
+    if (a.column === b.column) continue;
+    const offset = b.offset + lowerOffset - a.offset - upperOffset;
+    a.column.pulls.push({ column: b.column, offset });
+    b.column.pulls.push({ column: a.column, offset: -offset });
+  }
+  balance(leftToRight(new Set([...seats.values()].map(({ column }) => column))));
+  for (const [cell, { column, offset }] of seats) cell.x = column.x + offset;
+}
+
+/** The segments to keep vertical, by their lower cell. No two cross or share an end. */
+function chooseTies(rows: Cell[][], segments: Segment[]): Map<Cell, Segment> {
+  const spots = new Map(
+    rows.flatMap((cells, row) => cells.map((cell, index) => [cell, { row, index }] as const)),
+  );
+  const spot = (cell: Cell) => spots.get(cell) as { row: number; index: number };
+  const below = groupBy(segments, ({ upper }) => upper);
+  const above = groupBy(segments, ({ lower }) => lower);
+  const passCount = ({ upper, lower }: Segment) =>
+    Number(upper.kind === "pass") + Number(lower.kind === "pass");
+  // A box follows its only direct edge; where it has several, it is centred on them instead.
+  const leads = (segment: Segment, cell: Cell, rivals: Segment[] = []) =>
+    cell.kind === "pass" ||
+    rivals.every(
+      (rival) => joinsSameCells(rival, segment) || passCount(rival) > passCount(segment),
+    );
+  const candidates = segments.filter(
+    (segment) =>
+      leads(segment, segment.upper, below.get(segment.upper)) &&
+      leads(segment, segment.lower, above.get(segment.lower)),
+  );
+  const ties = new Map<Cell, Segment>();
+  const byRow = new Map<number, Segment[]>();
+  for (const passes of [0, 2, 1]) {
+    for (const segment of candidates.filter((candidate) => passCount(candidate) === passes)) {
+      const [upper, lower] = [spot(segment.upper), spot(segment.lower)];
+      const isClear = (tie: Segment) =>
+        (spot(tie.upper).index - upper.index) * (spot(tie.lower).index - lower.index) > 0;
+      if (!(byRow.get(upper.row) ?? []).every(isClear)) continue;
+      append(byRow, upper.row, segment);
+      ties.set(segment.lower, segment);
+    }
+  }
+  return ties;
+}
+
+function joinsSameCells(a: Segment, b: Segment): boolean {
+  return a.upper === b.upper && a.lower === b.lower;
+}
+
+function leftToRight(columns: Set<Column>): Column[] {
+  const waiting = groupBy(
+    [...columns].flatMap(({ clearances }) => clearances),
+    ({ column }) => column,
+  );
+  const sorted = [...columns].filter((column) => !waiting.has(column));
+  for (const { clearances } of sorted) {
+    for (const { column } of clearances) {
+      const left = waiting.get(column) ?? [];
+      left.pop();
+      if (!left.length) sorted.push(column);
+    }
+  }
+  return sorted;
+}
+
+/** Draws each column towards those that its edges lead to, then parts the ones that overlap. */
+function balance(columns: Column[]): void {
+  for (let round = 0; round < (columns.length > 1 ? BALANCING_ROUNDS : 0); round++) {
+    for (const column of round % 2 ? columns.toReversed() : columns) {
+      const wishes = column.pulls.map((pull) => pull.column.x + pull.offset);
+      column.x = wishes.length ? sum(wishes) / wishes.length : 0;
+    }
+    separate(columns);
+  }
+}
+
+/** Pushing only rightwards and only leftwards both clear every overlap, and so does their mean. */
+function separate(columns: Column[]): void {
+  const wished = columns.map(({ x }) => x);
+  for (const { x, clearances } of columns) {
+    for (const { column, distance } of clearances) column.x = Math.max(column.x, x + distance);
+  }
+  const pushedRight = columns.map(({ x }) => x);
+  for (let index = columns.length - 1; index >= 0; index--) {
+    columns[index].x = columns[index].clearances.reduce(
+      (x, { column, distance }) => Math.min(x, column.x - distance),
+      wished[index],
+    );
+  }
+  for (const [index, column] of columns.entries()) column.x = (column.x + pushedRight[index]) / 2;
+}

@@ -1,0 +1,29 @@
+import { largest, smallest } from "../data/collections";
+
+export interface Point {
+  x: number;
+  y: number;
+}
+
+export interface Size {
+  width: number;
+  height: number;
+}
+
+export interface Rect extends Point, Size {}
+
+export function centreOf({ x, y, width, height }: Rect): Point {
+  return { x: x + width / 2, y: y + height / 2 };
+}
+
+export function overlap(a: Rect, b: Rect): boolean {
+  return a.x < b.x + b.width && b.x < a.x + a.width && a.y < b.y + b.height && b.y < a.y + a.height;
+}
+
+export function enclose(rects: Rect[]): Rect {
+  const x = smallest(rects.map((rect) => rect.x));
+  const y = smallest(rects.map((rect) => rect.y));
+  const right = largest(rects.map((rect) => rect.x + rect.width));
+  const bottom = largest(rects.map((rect) => rect.y + rect.height));
+  return { x, y, width: right - x, height: bottom - y };
+}

@@ -1,0 +1,129 @@
+import { useEffect, useRef } from "preact/hooks";
+import type { ChangeEntry, CompareDocument, DifferenceEntry } from "../data/documents";
+import { counted, dotted, signedCount } from "../data/wording";
+import { revealOp, showChange } from "../state/actions";
+import { update, view } from "../state/view";
+import { Notes } from "./Findings";
+import { Few, Section } from "./parts";
+
+const VERDICTS = new Map([
+  ["identical", "Identical graphs"],
+  ["same-model", "Same model"],
+  ["different", "Different models"],
+  ["undecided", "Undecided"],
+]);
+const SIGNS = new Map([
+  ["added", "+"],
+  ["removed", "−"],
+]);
+const CHANGES_AT_FIRST = 50;
+
+export function ChangeList({ comparison }: { comparison: CompareDocument }) {
+  const { verdict, reason, caveats, changes, renames } = comparison;
+  const inModel = [...changes.keys()].filter((index) => changes[index].part === "model");
+  const outside = [...changes.keys()].filter((index) => changes[index].part !== "model");
+  const list = (title: string, indices: number[]) =>
+    indices.length > 0 && (
+      <Section title={title}>
+        <Few
+          of={indices}
+          first={Math.max(CHANGES_AT_FIRST, indices.indexOf(view.change.value - 1) + 1)}
+        >
+          {(index) => <Change key={index} change={changes[index]} index={index} />}
+        </Few>
+      </Section>
+    );
+  return (
+    <div class="changes">
+      <h2>{VERDICTS.get(verdict) ?? verdict}</h2>
+      <p class="muted">
+        {dotted(
+          inModel.length > 0 && counted(inModel.length, "change"),
+          parameterChange(comparison),
+        )}
+      </p>
+      <Notes texts={[reason, ...caveats].filter(Boolean)} />
+      {list("Model (N / P to step)", inModel)}
+      {list("Outside the model", outside)}
+      {renames.length > 0 && (
+        <Section title="Renamed">
+          <details>
+            <summary>{counted(renames.length, "layer")}</summary>
+            <Few of={renames} first={CHANGES_AT_FIRST}>
+              {([before, after]) => (
+                <p key={before} class="path">
+                  {before} → {after}
+                </p>
+              )}
+            </Few>
+          </details>
+        </Section>
+      )}
+    </div>
+  );
+}
+
+function parameterChange({ a, b }: CompareDocument): string {
+  if (a.trainable_parameters === null || b.trainable_parameters === null)
+    return "parameter change unknown";
+  const gain = b.trainable_parameters - a.trainable_parameters;
+  return gain ? `${signedCount(gain)} parameters` : "same parameter count";
+}
+
+function Change({ change, index }: { change: ChangeEntry; index: number }) {
+  const element = useRef<HTMLDivElement>(null);
+  const current = view.change.value === index + 1;
+  useEffect(() => {
+    if (current) element.current?.firstElementChild?.scrollIntoView({ block: "nearest" });
+  }, [current]);
+  const inModel = change.part === "model";
+  const tone = !inModel ? "outside" : SIGNS.has(change.kind) ? change.kind : "changed";
+  return (
+    <div ref={element} class={`change ${tone} ${current ? "current" : ""}`}>
+      <button
+        type="button"
+        aria-expanded={current}
+        onClick={() => (current ? update({ change: 0 }) : showChange(index))}
+      >
+        <span class={inModel ? "strong" : ""}>
+          {inModel && `${SIGNS.get(change.kind) ?? "~"} `}
+          {change.message}
+        </span>
+        {change.detail && <span class="muted">{change.detail}</span>}
+      </button>
+      <Few of={change.consequences} first={current ? 8 : 2}>
+        {(text) => (
+          <p key={text} class="muted">
+            ↳ {text}
+          </p>
+        )}
+      </Few>
+      {current && (
+        <Few of={change.differences}>
+          {(difference, at) => <Difference key={at} difference={difference} />}
+        </Few>
+      )}
+    </div>
+  );
+}
+
+function Difference({
+  difference: { op_a, op_b, name, field, before, after },
+}: {
+  difference: DifferenceEntry;
+}) {
+  const op = op_b ?? op_a;
+  return (
+    <button
+      type="button"
+      class="difference"
+      disabled={op === null}
+      onClick={() => op !== null && revealOp(op, op_b === null ? 0 : 1)}
+    >
+      <span class="link">{name}</span>
+      <span>
+        {field}: {before ?? "none"} → {after ?? "none"}
+      </span>
+    </button>
+  );
+}

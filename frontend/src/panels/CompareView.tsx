@@ -1,0 +1,81 @@
+import { select } from "../state/actions";
+import { comparison, drawing, selectedPlace, subjects } from "../state/drawn";
+import { comparisonOf, nameOf } from "../state/library";
+import { inspectedSide, update, view } from "../state/view";
+import { ChangeList } from "./ChangeList";
+import { Inspector } from "./Inspector";
+import { Switch, Waiting } from "./parts";
+import { Stage } from "./Stage";
+import { VariableDiff } from "./VariableDiff";
+
+export function CompareView() {
+  const compared = comparison.value;
+  if (!compared || !drawing.value)
+    return <Waiting on={comparisonOf(view.graph.value, view.other.value)} />;
+  const differing = compared.variables.filter(({ status }) => status !== "same").length;
+  const headings = subjects.value.map((graph, side) => (
+    <h2 key={side} class="pane-heading">
+      {"AB"[side]} · {nameOf(graph)}
+    </h2>
+  ));
+  return (
+    <>
+      <aside class="panel left wide" aria-label="Changes">
+        <div class="joined halves">
+          <Switch
+            on={!view.trees.value}
+            title="The two drawings"
+            onChange={() => update({ trees: false })}
+          >
+            Drawings
+          </Switch>
+          <Switch
+            on={view.trees.value}
+            title="The two variable trees (V)"
+            onChange={() => update({ trees: true })}
+          >
+            {`Variable trees${differing ? ` (${differing})` : ""}`}
+          </Switch>
+        </div>
+        <ChangeList comparison={compared} />
+        {!view.trees.value && <Selection />}
+      </aside>
+      {view.trees.value ? (
+        <VariableDiff pairs={compared.variables} />
+      ) : (
+        <Stage drawing={drawing.value} headings={headings} />
+      )}
+    </>
+  );
+}
+
+function Selection() {
+  const place = selectedPlace.value;
+  if (!place) return null;
+  const side = place.faces[inspectedSide.value] ? inspectedSide.value : 1 - inspectedSide.value;
+  return (
+    <section class="selection" aria-label="Inspector">
+      <span class="joined sides">
+        {place.faces.map(
+          (face, index) =>
+            face && (
+              <Switch
+                key={index}
+                on={index === side}
+                title={`Inspect side ${"AB"[index]}`}
+                onChange={() => {
+                  inspectedSide.value = index;
+                }}
+              >
+                {"AB"[index]}
+              </Switch>
+            ),
+        )}
+        <button type="button" aria-label="Close the inspector" onClick={() => select(null)}>
+          ×
+        </button>
+      </span>
+      <Inspector place={place} side={side} />
+    </section>
+  );
+}

@@ -1,0 +1,59 @@
+import type { FindingEntry, ModelDocument, Problem } from "../data/documents";
+import { counted } from "../data/wording";
+import { revealBoxes } from "../state/actions";
+import { catalog } from "../state/library";
+import { Few, Section } from "./parts";
+
+export function Notes({ texts, kind = "" }: { texts: string[]; kind?: string }) {
+  return (
+    <Few of={texts} first={4}>
+      {(text) => (
+        <p key={text} class={`note ${kind}`}>
+          {text}
+        </p>
+      )}
+    </Few>
+  );
+}
+
+export function Problems({ problems }: { problems: Problem[] }) {
+  const texts = problems.map(({ source, message }) =>
+    message.includes(source) ? message : `${source}: ${message}`,
+  );
+  return texts.length ? (
+    <Section title={`${counted(texts.length, "problem")} in the logdir`}>
+      <Notes texts={texts} kind="warning" />
+    </Section>
+  ) : null;
+}
+
+function Finding({ finding: { message, boxes } }: { finding: FindingEntry }) {
+  if (!boxes.length) return <p class="note finding">{message}</p>;
+  return (
+    <button type="button" class="note finding" onClick={() => revealBoxes(boxes)}>
+      {message} <span class="link">Show</span>
+    </button>
+  );
+}
+
+/** What analysis found, what the file cannot tell, and what was skipped or repaired. */
+export function Findings({ model: { findings, caveats, warnings } }: { model: ModelDocument }) {
+  const { problems = [], notes = [] } = catalog.loaded.value ?? {};
+  return (
+    <div class="findings">
+      <Section title="Findings">
+        <Few of={findings} first={4}>
+          {(finding, index) => <Finding key={index} finding={finding} />}
+        </Few>
+        {!findings.length && <p class="muted">No duplicated, unused or untrained weights found.</p>}
+        <Notes texts={[...caveats, ...notes]} />
+      </Section>
+      {warnings.length > 0 && (
+        <Section title="Warnings">
+          <Notes texts={warnings} kind="warning" />
+        </Section>
+      )}
+      <Problems problems={problems} />
+    </div>
+  );
+}

@@ -1,0 +1,141 @@
+/** Every graph of the logdir, grouped by the model that it holds. */
+
+import { useState } from "preact/hooks";
+import { kindColour } from "../canvas/colours";
+import type { ModelGroup } from "../data/documents";
+import { matchesGroup } from "../data/modelFilter";
+import { counted, dotted, fullCount } from "../data/wording";
+import { nameOf, offers, overview } from "../state/library";
+import { go } from "../state/view";
+import { Problems } from "./Findings";
+import { Few, Waiting } from "./parts";
+
+const GROUPS_AT_FIRST = 60;
+const GRAPHS_AT_FIRST = 6;
+
+export function RunsView() {
+  const [filter, setFilter] = useState("");
+  const [chosenBase, setBase] = useState("");
+  const document = overview.loaded.value;
+  if (!document) return <Waiting on={overview} />;
+  const { groups, problems, done, total } = document;
+  const base = chosenBase || groups[0]?.graphs[0];
+  const shown = [...groups.keys()].filter((index) =>
+    matchesGroup(filter, groups[index], groups[index].graphs.map(nameOf)),
+  );
+  return (
+    <main class="runs">
+      <div class="bar">
+        <h2>
+          {counted(groups.length, "model")} in {counted(total, "graph")}
+        </h2>
+        <input
+          type="search"
+          aria-label="Filter models"
+          placeholder="Filter by layer kind, name or size: lstm, conv 64, >1M"
+          value={filter}
+          onInput={(event) => setFilter(event.currentTarget.value)}
+        />
+        {filter && <span class="muted">{fullCount(shown.length)} shown</span>}
+        {done < total && (
+          <label class="muted">
+            <progress value={done} max={total} /> {fullCount(done)} of {fullCount(total)} read
+          </label>
+        )}
+      </div>
+      <div class="groups">
+        {overview.error.value && <p class="note warning">{overview.error.value}</p>}
+        <Few of={shown} first={GROUPS_AT_FIRST}>
+          {(index) => (
+            <Group
+              key={groups[index].fingerprint}
+              group={groups[index]}
+              number={index + 1}
+              base={base}
+              onBase={setBase}
+            />
+          )}
+        </Few>
+        <Problems problems={problems} />
+      </div>
+    </main>
+  );
+}
+
+interface GroupProps {
+  group: ModelGroup;
+  number: number;
+  /** Side A of any comparison. */
+  base: string;
+  onBase(graph: string): void;
+}
+
+function Group({ group, number, base, onBase }: GroupProps) {
+  const { layer_count, parameters, layer_kinds, difference, fingerprint } = group;
+  return (
+    <section class="group">
+      <div>
+        <h2>
+          Model {number}{" "}
+          <span class="muted">
+            {dotted(
+              counted(layer_count, "layer"),
+              `${fullCount(parameters)} parameters`,
+              counted(group.graphs.length, "graph"),
+            )}
+          </span>
+        </h2>
+        <p>
+          {number === 1 ? (
+            <span class="muted">The others are described against this one.</span>
+          ) : (
+            difference
+          )}
+        </p>
+        <ul class="legend">
+          {layer_kinds.map((kind) => (
+            <li key={kind}>
+              <i style={{ background: kindColour(kind) }} />
+              {kind}
+            </li>
+          ))}
+          <li title="Fingerprint">
+            <code>{fingerprint}</code>
+          </li>
+        </ul>
+      </div>
+      <div>
+        <Few of={group.graphs} first={GRAPHS_AT_FIRST}>
+          {(graph) => (
+            <div key={graph} class="member">
+              <button
+                type="button"
+                class="link"
+                title="Open its model"
+                onClick={() => go({ mode: "model", graph })}
+              >
+                {nameOf(graph)}
+              </button>
+              <button
+                type="button"
+                aria-pressed={graph === base}
+                title="Compare the others with this one"
+                onClick={() => onBase(graph)}
+              >
+                {graph === base ? "Baseline" : "Set as baseline"}
+              </button>
+              <button
+                type="button"
+                disabled={graph === base || !offers(`compare/${base}/${graph}`)}
+                title={`Compare with ${nameOf(base)}`}
+                onClick={() => go({ mode: "compare", graph: base, other: graph })}
+              >
+                Compare
+              </button>
+            </div>
+          )}
+        </Few>
+      </div>
+    </section>
+  );
+}

@@ -1,0 +1,61 @@
+import { groupBy } from "../data/collections";
+import type { ModelDocument } from "../data/documents";
+import { counted, fullCount, shortCount } from "../data/wording";
+import { revealBoxes } from "../state/actions";
+import { nameOf } from "../state/library";
+import { view } from "../state/view";
+import { Fact, Few, LinkRow, Section } from "./parts";
+
+/** Takes the inspector's place while nothing is selected. */
+export function Summary({ model }: { model: ModelDocument }) {
+  const sized = model.layers.filter(({ parameters }) => parameters);
+  const largest = sized.sort((a, b) => (b.parameters ?? 0) - (a.parameters ?? 0));
+  const shared = model.layers.filter(({ site_count }) => site_count > 1);
+  const kinds = [...groupBy(model.layers, ({ kind }) => kind)].sort(
+    (a, b) => b[1].length - a[1].length,
+  );
+  return (
+    <div class="inspector">
+      <h2>{nameOf(view.graph.value)}</h2>
+      <p class="muted">Click a box to inspect it. Double-click to open it.</p>
+      <Section title="Model">
+        <Fact name="format">{model.format}</Fact>
+        <Fact name="trainable parameters">{fullCount(model.trainable_parameters)}</Fact>
+        {kinds.map(([kind, { length }]) => (
+          <Fact key={kind} name={kind}>
+            {counted(length, "layer")}
+          </Fact>
+        ))}
+      </Section>
+      {largest.length > 0 && (
+        <Section title="Largest layers">
+          <Few of={largest} first={5}>
+            {({ name, parameters, boxes }) => (
+              <LinkRow
+                key={name}
+                name={name}
+                note={shortCount(parameters)}
+                onClick={() => revealBoxes(boxes)}
+              />
+            )}
+          </Few>
+        </Section>
+      )}
+      {model.layers.length > 0 && (
+        <Section title="Shared weights">
+          {!shared.length && <p class="muted">None: each layer is applied at one site.</p>}
+          <Few of={shared} first={5}>
+            {({ name, site_count, boxes }) => (
+              <LinkRow
+                key={name}
+                name={name}
+                note={counted(site_count, "site")}
+                onClick={() => revealBoxes(boxes)}
+              />
+            )}
+          </Few>
+        </Section>
+      )}
+    </div>
+  );
+}

@@ -1,0 +1,105 @@
+import { type HierarchyRectangularNode, hierarchy, treemap } from "d3-hierarchy";
+import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
+import { kindColour } from "../canvas/colours";
+import type { LayerEntry, VariableEntry } from "../data/documents";
+import { type Branch, parametersOf } from "../data/variableTree";
+import { dotted, fullCount, shortCount } from "../data/wording";
+import type { Size } from "../layout/geometry";
+
+const TITLE_HEIGHT = 18;
+/** A scope smaller than this is one tile, which bounds the number of tiles by the area. */
+const LEAST_OPEN: Size = { width: 56, height: 44 };
+const LEAST_AREA = 12;
+
+type Tile = HierarchyRectangularNode<Branch>;
+
+interface Props {
+  root: Branch;
+  variables: VariableEntry[];
+  layers: LayerEntry[];
+  current: Branch | null;
+  onChoose(branch: Branch): void;
+}
+
+const isOpen = ({ x0, x1, y0, y1, children, depth }: Tile) =>
+  depth === 0 ||
+  (children !== undefined && x1 - x0 >= LEAST_OPEN.width && y1 - y0 >= LEAST_OPEN.height);
+
+/** Where the parameters are. The table beside it holds the same figures for the keyboard. */
+export function Treemap({ root, variables, layers, current, onChoose }: Props) {
+  const element = useRef<HTMLDivElement>(null);
+  const [size, setSize] = useState<Size>({ width: 0, height: 0 });
+  useLayoutEffect(() => {
+    const observer = new ResizeObserver(([{ contentRect }]) => setSize(contentRect));
+    observer.observe(element.current as Element);
+    return () => observer.disconnect();
+  }, []);
+  const top = useMemo(() => {
+    const sized = hierarchy(root).sum(({ index }) =>
+      index === null ? 0 : (parametersOf(variables[index]) ?? 0),
+    );
+    const layout = treemap<Branch>()
+      .size([size.width, size.height])
+      .round(true)
+      .paddingInner(1)
+      .paddingOuter(2);
+    layout.paddingTop((tile) => (tile.depth && isOpen(tile) ? TITLE_HEIGHT : 0));
+    return layout(sized.sort((a, b) => (b.value ?? 0) - (a.value ?? 0)));
+  }, [root, variables, size]);
+  const tiles = [top];
+  for (const tile of tiles) {
+    for (const child of isOpen(tile) ? (tile.children ?? []) : []) {
+      if (child.value && (child.x1 - child.x0) * (child.y1 - child.y0) >= LEAST_AREA)
+        tiles.push(child);
+    }
+  }
+  const kindOf = (tile: Tile) =>
+    layers[variables[tile.leaves()[0].data.index ?? -1]?.layers[0]]?.kind ?? "other";
+  const kinds = [...new Set(tiles.filter((tile) => !isOpen(tile)).map(kindOf))].sort();
+  return (
+    <aside class="panel right treemap" aria-label="Where the parameters are">
+      <h3>Where the parameters are</h3>
+      {!top.value && <p class="muted">No parameters of known size to show.</p>}
+      <div class="tiles" ref={element} aria-hidden="true">
+        {tiles.slice(1).map((tile) => {
+          const { data, x0, x1, y0, y1, value = 0 } = tile;
+          const bounds = {
+            left: `${x0}px`,
+            top: `${y0}px`,
+            width: `${x1 - x0}px`,
+            height: `${y1 - y0}px`,
+          };
+          return (
+            <button
+              key={data.key}
+              type="button"
+              tabIndex={-1}
+              class={`tile ${isOpen(tile) ? "open" : ""} ${data.key === current?.key ? "current" : ""}`}
+              style={isOpen(tile) ? bounds : { ...bounds, "--tone": kindColour(kindOf(tile)) }}
+              title={dotted(
+                data.path,
+                fullCount(value),
+                `${((100 * value) / (top.value ?? 1)).toFixed(1)}%`,
+              )}
+              onClick={() => onChoose(data)}
+            >
+              {x1 - x0 >= 40 && y1 - y0 >= TITLE_HEIGHT && (
+                <span>
+                  {data.name} <span class="figure">{shortCount(value)}</span>
+                </span>
+              )}
+            </button>
+          );
+        })}
+      </div>
+      <ul class="legend">
+        {kinds.map((kind) => (
+          <li key={kind}>
+            <i style={{ background: kindColour(kind) }} />
+            {kind}
+          </li>
+        ))}
+      </ul>
+    </aside>
+  );
+}

@@ -1,0 +1,127 @@
+import { useMemo } from "preact/hooks";
+import type { PairedVariable, VariableEntry } from "../data/documents";
+import {
+  type Branch,
+  leavesOf,
+  parametersOf,
+  rowsOf,
+  totalsOf,
+  treeOf,
+} from "../data/variableTree";
+import { dotted, fullCount, signedCount } from "../data/wording";
+import { revealVariables } from "../state/actions";
+import { subjects } from "../state/drawn";
+import { nameOf, variablesOf } from "../state/library";
+import { LongList } from "./LongList";
+import { Message, Waiting } from "./parts";
+import { TreeName, useOpening } from "./TreeName";
+
+const STATUS_TEXT = new Map([
+  ["added", "+ added"],
+  ["removed", "− removed"],
+  ["changed", "~ changed"],
+]);
+/** With no more rows than this, unchanged scopes start open too. */
+const FEW_VARIABLES = 24;
+
+/** The two variable trees as one, with what differs open. */
+export function VariableDiff({ pairs }: { pairs: PairedVariable[] }) {
+  const resources = subjects.value.map(variablesOf);
+  const [a, b] = resources.map((resource) => resource.need()?.variables);
+  if (!a || !b) return <Waiting on={resources[a ? 1 : 0]} />;
+  return pairs.length ? (
+    <PairedTree pairs={pairs} a={a} b={b} />
+  ) : (
+    <Message title="Neither graph has variables" />
+  );
+}
+
+function PairedTree({
+  pairs,
+  a,
+  b,
+}: {
+  pairs: PairedVariable[];
+  a: VariableEntry[];
+  b: VariableEntry[];
+}) {
+  const { entries, root, sizes, edits } = useMemo(() => {
+    const entries = pairs.map(
+      (pair) => [a[pair.a ?? -1], b[pair.b ?? -1]] as (VariableEntry | undefined)[],
+    );
+    const root = treeOf(
+      entries.map(([before, after], index) => [index, (after ?? before)?.path ?? []]),
+    );
+    const sizeOn = (side: number) =>
+      totalsOf(root, (index) => {
+        const variable = entries[index][side];
+        return variable ? parametersOf(variable) : 0;
+      });
+    return {
+      entries,
+      root,
+      sizes: [sizeOn(0), sizeOn(1)],
+      edits: totalsOf(root, (index) => Number(pairs[index].status !== "same")),
+    };
+  }, [pairs, a, b]);
+  const opening = useOpening((scope) => pairs.length <= FEW_VARIABLES || edits.get(scope) !== 0);
+  const cell = (branch: Branch, side: number) => {
+    if (branch.index === null)
+      return sizes[side].get(branch) === 0 ? "" : fullCount(sizes[side].get(branch) ?? null);
+    const [own, other] = [entries[branch.index][side], entries[branch.index][1 - side]];
+    const differing = (field: "dtype" | "role" | "name") =>
+      other && own?.[field] !== other[field] && own?.[field];
+    return own
+      ? dotted(own.shape, differing("dtype"), differing("role"), side === 0 && differing("name"))
+      : "—";
+  };
+  const gain = (branch: Branch) => {
+    const [before, after] = sizes.map((totals) => totals.get(branch) ?? null);
+    return before === null || after === null || before === after ? "" : signedCount(after - before);
+  };
+  const visit = (branch: Branch) => {
+    if (branch.index === null) return opening.setOpen(branch, !opening.isOpen(branch));
+    const side = entries[branch.index][1] ? 1 : 0;
+    revealVariables(
+      leavesOf(branch).flatMap((index) => entries[index][side] ?? []),
+      branch.path,
+      side,
+    );
+  };
+  const header = (
+    <div class="row header">
+      <span>Variable</span>
+      {subjects.value.map((graph, side) => (
+        <span key={side}>
+          {"AB"[side]} · {nameOf(graph)}
+        </span>
+      ))}
+      <span class="number">Parameters</span>
+      <span />
+    </div>
+  );
+  return (
+    <main class="table variable-diff">
+      <LongList rows={rowsOf(root, opening.isOpen)} header={header}>
+        {(branch) => {
+          const status = branch.index === null ? "" : pairs[branch.index].status;
+          return (
+            <div key={branch.key} class={`row ${status} ${branch.index === null ? "scope" : ""}`}>
+              <TreeName branch={branch} opening={opening} onClick={() => visit(branch)} />
+              {[0, 1].map((side) => (
+                <span key={side} title={cell(branch, side)}>
+                  {cell(branch, side)}
+                </span>
+              ))}
+              <span class="number">{gain(branch)}</span>
+              <span>
+                {STATUS_TEXT.get(status) ??
+                  (edits.get(branch) ? `${edits.get(branch)} differ` : "")}
+              </span>
+            </div>
+          );
+        }}
+      </LongList>
+    </main>
+  );
+}

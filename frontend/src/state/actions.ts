@@ -1,0 +1,203 @@
+/** What the user can do to the drawing. */
+
+import { batch, signal } from "@preact/signals";
+import { clamp, groupBy, reach } from "../data/collections";
+import type { VariableEntry } from "../data/documents";
+import { commonScope } from "../data/wording";
+import type { Diagram } from "../diagram/diagram";
+import {
+  isOpen,
+  UNTOUCHED,
+  withOpen,
+  withRevealed,
+  withShown,
+  withUnfolded,
+} from "../diagram/folding";
+import { canOpen, faceOf, lineage, type Place } from "../diagram/place";
+import type { Item } from "../diagram/scene";
+import { comparing, comparison, diagram, loadOps, scene, selectedPlace } from "./drawn";
+import { go, inspectedSide, notice, update, view } from "./view";
+
+/** What the camera is to do once the next drawing is laid out. */
+export type Aim = { hold: string } | { centre: string[] } | { keepInSight: string };
+export const aim = signal<Aim | null>(null);
+
+export function select(place: Place | null): void {
+  update({ selected: place?.key ?? "" });
+}
+
+export function setOpen(place: Place, open: boolean): void {
+  if (!canOpen(place)) return;
+  batch(() => {
+    aim.value = { hold: place.key };
+    update({ folding: withOpen(view.folding.value, place, open), selected: place.key });
+  });
+}
+
+export function toggle(place: Place): void {
+  setOpen(place, !isOpen(place, view.folding.value));
+}
+
+export function turnPage({ place, page }: Item, direction: number): void {
+  if (!page) return;
+  const pages = Math.ceil(page.total / page.size);
+  const index = ((page.start / page.size + direction + pages) % pages) * page.size;
+  batch(() => {
+    aim.value = { hold: place.key };
+    update({ folding: withShown(view.folding.value, place, index) });
+    // The selection follows to the same box in the new step.
+    const standIn = selectedPlace.value && scene.value?.itemFor(selectedPlace.value);
+    if (standIn) select(standIn.place);
+  });
+}
+
+export function toggleUnfolded(repeat: Place): void {
+  const folding = view.folding.value;
+  batch(() => {
+    aim.value = { hold: repeat.key };
+    update({ folding: withUnfolded(folding, repeat, !folding.unfolded.has(repeat.key)) });
+  });
+}
+
+export function resetFolding(): void {
+  update({ folding: UNTOUCHED, selected: "", at: null });
+}
+
+/** Shows a set-aside part, or with "" the model again. */
+export function showPart(part: string): void {
+  if (part !== view.part.value || view.raw.value)
+    update({ part, raw: false, selected: part, at: null });
+}
+
+/** Opens the way to some places, selects the first and centres them. */
+export function reveal(places: Place[]): void {
+  const tree = diagram.value;
+  if (!tree || !places.length) return;
+  const partOf = (place: Place) =>
+    lineage(place).find((outer) => tree.asides.includes(outer))?.key ?? "";
+  const [first] = places;
+  const together = places.filter((place) => partOf(place) === partOf(first));
+  // The first goes last, so that its step is the one left showing.
+  const folding = together.reduceRight(
+    (next, place) => withRevealed(next, tree, place),
+    view.folding.value,
+  );
+  batch(() => {
+    if (partOf(first) !== view.part.value) update({ part: partOf(first), at: null });
+    aim.value = { centre: together.map(({ key }) => key) };
+    update({ folding, selected: first.key, trees: false });
+  });
+}
+
+/** A layer of a long repeat has thousands of sites; opening the way to a few shows it. */
+const MOST_REVEALED = 8;
+
+export function revealBoxes(boxes: number[], side = 0): void {
+  batch(() => {
+    if (!comparing.value) go({ mode: "model" });
+    if (view.raw.value) update({ raw: false, at: null });
+    inspectedSide.value = side;
+    reveal(
+      boxes.slice(0, MOST_REVEALED).flatMap((box) => diagram.value?.placeOfBox(side, box) ?? []),
+    );
+  });
+}
+
+/** Shows the box named after a variable scope, or else the layers that use its variables. */
+export function revealVariables(variables: VariableEntry[], scope: string, side = 0): void {
+  const { boxes = [], layers = [] } = diagram.value?.sides[side] ?? {};
+  const users = [...new Set(variables.flatMap((variable) => variable.layers))];
+  const named = boxes.findIndex(({ path }) => path === scope);
+  const sites =
+    users.length === 1
+      ? layers[users[0]].boxes
+      : users.flatMap((layer) => layers[layer].boxes.slice(0, 1));
+  if (named >= 0 && users.length !== 1) revealBoxes([named], side);
+  else if (sites.length) revealBoxes(sites, side);
+  else if (variables.length) revealOpNamed(variables[0].name, side);
+}
+
+async function revealOpNamed(name: string, side: number): Promise<void> {
+  await loadOps();
+  const names = diagram.value?.ops?.[side].document.names ?? [];
+  const op = names.includes(name)
+    ? names.indexOf(name)
+    : names.findIndex((other) => other.startsWith(`${name}/`));
+  if (op >= 0) await revealOp(op, side);
+  else notice.value = `No layer uses ${name}.`;
+}
+
+export async function revealOp(op: number, side = 0): Promise<void> {
+  await loadOps();
+  batch(() => {
+    if (!comparing.value) go({ mode: "model" });
+    if (!diagram.value?.placeOfOp(side, op)) update({ plumbing: true });
+    const place = diagram.value?.placeOfOp(side, op);
+    inspectedSide.value = side;
+    if (place) reveal([place]);
+  });
+}
+
+export function showChange(index: number): void {
+  const change = comparison.value?.changes[index];
+  batch(() => {
+    update({ change: change ? index + 1 : 0 });
+    reveal(
+      change?.boxes.slice(0, MOST_REVEALED).flatMap((box) => diagram.value?.places[box] ?? []) ??
+        [],
+    );
+  });
+}
+
+export function stepChange(direction: number): void {
+  const count = comparison.value?.changes.length ?? 0;
+  const from = view.change.value ? view.change.value - 1 : clamp(-direction, -1, 0);
+  if (count) showChange((from + direction + count) % count);
+}
+
+/** Switches between the model and the raw graph, and finds the selection there. */
+export async function setRaw(raw: boolean): Promise<void> {
+  await loadOps();
+  const ops = diagram.value && selectedPlace.value ? opsAt(diagram.value, selectedPlace.value) : [];
+  batch(() => {
+    update({ raw, part: "", selected: "", at: null });
+    const tree = diagram.value;
+    if (!tree || !ops.length) return;
+    const place = ops.length === 1 ? tree.placeOfOp(0, ops[0]) : undefined;
+    reveal([place ?? (raw ? scopeAround(tree, ops) : commonestHolder(tree, ops))]);
+  });
+}
+
+/** The ops that do a place's work: without constants and variables, if it has any others. */
+export function opsAt(tree: Diagram, place: Place, side = 0): number[] {
+  const ops = tree.ops?.[side];
+  if (!ops) return [];
+  const all =
+    place.members?.flatMap((member) => member.ops[side] ?? []) ??
+    [...reach([place], ({ children }) => children)].flatMap(({ faces }) =>
+      ops.inBox(faces[side]?.box ?? -1),
+    );
+  const working = all.filter((op) => !ops.isMinor(op) && ops.document.inputs[op].length);
+  return working.length ? working : all;
+}
+
+/** In the raw graph, the name scope that holds all the ops, or else the first op. */
+function scopeAround(raw: Diagram, ops: number[]): Place {
+  const scope = commonScope(ops.map((op) => raw.ops?.[0].name(op) ?? ""));
+  const first = raw.placeOfOp(0, ops[0]) as Place;
+  return (
+    lineage(first).findLast(
+      (place) => place.parent && scope.startsWith(`${faceOf(place).path}/`),
+    ) ?? first
+  );
+}
+
+/** In the model, the smallest box that holds most of the ops. */
+function commonestHolder(tree: Diagram, ops: number[]): Place {
+  const holders = ops.flatMap((op) => lineage(tree.holderOf(0, op) as Place).slice(1));
+  const counts = [...groupBy(holders, (place) => place)].map(([place, { length }]) => ({
+    place,
+    length,
+  }));
+  return counts.reduce((best, next) => (next.length >= best.length ? next : best)).place;
+}

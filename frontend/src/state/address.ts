@@ -1,0 +1,134 @@
+/** The view, and how a link holds it. docs/tab.md describes the format. */
+
+import { type Folding, UNTOUCHED } from "../diagram/folding";
+
+/** Raised when a key changes its meaning. Of a link in another version, only the graphs are read. */
+const LINK_VERSION = "1";
+
+export const MODES = ["model", "variables", "compare", "runs"] as const;
+export const COLOURINGS = ["kind", "parameters", "device"] as const;
+
+export type Mode = (typeof MODES)[number];
+export type Colouring = (typeof COLOURINGS)[number];
+
+/** The point of the drawing at the top centre of the pane, and the zoom. */
+export interface Spot {
+  x: number;
+  y: number;
+  zoom: number;
+}
+
+/** The part of a view that belongs to one model or one comparison. */
+export interface Position {
+  raw: boolean;
+  /** The key of the set-aside part that is open. */
+  part: string;
+  selected: string;
+  folding: Folding;
+  /** Counted from 1; 0 for none. */
+  change: number;
+  at: Spot | null;
+}
+
+export interface View extends Position {
+  mode: Mode;
+  graph: string;
+  other: string;
+  plumbing: boolean;
+  trace: boolean;
+  /** Compare shows the two variable trees instead of the drawings. */
+  trees: boolean;
+  colour: Colouring;
+}
+
+export const FIRST_POSITION: Position = {
+  raw: false,
+  part: "",
+  selected: "",
+  folding: UNTOUCHED,
+  change: 0,
+  at: null,
+};
+export const FIRST_VIEW: View = {
+  ...FIRST_POSITION,
+  mode: "model",
+  graph: "",
+  other: "",
+  plumbing: false,
+  trace: false,
+  trees: false,
+  colour: "kind",
+};
+
+const escapeItem = (item: string) => item.replaceAll("%", "%25").replaceAll(",", "%2C");
+const unescapeItem = (item: string) => item.replaceAll("%2C", ",").replaceAll("%25", "%");
+const joined = (items: Iterable<string>) => [...items].map(escapeItem).join(",");
+/** Leaves the marks that are common in names, and safe in an address, readable. */
+const encoded = (value: string) =>
+  encodeURIComponent(value.replace(/\p{Surrogate}/gu, "")).replace(
+    /%2F|%3A|%2C/g,
+    decodeURIComponent,
+  );
+
+export function encodeView(view: View): string {
+  const { open, shown, unfolded } = view.folding;
+  const keysThatAre = (state: boolean) =>
+    joined([...open.keys()].filter((key) => open.get(key) === state));
+  const fields = {
+    v: LINK_VERSION,
+    mode: view.mode !== "model" && view.mode,
+    graph: view.graph,
+    other: view.other,
+    raw: view.raw,
+    part: view.part,
+    select: view.selected,
+    open: keysThatAre(true),
+    close: keysThatAre(false),
+    show: joined([...shown].map(([key, index]) => `${index}:${key}`)),
+    unfold: joined(unfolded),
+    change: view.change,
+    plumbing: view.plumbing,
+    trace: view.trace,
+    trees: view.trees,
+    colour: view.colour !== "kind" && view.colour,
+    at: view.at && `${Math.round(view.at.x)},${Math.round(view.at.y)},${view.at.zoom.toFixed(3)}`,
+  };
+  return Object.entries(fields)
+    .flatMap(([key, value]) =>
+      value ? `${key}=${value === true ? 1 : encoded(String(value))}` : [],
+    )
+    .join("&");
+}
+
+/** Whatever cannot be read takes its default. */
+export function decodeView(query: string): View {
+  const fields = new URLSearchParams(query);
+  const text = (key: string) => fields.get(key) ?? "";
+  const list = (key: string) => text(key).split(",").filter(Boolean).map(unescapeItem);
+  const count = (digits: string) => Math.max(0, Number.parseInt(digits, 10) || 0);
+  const choice = <T extends string>(key: string, options: readonly T[]) =>
+    options.find((option) => option === text(key)) ?? options[0];
+  const subject = { mode: choice("mode", MODES), graph: text("graph"), other: text("other") };
+  if ((fields.get("v") ?? LINK_VERSION) !== LINK_VERSION) return { ...FIRST_VIEW, ...subject };
+  const [x, y, zoom] = list("at").map(Number);
+  return {
+    ...subject,
+    raw: fields.has("raw"),
+    part: text("part"),
+    selected: text("select"),
+    folding: {
+      open: new Map([
+        ...list("open").map((key) => [key, true] as const),
+        ...list("close").map((key) => [key, false] as const),
+      ]),
+      shown: new Map(list("show").map((item) => [item.slice(item.indexOf(":") + 1), count(item)])),
+      unfolded: new Set(list("unfold")),
+    },
+    change: count(text("change")),
+    plumbing: fields.has("plumbing"),
+    trace: fields.has("trace"),
+    trees: fields.has("trees"),
+    colour: choice("colour", COLOURINGS),
+    at: Number.isFinite(x + y + zoom) && zoom > 0 ? { x, y, zoom } : null,
+  };
+}

@@ -1,0 +1,72 @@
+/** From the view to its drawing: documents, diagram, scene, layout. Each step reruns only if its inputs change. */
+
+import { computed } from "@preact/signals";
+import { compareDiagram, modelDiagram, rawDiagram } from "../diagram/diagram";
+import { Ops } from "../diagram/ops";
+import { Scene } from "../diagram/scene";
+import { traceFrom } from "../diagram/trace";
+import { layOut } from "../layout/drawing";
+import { comparisonOf, isListed, modelOf, opsOf } from "./library";
+import { view } from "./view";
+
+export const comparing = computed(() => view.mode.value === "compare");
+
+/** The graph on each side. */
+export const subjects = computed(() =>
+  comparing.value ? [view.graph.value, view.other.value] : [view.graph.value],
+);
+const listed = computed(() => subjects.value.every(isListed));
+
+export const model = computed(() =>
+  listed.value && !comparing.value ? modelOf(view.graph.value).need() : null,
+);
+export const comparison = computed(() =>
+  listed.value && comparing.value ? comparisonOf(view.graph.value, view.other.value).need() : null,
+);
+
+const opsOnSide = (side: number) => {
+  const document = computed(() =>
+    listed.value && subjects.value[side] ? opsOf(subjects.value[side]).loaded.value : null,
+  );
+  return computed(
+    () => document.value && new Ops(document.value, comparison.value?.[side ? "b" : "a"].op_boxes),
+  );
+};
+const [opsA, opsB] = [opsOnSide(0), opsOnSide(1)];
+
+export async function loadOps(): Promise<void> {
+  await Promise.all(subjects.value.map((graph) => opsOf(graph).load()));
+}
+
+export const diagram = computed(() => {
+  const [a, b] = [opsA.value, opsB.value];
+  if (comparison.value)
+    return compareDiagram(comparison.value, a && b && [a, b], view.plumbing.value);
+  if (!model.value) return null;
+  return view.raw.value
+    ? rawDiagram(model.value, a)
+    : modelDiagram(model.value, a, view.plumbing.value);
+});
+
+export const scene = computed(() => {
+  const tree = diagram.value;
+  return tree && new Scene(tree, tree.find(view.part.value) ?? tree.root, view.folding.value);
+});
+
+export const drawing = computed(() => scene.value && layOut(scene.value));
+
+// It goes by the scene, because building that is what makes places at op level.
+export const selectedPlace = computed(() => scene.value?.diagram.find(view.selected.value));
+export const selectedItem = computed(
+  () => selectedPlace.value && scene.value?.itemFor(selectedPlace.value),
+);
+
+export const trace = computed(() => {
+  const start = view.trace.value ? selectedItem.value : undefined;
+  return start && drawing.value
+    ? traceFrom(
+        start,
+        drawing.value.edges.map(({ link }) => link),
+      )
+    : null;
+});

@@ -1,0 +1,67 @@
+/** The documents, each read from the host once for each revision of its graphs. */
+
+import { computed } from "@preact/signals";
+import { rememberRecent } from "../data/collections";
+import type {
+  AttributesDocument,
+  CatalogDocument,
+  CompareDocument,
+  ModelDocument,
+  OpsDocument,
+  OverviewDocument,
+  VariablesDocument,
+} from "../data/documents";
+import { graphNames, idOf, scopeIn } from "../data/graphs";
+import { Resource } from "../data/resource";
+import { dotted } from "../data/wording";
+import type { Host } from "../hosts/host";
+
+/** Enough for a comparison and several models. A large graph's ops take tens of megabytes. */
+const REMEMBERED_DOCUMENTS = 32;
+
+export let host: Host;
+
+export function setHost(chosen: Host): void {
+  host = chosen;
+}
+
+const resource = <T>(key: string) => new Resource<T>((onProgress) => host.read(key, onProgress));
+const resources = new Map<string, Resource<unknown>>();
+
+export const catalog = resource<CatalogDocument>("catalog");
+export const overview = resource<OverviewDocument>("overview");
+export const graphs = computed(() => catalog.loaded.value?.graphs ?? []);
+const revisions = computed(() => new Map(graphs.value.map(({ id, revision }) => [id, revision])));
+const names = computed(() => graphNames(graphs.value));
+
+export const isListed = (graph: string) => revisions.value.has(idOf(graph));
+export const nameOf = (graph: string) =>
+  dotted(names.value.get(idOf(graph)) ?? "missing graph", scopeIn(graph));
+export const offers = (key: string) => host.keys?.has(key) ?? true;
+
+function about<T>(kind: string, subjects: string[], ...rest: number[]): Resource<T> {
+  const key = [kind, ...subjects, ...rest].join("/");
+  const version = subjects.map((graph) => revisions.value.get(idOf(graph)));
+  return rememberRecent(resources, REMEMBERED_DOCUMENTS, `${key} ${version}`, () =>
+    resource(key),
+  ) as Resource<T>;
+}
+
+export const modelOf = (graph: string) => about<ModelDocument>("model", [graph]);
+export const variablesOf = (graph: string) => about<VariablesDocument>("variables", [graph]);
+export const opsOf = (graph: string) => about<OpsDocument>("ops", [graph]);
+export const attributesOf = (graph: string, page: number) =>
+  about<AttributesDocument>("attributes", [graph], page);
+export const comparisonOf = (a: string, b: string) => about<CompareDocument>("compare", [a, b]);
+
+/** The pairs that can be compared; null if any two can. */
+export function offeredPairs(): string[][] | null {
+  return (
+    host.keys &&
+    [...host.keys].filter((key) => key.startsWith("compare/")).map((key) => key.split("/").slice(1))
+  );
+}
+
+export function retryFailures(): void {
+  for (const failed of resources.values()) if (failed.error.peek()) failed.refresh();
+}

@@ -1,0 +1,43 @@
+/** The current view, as one signal for each of its fields. */
+
+import { batch, type Signal, signal } from "@preact/signals";
+import { FIRST_POSITION, FIRST_VIEW, type Position, type View } from "./address";
+
+type Fields = { [Key in keyof View]: Signal<View[Key]> };
+
+const KEYS = Object.keys(FIRST_VIEW) as (keyof View)[];
+
+export const view = Object.fromEntries(KEYS.map((key) => [key, signal(FIRST_VIEW[key])])) as Fields;
+
+/** These are too fleeting for the address. */
+export const query = signal("");
+export const hoveredLayer = signal<{ side: number; layer: number } | null>(null);
+export const inspectedSide = signal(0);
+export const helpShown = signal(false);
+export const notice = signal("");
+
+export function currentView(): View {
+  return Object.fromEntries(KEYS.map((key) => [key, view[key].value])) as unknown as View;
+}
+
+export function update(changes: Partial<View>): void {
+  batch(() => {
+    for (const [key, value] of Object.entries(changes))
+      (view[key as keyof View] as Signal).value = value;
+  });
+}
+
+const positions = new Map<string, Position>();
+const subjectOf = ({ mode, graph, other }: View) =>
+  mode === "compare" ? `${graph}/${other}` : graph;
+
+/** Turns to another mode or graph. Coming back finds each as it was left. */
+export function go(changes: Partial<Pick<View, "mode" | "graph" | "other">>): void {
+  const before = currentView();
+  const { raw, part, selected, folding, change, at } = before;
+  positions.set(subjectOf(before), { raw, part, selected, folding, change, at });
+  update({
+    ...changes,
+    ...(positions.get(subjectOf({ ...before, ...changes })) ?? FIRST_POSITION),
+  });
+}
