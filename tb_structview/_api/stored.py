@@ -10,9 +10,9 @@ from typing import Any, TypeVar
 from tb_structview._api.stored_changes import Outline, StoredLayer, StoredModel
 from tb_structview._sources.faults import blaming, graph_error
 from tb_structview._sources.text_encoding import decode_text, encoding_of
+from tb_structview._views.description import SCHEMA
 
 _FINGERPRINT = re.compile(r"sv[0-9]+-[0-9a-f]{32,}")
-_SCHEMA = 1
 _HEAD_BYTES = 256
 # Ten times the description of a million ops. A larger file is left to the graph readers.
 _MAX_BYTES = 256 * 1024**2
@@ -53,8 +53,8 @@ def _from_file(name: str) -> StoredModel | None:
 
 
 def from_description(description: Mapping[str, Any], origin: str) -> StoredModel:
-    if (schema := description.get("schema")) != _SCHEMA:
-        raise graph_error(origin, f"has schema {schema!r}, and this version reads {_SCHEMA}")
+    if (schema := description.get("schema")) != SCHEMA:
+        raise graph_error(origin, f"has schema {schema!r}, and this version reads {SCHEMA}")
     try:
         fingerprint, parameters = description["fingerprint"], description["trainable_parameters"]
         if not _FINGERPRINT.fullmatch(fingerprint):

@@ -5,6 +5,7 @@ The fingerprints give the verdict. The layers can only say where to look.
 
 from collections import defaultdict, deque
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from tb_structview._compare.results import Change, Comparison, Verdict
@@ -39,8 +40,8 @@ def compare_stored(a: StoredModel, b: StoredModel) -> Comparison:
     partners: dict[str, str] = {}
     if a.outline and b.outline:
         partners = _partners(a.outline.layers, b.outline.layers)
-        changes += _layer_changes(a.outline.layers, b.outline.layers, partners)
-        changes = changes or list(_rewirings(a.outline, b.outline, partners))
+        edits = list(_layer_changes(a.outline.layers, b.outline.layers, partners))
+        changes = _under_causes(edits, b.outline) or _rewiring(a.outline, b.outline, partners)
     scheme_a, scheme_b = (side.fingerprint.partition("-")[0] for side in (a, b))
     verdict: Verdict = "different"
     reason = ""
@@ -99,10 +100,32 @@ def _edit(old: StoredLayer, new: StoredLayer) -> tuple[str, str] | None:
     return None
 
 
-def _rewirings(a: Outline, b: Outline, partners: dict[str, str]) -> Iterator[Change]:
+def _under_causes(changes: list[Change], after: Outline) -> list[Change]:
+    """A layer that only changed size, and is fed by an edited one, follows from that edit."""
+    edited = {name for c in changes if c.kind in ("added", "changed") for name in c.layers_b}
+    causes = {target: source for source, target in after.edges if source in edited}
+    consequences: defaultdict[tuple[str, ...], list[str]] = defaultdict(list)
+    kept = []
+    for change in changes:
+        if change.kind == "resized" and change.layers_b[0] in causes:
+            consequences[causes[change.layers_b[0]],].append(change.message)
+        else:
+            kept.append(change)
+    return [replace(change, consequences=tuple(consequences[change.layers_b])) for change in kept]
+
+
+def _rewiring(a: Outline, b: Outline, partners: dict[str, str]) -> list[Change]:
+    """At most one change, since moving one connection can make and break many layer edges."""
     before = {(partners.get(source, source), partners.get(to, to)) for source, to in a.edges}
-    after, old_names = set(b.edges), {new: old for old, new in partners.items()}
-    for source, target in sorted(before ^ after):
-        verb = "now feeds" if (source, target) in after else "no longer feeds"
-        old_name = old_names.get(target, target)
-        yield Change("model", "rewired", f"{source} {verb} {target}", "", (old_name,), (target,))
+    after = set(b.edges)
+    moved = sorted(before ^ after)
+    if not moved:
+        return []
+    ends = {name for edge in moved for name in edge}
+    touched = {old: new for old, new in partners.items() if new in ends}
+    lines = tuple(
+        f"{source} {'now' if (source, target) in after else 'no longer'} feeds {target}"
+        for source, target in moved
+    )
+    sides = tuple(touched), tuple(touched.values())
+    return [Change("model", "rewired", "layers are rewired", "", *sides, consequences=lines)]

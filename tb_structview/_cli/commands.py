@@ -110,9 +110,10 @@ def list_command(
 @click.argument("source")
 @_scope_option
 @click.option("--depth", type=click.IntRange(1), metavar="N", help="Show N levels of the tree.")
+@click.option("--all", "whole", is_flag=True, help="Do not abridge a long tree.")
 @_json_option
 @collector_paused()
-def summary(source: str, scope: str | None, depth: int | None, as_json: bool) -> None:
+def summary(source: str, scope: str | None, depth: int | None, whole: bool, as_json: bool) -> None:
     """Print the model as a tree, with parameters and findings.
 
     The JSON is a description without weights, which `diff` can check against a graph later.
@@ -125,7 +126,7 @@ def summary(source: str, scope: str | None, depth: int | None, as_json: bool) ->
         else:
             from tb_structview._views.text_summary import summary_text
 
-            text = summary_text(structure._documents, depth)
+            text = summary_text(structure._documents, depth, whole)
     terminal.show(text)
 
 

@@ -134,10 +134,9 @@ def _lines(model: Listed) -> list[str]:
         lines.append(f"  {styled('against model 1: ' + group['difference'], 'notice')}")
     rows = [
         [
-            Cell("" if graph.run == "." else graph.run, "accent"),
-            Cell(graph.label),
+            Cell("" if graph.label == graph.path.name else graph.label),
             Cell(graph.format, "faint"),
-            Cell(graph.id, "faint"),
+            Cell(graph.id, "accent"),
         ]
         for graph in graphs
     ]

@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import groupby
+from typing import NamedTuple
 
 from tb_structview._views import GraphDocuments
 from tb_structview._views.documents import Box, ModelDocument
@@ -18,6 +20,9 @@ from tb_structview._views.text import (
 from tb_structview._wording import counted
 
 _PARAMETER_COLUMN = 2
+# About one screen.
+_LONG_TREE_ROWS = 60
+_JOINED_TITLES = 3
 _TITLE_TONES: dict[str, Tone] = {
     "layer": "strong",
     "ops": "faint",
@@ -26,12 +31,20 @@ _TITLE_TONES: dict[str, Tone] = {
 }
 
 
-def summary_text(documents: GraphDocuments, max_depth: int | None = None) -> str:
+class _Row(NamedTuple):
+    depth: int
+    box: Box
+    as_above: bool = False
+
+
+def summary_text(
+    documents: GraphDocuments, max_depth: int | None = None, whole: bool = False
+) -> str:
     model = documents.model()
     return paragraphs(
         _heading(model),
-        _tree(model, max_depth),
-        section("Set aside", _set_aside(model)),
+        _tree(model, max_depth, whole),
+        section("Ops set aside", _set_aside(model)),
         section(
             "Findings",
             (f"{styled('!', 'notice')} {styled(f['message'])}" for f in model["findings"]),
@@ -53,42 +66,82 @@ def _heading(model: ModelDocument) -> list[str]:
     return [f"{styled(', '.join(facts), 'strong')}  {styled(f'({origin})', 'faint')}"]
 
 
-def _tree(model: ModelDocument, max_depth: int | None) -> list[str]:
-    shown = list(_shown_boxes(model["boxes"], max_depth))
-    guides = tree_guides([depth for depth, _ in shown])
-    rows = [_row(model, box, guide) for guide, (_, box) in zip(guides, shown, strict=True)]
+def _tree(model: ModelDocument, max_depth: int | None, whole: bool) -> list[str]:
+    shown = list(_shown_boxes(model["boxes"], max_depth, abridge=False))
+    if len(shown) > _LONG_TREE_ROWS and model["layers"] and not whole:
+        shown = list(_shown_boxes(model["boxes"], max_depth, abridge=True))
+    shown = _plain_ops_joined(shown)
+    guides = tree_guides([row.depth for row in shown])
+    rows = [_cells(model, row, guide) for guide, row in zip(guides, shown, strict=True)]
     return table(rows, {_PARAMETER_COLUMN})
 
 
-def _shown_boxes(boxes: list[Box], max_depth: int | None) -> Iterator[tuple[int, Box]]:
-    """Each box with its depth. A repeat shows the inside of its first step, and no other."""
+def _shown_boxes(boxes: list[Box], max_depth: int | None, abridge: bool) -> Iterator[_Row]:
+    """A repeat shows the inside of its first step, and no other.
+
+    Abridging closes each box that holds no layer, or is the like of one shown before.
+    """
     children: defaultdict[int | None, list[int]] = defaultdict(list)
     for index, box in enumerate(boxes):
         if box["kind"] != "aside":
             children[box["parent"]].append(index)
+    layers = _layers_inside(boxes) if abridge else {}
+    opened = set()
     pending = [(0, index) for index in reversed(children[None])]
     while pending:
         depth, index = pending.pop()
-        yield depth, boxes[index]
-        inside = children[index]
-        if boxes[index]["kind"] == "repeat" and inside:
+        box, inside = boxes[index], children[index]
+        if box["kind"] == "repeat" and inside:
             inside = children[inside[0]] or inside[:1]
-        if max_depth is None or depth + 1 < max_depth:
+        if depth + 1 == max_depth or (abridge and index not in layers):
+            inside = []
+        likeness = (box["title"], box["subtitle"], frozenset(layers.get(index, ())))
+        as_above = abridge and bool(inside) and likeness in opened
+        yield _Row(depth, box, as_above)
+        if inside and not as_above:
+            opened.add(likeness)
             pending += [(depth + 1, child) for child in reversed(inside)]
 
 
-def _row(model: ModelDocument, box: Box, guide: str) -> list[Cell]:
-    kind = box["kind"]
+def _layers_inside(boxes: list[Box]) -> dict[int, set[int]]:
+    layers: defaultdict[int, set[int]] = defaultdict(set)
+    for index in reversed(range(len(boxes))):
+        layer, parent = boxes[index]["layer"], boxes[index]["parent"]
+        if layer is not None:
+            layers[index].add(layer)
+        if index in layers and parent is not None:
+            layers[parent] |= layers[index]
+    return layers
+
+
+def _plain_ops_joined(rows: list[_Row]) -> list[_Row]:
+    """Neighbouring ops that have only a type to show share one row."""
+
+    def plain_depth(row: _Row) -> int | None:
+        return row.depth if row.box["kind"] == "ops" and not row.box["subtitle"] else None
+
+    joined = []
+    for depth, group in groupby(rows, plain_depth):
+        run = list(group)
+        if depth is not None:
+            titles = list(dict.fromkeys(row.box["title"] for row in run))
+            more = ", …" if titles[_JOINED_TITLES:] else ""
+            run = [_Row(depth, {**run[0].box, "title": ", ".join(titles[:_JOINED_TITLES]) + more})]
+        joined += run
+    return joined
+
+
+def _cells(model: ModelDocument, row: _Row, guide: str) -> list[Cell]:
+    box, kind = row.box, row.box["kind"]
     sites = 1 if box["layer"] is None else model["layers"][box["layer"]]["site_count"]
+    sharing = f"shared by {sites:,} sites" if sites > 1 else ""
     subtitle = f"{kind} {box['subtitle']}" if kind in ("input", "output") else box["subtitle"]
+    tone: Tone = "plain" if kind == "layer" else "faint"
     return [
         Cell(box["title"], _TITLE_TONES.get(kind, "plain"), guide),
-        Cell(subtitle.strip(), "plain" if kind == "layer" else "faint"),
-        Cell(
-            number(box["parameters"]) if box["parameters"] else "",
-            "plain" if kind == "layer" else "faint",
-        ),
-        Cell(f"shared by {sites:,} sites" if sites > 1 else "", "accent"),
+        Cell(subtitle.strip(), "accent" if kind == "repeat" else tone),
+        Cell(number(box["parameters"]) if box["parameters"] else "", tone),
+        Cell("as above" if row.as_above else sharing, "accent"),
     ]
 
 

@@ -9,7 +9,6 @@ from tb_structview._graph import VariableRole
 from tb_structview._views.text import Cell, number, paragraphs, styled, table, tree_guides
 from tb_structview._wording import counted, shape_text
 
-SCHEMA = 1
 _COLUMNS = ("Variable", "Shape", "Dtype", "Role", "Size", "")
 _SIZE_COLUMN = _COLUMNS.index("Size")
 
