@@ -5,6 +5,7 @@ from collections import Counter
 from tb_structview._analysis.results import Analysis
 from tb_structview._graph import LayerForm, LayerKind, VariableRole
 from tb_structview._views.drawing.op_labels import ATTENTION, describe_ops
+from tb_structview._views.drawing.op_tables import CONCATS, SUMS, plain_type
 from tb_structview._views.drawing.parts import DrawnBox
 from tb_structview._wording import counted
 
@@ -34,7 +35,9 @@ def count_parameters(analysis: Analysis, root: DrawnBox) -> None:
 
 def describe_contents(analysis: Analysis, root: DrawnBox) -> None:
     held: dict[DrawnBox, dict[int, LayerForm]] = {}
+    skips: Counter[DrawnBox | None] = Counter()
     for box in reversed(list(root.walk())):
+        skips[box.parent] += skips[box] + _joins(analysis, box, SUMS, 2)
         if box.site is not None:
             site = analysis.sites[box.site]
             held[box] = {site.layer: site.form}
@@ -42,11 +45,11 @@ def describe_contents(analysis: Analysis, root: DrawnBox) -> None:
             forms: dict[int, LayerForm] = {}
             for child in box.children:
                 forms.update(held.pop(child, ()))
-            held[box] = _describe(analysis, box, forms)
+            held[box] = _describe(analysis, box, forms, skips[box])
 
 
 def _describe(
-    analysis: Analysis, frame: DrawnBox, forms: dict[int, LayerForm]
+    analysis: Analysis, frame: DrawnBox, forms: dict[int, LayerForm], skips: int
 ) -> dict[int, LayerForm]:
     """Adds to the frame's subtitle. Returns its layers as outer frames should count them."""
     if frame.kind in ("repeat", "loom"):
@@ -67,8 +70,28 @@ def _describe(
         frame.layer_kind = main[0].kind.value if is_scope else None
     else:
         text = _inventory(main or norms)
+        if all(form.kind is LayerKind.CONVOLUTION for form in main):
+            text = _motif(analysis, frame, skips) + text
     frame.subtitle = f"{frame.subtitle} · {text}" if frame.subtitle else text
     return forms
+
+
+def _joins(analysis: Analysis, box: DrawnBox, types: frozenset[str], fewest: int) -> int:
+    """How many of the box's ops are of these types and join at least this many paths."""
+    return sum(
+        len(unit.sources) >= fewest and plain_type(analysis.flow.types[unit.anchor]) in types
+        for unit in (box.units if box.kind == "ops" else ())
+    )
+
+
+def _motif(analysis: Analysis, frame: DrawnBox, skips: int) -> str:
+    """How convolutions are wired is what tells one such network from another."""
+    if skips:
+        return f"{counted(skips, 'residual block')} · " if skips > 1 else "residual · "
+    last = frame.children[-1]
+    if _joins(analysis, last, CONCATS, 2):
+        return f"{max(len(unit.sources) for unit in last.units)} branches · "
+    return ""
 
 
 def _is_attention(analysis: Analysis, frame: DrawnBox, forms: list[LayerForm]) -> bool:

@@ -74,6 +74,8 @@ def output_units(signal: Signal) -> dict[Unit, list[Tensor]]:
         if scored:
             # What only summaries and state updates read is not a result.
             outputs = [tensor for tensor in outputs if not consumers[tensor.op]]
+            # Nor is a loop's last state, which is returned whether or not anyone wants it.
+            outputs = [tensor for tensor in outputs if analysis.flow.types[tensor.op] != "Exit"]
             outputs = outputs if len(outputs) <= MOST_OUTPUTS_BESIDE_LOSS else []
     units = {}
     if scored:

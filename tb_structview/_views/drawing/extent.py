@@ -12,7 +12,7 @@ class Size(NamedTuple):
 
 
 # In pixels at full size.
-GAP = Size(22, 34)
+GAP = Size(22, 33)
 FRAME_MARGIN = Size(28, 48)
 REPEAT_PAGER_HEIGHT = 14
 CARD_HEIGHT = 46

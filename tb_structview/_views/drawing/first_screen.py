@@ -8,7 +8,7 @@ from tb_structview._views.drawing.extent import Extents, Size
 from tb_structview._views.drawing.parts import DrawnBox
 
 # The canvas, at the smallest zoom that keeps its text legible.
-SCREEN = Size(1100, 1000)
+SCREEN = Size(1050, 880)
 MOST_BOXES = 40
 # Fewer weighted boxes than this tell nothing of a model, so it is opened beyond the screen.
 FEWEST_BOXES = 4

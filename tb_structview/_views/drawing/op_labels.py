@@ -55,6 +55,8 @@ def _idiom(main: list[str], present: set[str]) -> str:
         return "gates"
     if present & op_tables.RANDOM_MASKS and present & op_tables.MASK_THRESHOLDS:
         return "dropout"
+    if set(main) == {"greaterequal", "select"}:
+        return "length mask"
     if "erf" in present or "erfc" in present:
         return "gelu"
     return ""

@@ -47,6 +47,8 @@ ACTIVATIONS = _table("""
     relu relu6 leakyrelu elu selu gelu silu swish sigmoid tanh softplus softsign softmax
     logsoftmax hardswish hardsigmoid hardtanh mish
 """)
+SUMS = _table("add addn")
+CONCATS = _table("concat cat concatenate")
 PRODUCTS = _table("matmul batchmatmul einsum bmm baddbmm")
 FUSED_ATTENTION = _table("scaleddotproductattention")
 RANDOM_MASKS = _table("randomuniform statelessrandomuniform")

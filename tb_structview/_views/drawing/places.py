@@ -156,7 +156,7 @@ def _leaves(
         if plain_type(types[unit.anchor]) in ACTIVATIONS and len(unit.sources) == 1:
             source = unit.sources[0]
             is_alone = unit not in leaves or leaves[unit].first is unit
-            if is_alone and source in loose and frames[source] == frames[unit]:
+            if is_alone and source in leaves and frames[source] == frames[unit]:
                 leaves[unit] = leaves[source]
     return leaves
 

@@ -61,9 +61,15 @@ def numbered_prefix(title: str, known: str = "") -> str:
     return title[: match.end()] if match else ""
 
 
+def _shared_prefix(title: str, known: str) -> str:
+    """A repeat's title spans two names, and belongs only with what both belong with."""
+    prefixes = {numbered_prefix(name, known) for name in title.split(" … ")}
+    return prefixes.pop() if len(prefixes) == 1 else ""
+
+
 def _by_name(boxes: list[DrawnBox], known: str) -> list[DrawnBox]:
     """Neighbours in flow order can always be gathered without adding a cycle."""
-    prefixes = [numbered_prefix(box.title.partition(" … ")[0], known) for box in boxes]
+    prefixes = [_shared_prefix(box.title, known) for box in boxes]
     last_use = {prefix: index for index, prefix in enumerate(prefixes) if prefix}
     for index in range(1, len(boxes)):
         if not prefixes[index] and last_use.get(prefixes[index - 1], 0) > index:
@@ -73,7 +79,7 @@ def _by_name(boxes: list[DrawnBox], known: str) -> list[DrawnBox]:
         for prefix, run in groupby(zip(prefixes, boxes, strict=True), key=lambda pair: pair[0])
     ]
     # A prefix that comes back after another is a kind of layer ("conv2d"), not a stage.
-    if len(last_use) < 2 or sum(bool(prefix) for prefix, _ in runs) > len(last_use):
+    if len(runs) < 2 or sum(bool(prefix) for prefix, _ in runs) > len(last_use):
         return boxes
     return [
         box
