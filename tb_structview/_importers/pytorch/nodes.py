@@ -82,6 +82,6 @@ def _is_next_output(last: Node, node: Node) -> bool:
     return (
         (last.op, last.inputs, last.scope, last.text)
         == (node.op, node.inputs, node.scope, node.text)
-        and node.op not in (IO_NODE, CONSTANT, GET_ATTRIBUTE)
+        and node.op not in (IO_NODE, CONSTANT, GET_ATTRIBUTE, *op_tables.PACKERS)
         and not op_tables.has_one_output(node.op)
     )

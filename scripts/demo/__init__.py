@@ -1,0 +1,1 @@
+"""Writes demo_logs/ with TensorFlow: `python -m scripts.demo`."""

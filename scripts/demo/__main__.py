@@ -1,0 +1,30 @@
+"""Writes the demo runs. One version of TensorFlow always gives the same bytes."""
+
+import argparse
+from pathlib import Path
+
+from scripts.demo import events, fold_style, modern, tf1
+
+DEMO_LOGS = Path(__file__).resolve().parents[2] / "demo_logs"
+
+
+def write_runs(logdir: Path) -> None:
+    tf1_runs = {
+        "rnn_while_loop": tf1.while_loop_rnn(),
+        "rnn_unrolled": tf1.unrolled_rnn(),
+        "cnn_train_and_validation": tf1.train_and_validation(),
+        "siamese_sharing_bug": tf1.sharing_bug(),
+        "resnet_before": tf1.residual_network(edited=False),
+        "resnet_after": tf1.residual_network(edited=True),
+    }
+    for run, graph in tf1_runs.items():
+        events.write_graph(logdir / run, graph.as_graph_def(add_shapes=True))
+    events.write_graph(logdir / "fold_style", fold_style.document_classifier())
+    events.write_graph(logdir / "tf_function_autoencoder", modern.train_step())
+    events.write_keras_model(logdir / "keras3_transformer", modern.transformer_json())
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(prog="python -m scripts.demo", description=__doc__)
+    parser.add_argument("logdir", nargs="?", type=Path, default=DEMO_LOGS)
+    write_runs(parser.parse_args().logdir)
