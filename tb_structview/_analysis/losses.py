@@ -19,6 +19,8 @@ _LOSS_SCOPE = re.compile(
     re.IGNORECASE,
 )
 _ERRORS = {"Square": "squared error", "L2Loss": "squared error", "Abs": "absolute error"}
+# A guard adds or clips by a constant this close to 0 or 1.
+_GUARD_TOLERANCE = 1e-2
 _READOUTS = op_tables.RESHAPES | {"ArgMax"}
 
 
@@ -165,7 +167,7 @@ def peel(graph: OpGraph, flow: Flow, tail: Tail, fed: list[Tensor]) -> list[Tens
         seen.add(item)
         kind = flow.types[op]
         derived = [s for s in flow.operands(op) if s.op in tail.derived and s.op in tail.varying]
-        is_guard = guarding and _is_guard(graph, flow, op, derived)
+        is_guard = guarding and _is_guard(graph, flow, tail, op)
         is_readout = kind in _READOUTS or (kind == "Pack" and len(flow.inputs[op]) == 1)
         logarithm = kind in ("Log", "Log1p")
         if op in tail.ops and (
@@ -177,14 +179,11 @@ def peel(graph: OpGraph, flow: Flow, tail: Tail, fed: list[Tensor]) -> list[Tens
     return list(predictions)
 
 
-# A guard adds or clips by a constant this close to 0 or 1.
-_GUARD_TOLERANCE = 1e-2
-
-
-def _is_guard(graph: OpGraph, flow: Flow, op: int, derived: list[Tensor]) -> bool:
-    if flow.types[op] not in op_tables.LOGARITHM_GUARDS or len(derived) != 1:
+def _is_guard(graph: OpGraph, flow: Flow, tail: Tail, op: int) -> bool:
+    fixed = [s for s in flow.inputs[op] if s not in tail.varying]
+    if flow.types[op] not in op_tables.LOGARITHM_GUARDS or len(fixed) != len(flow.inputs[op]) - 1:
         return False
-    bounds = [numbers(graph, flow, s) for s in flow.inputs[op] if s != derived[0].op]
+    bounds = [numbers(graph, flow, source) for source in fixed]
     return all(
         min(abs(value), abs(value - 1)) <= _GUARD_TOLERANCE
         for values in bounds

@@ -195,9 +195,17 @@ class _Search:
         ends |= self._named_results() & candidates
         exits = {op for op in ends if flow.types[op] in _EXITS}
         if exits:
-            loops = self._ancestors((ends - exits) | tail.core | scored)
-            ends -= {op for op in exits if self._value_behind(op) in loops}
+            ends -= self._spare_exits(exits, self._ancestors((ends - exits) | tail.core | scored))
         return list(self._tensors(ends))
+
+    def _spare_exits(self, exits: set[int], wanted: set[int]) -> set[int]:
+        """Unread exits of a loop whose real result is another, and is computed from them."""
+
+        def loop_of(op: int) -> int | None:
+            return self._graph.region_of.get(self._value_behind(op))
+
+        fruitful = {loop_of(op) for op in wanted.intersection(self._flow.ops_of(_EXITS))}
+        return {op for op in exits if self._value_behind(op) in wanted and loop_of(op) in fruitful}
 
     def _can_be_fetched(self, op: int) -> bool:
         """Nothing inside a loop or a branch can."""

@@ -110,8 +110,9 @@ SLICES = _types("""
     StridedSlice Slice Split SplitV Unpack aten::select aten::slice aten::unbind aten::split
     aten::chunk
 """)
+CONCATS = _types("ConcatV2 Concat aten::cat Concatenate")
 # They prepare a layer's operands without computing anything.
-ASSEMBLY = RESHAPES | SLICES | _types("ConcatV2 Concat Pack Transpose aten::cat aten::t")
+ASSEMBLY = RESHAPES | SLICES | CONCATS | _types("Pack Transpose aten::t")
 ARITHMETIC = _types("Add BiasAdd AddN Sub Mul")
 
 MATRIX_PRODUCTS = _types("MatMul BatchMatMul Einsum SparseTensorDenseMatMul aten::matmul")

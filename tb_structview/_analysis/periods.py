@@ -16,7 +16,7 @@ class Run(NamedTuple):
 def periodic_runs(tokens: list[int], heads: list[int]) -> list[Run]:
     """The longest runs of at least two periods, each with its shortest period.
 
-    A run's last item need only agree in its head: what trails it already belongs to what follows.
+    A last period need only agree in its heads, since other ops trail it than trail the rest.
     """
     places: dict[int, list[int]] = defaultdict(list)
     nth = []
@@ -39,9 +39,10 @@ def periodic_runs(tokens: list[int], heads: list[int]) -> list[Run]:
                 start -= 1
             while stop < len(tokens) and tokens[stop] == tokens[stop - period]:
                 stop += 1
-            if stop < len(tokens) and heads[stop] == heads[stop - period]:
+            checked_until[period] = stop - period + 1
+            last = min(stop + period, len(tokens))
+            while stop < last and heads[stop] == heads[stop - period]:
                 stop += 1
-            checked_until[period] = stop - period
             # The first step of a recurrence may take its branches in another order.
             if start >= 1 and period > 1:
                 start = _with_reordered_first_step(heads, start, period)

@@ -225,6 +225,7 @@ class _Claims:
         if (gates >= 2 and "Mul" in kinds) or (gates and is_cut and "Tanh" in kinds):
             site.gates = kinds
             self._take(site, followers)
+            self.take_feeders(site, "", op_tables.CONCATS)
             return
         inside = set(site.ops)
         for count, op in enumerate(followers if len(site.applications) > 1 else (), start=1):

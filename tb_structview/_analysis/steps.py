@@ -16,7 +16,7 @@ class Unit:
     """A site, and the unweighted ops that follow it before any later site."""
 
     site: Site
-    trail: list[int] = field(default_factory=list)
+    trail: list[int] = field(default_factory=list)  # With a concat that feeds the site alone.
 
     @property
     def ops(self) -> list[int]:
@@ -30,10 +30,14 @@ def sequence_units(
     last_ops = {site.ops[-1]: site for site in sites}
     in_site = {op for site in sites for op in site.ops}
     units = [Unit(last_ops[op]) for op in _depth_first(flow, model, depths) if op in last_ops]
+    in_model = set(model.ops)
     place = {op: index for index, unit in enumerate(units) for op in unit.site.ops}
     for op in model.ops:
         if op in model.varying and op not in in_site:
             latest = max([place.get(source, -1) for source in flow.inputs[op]], default=-1)
+            if flow.types[op] in op_tables.CONCATS:
+                fed = {place.get(user, -1) for user in flow.consumers[op] if user in in_model}
+                latest = max(latest, *fed) if len(fed) == 1 else latest
             if latest >= 0:
                 place[op] = latest
                 units[latest].trail.append(op)

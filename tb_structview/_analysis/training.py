@@ -37,7 +37,7 @@ def find_training(graph: OpGraph, flow: Flow, sources: set[int]) -> Training:
     applies = flow.ops_of(n for n in flow.of_type if n.startswith(op_tables.APPLY_PREFIXES))
     applies = [op for op in applies if flow.inputs[op]]
     backward = reach([*seeds, *applies], flow.consumers)
-    writes = [op for op in flow.ops_of(op_tables.WRITES) if flow.inputs[op]]
+    writes = _written_variables(flow)
     if not applies and backward.isdisjoint(writes) and not flow.ops_of(op_tables.LOSSES):
         # Nothing is trained, so any gradient is a result: a force, a saliency map.
         return Training(set(), set(), [], set(), set(), ())
@@ -48,15 +48,28 @@ def find_training(graph: OpGraph, flow: Flow, sources: set[int]) -> Training:
         applied = _feeding_the_forward_pass(flow, sources, backward)
         slots = _follow_through_slots(flow, writes, backward, applied | trained)
         trained.update(
-            flow.inputs[op][0]
-            for op in writes
-            if op in backward and flow.inputs[op][0] in applied and _is_update(graph, flow, op)
+            variable
+            for op, variable in writes.items()
+            if op in backward
+            and variable in applied
+            # A scalar that is overwritten from gradients is a loss scale, not a weight.
+            and (graph.variables[variable].shape != () or flow.types[op] not in op_tables.ASSIGNS)
         )
     trained &= graph.variables.keys()
     updates = applies + [op for op in writes if op in backward]
     slots.update(op for apply in applies for op in flow.inputs[apply][1:] if op in graph.variables)
     names = _optimizer_names(graph, flow, updates, trained)
     return Training(gradients, backward, updates, trained, slots - trained, names)
+
+
+def _written_variables(flow: Flow) -> dict[int, int]:
+    """The variable of each write. A write's result is the variable too, and may be written on."""
+    writes: dict[int, int] = {}
+    for op in sorted(flow.ops_of(op_tables.WRITES), key=flow.rank.__getitem__):
+        for target in flow.inputs[op][:1]:
+            if flow.types[target] == "Variable" or target in writes:
+                writes[op] = writes.get(target, target)
+    return writes
 
 
 def _gradient_ops(graph: OpGraph, flow: Flow) -> set[int]:
@@ -82,37 +95,23 @@ def _feeding_the_forward_pass(flow: Flow, sources: set[int], backward: set[int])
     stops = backward.union(flow.ops_of(op_tables.HOUSEKEEPING))
     forward = reach(sources, flow.consumers, avoid=stops)
     forward.update(op for op in flow.ops_of(op_tables.KERNEL_OPERAND) if op not in backward)
-    return reach(forward.difference(flow.ops_of(op_tables.WRITES)), flow.inputs, avoid=backward)
+    return reach(forward.difference(flow.ops_of(op_tables.WRITES)), flow.inputs, avoid=stops)
 
 
 def _follow_through_slots(
-    flow: Flow, writes: list[int], backward: set[int], weights: set[int]
+    flow: Flow, writes: dict[int, int], backward: set[int], weights: set[int]
 ) -> set[int]:
     """Grows `backward`, since an optimizer made of arithmetic reaches a weight by its slots."""
     slots: set[int] = set()
     while True:
-        written = {flow.inputs[op][0] for op in writes if op in backward} - weights - slots
-        written = {op for op in written if flow.types[op] == "Variable"}
+        written = {writes[op] for op in backward.intersection(writes)} - weights - slots
         if not written:
             return slots
         slots |= written
         # Initializers and restores write a slot too, but not from a gradient.
-        readers = {
-            op
-            for slot in written
-            for op in flow.consumers[slot]
-            if flow.types[op] not in op_tables.WRITES or flow.inputs[op][0] != slot
-        }
+        readers = {op for slot in written for op in flow.consumers[slot] if writes.get(op) != slot}
         readers -= set(flow.ops_of(op_tables.SAVERS | op_tables.INITIALIZERS))
         backward |= reach(readers, flow.consumers, avoid=backward)
-
-
-def _is_update(graph: OpGraph, flow: Flow, write: int) -> bool:
-    """A scalar that is overwritten from gradients is a loss scale, not a weight."""
-    variable = graph.variables.get(flow.inputs[write][0])
-    return variable is not None and (
-        variable.shape != () or flow.types[write] not in op_tables.ASSIGNS
-    )
 
 
 def _optimizer_names(

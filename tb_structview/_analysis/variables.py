@@ -72,7 +72,8 @@ class _Roles:
         products = [
             op for op in flow.ops_of(op_tables.KERNEL_OPERAND) if op not in training.backward
         ]
-        self._applied = reach(data.union(products) - self._writes, flow.inputs, training.backward)
+        stops = training.backward.union(flow.ops_of(op_tables.HOUSEKEEPING))
+        self._applied = reach(data.union(products) - self._writes, flow.inputs, stops)
         layers = [op for op in products if not graph.variables.keys().isdisjoint(flow.inputs[op])]
         self._computed = data | reach(layers, flow.consumers, avoid=data | training.backward)
         self._statistics = self._moving_statistics()

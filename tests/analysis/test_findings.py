@@ -1,0 +1,62 @@
+import tensorflow as tf
+
+from tests.analysis.building import analysed, dense, placeholder, train, v1
+from tests.analysis.test_repeats import residual, unrolled
+
+
+def findings(build, **options):
+    return {finding.kind: set(finding.layers) for finding in analysed(build, **options).findings}
+
+
+def siamese(second_name):
+    rate = v1.placeholder(tf.float32, [])
+    codes = [
+        dense(dense(placeholder(4), 8, f"{name}/hidden") * rate, 3, f"{name}/out")
+        for name in ("encoder", second_name)
+    ]
+    dense(codes[0] - codes[1], 1, "score")
+
+
+def test_equal_towers_on_different_inputs_are_questioned():
+    copies = {
+        f"{tower}/{layer}" for tower in ("encoder", "encoder_1") for layer in ("hidden", "out")
+    }
+    assert findings(lambda: siamese("encoder_1")) == {"duplicated-weights": copies}
+
+
+def test_a_shared_tower_is_not():
+    assert findings(lambda: siamese("encoder")) == {}
+
+
+def test_parallel_branches_are_not_even_with_a_validation_copy():
+    def build():
+        for x in (placeholder(4), placeholder(4)):
+            dense(x, 4, "query") * dense(x, 4, "key")
+
+    assert findings(build) == {}
+
+
+def test_stacked_blocks_are_not():
+    assert findings(residual) == {}
+
+
+def test_a_cell_for_each_step_is_questioned():
+    cells = {f"lstm_0_{step}" for step in range(8)}
+    assert findings(lambda: unrolled(shared=False)) == {"duplicated-weights": cells}
+
+
+def test_weights_that_no_optimizer_updates():
+    def build():
+        train(dense(tf.stop_gradient(dense(placeholder(4), 4, "stuck")), 2, "head"))
+
+    assert findings(build, collections=True) == {"never-updated": {"stuck"}}
+
+
+def test_weights_that_nothing_reads():
+    def build():
+        v1.get_variable("forgotten", [3, 3])
+        train(dense(placeholder(4), 2, "head"))
+
+    (finding,) = analysed(build, collections=True).findings
+    assert finding.kind == "unread-variables"
+    assert "forgotten" in finding.message

@@ -1,0 +1,131 @@
+import pytest
+import tensorflow as tf
+
+from tb_structview._analysis.edges import layer_edges
+from tests.analysis.building import analysed, dense, forms, lstm_step, placeholder, train, v1
+from tests.analysis.test_variables import batch_norm
+
+
+def weight(name, *shape):
+    return v1.get_variable(f"layer/{name}", shape)
+
+
+def gru(x):
+    h = placeholder(5, name="h")
+    reset, update = tf.split(dense(tf.concat([x, h], 1), 10, "layer/gates", tf.sigmoid), 2, 1)
+    candidate = dense(tf.concat([x, reset * h], 1), 5, "layer/candidate", tf.tanh)
+    return update * h + (1 - update) * candidate
+
+
+def layer_norm(x):
+    mean, variance = tf.nn.moments(x, [1], keepdims=True)
+    return (x - mean) * tf.math.rsqrt(variance + 1e-6) * weight("g", 4) + weight("b", 4)
+
+
+def attention(x):
+    query, key, value = (tf.matmul(x, weight(name, 4, 4)) for name in "qkv")
+    return tf.nn.softmax(tf.matmul(query, key, transpose_b=True)) @ value @ weight("o", 4, 4)
+
+
+def image():
+    return placeholder(8, 8, 3, name="image")
+
+
+def state():
+    return placeholder(5, name="h")
+
+
+LAYERS = {
+    "Dense 6 · relu": lambda x: tf.nn.relu(x @ weight("w", 4, 6) + weight("b", 6)),
+    "Dense 6": lambda x: tf.matmul(x, weight("w", 6, 4), transpose_b=True),
+    "Conv 3×3, 8 · elu": lambda x: tf.nn.elu(
+        tf.nn.conv2d(image(), weight("w", 3, 3, 3, 8), 1, "SAME")
+    ),
+    "Conv 5, 8": lambda x: tf.nn.conv1d(placeholder(9, 3), weight("w", 5, 3, 8), 1, "SAME"),
+    "ConvTranspose 3×3, 7": lambda x: tf.nn.conv2d_transpose(
+        image(), weight("w", 3, 3, 7, 3), [1, 8, 8, 7], 1
+    ),
+    "DepthwiseConv 3×3, 6": lambda x: tf.nn.depthwise_conv2d(
+        image(), weight("w", 3, 3, 3, 2), [1] * 4, "SAME"
+    ),
+    "Embedding 100×16": lambda x: tf.gather(weight("w", 100, 16), placeholder(dtype=tf.int32)),
+    "LSTM 5": lambda x: lstm_step(x, state(), state(), "layer"),
+    "GRU 5": gru,
+    "RNN 5 · tanh": lambda x: tf.tanh(x @ weight("w", 4, 5) + state() @ weight("u", 5, 5)),
+    "LayerNorm 4": layer_norm,
+    "Attention 4": attention,
+    "Scale 4": lambda x: x * weight("gain", 4),
+    "Maximum 4": lambda x: tf.maximum(x, weight("floor", 4)),
+}
+
+
+@pytest.mark.parametrize("form", LAYERS)
+def test_a_layer_is_known_by_its_weights_and_wiring_not_its_op_names(form):
+    analysis = analysed(lambda: LAYERS[form](placeholder(4)))
+    assert forms(analysis) == {"layer": form}
+    assert len(analysis.sites) == 1
+
+
+def test_weights_without_scopes_pair_each_kernel_with_its_bias():
+    def build():
+        x = placeholder(4)
+        for units in (5, 6):
+            x = x @ v1.Variable(tf.zeros([x.shape[1], units])) + v1.Variable(tf.zeros([units]))
+
+    assert forms(analysed(build)) == {"Variable": "Dense 5", "Variable_2": "Dense 6"}
+
+
+def test_numbered_kernels_in_one_scope_are_separate_layers():
+    def build():
+        hidden = tf.nn.relu(placeholder(4) @ weight("W1", 4, 5) + weight("b1", 5))
+        return hidden @ weight("W2", 5, 2) + weight("b2", 2)
+
+    assert forms(analysed(build)) == {"layer/W1": "Dense 5 · relu", "layer/W2": "Dense 2"}
+
+
+def test_a_tied_table_is_one_layer_at_two_sites():
+    def build():
+        table = weight("w", 50, 4)
+        hidden = dense(tf.gather(table, placeholder(dtype=tf.int32)), 4, "middle")
+        tf.matmul(hidden, table, transpose_b=True)
+
+    analysis = analysed(build)
+    tied = analysis.layers[0]
+    assert tied.site_count == 2
+    assert [analysis.sites[i].form.text for i in tied.sites] == ["Embedding 50×4", "Dense 50"]
+
+
+def edges(analysis):
+    names = [layer.name for layer in analysis.layers]
+    return {(names[edge.source], names[edge.target]) for edge in layer_edges(analysis)}
+
+
+def test_edges_follow_skips_but_not_shapes():
+    def build():
+        first = dense(placeholder(4), 4, "a")
+        joined = first + dense(first, 4, "b")
+        dense(tf.reshape(dense(joined, 4, "c"), tf.shape(first)), 2, "d")
+
+    assert edges(analysed(build)) == {("a", "b"), ("a", "c"), ("b", "c"), ("c", "d")}
+
+
+def test_batch_norm_written_as_arithmetic_does_not_leak_its_input():
+    def build():
+        train(dense(batch_norm(dense(placeholder(4), 4, "a"), training=True), 2, "b"))
+
+    analysis = analysed(build)
+    assert forms(analysis)["norm"] == "BatchNorm 4"
+    assert edges(analysis) == {("a", "norm"), ("norm", "b")}
+
+
+def test_edges_go_round_a_loop():
+    def build():
+        def body(step, h):
+            return step + 1, dense(dense(h, 4, "up"), 4, "down")
+
+        x = dense(placeholder(4), 4, "stem")
+        dense(tf.while_loop(lambda step, h: step < 3, body, [0, x])[1], 2, "head")
+
+    assert edges(analysed(build)) == {
+        *(("stem", "up"), ("stem", "head"), ("up", "down"), ("down", "up"), ("down", "head"))
+    }

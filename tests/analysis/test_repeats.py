@@ -1,0 +1,141 @@
+import random
+
+import pytest
+import tensorflow as tf
+
+from tests.analysis.building import (
+    analysed,
+    analysed_graph_def,
+    dense,
+    lstm_step,
+    placeholder,
+    repeats,
+    train,
+    v1,
+)
+
+
+def unrolled(steps=8, layers=1, edited=None, shared=True, every_output=False):
+    zeros = tf.zeros([2, 5])
+    states, outputs = [(zeros, zeros)] * layers, []
+    sequence = v1.placeholder(tf.float32, [2, steps, 3])
+    for step in range(steps):
+        x = sequence[:, step]
+        for layer in range(layers):
+            name = f"lstm_{layer}" if shared else f"lstm_{layer}_{step}"
+            activation = tf.nn.relu if step == edited else tf.tanh
+            states[layer] = lstm_step(x, *states[layer], name, activation)
+            x = states[layer][0]
+        outputs.append(dense(x, 2, "head") if every_output else x)
+    return tf.stack(outputs, 1) if every_output else dense(outputs[-1], 2, "head")
+
+
+def residual(blocks=6, no_skip=None, scale=lambda block: 1.0):
+    x = dense(placeholder(3), 4, "stem")
+    for block in range(blocks):
+        hidden = dense(x, 4, f"block_{block}/up", tf.nn.relu)
+        y = dense(hidden, 4, f"block_{block}/down") * scale(block)
+        x = y if block == no_skip else x + y
+    return dense(x, 2, "head")
+
+
+@pytest.mark.parametrize("every_output", [True, False])
+@pytest.mark.parametrize("layers", [1, 2])
+def test_unrolled_steps_fold_whole(layers, every_output):
+    analysis = analysed(lambda: train(unrolled(layers=layers, every_output=every_output)))
+    assert set(repeats(analysis)) == {(8, True)}
+    folded = {op for repeat in analysis.repeats for step in repeat.steps for op in step}
+    lstm_sites = [site for site in analysis.sites if site.form.title == "LSTM"]
+    assert len(lstm_sites) == 8 * layers
+    assert all(folded.issuperset(site.ops) for site in lstm_sites)
+
+
+def test_a_step_that_differs_breaks_the_run():
+    assert repeats(analysed(lambda: unrolled(steps=9, edited=3))) == [(3, True), (5, True)]
+
+
+@pytest.mark.parametrize("edited", [0, 7])
+def test_a_first_or_last_step_that_differs_is_left_out(edited):
+    assert repeats(analysed(lambda: unrolled(edited=edited))) == [(7, True)]
+
+
+def test_stacked_blocks_fold_by_block_not_by_layer():
+    assert repeats(analysed(residual)) == [(6, False)]
+
+
+@pytest.mark.parametrize(("no_skip", "runs"), [(2, [3]), (5, [5]), (0, [5])])
+def test_a_block_without_its_skip_stays_visible(no_skip, runs):
+    found = repeats(analysed(lambda: residual(no_skip=no_skip)))
+    assert found == [(count, False) for count in runs]
+
+
+def test_blocks_with_different_constants_do_not_fold():
+    assert repeats(analysed(lambda: residual(scale=lambda block: 1.0 + block))) == []
+
+
+def test_a_last_layer_without_the_activation_is_not_a_step():
+    def build():
+        x = placeholder(4)
+        for index in range(5):
+            x = dense(x, 4, f"dense_{index}", tf.nn.relu if index < 4 else None)
+
+    assert repeats(analysed(build)) == [(4, False)]
+
+
+def test_repeats_nest():
+    def build():
+        x = placeholder(4)
+        for stage in range(3):
+            for index in range(4):
+                x = dense(x, 4, f"stage_{stage}/dense_{index}", tf.nn.relu)
+            x = dense(x, 4, f"stage_{stage}/out", tf.tanh)
+
+    outer, *inner = analysed(build).repeats
+    assert [len(repeat.steps) for repeat in (outer, *inner)] == [3, 4, 4, 4]
+    for repeat in inner:
+        ops = {op for step in repeat.steps for op in step}
+        assert any(ops <= set(step) for step in outer.steps)
+
+
+def test_query_key_and_value_are_no_repeat():
+    def build():
+        x = placeholder(4)
+        query, key, value = (dense(x, 4, name) for name in "qkv")
+        return tf.nn.softmax(tf.matmul(query, key, transpose_b=True)) @ value
+
+    assert analysed(build).repeats == ()
+
+
+def test_experts_fold_side_by_side():
+    def build():
+        x = placeholder(4)
+        tf.stack([dense(x, 4, f"expert_{index}", tf.nn.relu) for index in range(8)])
+
+    assert [(len(r.steps), r.chained) for r in analysed(build).repeats] == [(8, False)]
+
+
+def test_each_step_holds_its_loop_whole():
+    def build():
+        x = placeholder(4)
+        for index in range(3):
+            x = tf.while_loop(
+                lambda step, h: step < 2,
+                lambda step, h, index=index: (step + 1, dense(h, 4, f"cell_{index}", tf.tanh)),
+                [0, x],
+            )[1]
+
+    analysis = analysed(build)
+    (repeat,) = analysis.repeats
+    regions = [{analysis.graph.region_of.get(op) for op in step} - {None} for step in repeat.steps]
+    assert regions == [{0}, {1}, {2}]
+
+
+@pytest.mark.parametrize("build", [residual, lambda: unrolled(layers=2, every_output=True)])
+def test_node_order_does_not_matter(build):
+    with tf.Graph().as_default() as graph:
+        train(build())
+    graph_def = graph.as_graph_def(add_shapes=True)
+    expected = repeats(analysed_graph_def(graph_def))
+    nodes = list(graph_def.node)
+    random.Random(0).shuffle(nodes)
+    assert repeats(analysed_graph_def(v1.GraphDef(node=nodes))) == expected != []
