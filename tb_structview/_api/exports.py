@@ -88,9 +88,12 @@ def page_of(contents: Contents) -> str:
     """Opens on the chosen graph; if none is, on the comparison of two, or else on the first."""
     structures = contents.structures
     runs = short_names([structure._provenance.place for structure in structures])
+    names = [(run, each._provenance.label) for run, each in zip(runs, structures, strict=True)]
+    if len(set(names)) < len(names):
+        names = [(f"{index + 1}: {run}", label) for index, (run, label) in enumerate(names)]
     graphs = [
-        ExportedGraph(f"g{index + 1}", run, each._provenance.label, each._documents, each._analysis)
-        for index, (run, each) in enumerate(zip(runs, structures, strict=True))
+        ExportedGraph(f"g{index + 1}", *name, each._documents, each._analysis)
+        for index, (name, each) in enumerate(zip(names, structures, strict=True))
     ]
     if contents.opened is None and len(graphs) == 2:
         view = opening_view(graphs[0].id, graphs[1].id)

@@ -182,6 +182,8 @@ def diff_command(
     from tb_structview._api.diffs import diff
     from tb_structview._views.text_diff import diff_text
 
+    if html is not None:
+        _refuse_to_overwrite(html, (a, b))
     sides = _side(a, scope_a), _side(b, scope_b)
     with terminal.progress("comparing") as set_stage:
         found = diff(*sides)
@@ -208,6 +210,7 @@ def export(sources: tuple[str, ...], output: Path) -> None:
     from tb_structview._export.writing import write_atomically
     from tb_structview._wording import counted
 
+    _refuse_to_overwrite(output, sources)
     with terminal.progress("analysing") as set_stage:
         contents = collect(sources)
         set_stage(f"writing {output}")
@@ -228,6 +231,14 @@ def _load(source: str, scope: str | None, warn: bool = True) -> "Structure":
     for warning in structure.warnings if warn else ():
         terminal.warn(warning)
     return structure
+
+
+def _refuse_to_overwrite(output: Path, sources: tuple[str, ...]) -> None:
+    from tb_structview._sources.resolving import split_id
+
+    files = [split_id(source)[0] for source in sources]
+    if output.exists() and any(file.exists() and output.samefile(file) for file in files):
+        raise click.ClickException(f"{output}: is a source, so it is not overwritten")
 
 
 def _side(source: str, scope: str | None) -> "Structure | StoredModel":

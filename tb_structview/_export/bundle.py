@@ -6,6 +6,7 @@ from itertools import combinations, pairwise
 
 from tb_structview._analysis.results import Analysis
 from tb_structview._compare import compare
+from tb_structview._export.redaction import redact_attributes, redact_comparison, redacted
 from tb_structview._views import GraphDocuments, compare_document
 from tb_structview._views.documents import CatalogDocument, OverviewDocument
 from tb_structview._views.overview import Overview
@@ -36,12 +37,14 @@ def gather(graphs: Sequence[ExportedGraph], notes: Sequence[str] = ()) -> dict[s
         documents[f"variables/{graph.id}"] = graph.documents.variables()
         documents[f"ops/{graph.id}"] = graph.documents.ops()
         for page in range(graph.documents.page_count):
-            documents[f"attributes/{graph.id}/{page}"] = graph.documents.attributes(page)
+            documents[f"attributes/{graph.id}/{page}"] = redact_attributes(
+                graph.documents.attributes(page)
+            )
     for first, second in pairs:
         for a, b in (graphs[first], graphs[second]), (graphs[second], graphs[first]):
             comparison = compare(a.documents.analysis, b.documents.analysis)
-            documents[f"compare/{a.id}/{b.id}"] = compare_document(
-                a.documents, b.documents, comparison
+            documents[f"compare/{a.id}/{b.id}"] = redact_comparison(
+                compare_document(a.documents, b.documents, comparison)
             )
     return documents
 
@@ -75,4 +78,7 @@ def _overview(graphs: Sequence[ExportedGraph]) -> OverviewDocument:
     overview = Overview()
     for graph in graphs:
         overview.add(graph.id, graph.documents.analysis)
-    return {"groups": overview.groups(), "problems": [], "done": len(graphs), "total": len(graphs)}
+    groups = overview.groups()
+    for group in groups:
+        group["difference"] = redacted(group["difference"])
+    return {"groups": groups, "problems": [], "done": len(graphs), "total": len(graphs)}
