@@ -20,7 +20,7 @@ from tb_structview._graph import OpGraph, VariableRole
 
 _WEIGHT_ROLES = (VariableRole.TRAINABLE, VariableRole.FROZEN)
 _FOLD_CAVEAT = (
-    "A Fold graph does not record which block feeds which. Dashed edges are inferred from shapes."
+    "A Fold graph does not record which block feeds which. Those edges are inferred from shapes."
 )
 
 

@@ -42,7 +42,7 @@ def place_weights(
     layer_names = _layer_names(flow, weights_of, variables)
     indices: dict[str, int] = {}
     drafts: list[LayerDraft] = []
-    layer_of = {}
+    layer_of: dict[int, int] = {}
     for op, weights in weights_of.items():
         declared = graph.declared_layers.get(op)
         for weight in sorted(weights, key=lambda weight: -(variables[weight].size or 0)):
@@ -102,6 +102,18 @@ def _layer_names(
             f"{cell}/{p}" in scopes for p in _CELL_PARTS
         )
         names.update(dict.fromkeys(weights, cell if whole else scope))
+    _pair_biases(flow, weights_of, variables, loose, names)
+    return names
+
+
+def _pair_biases(
+    flow: Flow,
+    weights_of: dict[int, tuple[int, ...]],
+    variables: tuple[Variable, ...],
+    loose: set[int],
+    names: dict[int, str],
+) -> None:
+    """Renames each loose bias, and the kernels whose products it is added to, as one layer."""
     for op, weights in weights_of.items():
         if flow.types[op] in _BIAS_ADDS and loose.issuperset(weights):
             kernels = _kernels_before(flow, op, weights_of)
@@ -109,7 +121,6 @@ def _layer_names(
             if kernels and is_bias and loose.issuperset(kernels):
                 name = min(names[kernel] for kernel in kernels)
                 names.update(dict.fromkeys([*kernels, *weights], name))
-    return names
 
 
 def _kernels_before(flow: Flow, bias_add: int, weights_of: dict[int, tuple[int, ...]]) -> list[int]:

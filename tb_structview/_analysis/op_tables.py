@@ -115,6 +115,12 @@ CONCATS = _types("ConcatV2 Concat aten::cat Concatenate")
 ASSEMBLY = RESHAPES | SLICES | CONCATS | _types("Pack Transpose aten::t")
 ARITHMETIC = _types("Add BiasAdd AddN Sub Mul")
 
+# Stages in their own right, even inside a layer's scope.
+STAGES = _types("""
+    MaxPool MaxPoolV2 MaxPool3D AvgPool AvgPool3D LRN ResizeBilinear ResizeNearestNeighbor
+    ResizeBicubic DepthToSpace SpaceToDepth
+""")
+
 MATRIX_PRODUCTS = _types("MatMul BatchMatMul Einsum SparseTensorDenseMatMul aten::matmul")
 CONVOLUTIONS = {
     "Conv": "Conv",

@@ -40,6 +40,13 @@ class Flow:
             return self.operands(tensor.op)[tensor.port]
         return self.passed[tensor.op]
 
+    def feeders(self, op: int) -> tuple[int, ...]:
+        """Its inputs with loops cut open: the first value goes in, and the last comes out."""
+        sources, kind = self.inputs[op], self.types[op]
+        if kind == "Exit" and sources:
+            return sources + self.inputs[sources[0]][1:2]
+        return sources[:1] if kind == "LoopVariable" else sources
+
     def ops_of(self, types: Iterable[str]) -> list[int]:
         return sorted(op for name in types for op in self.of_type.get(name, ()))
 

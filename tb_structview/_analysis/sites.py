@@ -41,7 +41,7 @@ def layer_depths(flow: Flow, model: Model, applications: set[int]) -> dict[int, 
     depths: dict[int, int] = {}
     for op in model.ops:
         if op in model.varying:
-            deepest = max([depths.get(source, 0) for source in flow.inputs[op]], default=0)
+            deepest = max([depths.get(source, 0) for source in flow.feeders(op)], default=0)
             depths[op] = deepest + (op in applications)
     return depths
 
@@ -178,6 +178,10 @@ class _Claims:
         region_of = self._graph.region_of
         return op in self._free and region_of.get(op) == region_of.get(site.applications[0])
 
+    def _is_own_stage(self, op: int, home: str) -> bool:
+        name = self._graph.names[op]
+        return self._flow.types[op] in op_tables.STAGES or "dropout" in name[len(home) :]
+
     def _users(self, op: int) -> list[int]:
         return [user for user in self._flow.consumers[op] if user in self._in_model]
 
@@ -187,7 +191,7 @@ class _Claims:
         """Free ops made from the site's values, and from nothing that is computed after it."""
         flow, depths, names = self._flow, self._depths, self._graph.names
         depth = depths[site.applications[-1]]
-        inside, found = set(site.ops), []
+        inside, found = set(site.ops), list[int]()
         pending: list[tuple[int, int]] = []
         for user in {user for op in site.ops for user in flow.consumers[op] if user in self._free}:
             heappush(pending, (flow.rank[user], user))
@@ -195,7 +199,7 @@ class _Claims:
             op = heappop(pending)[1]
             if (
                 op not in inside
-                and (types is None or flow.types[op] in types)
+                and (flow.types[op] in types if types else not self._is_own_stage(op, home))
                 and self._is_free_for(site, op)
                 and names[op].startswith(home)
                 and all(s in inside or depths.get(s, 0) < depth for s in flow.inputs[op])
@@ -247,7 +251,11 @@ class _Claims:
             for source in flow.inputs[pending.pop()]:
                 if (
                     self._is_free_for(site, source)
-                    and (types is None or flow.types[source] in types)
+                    and (
+                        flow.types[source] in types
+                        if types
+                        else not self._is_own_stage(source, home)
+                    )
                     and names[source].startswith(home)
                     and all(
                         self._owner.get(user) is site or flow.types[user] in op_tables.SHAPE_ONLY

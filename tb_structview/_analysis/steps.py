@@ -16,7 +16,7 @@ class Unit:
     """A site, and the unweighted ops that follow it before any later site."""
 
     site: Site
-    trail: list[int] = field(default_factory=list)  # With a concat that feeds the site alone.
+    trail: list[int] = field(default_factory=list)  # With the op that starts its branch.
 
     @property
     def ops(self) -> list[int]:
@@ -35,23 +35,26 @@ def sequence_units(
     for op in model.ops:
         if op in model.varying and op not in in_site:
             latest = max([place.get(source, -1) for source in flow.inputs[op]], default=-1)
-            if flow.types[op] in op_tables.CONCATS:
-                fed = {place.get(user, -1) for user in flow.consumers[op] if user in in_model}
-                latest = max(latest, *fed) if len(fed) == 1 else latest
+            fed = {place.get(user, -1) for user in flow.consumers[op] if user in in_model}
+            if len(fed) == 1 and _starts_a_branch(flow, model, op):
+                latest = max(latest, *fed)
             if latest >= 0:
                 place[op] = latest
                 units[latest].trail.append(op)
     return units
 
 
+def _starts_a_branch(flow: Flow, model: Model, op: int) -> bool:
+    """Such an op prepares the site that it feeds, and does not finish the one before."""
+    sources = [source for source in flow.inputs[op] if source in model.varying]
+    if flow.types[op] in op_tables.CONCATS:
+        return True
+    return len(sources) == 1 and len(model.varying.intersection(flow.consumers[sources[0]])) > 1
+
+
 def _depth_first(flow: Flow, model: Model, depths: dict[int, int]) -> list[int]:
     def before(op: int) -> list[int]:
-        sources = flow.inputs[op]
-        if flow.types[op] == "LoopVariable":
-            sources = sources[:1]
-        elif flow.types[op] == "Exit" and sources:
-            sources += flow.inputs[sources[0]][1:2]
-        varying = [source for source in sources if source in depths]
+        varying = [source for source in flow.feeders(op) if source in depths]
         if len(varying) > 1:
             # The deeper of two operands is the chain so far; the other belongs to this step.
             varying.sort(key=depths.__getitem__, reverse=len(varying) < _COLLECTING_OPERANDS)
