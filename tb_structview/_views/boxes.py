@@ -117,6 +117,7 @@ def _entry(box: DrawnBox, key: str, op_count: int, device: str) -> Box:
         "kind": box.kind,
         "title": str(box.title),
         "subtitle": box.subtitle,
+        "note": box.note,
         "path": box.path,
         "layer": box.layer,
         "layer_kind": box.layer_kind,

@@ -94,6 +94,7 @@ class Box(TypedDict):
     kind: BoxKind
     title: str  # "word_cell"
     subtitle: str  # "LSTM 300", "35 steps, shared weights", an input's shape.
+    note: str  # Stands in for the subtitle while a frame is open: "Fold", "loop", or nothing.
     path: str  # The full name of its layer or scope.
     layer: int | None
     layer_kind: str | None  # Also set on a scope that is one layer to a person, such as attention.

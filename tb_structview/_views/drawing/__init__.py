@@ -11,7 +11,7 @@ from tb_structview._views.drawing.frame_labels import name_containers
 from tb_structview._views.drawing.membership import assign_ops
 from tb_structview._views.drawing.nesting import connect, nest
 from tb_structview._views.drawing.op_labels import label_ops
-from tb_structview._views.drawing.parts import DrawnBox, Link
+from tb_structview._views.drawing.parts import DrawnBox, Ends, Link
 from tb_structview._views.drawing.places import assign_places
 from tb_structview._views.drawing.scopes import assign_scopes
 from tb_structview._views.drawing.sections import add_sections
@@ -23,7 +23,7 @@ from tb_structview._views.drawing.units import build_units
 class Drawing:
     root: DrawnBox  # Holds the top level, and is not drawn itself.
     boxes: list[DrawnBox]  # By id.
-    edges: dict[tuple[DrawnBox, DrawnBox], Link]
+    edges: dict[Ends, Link]
     box_of: dict[int, DrawnBox]  # From op to box. Ops that are set aside have no entry.
     copies: list[str]
 
@@ -51,11 +51,11 @@ def draw(analysis: Analysis, repeats: Sequence[Repeat]) -> Drawing:
     boxes = list(root.walk())[1:]
     for index, box in enumerate(boxes):
         box.id = index
-    choose_first_screen(analysis, root)
 
-    edges: dict[tuple[DrawnBox, DrawnBox], Link] = {}
+    edges: dict[Ends, Link] = {}
     for link in graph.links:
         ends = box_of_unit[link.source], box_of_unit[link.target]
         if ends[0] is not ends[1] and (ends not in edges or edges[ends].back):
             edges[ends] = link
+    choose_first_screen(analysis, root, edges)
     return Drawing(root, boxes, edges, box_of, sorted(set(copies.values())))

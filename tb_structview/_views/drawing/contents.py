@@ -52,7 +52,8 @@ def _describe(
     analysis: Analysis, frame: DrawnBox, forms: dict[int, LayerForm], skips: int
 ) -> dict[int, LayerForm]:
     """Adds to the frame's subtitle. Returns its layers as outer frames should count them."""
-    if frame.kind in ("repeat", "loom"):
+    frame.subtitle = frame.note
+    if frame.kind == "repeat" or (frame.kind == "loom" and not forms):
         return forms
     if not forms:
         if frame.kind == "scope":
@@ -72,7 +73,7 @@ def _describe(
         text = _inventory(main or norms)
         if all(form.kind is LayerKind.CONVOLUTION for form in main):
             text = _motif(analysis, frame, skips) + text
-    frame.subtitle = f"{frame.subtitle} · {text}" if frame.subtitle else text
+    frame.subtitle = f"{frame.note} · {text}" if frame.note else text
     return forms
 
 

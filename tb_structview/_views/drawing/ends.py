@@ -22,10 +22,17 @@ def input_units(signal: Signal) -> dict[Tensor, Unit]:
     inputs = signal.analysis.model.inputs
     titles = _input_titles(signal.analysis)
     groups: dict[object, list[ModelInput]] = defaultdict(list)
+    flow = signal.analysis.flow
+    # The sources that a cond picks between are one input to the model.
+    choices = {
+        tensor: op
+        for op in flow.ops_of(["Choice"])
+        if op in signal.movers
+        for tensor in flow.operands(op)[1:]
+    }
     for entry in inputs:
-        groups[(stem(titles[entry]), entry.shape) if len(inputs) > MOST_ENDS else entry].append(
-            entry
-        )
+        likeness = (stem(titles[entry]), entry.shape) if len(inputs) > MOST_ENDS else entry
+        groups[choices.get(entry.tensor, likeness)].append(entry)
     units = {}
     for members in groups.values():
         first = members[0]

@@ -15,6 +15,8 @@ class Size(NamedTuple):
 GAP = Size(22, 33)
 FRAME_MARGIN = Size(28, 48)
 REPEAT_PAGER_HEIGHT = 14
+# Where edges fork or join they run sideways, and the gap between two rows grows.
+SIDESTEP_HEIGHT = 18
 CARD_HEIGHT = 46
 CHIP_HEIGHTS = (26, 38)  # Of one line, and of two.
 NARROWEST_CARD = 150
@@ -53,7 +55,8 @@ class Extents:
         rows = [[self.of(box) for box in row] for row in boxes]
         width = max(sum(size.width + GAP.width for size in row) for row in rows)
         height = sum(max(size.height for size in row) + GAP.height for row in rows)
-        return Size(width - GAP.width, height - GAP.height)
+        forks = sum(len(row) > 1 or len(row[0].feeds) > 1 for row in boxes)
+        return Size(width - GAP.width, height - GAP.height + forks * SIDESTEP_HEIGHT)
 
 
 def _closed_size(box: DrawnBox) -> Size:

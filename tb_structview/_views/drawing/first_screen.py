@@ -2,10 +2,11 @@
 
 import heapq
 from collections import defaultdict
+from collections.abc import Iterable
 
 from tb_structview._analysis.results import Analysis, Role
 from tb_structview._views.drawing.extent import Extents, Size
-from tb_structview._views.drawing.parts import DrawnBox
+from tb_structview._views.drawing.parts import DrawnBox, Ends
 
 # The canvas, at the smallest zoom that keeps its text legible.
 SCREEN = Size(1050, 880)
@@ -13,13 +14,15 @@ MOST_BOXES = 40
 # Fewer weighted boxes than this tell nothing of a model, so it is opened beyond the screen.
 FEWEST_BOXES = 4
 TALLEST_SCREENS = 2
+# How many more edges than closed boxes make a tangle.
+MOST_SPARE_EDGES = 7
 
 
-def choose_first_screen(analysis: Analysis, root: DrawnBox) -> None:
+def choose_first_screen(analysis: Analysis, root: DrawnBox, edges: Iterable[Ends]) -> None:
     for box in root.walk():
         box.open = box is root or (box.kind == "step" and not box.title)
     trained = _trained(analysis, root)
-    screen = _Screen(root)
+    screen = _Screen(root, edges)
     queue: list[tuple[tuple[int, ...], list[DrawnBox]]] = []
 
     def offer(frames: list[DrawnBox]) -> None:
@@ -83,8 +86,10 @@ def _trained(analysis: Analysis, root: DrawnBox) -> set[DrawnBox]:
 class _Screen:
     """Opens frames for as long as the drawing stays legible."""
 
-    def __init__(self, root: DrawnBox) -> None:
+    def __init__(self, root: DrawnBox, edges: Iterable[Ends]) -> None:
         self.root = root
+        self.edges = {(source.original(), target.original()) for source, target in edges}
+        self.spare_edges = self._count_spare_edges()
         self.extents = Extents()
         self.count = len(root.children)
         self.main_count = _main_count(root.children)
@@ -104,13 +109,29 @@ class _Screen:
             and after.width <= max(SCREEN.width, before.width)
             and after.height <= max(tallest, before.height)
         )
-        if not fits and not self.has_one_box():
+        spare_edges = self._count_spare_edges() if fits or self.has_one_box() else 0
+        if not self.has_one_box() and (
+            not fits or spare_edges > max(MOST_SPARE_EDGES, self.spare_edges)
+        ):
             for frame in frames:
                 self.extents.set_open(frame, False)
             return False
+        self.spare_edges = spare_edges
         self.count += len(shown)
         self.main_count += _main_count(shown) - len(frames)
         return True
+
+    def _count_spare_edges(self) -> int:
+        shown_as: dict[DrawnBox, DrawnBox] = {}
+
+        def shown(box: DrawnBox) -> DrawnBox:
+            if box not in shown_as:
+                closed = [frame for frame in box.ancestors() if not frame.open]
+                shown_as[box] = closed[-1] if closed else box
+            return shown_as[box]
+
+        lifted = {(shown(source), shown(target)) for source, target in self.edges}
+        return sum(source is not target for source, target in lifted) - len(set(shown_as.values()))
 
 
 def _main_count(boxes: list[DrawnBox]) -> int:

@@ -33,7 +33,7 @@ def name_containers(analysis: Analysis, root: DrawnBox, repeats: Sequence[Repeat
         elif box.kind == "loom":
             loom = analysis.looms[number]
             box.title = box.title or _region_title(loom.name) or "loom"
-            box.subtitle = "Fold" if loom.used else "unused Loom"
+            box.note = "Fold" if loom.used else "unused Loom"
         elif box.kind == "branch":
             box.title = analysis.graph.regions[number].name
         elif box.kind in ("loop", "cond"):
@@ -41,7 +41,7 @@ def name_containers(analysis: Analysis, root: DrawnBox, repeats: Sequence[Repeat
             box.title = box.title or _region_title(name) or box.kind
             box.path = box.path or name
             box.count = trips.get(number)
-            box.subtitle = f"loop of {box.count:,}" if box.count else box.kind
+            box.note = f"loop of {box.count:,}" if box.count else box.kind
 
 
 def _region_title(name: str) -> str:
@@ -56,9 +56,9 @@ def _name_repeat(box: DrawnBox, repeat: Repeat) -> None:
     box.count = len(box.children)
     if repeat.shared_weights:
         noun = "steps" if repeat.chained else "copies"
-        box.subtitle = f"{box.count:,} {noun}, shared weights"
+        box.note = f"{box.count:,} {noun}, shared weights"
     else:
-        box.subtitle = f"× {box.count:,}, own weights" if repeat.layers else f"× {box.count:,}"
+        box.note = f"× {box.count:,}, own weights" if repeat.layers else f"× {box.count:,}"
         for step in box.children:
             step.title = step.title or _shared_words(step.children)
     box.title = box.title or span(_step_name(box.children[0]), _step_name(box.children[-1]))
@@ -70,7 +70,7 @@ def _shared_words(boxes: list[DrawnBox]) -> str:
     shared = ""
     while len(titles) > 1:
         longer = {numbered_prefix(title, shared) for title in titles}
-        if len(longer) > 1 or longer == {""}:
+        if len(longer) > 1 or len(min(longer)) <= len(shared):
             break
         (shared,) = longer
     return shared

@@ -60,6 +60,7 @@ class DrawnBox:
     subtitle: str = ""
     path: str = ""
     units: list[Unit] = field(default_factory=list)  # Only in a box without children.
+    note: str = ""
     ops: list[int] = field(default_factory=list)  # The same; with constants and plumbing.
     children: list["DrawnBox"] = field(default_factory=list)
     parent: "DrawnBox | None" = None
@@ -84,9 +85,19 @@ class DrawnBox:
             yield box
             stack.extend(reversed(box.children))
 
+    def original(self) -> "DrawnBox":
+        """The box that stands for this one while its repeats are folded."""
+        box = self
+        while box.twin:
+            box = box.twin
+        return box
+
     def ancestors(self) -> Iterator["DrawnBox"]:
         """From the parent up to the root."""
         box = self.parent
         while box is not None:
             yield box
             box = box.parent
+
+
+Ends: TypeAlias = tuple[DrawnBox, DrawnBox]

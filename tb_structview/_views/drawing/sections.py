@@ -12,7 +12,12 @@ MOST_CHILDREN = 40
 PAGES = 10
 MOST_ENDS_IN_ROW = 8
 
-_NUMBERED_WORD = re.compile(r"[A-Za-z]+_?\d+[a-z]?(?=_+[A-Za-z\d]*_?[A-Za-z])")
+# "block2" and "Mixed_5", but not the "conv2" of "conv2d".
+_NUMBERED_WORD = re.compile(
+    r"(?!(?i:[a-z]*(?:conv|pool|pooling)[123]d))[A-Za-z]+_?\d+(?=[a-z]\b|[a-z]?_)"
+)
+_LETTER = re.compile(r"[a-z](?=_)")
+_HAS_LETTER = re.compile(r"[A-Za-z]")
 
 
 def add_sections(root: DrawnBox) -> bool:
@@ -56,9 +61,14 @@ def _around_ends(boxes: list[DrawnBox]) -> tuple[list[DrawnBox], list[DrawnBox],
 
 def numbered_prefix(title: str, known: str = "") -> str:
     """The next numbered word of a name: after "conv2", "conv2_block1_out" gives "conv2_block1"."""
-    start = len(known) + 1 if known and title.startswith(f"{known}_") else 0
-    match = _NUMBERED_WORD.match(title, start)
-    return title[: match.end()] if match else ""
+    rest = title[len(known) :] if known and title.startswith(known) else ""
+    if _LETTER.match(rest):
+        return title[: len(known) + 1]
+    if rest and not rest.startswith("_"):
+        return ""
+    match = _NUMBERED_WORD.match(title, len(known) + 1 if rest else 0)
+    # A name that goes on with numbers alone was made unique by a framework.
+    return title[: match.end()] if match and _HAS_LETTER.search(title, match.end()) else ""
 
 
 def _shared_prefix(title: str, known: str) -> str:

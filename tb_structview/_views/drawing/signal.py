@@ -69,8 +69,10 @@ class Signal:
         return current == region
 
     def _moved(self, op: int, reader: int) -> list[Feed]:
-        feeds = self.feeds_of(op)
-        if self.analysis.flow.types[op] == "LoopVariable" and not self._lies_with(reader, op):
+        feeds, op_type = self.feeds_of(op), self.analysis.flow.types[op]
+        if op_type == "Choice":
+            return feeds[1:]
+        if op_type == "LoopVariable" and not self._lies_with(reader, op):
             return [Feed(feeds[-1].tensor)]  # After its loop it holds the last step's value.
         return feeds
 
@@ -137,6 +139,8 @@ class Signal:
         if op_type == "choice":
             # A selector, or a branch that only hands its input on, needs a box to point at.
             selector, *branches = flow.inputs[op]
+            if self.input_ops.issuperset(branches):
+                return True  # It picks the training or the test data.
             return selector not in self.carriers and all(
                 source not in self.carriers or self._lies_with(source, op) for source in branches
             )

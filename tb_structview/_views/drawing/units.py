@@ -12,6 +12,8 @@ from tb_structview._views.drawing.names import stem
 from tb_structview._views.drawing.parts import Link, Unit
 from tb_structview._views.drawing.signal import Signal
 
+MOST_LINKS_TO_END = 4
+
 
 @dataclass(frozen=True)
 class UnitGraph:
@@ -46,6 +48,8 @@ def build_units(analysis: Analysis) -> UnitGraph:
             feeds = [feed for feed in feeds if feed.tensor.op not in signal.input_ops]
         _link(unit, feeds, inputs, unit_of, links)
 
+    for unit in outputs:
+        _thin_links(unit, links)
     units = [*dict.fromkeys(inputs.values()), *inner, *outputs]
     idle = _idle_units(signal, units, links)
     links = {ends: link for ends, link in links.items() if link.target not in idle}
@@ -53,6 +57,29 @@ def build_units(analysis: Analysis) -> UnitGraph:
     unit_of = {op: unit for op, unit in unit_of.items() if unit not in idle}
     whole_conds = {unit: cond for unit, cond in whole_conds.items() if unit not in idle}
     return UnitGraph(units, list(links.values()), unit_of, whole_conds, signal.stand_ins)
+
+
+def _thin_links(end: Unit, links: dict[tuple[Unit, Unit], Link]) -> None:
+    """Of the many units that feed a loss, keeps those that do not also reach it by another."""
+    direct = [source for source, target in links if target is end]
+    if len(direct) <= MOST_LINKS_TO_END:
+        return
+    sources: dict[Unit, list[Unit]] = defaultdict(list)
+    for (source, target), link in links.items():
+        if not link.back:
+            sources[target].append(source)
+    for unit in _upstream(direct, sources).intersection(direct):
+        del links[unit, end]
+
+
+def _upstream(units: list[Unit], sources: dict[Unit, list[Unit]]) -> set[Unit]:
+    reached: set[Unit] = set()
+    stack = list(units)
+    while stack:
+        found = set(sources[stack.pop()]) - reached
+        reached |= found
+        stack += found
+    return reached
 
 
 def _idle_units(
@@ -72,12 +99,7 @@ def _idle_units(
         or unit.anchor in settings
         or (unit.kind == "ops" and unit.title)
     ]
-    idle = set(units).difference(busy)
-    for unit in busy:
-        found = idle.intersection(sources[unit])
-        idle -= found
-        busy += found
-    return idle
+    return set(units).difference(busy, _upstream(busy, sources))
 
 
 def _claim_conds(signal: Signal, unit_of: dict[int, Unit]) -> dict[Unit, int]:
@@ -105,6 +127,8 @@ def _claim_conds(signal: Signal, unit_of: dict[int, Unit]) -> dict[Unit, int]:
             members[whole[region]].append(op)
     conds = {}
     for region, ops in members.items():
+        if signal.movers.issuperset(ops):
+            continue
         ops.sort(key=rank.__getitem__)
         sites = [analysis.site_of[op] for op in ops if op in analysis.site_of]
         unit = Unit("layer", ops, ops[-1], sites[0]) if sites else Unit("ops", ops, ops[-1])

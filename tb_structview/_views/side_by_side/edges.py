@@ -5,7 +5,6 @@ from typing import TypeAlias
 from tb_structview._views.boxes import BoxTable
 from tb_structview._views.documents import Edge, PairedEdge
 from tb_structview._views.drawing.parts import DrawnBox
-from tb_structview._views.side_by_side.pairing import original
 from tb_structview._views.side_by_side.union import Slot, Union
 
 Ends: TypeAlias = tuple[Slot, Slot]
@@ -18,7 +17,7 @@ class _Side:
         for (source, target), edge in zip(table.drawing.edges, table.edges(), strict=True):
             ends = slot_of[source], slot_of[target]
             self.edges[ends] = edge
-            self.folded[ends] = slot_of[original(source)], slot_of[original(target)]
+            self.folded[ends] = slot_of[source.original()], slot_of[target.original()]
         self.folded_ends = set(self.folded.values())
         self.into_new = {source for source, target in self.edges if not _is_paired(target)}
         self.out_of_new = {target for source, target in self.edges if not _is_paired(source)}

@@ -6,7 +6,6 @@ from tb_structview._compare.results import Change
 from tb_structview._views.boxes import BoxTable
 from tb_structview._views.drawing.first_screen import MOST_BOXES
 from tb_structview._views.drawing.parts import DrawnBox
-from tb_structview._views.side_by_side.pairing import original
 from tb_structview._views.side_by_side.runs import STEPS
 from tb_structview._views.side_by_side.union import Slot, Union
 
@@ -28,12 +27,12 @@ def _touched_boxes(
     boxes = {drawing.boxes[index] for index in ids if index < len(drawing.boxes)}
     if change.kind == STEPS:
         return {_repeating_frame(box) for box in boxes}
-    return {original(box) for box in boxes}
+    return {box.original() for box in boxes}
 
 
 def _repeating_frame(box: DrawnBox) -> DrawnBox:
     frames = [frame for frame in box.ancestors() if frame.kind in ("repeat", "loop")]
-    return original(frames[0] if frames else box)
+    return (frames[0] if frames else box).original()
 
 
 def mark(union: Union, touched: Iterable[Slot], is_different: bool) -> None:

@@ -13,22 +13,15 @@ Pairs: TypeAlias = dict[DrawnBox, DrawnBox]
 LEAST_OVERLAP = 0.3
 
 
-def original(box: DrawnBox) -> DrawnBox:
-    """The box that stands for this one while its repeats are folded."""
-    while box.twin:
-        box = box.twin
-    return box
-
-
 def pair_boxes(a: Drawing, b: Drawing, op_pairs: dict[int, int]) -> Pairs:
     """From A's boxes to B's. Steps are paired by position, since only the first is shown."""
     pairs = _pair_leaves(a, b, op_pairs)
     _pair_ends(a, b, pairs)
     pairs.update(_pair_frames(pairs))
     _pair_by_neighbours(a, b, pairs)
-    later = {(original(box), at): box for box, at in _positions(b).items() if box.twin}
+    later = {(box.original(), at): box for box, at in _positions(b).items() if box.twin}
     for box, at in _positions(a).items():
-        first = pairs.get(original(box)) if box.twin else None
+        first = pairs.get(box.original()) if box.twin else None
         if first and (first, at) in later:
             pairs[box] = later.pop((first, at))
     return pairs
@@ -61,7 +54,7 @@ def _pair_leaves(a: Drawing, b: Drawing, op_pairs: dict[int, int]) -> Pairs:
             for op in unit.ops:
                 partner = b.box_of.get(op_pairs.get(op, -1))
                 if partner and partner.kind == box.kind:
-                    votes[original(box), original(partner)] += 1
+                    votes[box.original(), partner.original()] += 1
     return _best_first(pair for pair, _ in votes.most_common())
 
 
