@@ -7,7 +7,7 @@ from tb_structview._analysis.results import Analysis, Repeat
 from tb_structview._views.drawing.contents import count_parameters, describe_contents
 from tb_structview._views.drawing.copies import site_copies
 from tb_structview._views.drawing.first_screen import choose_first_screen
-from tb_structview._views.drawing.frame_labels import name_containers
+from tb_structview._views.drawing.frame_labels import name_containers, tell_calls_apart
 from tb_structview._views.drawing.membership import assign_ops
 from tb_structview._views.drawing.nesting import connect, nest
 from tb_structview._views.drawing.op_labels import label_ops
@@ -42,6 +42,7 @@ def draw(analysis: Analysis, repeats: Sequence[Repeat]) -> Drawing:
         if box.kind == "ops":
             label_ops(analysis, box)
     name_containers(analysis, root, repeats)
+    tell_calls_apart(root, copies)
     if add_sections(root):
         connect(root, graph.links)
     count_parameters(analysis, root)

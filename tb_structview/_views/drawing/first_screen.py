@@ -15,13 +15,14 @@ MOST_BOXES = 40
 FEWEST_BOXES = 4
 TALLEST_SCREENS = 2
 # How many more edges than closed boxes make a tangle.
-MOST_SPARE_EDGES = 7
+MOST_SPARE_EDGES = 10
 
 
 def choose_first_screen(analysis: Analysis, root: DrawnBox, edges: Iterable[Ends]) -> None:
     for box in root.walk():
         box.open = box is root or (box.kind == "step" and not box.title)
     trained = _trained(analysis, root)
+    trained_sizes = {box.parameters for box in trained} - {0, None}
     screen = _Screen(root, edges)
     queue: list[tuple[tuple[int, ...], list[DrawnBox]]] = []
 
@@ -33,15 +34,19 @@ def choose_first_screen(analysis: Analysis, root: DrawnBox, edges: Iterable[Ends
                 alike[box.subtitle, box.parameters].append(box)
         for boxes in alike.values():
             box = boxes[0]
-            # The parts of a model come before the layers of any one part.
-            order = (not _holds_parts(box), box.depth, box not in trained, -(box.parameters or 0))
+            order = (_dullness(box), box.depth, box not in trained, -(box.parameters or 0))
             heapq.heappush(queue, ((*order, box.id), boxes))
 
     offer([root])
     while queue:
         frames = heapq.heappop(queue)[1]
         first = frames[0]
-        says_it_all = first.layer_kind is not None or (analysis.sites and first.parameters == 0)
+        says_it_all = (
+            first.layer_kind is not None
+            or (bool(analysis.sites) and first.parameters == 0)
+            # A copy of a trained part, made for validation or for summaries.
+            or (trained.isdisjoint(frames) and first.parameters in trained_sizes)
+        )
         if (screen.has_one_box() or not says_it_all) and screen.try_open(frames):
             offer(frames)
     for box in root.walk():
@@ -62,9 +67,16 @@ def _is_unused(analysis: Analysis, box: DrawnBox) -> bool:
     return bool(container and box.kind == "loom" and not analysis.looms[container.number].used)
 
 
-def _holds_parts(frame: DrawnBox) -> bool:
-    return frame.kind != "scope" or any(
-        box.children and box.parameters != 0 and box.layer_kind is None for box in frame.children
+def _dullness(frame: DrawnBox) -> int:
+    """The parts of a model come before the layers of any one part, and arithmetic comes last."""
+    shown = _shown_inside(frame)
+    weighted = [box for box in shown if box.parameters != 0]
+    if 2 * len(weighted) < len(shown):
+        return 2
+    return (
+        0
+        if frame.kind != "scope" or any(box.children and not box.layer_kind for box in weighted)
+        else 1
     )
 
 

@@ -1,5 +1,6 @@
 """Names the frames of loops, conds, Looms and repeats."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 from tb_structview._analysis.results import Analysis, Repeat
@@ -78,3 +79,24 @@ def _shared_words(boxes: list[DrawnBox]) -> str:
 
 def _step_name(step: DrawnBox) -> str:
     return step.title or next((box.title for box in step.children if box.kind != "ops"), "repeat")
+
+
+def tell_calls_apart(root: DrawnBox, copies: dict[int, str]) -> None:
+    """Notes which call of a scope, or which part of one, each of its frames is."""
+    for parent in root.walk():
+        namesakes: dict[tuple[str, str], list[DrawnBox]] = defaultdict(list)
+        for box in parent.children:
+            if box.kind == "scope" and box.path:
+                namesakes[box.title, box.path].append(box)
+        for frames in (frames for frames in namesakes.values() if len(frames) > 1):
+            sites = [
+                {box.site: box.layer for box in frame.walk() if box.site is not None}
+                for frame in frames
+            ]
+            are_calls = len({frozenset(inside.values()) for inside in sites}) == 1
+            for number, (frame, inside) in enumerate(zip(frames, sites, strict=True), 1):
+                copy = last_part(copies.get(min(inside), "")) if are_calls and inside else ""
+                is_news = copy and copy != frame.title
+                frame.note = (
+                    f"as {copy}" if is_news else f"{'call' if are_calls else 'part'} {number}"
+                )

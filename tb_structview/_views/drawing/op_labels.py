@@ -96,8 +96,12 @@ def authors_name(analysis: Analysis, op: int) -> str:
     name = last_part(graph.names[op])
     if op in graph.declared_layers:
         return name
-    letters, type_letters = _letters(stem(name)), _letters(graph.types[op])
-    is_automatic = letters in type_letters or letters in op_tables.AUTOMATIC_NAMES
+    letters, type_letters = _letters(stem(name)), _letters(short_type(graph.types[op]))
+    is_automatic = (
+        type_letters.startswith(letters)
+        or (name[:1].isupper() and letters in type_letters)
+        or letters in op_tables.AUTOMATIC_NAMES
+    )
     return "" if is_automatic else name
 
 

@@ -75,4 +75,4 @@ HELPER_SCOPES = _table("""
 """)
 
 # What frameworks call an op that its author did not name, where that is not part of its type.
-AUTOMATIC_NAMES = _table("truediv stack where clipbyvalue floordiv input output x")
+AUTOMATIC_NAMES = _table("truediv matmul stack where clipbyvalue floordiv input output x")
