@@ -5,6 +5,7 @@ from dataclasses import replace
 from .._graph import OpGraph
 from .._sources.payload import Format, Payload
 from .keras import import_keras
+from .pytorch import import_pytorch, is_pytorch
 from .tensorflow import import_tensorflow
 
 
@@ -12,6 +13,8 @@ def import_graph(payload: Payload) -> OpGraph:
     """Raises GraphError for a graph that cannot be imported."""
     if payload.format is Format.KERAS_JSON:
         graph = import_keras(payload)
+    elif payload.format is Format.GRAPH_DEF and is_pytorch(payload.content):
+        graph = import_pytorch(payload)
     else:
         graph = import_tensorflow(payload)
     return replace(graph, warnings=tuple(dict.fromkeys(payload.warnings + graph.warnings)))

@@ -76,7 +76,7 @@ def _ancestors_of_outputs(graph: OpGraph) -> Iterable[int]:
 
 
 def _add_weavers(draft: Draft) -> None:
-    custom_types = {op_type for op_type in set(draft.graph.types) if not op_signature(op_type)}
+    custom_types = {op_type for op_type in draft.types_present if not op_signature(op_type)}
     for op in draft.ops_of_type(custom_types):
         if is_weaver(draft.nodes[op]):
             metadata = read_loom_metadata(draft.nodes[op])

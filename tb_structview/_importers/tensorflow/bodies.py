@@ -89,28 +89,33 @@ class BodyReader:
     def _read_inputs(self) -> None:
         body = self.body
         find: Any = (body.index | self._arguments if self._arguments else body.index).get
-        body.inputs = [tuple(map(find, node.input[:])) for node in body.nodes]
-        for op in [op for op, sources in enumerate(body.inputs) if None in sources]:
-            self._read_marked_inputs(op)
+        inputs = body.inputs
+        inputs += [()] * len(body.nodes)
+        for op, node in enumerate(body.nodes[:]):
+            texts = node.input[:]
+            if texts:
+                sources = tuple(map(find, texts))
+                inputs[op] = self._read_marked_inputs(op, texts) if None in sources else sources
 
-    def _read_marked_inputs(self, op: int) -> None:
+    def _read_marked_inputs(self, op: int, texts: list[str]) -> tuple[int, ...]:
         """The slower way, for a node whose inputs are not all bare names."""
-        body = self.body
-        sources, ports, controls = [], [], []
-        for text, source in zip(body.nodes[op].input[:], body.inputs[op], strict=True):
-            port = 0
-            if source is None:
-                if text[:1] == "^":
-                    controls.append(self.op(text[1:]))
-                    continue
-                source, port = self.tensor(text)
-            sources.append(source)
-            ports.append(port)
-        body.inputs[op] = tuple(sources)
-        if any(ports):
-            body.ports[op] = tuple(ports)
+        index = self.body.index
+        operands, controls = [], []
+        for text in texts:
+            if text[:1] == "^":
+                controls.append(index.get(text[1:]) or self.op(text[1:]))
+            elif text in index and text not in self._arguments:
+                operands.append((index[text], 0))
+            else:
+                operands.append(self.tensor(text))
         if controls:
-            body.controls[op] = tuple(controls)
+            self.body.controls[op] = tuple(controls)
+        if not operands:
+            return ()
+        sources, ports = zip(*operands, strict=True)
+        if any(ports):
+            self.body.ports[op] = ports
+        return sources
 
     def _first_port(self, op: int, output: str) -> int:
         node = self.body.nodes[op] if op >= 0 else None

@@ -54,7 +54,8 @@ class CallPlan:
                     repairs.note(Repair.RECURSIVE_FUNCTION, name)
                     del calls[op]
             self._costs[name] = self._cost(library[name].body, calls)
-        self._check(self._cost(body, self.top_level))
+        if self.top_level or len(body.names) > MAX_OPS:
+            self._check(self._cost(body, self.top_level))
 
     def _visit(self, name: str) -> Iterator[str]:
         body = self._library[name].body
@@ -64,6 +65,8 @@ class CallPlan:
     def _find_calls(self, body: Body, ops: Iterable[int]) -> dict[int, Call]:
         types = body.types
         callers = {kind for kind in set(types) if kind in _CALLERS or kind in self._library}
+        if not callers:
+            return {}
         calls = {op: _read_call(body.nodes[op]) for op in ops if types[op] in callers}
         return {op: call for op, call in calls.items() if self._can_inline(body, op, call)}
 
@@ -102,7 +105,7 @@ class CallPlan:
             raise GraphError(f"{origin}: calls are nested more than {MAX_NESTING} deep")
         if cost.ops > MAX_OPS:
             raise GraphError(
-                f"{origin}: with its calls inlined, the graph is over the limit of {MAX_OPS:,} ops"
+                f"{origin}: the graph has more than {MAX_OPS:,} ops, counting those of each call"
             )
 
 

@@ -11,7 +11,7 @@ _HANDLES = frozenset({"resource", "variant"})
 
 def find_caveats(draft: Draft) -> Iterator[str]:
     graph = draft.graph
-    if not _PYTHON_CALLS.isdisjoint(graph.types):
+    if not _PYTHON_CALLS.isdisjoint(draft.types_present):
         yield "The graph calls Python functions, and the file does not hold their code."
     unshaped = {
         variable.name

@@ -1,6 +1,6 @@
 """The op graph while it is being built, beside the NodeDefs that it comes from."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Container, Sequence, Set
 from typing import Any
 
 from ..._graph import TOP_LEVEL, OpGraph, Region, Tensor
@@ -50,9 +50,12 @@ class Draft:
         # What callees say of the resources passed to them: each with a dtype and a shape.
         self.described_handles: list[tuple[Tensor, Any]] = []
         self.callers: dict[int, int] = {}  # The call, loop or cond that each inlined op came from.
+        self.types_present = set(body.types)
         self._names = UniqueNames(body.index)
 
-    def ops_of_type(self, wanted: Container[str]) -> list[int]:
+    def ops_of_type(self, wanted: Set[str]) -> list[int]:
+        if wanted.isdisjoint(self.types_present):
+            return []
         return [op for op, op_type in enumerate(self.graph.types) if op_type in wanted]
 
     def add_op(self, name: str, op_type: str, region: int, node: Any = None) -> int:
@@ -63,6 +66,7 @@ class Draft:
         self.nodes.append(node)
         graph.names.append(name)
         graph.types.append(op_type)
+        self.types_present.add(op_type)
         graph.inputs.append(())
         if region != TOP_LEVEL:
             graph.region_of[op] = region

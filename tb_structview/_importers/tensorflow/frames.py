@@ -67,7 +67,8 @@ class _Frame:
 
 def mark_frames(draft: Draft, ops: range, region: int = TOP_LEVEL) -> None:
     """Adds the regions and merges among `ops`, which all lie in `region`."""
-    if not _OPENERS.isdisjoint(draft.graph.types[ops.start : ops.stop]):
+    has_openers = not _OPENERS.isdisjoint(draft.types_present)
+    if has_openers and not _OPENERS.isdisjoint(draft.graph.types[ops.start : ops.stop]):
         _FrameFinder(draft, ops, region).run()
 
 

@@ -79,7 +79,7 @@ def _last_part(name: str) -> str:
 def _folded_weights(draft: Draft, uses: Uses) -> dict[int, list[int]]:
     """Tools that optimize a graph for inference remove the readers too."""
     graph = draft.graph
-    if KERNEL_USERS.isdisjoint(graph.types):
+    if KERNEL_USERS.isdisjoint(draft.types_present):
         return {}
     named = [op for op in draft.ops_of_type({"Const"}) if _has_weight_name(graph.names[op])]
     weights = [op for op in named if _could_be_weight(draft, op) and op in uses.readers]

@@ -29,6 +29,7 @@ _ADDS = frozenset({"Add", "AddV2"})
 _FUSED_BATCH_NORM_OPERANDS = {1: "gamma", 2: "beta", 3: "moving_mean", 4: "moving_variance"}
 _GRADIENT_SCOPE = re.compile(r"(?:^|/)(?:gradient_tape|gradients)(?:_\d+)?/")
 _RECURRENT_SCOPE = re.compile(r"lstm|gru|rnn|cell", re.IGNORECASE)
+_CELL_KERNEL = "cell kernel"  # Becomes kernel or recurrent_kernel.
 _STATE = "state"
 _UNKNOWN = "variable"
 
@@ -45,7 +46,7 @@ def name_by_use(draft: Draft, uses: Uses, accesses: Mapping[int, Sequence[int]])
     taken = {variable.name for op, variable in variables.items() if op not in accesses}
     names = UniqueNames(taken)
     for scope, parts in layers.items():
-        for op, part in zip(parts, _refined(scope, list(parts.values())), strict=True):
+        for op, part in zip(parts, _refined(list(parts.values())), strict=True):
             name = names.free(f"{scope}/{part}" if scope else part)
             taken.add(name)
             variables[op] = replace(variables[op], name=name)
@@ -79,6 +80,8 @@ def _part_played(draft: Draft, uses: Uses, accesses: list[int], scope: str, is_s
     reads = (op for op in accesses if types[op] not in ASSIGNMENTS)
     use = next((use for read in reads for use in uses.applications(read)), None)
     part = use and _fixed_part(types[use.op], use.position)
+    if use and part == "kernel" and _is_recurrent(draft, use.op, scope):
+        return _CELL_KERNEL
     if part:
         return part
     writers = (op for op in accesses if types[op] in ASSIGNMENTS)
@@ -87,9 +90,15 @@ def _part_played(draft: Draft, uses: Uses, accesses: list[int], scope: str, is_s
     return _UNKNOWN if is_scalar else _arithmetic_part(draft, uses, use)
 
 
+def _is_recurrent(draft: Draft, op: int, scope: str) -> bool:
+    region = draft.graph.region_of.get(op)
+    is_in_loop = region is not None and draft.graph.regions[region].kind == "loop"
+    return bool(scope) and (is_in_loop or bool(_RECURRENT_SCOPE.search(scope.rpartition("/")[2])))
+
+
 def _fixed_part(op_type: str, position: int) -> str | None:
     if op_type in KERNEL_USERS:
-        return "kernel"
+        return "depthwise_kernel" if op_type.startswith("Depthwise") else "kernel"
     if op_type in _GATHERS and position == 0:
         return "embeddings"
     if op_type.startswith("FusedBatchNorm"):
@@ -111,11 +120,15 @@ def _arithmetic_part(draft: Draft, uses: Uses, use: Use) -> str:
     return _UNKNOWN
 
 
-def _refined(scope: str, parts: list[str]) -> list[str]:
+def _refined(parts: list[str]) -> list[str]:
     """What one weight is called can depend on the others in its layer."""
-    if parts.count("kernel") == 2 and _RECURRENT_SCOPE.search(scope.rpartition("/")[2]):
-        parts[parts.index("kernel", parts.index("kernel") + 1)] = "recurrent_kernel"
-    if "kernel" not in parts and ("gamma" in parts or "moving_variance" in parts):
+    if parts.count(_CELL_KERNEL) == 2:
+        parts[parts.index(_CELL_KERNEL)] = "kernel"
+        parts[parts.index(_CELL_KERNEL)] = "recurrent_kernel"
+    plain = "pointwise_kernel" if "depthwise_kernel" in parts else "kernel"
+    parts = [plain if part in ("kernel", _CELL_KERNEL) else part for part in parts]
+    has_kernel = any(part.endswith("kernel") for part in parts)
+    if not has_kernel and ("gamma" in parts or "moving_variance" in parts):
         parts = ["beta" if part == "bias" else part for part in parts]
         if parts.count(_STATE) == 2:
             parts[parts.index(_STATE)] = "moving_mean"

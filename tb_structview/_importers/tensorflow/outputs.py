@@ -8,6 +8,7 @@ from ..._graph import Tensor
 from .bodies import is_port
 from .draft import Draft
 from .repairs import Repair, list_names
+from .variables import DECLARATIONS
 
 _DEFAULT_SIGNATURES = ("serving_default", "serve", "predict")
 _INTERNAL_SIGNATURE_PREFIX = "__saved_model_"
@@ -61,7 +62,10 @@ def _is_function(draft: Draft) -> bool:
     if any(node and (node.op == "_Arg" or "_user_specified_name" in node.attr) for node in inputs):
         return True
     # Freezing drops that attribute, but keeps the names of the captured variables.
-    return any(name.endswith("/ReadVariableOp/resource") for name in draft.graph.names)
+    is_frozen = DECLARATIONS.isdisjoint(draft.types_present)
+    return is_frozen and any(
+        name.endswith("/ReadVariableOp/resource") for name in draft.graph.names
+    )
 
 
 def _tensor_names(output: Any) -> list[str]:

@@ -42,7 +42,7 @@ class Uses:
     def accesses(self) -> dict[int, list[int]]:
         """The ops that read or write the variable behind each resource handle."""
         draft, graph = self._draft, self._draft.graph
-        applying = {op_type for op_type in set(graph.types) if op_type.startswith(_OTHER_ACCESS)}
+        applying = {op_type for op_type in draft.types_present if op_type.startswith(_OTHER_ACCESS)}
         accesses = defaultdict(list)
         for op in draft.ops_of_type(_READS | ASSIGNMENTS | applying):
             operands = graph.operands(op)

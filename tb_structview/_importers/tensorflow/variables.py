@@ -13,7 +13,7 @@ from .draft import Draft
 from .dtypes import dtype_name
 from .repairs import Repair
 
-_DECLARATIONS = frozenset({"Variable", "VariableV2", "VarHandleOp", "AutoReloadVariable"})
+DECLARATIONS = frozenset({"Variable", "VariableV2", "VarHandleOp", "AutoReloadVariable"})
 _TRAINABLE_COLLECTION = "trainable_variables"
 _PARTITION = re.compile(r"(.+)/part_(\d{1,9})")
 # A copy is named <variable>/replica_1, or after its reader: replica_1/<layer>/kernel.
@@ -24,7 +24,7 @@ _REPLICA_UPDATE = re.compile(r"update_[1-9]\d*(?=(?:_\d+)?/(?:state|variable)(?:
 
 def add_declared_variables(draft: Draft) -> None:
     graph = draft.graph
-    for op in draft.ops_of_type(_DECLARATIONS):
+    for op in draft.ops_of_type(DECLARATIONS):
         attributes = draft.nodes[op].attr
         shape, dtype = attributes.get("shape"), attributes.get("dtype")
         name = graph.names[op]
