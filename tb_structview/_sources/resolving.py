@@ -28,8 +28,15 @@ def list_graphs(source: str | os.PathLike[str]) -> Listing:
     return _search(source)[0]
 
 
-def find_graphs(source: str | os.PathLike[str]) -> list[LoggedGraph]:
-    return list_graphs(source).graphs
+def find_graphs(path: str | os.PathLike[str]) -> list[LoggedGraph]:
+    """Lists every graph in a file or under a folder, run by run, without parsing any.
+
+    A path that holds no graph gives an empty list; `load` on the same path says why.
+
+    Raises:
+        GraphError: If the path does not exist.
+    """
+    return list_graphs(path).graphs
 
 
 def choose_graph(source: str | os.PathLike[str]) -> LoggedGraph:

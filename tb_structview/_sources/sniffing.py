@@ -89,17 +89,21 @@ def sniff(content: Region) -> Sniffed:
 
 
 def _text_kind(text: str) -> Kind | None:
+    mentions_keras = "class_name" in text
     if text.lstrip().startswith(("{", '"')):
-        if "class_name" not in text:  # A run may hold much other JSON, which is slow to parse.
+        if '"schema"' in text and '"fingerprint"' in text and not mentions_keras:
+            raise NotAGraph("is a stored description, which holds no graph; only diff takes it")
+        if not mentions_keras:  # A run may hold much other JSON, which is slow to parse.
             raise NotAGraph(NOT_KERAS_JSON)
         return Kind.KERAS_JSON
     bare = _COMMENT_OR_STRING.sub("", text)
     field = _TEXT_FIELD.search(bare)
-    if field is None or not _OP_FIELD.search(bare):
-        return None
-    if not _FIRST_FIELD.match(bare):
+    kind = _TEXT_FIELDS[field[1]] if field and _OP_FIELD.search(bare) else None
+    if kind and _FIRST_FIELD.match(bare):
+        return kind
+    if kind or mentions_keras:
         raise NotAGraph("has other text before or around its graph; remove that")
-    return _TEXT_FIELDS[field[1]]
+    return None
 
 
 def _binary_kind(content: Region) -> Kind | None:

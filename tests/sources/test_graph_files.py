@@ -143,6 +143,8 @@ OTHER_FILES = {
     "web page": b"<!DOCTYPE html><pre>node { }</pre>",
     "other text before": f"In [1]: print(graph)\n{TEXT}".encode(),
     "holds no graph": b'graph { node { input: "x" op_type: "Relu" } }',
+    "around its graph": f"```json\n{KERAS}\n```".encode(),
+    "stored description": b'{"fingerprint": "sv1-0", "schema": 1}',
     "PyTorch": zipped({"model/data.pkl": ""}),
     "zip archive": zipped({"notes.txt": ""}),
     "not a Keras model": b'{"learning_rate": 0.1}',
