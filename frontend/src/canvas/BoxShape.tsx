@@ -36,6 +36,7 @@ export function BoxShape({ box, side, colour, state }: Props) {
     />
   );
   if (!face || !label) {
+    if (item.children.some((child) => child.place.faces[side])) return null;
     return (
       <g
         class={`gap ${state}`}
@@ -172,9 +173,7 @@ function Badges({ face, box }: { face: Face; box: DrawnBox }) {
     { kind: status, text: !isSaidInside && STATUS_BADGES.get(status) },
     {
       kind: "count",
-      text:
-        face.count !== null &&
-        `${face.kind === "repeat" ? "×" : "loop ×"} ${fullCount(face.count)}`,
+      text: face.count !== null && `× ${fullCount(face.count)}`,
     },
     {
       kind: "shared",

@@ -4,7 +4,7 @@ import { sum } from "../data/collections";
 import { dotted } from "../data/wording";
 import { faceOf } from "../diagram/place";
 import type { Drawing } from "../layout/drawing";
-import { aim } from "../state/actions";
+import { type Aim, aim } from "../state/actions";
 import { loadOps, selectedPlace } from "../state/drawn";
 import { update, view } from "../state/view";
 import { Camera } from "./camera";
@@ -72,18 +72,19 @@ function useOps({ scene }: Drawing): void {
 /** Moves the camera. It comes after the panes, so that they have been measured by then. */
 function Framing({ drawing }: { drawing: Drawing }) {
   const before = useRef<Drawing | null>(null);
+  const followed = useRef<Aim | null>(null);
   const [at, wish, size] = [view.at.value, aim.value, camera.size.value];
   useLayoutEffect(() => {
-    const { width } = camera.size.peek();
-    if (!width || !size) return;
+    if (!camera.size.peek().width) return;
     const previous = before.current;
     before.current = drawing;
     if (at && (at !== restedAt || !previous)) camera.jumpTo(at);
     else if (!at && !(wish && "hold" in wish)) camera.jumpTo(firstSpot(camera, drawing));
     restedAt = at;
-    if (!wish) return;
+    // A box that waits for its ops is laid out once more when they come, and is followed again.
+    if (!wish || (wish === followed.current && drawing === previous)) return;
+    followed.current = wish;
     follow(camera, wish, previous, drawing);
-    // A box that waits for its ops is laid out once more when they come.
     if (!drawing.scene.waitsForOps) aim.value = null;
   }, [drawing, at, wish, size]);
   return null;

@@ -16,7 +16,7 @@ function pathThrough(points: Point[]): string {
 }
 
 export function EdgeShape({ edge, side, state }: { edge: DrawnEdge; side: number; state: string }) {
-  const { link, points, reversed } = edge;
+  const { link, points, reversed, target } = edge;
   const stroke = link.strokes[side];
   if (!stroke) return null;
   const tip = reversed ? points[0] : points[points.length - 1];
@@ -26,6 +26,9 @@ export function EdgeShape({ edge, side, state }: { edge: DrawnEdge; side: number
     x,
     y: reversed ? Math.max(y, base) : Math.min(y, base),
   }));
+  // An edge runs on through a gap, to where the next one starts.
+  if (!hasHead && !reversed && target.form !== "frame")
+    line.push({ x: target.x + target.width / 2, y: target.y + target.height });
   const kinds = [
     stroke.inferred && "inferred",
     link.back && "back",

@@ -26,6 +26,7 @@ interface Props {
 /** One side of the drawing, under the pointer's control. */
 export function Pane({ drawing, side, camera, paint }: Props) {
   const element = useRef<SVGSVGElement>(null);
+  const usedControl = useRef(false);
   useLayoutEffect(() => camera.attach(element.current as SVGSVGElement), [camera]);
 
   const read = (event: Event, attribute: string) =>
@@ -43,7 +44,6 @@ export function Pane({ drawing, side, camera, paint }: Props) {
     if (item && action) CONTROLS.get(action)?.(item);
     else select(item?.place ?? null);
   };
-  const usedControl = useRef(false);
   const onDoubleClick = (event: MouseEvent) => {
     const item = itemOf(event);
     if (item && !usedControl.current) toggle(item.place);
@@ -55,7 +55,6 @@ export function Pane({ drawing, side, camera, paint }: Props) {
   };
 
   return (
-    // biome-ignore lint/a11y/useKeyWithClickEvents: the canvas around the panes takes the keys
     <svg
       ref={element}
       class="picture"

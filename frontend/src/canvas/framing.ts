@@ -10,6 +10,7 @@ import type { Spot } from "../state/address";
 import { type Camera, LEAST_READABLE_ZOOM, READABLE_ZOOM } from "./camera";
 
 const MARGIN = 16;
+const MOST_CHANGES_WEIGHED = 60;
 
 export function boxAt({ scene, boxes }: Drawing, key: string): DrawnBox | undefined {
   const place = scene.diagram.find(key);
@@ -17,12 +18,15 @@ export function boxAt({ scene, boxes }: Drawing, key: string): DrawnBox | undefi
   return item && boxes[item.id];
 }
 
-/** All of the drawing if that can be read; otherwise its first change, or else its start. */
+/** All of the drawing if that can be read; otherwise the most changes that fit, or else its start. */
 export function firstSpot(camera: Camera, drawing: Drawing): Spot {
   const [whole, ...boxes] = drawing.boxes;
   const closed = boxes.filter(({ form }) => form !== "frame");
   const edited = ({ item }: DrawnBox) => !["same", "holds-change"].includes(item.place.status);
-  const change = closed.find(edited) ?? boxes.find(edited);
+  const change = busiest(
+    camera,
+    closed.some(edited) ? closed.filter(edited) : boxes.filter(edited),
+  );
   const inputs = closed.filter(({ item }) => faceOf(item.place).kind === "input");
   const [start = whole] = (inputs.length ? inputs : closed).toSorted((a, b) => a.y - b.y);
   const zoom = camera.zoomToFit(whole);
@@ -32,6 +36,20 @@ export function firstSpot(camera: Camera, drawing: Drawing): Spot {
     change ?? start,
     zoom >= LEAST_READABLE_ZOOM ? zoom : READABLE_ZOOM,
   );
+}
+
+/** Of the groups of boxes that can be read on one screen, the bounds of the largest. */
+function busiest(camera: Camera, boxes: Rect[]): Rect | undefined {
+  const sorted = boxes.toSorted((a, b) => a.y - b.y).slice(0, MOST_CHANGES_WEIGHED);
+  const groups = sorted.map((first, index) => {
+    const group = [first];
+    for (const box of sorted.slice(index + 1)) {
+      if (camera.zoomToFit(enclose([...group, box])) >= READABLE_ZOOM) group.push(box);
+    }
+    return group;
+  });
+  const [best] = groups.sort((a, b) => b.length - a.length);
+  return best && enclose(best);
 }
 
 /** Centres a rectangle, as far as that leaves no part of the pane needlessly empty. */

@@ -3,6 +3,9 @@
 import { remember } from "./collections";
 import type { VariableEntry } from "./documents";
 
+/** So few say nothing while closed, and are opened however much they hold. */
+const FEW_TOP_SCOPES = 3;
+
 /** A scope, or with an index a leaf. */
 export interface Branch {
   key: string;
@@ -110,7 +113,7 @@ export function depthThatFits(root: Branch, most: number): number {
   for (; level.length; depth++) {
     level = level.flatMap(({ children }) => children);
     count += level.length;
-    if (count > most) break;
+    if (count > most && (depth > 0 || root.children.length > FEW_TOP_SCOPES)) break;
   }
   return depth;
 }

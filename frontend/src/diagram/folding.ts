@@ -1,8 +1,8 @@
 /** What the user has opened, and so which of a place's children are on screen. */
 
 import { clamp } from "../data/collections";
-import { canOpen, faceOf, lineage, type Place } from "./place";
 import type { Diagram } from "./diagram";
+import { canOpen, faceOf, lineage, type Place } from "./place";
 
 /** Boxes in one frame. Ordering this many takes about a tenth of a second. */
 export const PAGE_SIZE = 100;

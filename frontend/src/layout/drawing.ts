@@ -1,14 +1,15 @@
 /** Lays out a scene: each open frame on its own, from the innermost out. */
 
-import { append, groupBy, largest, reach, remember } from "../data/collections";
+import { append, groupBy, reach, remember } from "../data/collections";
 import { type Link, linksOf } from "../diagram/links";
 import { lineage } from "../diagram/place";
 import type { Item, Scene } from "../diagram/scene";
-import { type Lane, layOutFrame, type Outline, type Trim } from "./frame";
-import { overlap, type Point, type Rect, type Size } from "./geometry";
+import { layOutFrame, type Trim } from "./frame";
+import { moved, type Point, type Rect, type Size } from "./geometry";
+import type { Lane, Outline } from "./grid";
 import { closedSize, type Form, formOf, type Label, labelsOf, trimOf } from "./labels";
 import { BORDER } from "./order";
-import { textWidth } from "./text";
+import { placeShapes } from "./shapes";
 
 const NO_TRIM: Trim = {
   headerHeight: 12,
@@ -17,12 +18,10 @@ const NO_TRIM: Trim = {
   noteWidth: 0,
   footerWidth: 0,
 };
-/** Layers in a frame are made equally wide if that widens none by more than this. */
-const MOST_WIDENING = 110;
+/** Layers in a frame whose widths differ by no more than this are made equally wide. */
+const MOST_WIDENING = 70;
 /** The least width of a layer in a drawing that is one chain. */
 const CHAIN_WIDTH = 230;
-/** Past this many edges, their shapes would hide the drawing. */
-const MOST_LABELLED_EDGES = 600;
 
 export interface DrawnBox extends Rect {
   item: Item;
@@ -34,6 +33,7 @@ export interface DrawnEdge {
   link: Link;
   /** From top to bottom. */
   points: Point[];
+  target: DrawnBox;
   /** Its arrow is at the top. */
   reversed: boolean;
   /** Where its shape is written, if there is room. */
@@ -61,18 +61,28 @@ export function layOut(scene: Scene): Drawing {
   const courses = links.map(courseOf);
   for (const siblings of groupBy(courses, ({ frame }) => frame).values()) breakCycles(siblings);
   const lanes = scene.items.map(() => new Map<string, Lane>());
-  const legs = courses.map((course) => legsOf(course, lanes));
-  const boxes = placeBoxes(scene, lanes, isChain(links));
-  const edges = courses.map(({ link, reversed, frame }, index): DrawnEdge => {
-    const placed = legs[index].map((leg) => {
-      const { x, y } = boxes[leg.frame.id];
-      return leg.lane.points.map((point) => ({ x: point.x + x, y: point.y + y }));
-    });
-    const [start] = placed[legs[index].findIndex((leg) => leg.frame === frame)];
-    return { link, reversed, points: placed.flat(), labelAt: { x: start.x + 7, y: start.y + 16 } };
+  const bundles = bundlesOf(links);
+  const legs = courses.map((course, index) => legsOf(course, bundles[index], lanes));
+  const { boxes, routes } = placeBoxes(scene, lanes, isChain(links));
+  const edges = courses.map(({ link, reversed }, index): DrawnEdge => {
+    const points = legs[index].flatMap(({ frame, lane }) =>
+      moved(routes.get(lane) ?? [], boxes[frame.id]),
+    );
+    return { link, reversed, points, target: boxes[link.target.id], labelAt: null };
   });
-  thinLabels(edges, boxes);
+  placeShapes(edges, boxes);
   return { scene, boxes, edges, width: boxes[0].width, height: boxes[0].height };
+}
+
+/** Each link runs with the others at its busier end. A bundle only fans out or only fans in, so it is never ambiguous. */
+function bundlesOf(links: Link[]): number[] {
+  const leaving = groupBy(links, ({ source }) => source);
+  const arriving = groupBy(links, ({ target }) => target);
+  return links.map(({ source, target }) =>
+    (arriving.get(target)?.length ?? 0) > (leaving.get(source)?.length ?? 0)
+      ? 2 * target.id + 1
+      : 2 * source.id,
+  );
 }
 
 function courseOf(link: Link): Course {
@@ -105,16 +115,19 @@ function breakCycles(courses: Course[]): void {
 }
 
 /** The lanes that an edge takes: out of the frames around one end, across, and into the others. */
-function legsOf({ frame, upper, lower, reversed }: Course, lanes: Map<string, Lane>[]) {
-  const signal = 2 * upper[upper.length - 1].id + Number(reversed);
+function legsOf(
+  { frame, upper, lower, reversed }: Course,
+  shared: number,
+  lanes: Map<string, Lane>[],
+) {
+  const bundle = 2 * shared + Number(reversed);
   const leg = (holder: Item, from: number, to: number) => ({
     frame: holder,
-    lane: remember(lanes[holder.id], `${from} ${to} ${signal}`, () => ({
+    lane: remember(lanes[holder.id], `${from} ${to} ${bundle}`, () => ({
       from,
       to,
-      signal,
+      bundle,
       reversed,
-      points: [],
     })),
   });
   return [
@@ -133,19 +146,19 @@ function isChain(links: Link[]): boolean {
   return forward.length > 0 && ends.every((items) => new Set(items).size === forward.length);
 }
 
-function placeBoxes(scene: Scene, lanes: Map<string, Lane>[], chain: boolean): DrawnBox[] {
+function placeBoxes(scene: Scene, lanes: Map<string, Lane>[], chain: boolean) {
+  const routes = new Map<Lane, Point[]>();
   const boxes = scene.items.map((item): DrawnBox => {
     const [form, labels] = [formOf(item), labelsOf(item)];
     return { item, form, labels, x: 0, y: 0, ...closedSize(form, labels) };
   });
   const outlines: Outline[] = [...boxes];
-  if (chain) evenOut(boxes, CHAIN_WIDTH);
+  if (chain)
+    for (const card of boxes.filter(isCard)) card.width = Math.max(card.width, CHAIN_WIDTH);
+  if (chain) evenOut(boxes);
   for (const { item, labels } of boxes.toReversed()) {
     if (!item.children.length) continue;
-    evenOut(
-      item.children.map(({ id }) => boxes[id]),
-      0,
-    );
+    evenOut(item.children.map(({ id }) => boxes[id]));
     const children = item.children.map(({ id }) => outlines[id]);
     const frame = layOutFrame(
       children,
@@ -153,6 +166,7 @@ function placeBoxes(scene: Scene, lanes: Map<string, Lane>[], chain: boolean): D
       item.parent ? trimOf(item, labels) : NO_TRIM,
     );
     outlines[item.id] = frame;
+    for (const [lane, points] of frame.routes) routes.set(lane, points);
     Object.assign(boxes[item.id], { width: frame.width, height: frame.height });
     for (const { id, index } of item.children) Object.assign(boxes[id], frame.rects[index]);
   }
@@ -161,37 +175,15 @@ function placeBoxes(scene: Scene, lanes: Map<string, Lane>[], chain: boolean): D
     box.x += boxes[box.item.parent.id].x;
     box.y += boxes[box.item.parent.id].y;
   }
-  return boxes;
+  return { boxes, routes };
 }
 
-function evenOut(boxes: DrawnBox[], least: number): void {
-  const cards = boxes.filter(({ form }) => form === "card" || form === "group");
-  const width = largest(
-    cards.map((card) => card.width),
-    least,
-  );
-  if (least || cards.every((card) => width - card.width <= MOST_WIDENING)) {
-    for (const card of cards) card.width = width;
-  }
-}
+const isCard = ({ form }: DrawnBox) => form === "card" || form === "group";
 
-/** Keeps a shape only where it is news, and covers no other shape. */
-function thinLabels(edges: DrawnEdge[], boxes: DrawnBox[]): void {
-  const taken: Rect[] = [];
-  for (const edge of edges) {
-    const { labelAt, link } = edge;
-    const shapes = link.strokes.flatMap((stroke) => stroke?.shape || []);
-    const isSaid = boxes[link.source.id].form === "pill";
-    edge.labelAt = null;
-    if (!labelAt || edge.reversed || isSaid || !shapes.length || edges.length > MOST_LABELLED_EDGES)
-      continue;
-    const rect = {
-      ...labelAt,
-      width: largest(shapes.map((shape) => textWidth(shape, "plain"))) + 4,
-      height: 12,
-    };
-    if (taken.some((other) => overlap(rect, other))) continue;
-    taken.push(rect);
-    edge.labelAt = labelAt;
+function evenOut(boxes: DrawnBox[]): void {
+  let width = Infinity;
+  for (const card of boxes.filter(isCard).sort((a, b) => b.width - a.width)) {
+    if (width - card.width > MOST_WIDENING) width = card.width;
+    card.width = width;
   }
 }

@@ -27,3 +27,7 @@ export function enclose(rects: Rect[]): Rect {
   const bottom = largest(rects.map((rect) => rect.y + rect.height));
   return { x, y, width: right - x, height: bottom - y };
 }
+
+export function moved<T extends Point>(points: T[], by: Point): T[] {
+  return points.map((point) => ({ ...point, x: point.x + by.x, y: point.y + by.y }));
+}

@@ -7,7 +7,7 @@ import { type Face, faceOf } from "../diagram/place";
 import type { Item } from "../diagram/scene";
 import type { Trim } from "./frame";
 import type { Size } from "./geometry";
-import { shorten, textWidth } from "./text";
+import { shorten, textWidth, truncate } from "./text";
 
 /** An open frame, a closed one, a layer, a box without weights, or an input or output. */
 export type Form = "frame" | "group" | "card" | "chip" | "pill";
@@ -37,21 +37,24 @@ export function formOf({ place, children }: Item): Form {
 export function labelsOf(item: Item): (Label | null)[] {
   const form = formOf(item);
   return item.place.faces.map((face, side) => {
-    const siblings = item.parent?.children.map(({ place }) => faceOf(place, side).title) ?? [];
+    const siblings = () =>
+      item.parent?.children.map(({ place }) => faceOf(place, side).title) ?? [];
     return face && label(face, form, siblings);
   });
 }
 
-function label(face: Face, form: Form, siblings: string[]): Label {
+function label(face: Face, form: Form, siblings: () => string[]): Label {
   const note = face.parameters ? shortCount(face.parameters) : "";
   const subtitle = face.subtitle === face.title ? "" : face.subtitle;
   if (form === "frame") {
     const title = shorten(face.title, "heading", WIDEST_HEADING, siblings);
-    return { title, subtitle: "", note: dotted(shorten(subtitle, "plain", WIDEST_HEADING), note) };
+    // The rest of a subtitle sums up the contents, which an open frame shows.
+    const nature = face.kind === "scope" ? "" : subtitle.split(" · ")[0];
+    return { title, subtitle: "", note: dotted(truncate(nature, "plain", WIDEST_HEADING), note) };
   }
   const font = form === "pill" ? "plain" : form === "chip" ? "heading" : "title";
   const title = shorten(face.title, font, WIDEST_TEXT, siblings);
-  const detail = shorten(subtitle, "plain", WIDEST_TEXT);
+  const detail = truncate(subtitle, "plain", WIDEST_TEXT);
   return form === "pill"
     ? { title: dotted(title, detail), subtitle: "", note: "" }
     : { title, subtitle: detail, note };

@@ -5,13 +5,12 @@
  */
 
 import { Graph, layout } from "@dagrejs/dagre";
-import { groupBy, largest, reach, rememberRecent, sum } from "../data/collections";
+import { groupBy, largest, rememberRecent, sum } from "../data/collections";
 
 /** In a pair, stands for the frame's top border as a source and its bottom border as a target. */
 export const BORDER = -1;
 /** Rows crossed by all of a frame's edges together. dagre takes about 0.1 s for this many. */
 const SPAN_BUDGET = 500;
-const MOST_PARTS_IN_A_ROW = 5;
 const REMEMBERED_ORDERS = 500;
 
 export type Pair = [source: number, target: number];
@@ -34,6 +33,7 @@ export function orderRows(count: number, pairs: Pair[]): Order {
 }
 
 function order(count: number, pairs: Pair[]): Order {
+  if (count === 1) return { rows: [1], rowCount: 3, positions: [0], passes: pairs.map(() => []) };
   const [top, bottom] = [count, count + 1];
   const real = pairs.map(([a, b]): Pair => [a === BORDER ? top : a, b === BORDER ? bottom : b]);
   const { kept, span } = withinBudget(count + 2, real);
@@ -43,7 +43,7 @@ function order(count: number, pairs: Pair[]): Order {
   for (const box of [...Array(count).keys(), ...used])
     graph.setNode(`${box}`, { width: 10, height: 10 });
   for (const pair of kept) join(pair, Math.max(...pair) < count ? 4 : 2);
-  for (const pair of scaffold(count, real, used)) join(pair, 1);
+  for (const pair of scaffold(count, real)) join(pair, 1);
   layout(graph, { disableOptimalOrderHeuristic: span > 2 * SPAN_BUDGET });
 
   // dagre keeps every other rank for edge labels.
@@ -80,39 +80,15 @@ function readingDirection(rows: number[], xs: number[]): number {
   return sum(steps) < 0 ? -1 : 1;
 }
 
-/** Edges that are not drawn: they hold the borders outermost, and stack unconnected parts. */
-function scaffold(count: number, pairs: Pair[], borders: number[]): Pair[] {
-  const stacked = stackParts(count, pairs);
-  const sources = new Set([...pairs, ...stacked].map(([a]) => a));
-  const targets = new Set([...pairs, ...stacked].map(([, b]) => b));
+/** Edges that are not drawn, which hold the borders above and below all boxes. */
+function scaffold(count: number, pairs: Pair[]): Pair[] {
+  const [top, bottom] = [count, count + 1];
+  const sources = new Set(pairs.map(([a]) => a));
+  const targets = new Set(pairs.map(([, b]) => b));
   const boxes = [...Array(count).keys()];
-  const first = borders.includes(count) ? boxes.filter((box) => !targets.has(box)) : [];
-  const last = borders.includes(count + 1) ? boxes.filter((box) => !sources.has(box)) : [];
-  return [
-    ...stacked,
-    ...first.map((box): Pair => [count, box]),
-    ...last.map((box): Pair => [box, count + 1]),
-  ];
-}
-
-/** Many unconnected parts in one row would make a sliver, so they are hung in columns. */
-function stackParts(count: number, pairs: Pair[]): Pair[] {
-  const neighbours = groupBy([...pairs, ...pairs.map(([a, b]): Pair => [b, a])], ([a]) => a);
-  const partOf = (starts: number[]) =>
-    reach(starts, (box) => neighbours.get(box)?.map(([, b]) => b));
-  const seen = partOf([count, count + 1]);
-  const parts: number[][] = [];
-  for (let box = 0; box < count; box++) {
-    if (seen.has(box)) continue;
-    const part = [...partOf([box])];
-    for (const member of part) seen.add(member);
-    parts.push(part);
-  }
-  if (parts.length <= MOST_PARTS_IN_A_ROW) return [];
-  const depth = depths(count + 2, pairs);
-  for (const part of parts) part.sort((a, b) => depth[a] - depth[b]);
-  const columns = Math.min(MOST_PARTS_IN_A_ROW, Math.ceil(Math.sqrt(parts.length / 2)));
-  return parts.slice(columns).map((part, index) => [parts[index].at(-1) as number, part[0]]);
+  const first = sources.has(top) ? boxes.filter((box) => !targets.has(box)) : [];
+  const last = targets.has(bottom) ? boxes.filter((box) => !sources.has(box)) : [];
+  return [...first.map((box): Pair => [top, box]), ...last.map((box): Pair => [box, bottom])];
 }
 
 /** The length of the longest path to each node. */

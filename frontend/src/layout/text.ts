@@ -11,7 +11,7 @@ const FONTS = {
 const REMEMBERED_WIDTHS = 20_000;
 /** Per character, where there is no canvas to measure with. */
 const TYPICAL_WIDTH = 7;
-/** Letters kept before the one that tells a name from its sibling's. */
+/** Letters kept beside the one that tells a name from its sibling's. */
 const LEAD_IN = 4;
 
 export type Font = keyof typeof FONTS;
@@ -29,17 +29,41 @@ export function textWidth(text: string, font: Font): number {
   });
 }
 
-/** Cuts text to a width. It loses its middle, unless that is what tells it from a sibling. */
-export function shorten(text: string, font: Font, width: number, siblings: string[] = []): string {
-  const full = textWidth(text, font);
-  if (full <= width) return text;
+/** Cuts a name to a width. It loses its middle, unless that is what tells it from a sibling. */
+export function shorten(text: string, font: Font, width: number, siblings: () => string[]): string {
+  if (textWidth(text, font) <= width) return text;
   const differsAt = largest(
-    siblings.map((other) => (other === text ? 0 : commonPrefixLength(text, other))),
+    siblings().map((other) => (other === text ? 0 : commonPrefixLength(text, other))),
     0,
   );
-  for (let length = Math.floor((text.length * width) / full); length > 2; length--) {
-    const cut = excerpt(text, length, differsAt);
-    if (textWidth(cut, font) <= width) return cut;
+  return longestThatFits(text, font, width, (length) => excerpt(text, length, differsAt));
+}
+
+/** Cuts the end off a description. */
+export function truncate(text: string, font: Font, width: number): string {
+  if (textWidth(text, font) <= width) return text;
+  return longestThatFits(
+    text,
+    font,
+    width,
+    (length) => `${text.slice(0, length).replace(/[ ·]+$/, "")}…`,
+  );
+}
+
+function longestThatFits(
+  text: string,
+  font: Font,
+  width: number,
+  cut: (length: number) => string,
+): string {
+  for (
+    let length = Math.floor((text.length * width) / textWidth(text, font));
+    length > 2;
+    length--
+  ) {
+    // A cut may split a surrogate pair.
+    const shorter = cut(length).replace(/\p{Surrogate}/gu, "");
+    if (textWidth(shorter, font) <= width) return shorter;
   }
   return "…";
 }
@@ -47,13 +71,8 @@ export function shorten(text: string, font: Font, width: number, siblings: strin
 function excerpt(text: string, length: number, keep: number): string {
   const head = Math.floor(length / 2);
   const tail = text.length - (length - head);
-  if (keep < head || keep >= tail) return whole(`${text.slice(0, head)}…${text.slice(tail)}`);
-  const start = Math.max(0, keep - LEAD_IN);
-  const end = start + length;
-  return whole(`${start ? "…" : ""}${text.slice(start, end)}${end < text.length ? "…" : ""}`);
-}
-
-/** Drops the halves of any surrogate pair that a cut has split. */
-function whole(text: string): string {
-  return text.replace(/\p{Surrogate}/gu, "");
+  if (keep + 1 < head || keep >= tail) return `${text.slice(0, head)}…${text.slice(tail)}`;
+  if (keep + LEAD_IN < length) return `${text.slice(0, length)}…`;
+  const start = Math.min(keep - LEAD_IN, text.length - length);
+  return `…${text.slice(start, start + length)}${start + length < text.length ? "…" : ""}`;
 }

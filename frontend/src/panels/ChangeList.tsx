@@ -4,7 +4,7 @@ import { counted, dotted, signedCount } from "../data/wording";
 import { revealOp, showChange } from "../state/actions";
 import { update, view } from "../state/view";
 import { Notes } from "./Findings";
-import { Few, Section } from "./parts";
+import { breakable, Few, Section } from "./parts";
 
 const VERDICTS = new Map([
   ["identical", "Identical graphs"],
@@ -87,7 +87,7 @@ function Change({ change, index }: { change: ChangeEntry; index: number }) {
       >
         <span class={inModel ? "strong" : ""}>
           {inModel && `${SIGNS.get(change.kind) ?? "~"} `}
-          {change.message}
+          {breakable(change.message)}
         </span>
         {change.detail && <span class="muted">{change.detail}</span>}
       </button>
@@ -120,7 +120,7 @@ function Difference({
       disabled={op === null}
       onClick={() => op !== null && revealOp(op, op_b === null ? 0 : 1)}
     >
-      <span class="link">{name}</span>
+      <span class="link">{breakable(name)}</span>
       <span>
         {field}: {before ?? "none"} → {after ?? "none"}
       </span>

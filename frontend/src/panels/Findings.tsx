@@ -2,7 +2,7 @@ import type { FindingEntry, ModelDocument, Problem } from "../data/documents";
 import { counted } from "../data/wording";
 import { revealBoxes } from "../state/actions";
 import { catalog } from "../state/library";
-import { Few, Section } from "./parts";
+import { breakable, Few, Section } from "./parts";
 
 export function Notes({ texts, kind = "" }: { texts: string[]; kind?: string }) {
   return (
@@ -28,10 +28,10 @@ export function Problems({ problems }: { problems: Problem[] }) {
 }
 
 function Finding({ finding: { message, boxes } }: { finding: FindingEntry }) {
-  if (!boxes.length) return <p class="note finding">{message}</p>;
+  if (!boxes.length) return <p class="note finding">{breakable(message)}</p>;
   return (
     <button type="button" class="note finding" onClick={() => revealBoxes(boxes)}>
-      {message} <span class="link">Show</span>
+      {breakable(message)} <span class="link">Show</span>
     </button>
   );
 }

@@ -7,7 +7,7 @@ import { comparing, diagram, drawing, selectedItem, subjects } from "../state/dr
 import { variablesOf } from "../state/library";
 import { update, view } from "../state/view";
 import { OpDetails } from "./OpDetails";
-import { Fact, Few, LinkRow, Section, Switch } from "./parts";
+import { breakable, Fact, Few, LinkRow, Section, Switch } from "./parts";
 
 const KIND_NAMES = new Map([
   ["ops", "ops without weights"],
@@ -23,7 +23,7 @@ export function Inspector({ place, side }: { place: Place; side: number }) {
   return (
     <div class="inspector" key={`${place.key} ${side}`}>
       <h2>{face.title || face.kind}</h2>
-      {context !== face.title && <p class="muted path">{context}</p>}
+      {context !== face.title && <p class="muted path">{breakable(context)}</p>}
       <Actions place={place} />
       {face.op !== null ? (
         <OpDetails op={face.op} side={side} />

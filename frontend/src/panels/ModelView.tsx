@@ -1,3 +1,4 @@
+import type { ModelDocument } from "../data/documents";
 import { drawing, model, selectedPlace } from "../state/drawn";
 import { modelOf, variablesOf } from "../state/library";
 import { view } from "../state/view";
@@ -7,7 +8,6 @@ import { Waiting } from "./parts";
 import { ScopeTree } from "./ScopeTree";
 import { Stage } from "./Stage";
 import { Summary } from "./Summary";
-import type { ModelDocument } from "../data/documents";
 
 export function ModelView() {
   const graph = view.graph.value;

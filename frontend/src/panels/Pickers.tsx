@@ -2,10 +2,10 @@
 
 import { groupBy } from "../data/collections";
 import { idOf, scopeIn, withScope } from "../data/graphs";
+import { comparison } from "../state/drawn";
 import { graphs, isListed, modelOf, nameOf, offeredPairs, offers } from "../state/library";
 import { pairWith } from "../state/modes";
 import { go, view } from "../state/view";
-import { comparison } from "../state/drawn";
 
 interface PickerProps {
   label: string;

@@ -17,7 +17,7 @@ import { selectedPlace } from "../state/drawn";
 import { LongList } from "./LongList";
 import { TreeName, useOpening } from "./TreeName";
 
-const ROWS_AT_FIRST = 18;
+const ROWS_AT_FIRST = 26;
 
 /** The variable scopes, in the order of the drawing and linked to it both ways. */
 export function ScopeTree({
@@ -28,7 +28,12 @@ export function ScopeTree({
   variables: VariableEntry[];
 }) {
   const { root, all, totals, depth } = useMemo(() => {
-    const flow = (index: number) => smallest(variables[index].layers, model.layers.length);
+    const drawnAt = drawingOrder(model);
+    const flow = (index: number) =>
+      smallest(
+        variables[index].layers.map((layer) => drawnAt[layer]),
+        model.boxes.length,
+      );
     const shown = [...variables.keys()].filter((index) => variables[index].role !== "slot");
     const root = treeOf(
       shown.sort((a, b) => flow(a) - flow(b)).map((index) => [index, variables[index].path]),
@@ -68,6 +73,11 @@ export function ScopeTree({
       )}
     </LongList>
   );
+}
+
+/** For each layer, its first box. */
+function drawingOrder({ layers, boxes }: ModelDocument): number[] {
+  return layers.map((layer) => smallest(layer.boxes, boxes.length));
 }
 
 /** The scope of the selected box's variables, or of the nearest box around it that has one. */

@@ -151,10 +151,11 @@ function Asides({ parts }: { parts: Place[] }) {
             type="button"
             class={`part ${matched ? "matched" : ""}`}
             aria-pressed={shown}
+            title={`${countOf(part)} ops`}
             onClick={() => showPart(shown ? "" : part.key)}
           >
             {part.status !== "same" && <b title="Differs">~ </b>}
-            {faceOf(part).title} <span class="muted">{countOf(part)}</span>
+            {faceOf(part).title} {!comparing.value && <span class="muted">{countOf(part)}</span>}
           </button>
         );
       })}

@@ -1,6 +1,6 @@
 import { groupBy } from "../data/collections";
 import type { ModelDocument } from "../data/documents";
-import { counted, fullCount, shortCount } from "../data/wording";
+import { commonScope, counted, fullCount, shortCount } from "../data/wording";
 import { revealBoxes } from "../state/actions";
 import { nameOf } from "../state/library";
 import { view } from "../state/view";
@@ -11,6 +11,7 @@ export function Summary({ model }: { model: ModelDocument }) {
   const sized = model.layers.filter(({ parameters }) => parameters);
   const largest = sized.sort((a, b) => (b.parameters ?? 0) - (a.parameters ?? 0));
   const shared = model.layers.filter(({ site_count }) => site_count > 1);
+  const start = commonScope(model.layers.map(({ name }) => name)).length;
   const kinds = [...groupBy(model.layers, ({ kind }) => kind)].sort(
     (a, b) => b[1].length - a[1].length,
   );
@@ -33,7 +34,8 @@ export function Summary({ model }: { model: ModelDocument }) {
             {({ name, parameters, boxes }) => (
               <LinkRow
                 key={name}
-                name={name}
+                name={name.slice(start)}
+                title={name}
                 note={shortCount(parameters)}
                 onClick={() => revealBoxes(boxes)}
               />
@@ -48,7 +50,8 @@ export function Summary({ model }: { model: ModelDocument }) {
             {({ name, site_count, boxes }) => (
               <LinkRow
                 key={name}
-                name={name}
+                name={name.slice(start)}
+                title={name}
                 note={counted(site_count, "site")}
                 onClick={() => revealBoxes(boxes)}
               />

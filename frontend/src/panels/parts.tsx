@@ -5,6 +5,11 @@ import { useState } from "preact/hooks";
 import type { Resource } from "../data/resource";
 import { fullCount } from "../data/wording";
 
+/** Lets a line break after each scope of a name, rather than in the middle of a word. */
+export function breakable(text: string): ComponentChildren {
+  return text.split(/(?<=\/)/).map((piece, index) => [index > 0 && <wbr key={index} />, piece]);
+}
+
 export function Section({ title, children }: { title: string; children: ComponentChildren }) {
   return (
     <section>
@@ -18,7 +23,7 @@ export function Section({ title, children }: { title: string; children: Componen
 export function Fact({ name, children }: { name: string; children: ComponentChildren }) {
   return children ? (
     <div class="fact">
-      <span>{name}</span>
+      <span>{breakable(name)}</span>
       <span class="muted">{children}</span>
     </div>
   ) : null;
@@ -37,7 +42,7 @@ export function LinkRow({
 }) {
   return (
     <button type="button" class="fact link" title={title ?? name} onClick={onClick}>
-      <span>{name}</span>
+      <span>{breakable(name)}</span>
       <span class="muted">{note}</span>
     </button>
   );

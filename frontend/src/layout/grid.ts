@@ -1,0 +1,143 @@
+/** The rows of a connected part of a frame: boxes, ports, and a cell wherever a lane passes. */
+
+import { groupBy, remember, sum } from "../data/collections";
+import type { Cell, Segment } from "./align";
+import type { Size } from "./geometry";
+import { type Order, orderRows, type Pair } from "./order";
+
+/** Sorts after any position that dagre gives. */
+const FAR_RIGHT = 1e9;
+
+/** The piece of an edge that lies directly in one frame. It always runs downwards. */
+export interface Lane {
+  /** Indices of children, or BORDER. */
+  from: number;
+  to: number;
+  /** Lanes with one source, or with one target, share their ports and run together if they can. */
+  bundle: number;
+  /** The edge itself runs upwards. */
+  reversed: boolean;
+}
+
+/** A box's size, and if it is open, where each bundle crosses its borders, from its left edge. */
+export interface Outline extends Size {
+  entries?: Map<number, number>;
+  exits?: Map<number, number>;
+}
+
+export interface GridCell extends Cell {
+  row: number;
+  position: number;
+  bundle?: number;
+}
+
+export interface GridSegment extends Segment {
+  upper: GridCell;
+  lower: GridCell;
+}
+
+export class Grid {
+  readonly rows: GridCell[][];
+  readonly boxes: GridCell[];
+  readonly segments: GridSegment[];
+  private readonly paths = new Map<Lane, GridCell[]>();
+  private readonly ports = new Map<string, GridCell>();
+  private readonly merged = new Map<GridCell, GridCell>();
+
+  constructor(
+    private readonly children: Outline[],
+    lanes: Lane[],
+  ) {
+    const sorted = lanes.toSorted((a, b) => a.from - b.from || a.to - b.to);
+    const parallel = [...groupBy(sorted, ({ from, to }) => `${from} ${to}`).values()];
+    const order = orderRows(
+      children.length,
+      parallel.map(([{ from, to }]): Pair => [from, to]),
+    );
+    this.boxes = children.map(({ width }, index) => ({
+      kind: "box",
+      width,
+      x: 0,
+      row: order.rows[index],
+      position: order.positions[index],
+    }));
+    this.rows = Array.from({ length: order.rowCount }, () => []);
+    for (const box of this.boxes) this.rows[box.row].push(box);
+    for (const [index, between] of parallel.entries()) {
+      const across = (lane: Lane) => this.offset(lane, "from") + this.offset(lane, "to");
+      for (const lane of between.sort((a, b) => across(a) - across(b)))
+        this.addLane(lane, order, index);
+    }
+    this.sortPorts();
+    this.rows = this.rows.map((row) => this.sortAndMerge(row));
+    // An edge that runs upwards has no say in which chains are straight.
+    this.segments = lanes.flatMap((lane) =>
+      this.segmentsOf(lane).filter(
+        ({ upper, lower }) => !lane.reversed || upper.kind !== "box" || lower.kind !== "box",
+      ),
+    );
+  }
+
+  segmentsOf(lane: Lane): GridSegment[] {
+    const cells = (this.paths.get(lane) ?? []).map((cell) => this.merged.get(cell) ?? cell);
+    return cells.slice(1).map((lower, index) => ({
+      upper: cells[index],
+      lower,
+      upperOffset: index === 0 ? this.offset(lane, "from") : 0,
+      lowerOffset: index === cells.length - 2 ? this.offset(lane, "to") : 0,
+    }));
+  }
+
+  /** Where a lane meets the child at one of its ends, from that child's centre. */
+  private offset(lane: Lane, end: "from" | "to"): number {
+    const child = this.children[lane[end]];
+    if (!child) return 0;
+    const port = (end === "from" ? child.exits : child.entries)?.get(lane.bundle);
+    if (port !== undefined) return port - child.width / 2;
+    return lane.reversed ? -child.width / 4 : 0;
+  }
+
+  private addLane(lane: Lane, order: Order, pair: number): void {
+    const { bundle } = lane;
+    const add = (kind: Cell["kind"], row: number, position: number) => {
+      const cell = { kind, width: 0, x: 0, row, position, bundle };
+      this.rows[row].push(cell);
+      return cell;
+    };
+    const port = (row: number) =>
+      remember(this.ports, `${row} ${bundle}`, () => add("port", row, 0));
+    const first = this.boxes[lane.from] ?? port(0);
+    const last = this.boxes[lane.to] ?? port(order.rowCount - 1);
+    const passes = Array.from({ length: last.row - first.row - 1 }, (_, index) =>
+      add("pass", first.row + 1 + index, order.passes[pair]?.[index] ?? FAR_RIGHT - bundle),
+    );
+    this.paths.set(lane, [first, ...passes, last]);
+  }
+
+  /** Puts each port in line with the cells that it leads to. */
+  private sortPorts(): void {
+    const ends = [...this.paths].flatMap(([lane, path]) => [
+      { port: path[0], next: path[1], offset: this.offset(lane, "to") },
+      {
+        port: path[path.length - 1],
+        next: path[path.length - 2],
+        offset: this.offset(lane, "from"),
+      },
+    ]);
+    for (const [port, own] of groupBy(ends, (end) => end.port)) {
+      if (port.kind !== "port") continue;
+      // The offset only breaks ties between ports that lead to one box.
+      port.position = sum(own.map(({ next, offset }) => next.position + offset / 1e4)) / own.length;
+    }
+  }
+
+  private sortAndMerge(row: GridCell[]): GridCell[] {
+    const kept: GridCell[] = [];
+    for (const cell of row.sort((a, b) => a.position - b.position)) {
+      const left = kept.at(-1);
+      if (left && cell.kind === "pass" && left.bundle === cell.bundle) this.merged.set(cell, left);
+      else kept.push(cell);
+    }
+    return kept;
+  }
+}

@@ -1,0 +1,93 @@
+/** Lays out boxes that edges connect, in rows from top to bottom. */
+
+import { clamp, largest, smallest } from "../data/collections";
+import { alignRows } from "./align";
+import type { Point, Rect } from "./geometry";
+import { Grid, type GridCell, type GridSegment, type Lane, type Outline } from "./grid";
+
+const ROW_GAP = 30;
+/** A gap grows by this share of the furthest that an edge runs sideways in it, up to a limit. */
+const GAP_PER_SIDESTEP = 0.08;
+const MOST_EXTRA_GAP = 30;
+
+export interface Part extends Required<Outline> {
+  /** One for each box, and one for each lane. A lane to a border ends at the part's edge. */
+  rects: Rect[];
+  routes: Point[][];
+}
+
+interface Band {
+  top: number;
+  bottom: number;
+}
+
+export function layOutPart(boxes: Outline[], lanes: Lane[]): Part {
+  const grid = new Grid(boxes, lanes);
+  alignRows(grid.rows, grid.segments);
+  const cells = grid.rows.flat();
+  const left = smallest(cells.map(({ x, width }) => x - width / 2));
+  for (const cell of cells) cell.x -= left;
+  const bands = rowBands(grid, boxes);
+  const fed = new Set(lanes.map(({ to }) => to));
+  const rects = boxes.map(({ width, height }, index) => {
+    const { x, row } = grid.boxes[index];
+    // A source sits low in its row, close to what it feeds.
+    return {
+      x: x - width / 2,
+      y: fed.has(index) ? bands[row].top : bands[row].bottom - height,
+      width,
+      height,
+    };
+  });
+  const routes = lanes.map((lane) => {
+    const [source, target]: (Rect | undefined)[] = [rects[lane.from], rects[lane.to]];
+    const points = route(grid.segmentsOf(lane), bands);
+    if (target && !boxes[lane.to].entries) lean(points, target);
+    if (source) points.unshift({ x: points[0].x, y: source.y + source.height });
+    return points;
+  });
+  const ports = (row: GridCell[]) => new Map(row.map((cell) => [cell.bundle as number, cell.x]));
+  return {
+    width: largest(cells.map(({ x, width }) => x + width / 2)),
+    height: bands[bands.length - 1].bottom,
+    entries: ports(grid.rows[0]),
+    exits: ports(grid.rows[grid.rows.length - 1]),
+    rects,
+    routes,
+  };
+}
+
+function rowBands(grid: Grid, boxes: Outline[]): Band[] {
+  const heights = grid.rows.map(() => 0);
+  for (const [index, { row }] of grid.boxes.entries())
+    heights[row] = Math.max(heights[row], boxes[index].height);
+  const sidesteps = heights.map(() => 0);
+  for (const { upper, lower, upperOffset, lowerOffset } of grid.segments) {
+    sidesteps[upper.row] = Math.max(
+      sidesteps[upper.row],
+      Math.abs(upper.x + upperOffset - lower.x - lowerOffset),
+    );
+  }
+  let top = 0;
+  return heights.map((height, row) => {
+    const band = { top, bottom: top + height };
+    const isAtBorder = row === 0 || row === heights.length - 2;
+    const gap = isAtBorder ? Math.min(sidesteps[row], ROW_GAP / 2) : ROW_GAP;
+    top = band.bottom + gap + Math.min(MOST_EXTRA_GAP, sidesteps[row] * GAP_PER_SIDESTEP);
+    return band;
+  });
+}
+
+function route(segments: GridSegment[], bands: Band[]): Point[] {
+  return segments.flatMap(({ upper, lower, upperOffset, lowerOffset }) => [
+    { x: upper.x + upperOffset, y: bands[upper.row].bottom },
+    { x: lower.x + lowerOffset, y: bands[lower.row].top },
+  ]);
+}
+
+/** Edges that meet at a closed box lean towards where they come from, so that their heads part. */
+function lean(points: Point[], target: Rect): void {
+  const [before, end] = points.slice(-2);
+  const room = target.width / 4 - 4;
+  end.x += clamp((before.x - end.x) / 4, -room, room);
+}
