@@ -53,7 +53,9 @@ def _describe(
 ) -> dict[int, LayerForm]:
     """Adds to the frame's subtitle. Returns its layers as outer frames should count them."""
     frame.subtitle = frame.note
-    if frame.kind == "repeat" or (frame.kind == "loom" and not forms):
+    if frame.kind == "repeat":
+        each = frame.children[0].subtitle
+        frame.subtitle = f"{frame.note.partition(',')[0]} · {each}" if each else frame.note
         return forms
     if not forms:
         if frame.kind == "scope":

@@ -40,7 +40,7 @@ def input_units(signal: Signal) -> dict[Tensor, Unit]:
         if len(members) > 1:
             notes.append(counted(len(members), "input"))
         if first in signal.settings:
-            notes.append("read throughout")
+            notes = ["setting"]
         title = span(titles[first], titles[members[-1]])
         ops = list(dict.fromkeys(entry.tensor.op for entry in members))
         unit = Unit("input", ops, ops[0], title=title, subtitle=" · ".join(notes))
@@ -81,8 +81,6 @@ def output_units(signal: Signal) -> dict[Unit, list[Tensor]]:
         if scored:
             # What only summaries and state updates read is not a result.
             outputs = [tensor for tensor in outputs if not consumers[tensor.op]]
-            # Nor is a loop's last state, which is returned whether or not anyone wants it.
-            outputs = [tensor for tensor in outputs if analysis.flow.types[tensor.op] != "Exit"]
             outputs = outputs if len(outputs) <= MOST_OUTPUTS_BESIDE_LOSS else []
     units = {}
     if scored:

@@ -16,6 +16,8 @@ FEWEST_BOXES = 4
 TALLEST_SCREENS = 2
 # How many more edges than closed boxes make a tangle.
 MOST_SPARE_EDGES = 10
+# Each of them needs a lane of its own, and room to swing over to it.
+ROOM_PER_EDGE = Size(14, 20)
 
 
 def choose_first_screen(analysis: Analysis, root: DrawnBox, edges: Iterable[Ends]) -> None:
@@ -111,20 +113,13 @@ class _Screen:
 
     def try_open(self, frames: list[DrawnBox]) -> bool:
         shown = [box for frame in frames for box in _shown_inside(frame)]
-        before = self.extents.of(self.root)
+        before = self._size(self.spare_edges)
         for frame in frames:
             self.extents.set_open(frame, True)
-        after = self.extents.of(self.root)
-        tallest = SCREEN.height * (TALLEST_SCREENS if self.main_count < FEWEST_BOXES else 1)
-        fits = (
-            self.count + len(shown) <= MOST_BOXES
-            and after.width <= max(SCREEN.width, before.width)
-            and after.height <= max(tallest, before.height)
-        )
-        spare_edges = self._count_spare_edges() if fits or self.has_one_box() else 0
-        if not self.has_one_box() and (
-            not fits or spare_edges > max(MOST_SPARE_EDGES, self.spare_edges)
-        ):
+        # Edges are costly to count, so the size is first tried with those there were.
+        fits = self.has_one_box() or self._fits(before, len(shown), self.spare_edges)
+        spare_edges = self._count_spare_edges() if fits else 0
+        if not (self.has_one_box() or (fits and self._fits(before, len(shown), spare_edges))):
             for frame in frames:
                 self.extents.set_open(frame, False)
             return False
@@ -132,6 +127,21 @@ class _Screen:
         self.count += len(shown)
         self.main_count += _main_count(shown) - len(frames)
         return True
+
+    def _fits(self, before: Size, more_boxes: int, spare_edges: int) -> bool:
+        after = self._size(spare_edges)
+        tallest = SCREEN.height * (TALLEST_SCREENS if self.main_count < FEWEST_BOXES else 1)
+        return (
+            self.count + more_boxes <= MOST_BOXES
+            and spare_edges <= max(MOST_SPARE_EDGES, self.spare_edges)
+            and after.width <= max(SCREEN.width, before.width)
+            and after.height <= max(tallest, before.height)
+        )
+
+    def _size(self, spare_edges: int) -> Size:
+        width, height = self.extents.of(self.root)
+        lanes = max(spare_edges, 0)
+        return Size(width + lanes * ROOM_PER_EDGE.width, height + lanes * ROOM_PER_EDGE.height)
 
     def _count_spare_edges(self) -> int:
         shown_as: dict[DrawnBox, DrawnBox] = {}

@@ -15,6 +15,7 @@ MOST_OPS_IN_BOX = 120
 def nest(analysis: Analysis, units: list[Unit], places: dict[Unit, Place]) -> DrawnBox:
     """Returns the root, which is no box of the drawing itself."""
     root = DrawnBox("scope", open=True)
+    separator = analysis.graph.scope_separator
     pending = [(root, units, 0)]
     while pending:
         frame, members, depth = pending.pop()
@@ -34,6 +35,10 @@ def nest(analysis: Analysis, units: list[Unit], places: dict[Unit, Place]) -> Dr
             pending.append((box, group, depth + 1))
     for box in reversed(list(root.walk())):
         box.children = [kept for child in box.children for kept in _simplified(analysis, child)]
+    for box in root.walk():
+        if box.title.isdecimal() and box.path:
+            # An entry of a list of modules is known by the list's name.
+            box.title = separator.join(box.path.split(separator)[-2:])
     root.children.sort(key=lambda box: (box.kind == "output") - (box.kind == "input"))
     return root
 

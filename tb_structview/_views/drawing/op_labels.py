@@ -74,7 +74,9 @@ def _word(analysis: Analysis, op: int) -> str:
         return ATTENTION
     if plain == "reshape" and "flatten" in graph.names[op].lower():
         return "flatten"
-    word = op_tables.WORDS.get(plain, short_type(op_type))
+    word = op_tables.WORDS.get(plain) or "".join(
+        part[:1].upper() + part[1:] for part in short_type(op_type).split("_")
+    )
     return f"{word} {_window(analysis, op)}".strip() if "pool" in plain else word
 
 
@@ -98,9 +100,10 @@ def authors_name(analysis: Analysis, op: int) -> str:
         return name
     letters, type_letters = _letters(stem(name)), _letters(short_type(graph.types[op]))
     is_automatic = (
-        type_letters.startswith(letters)
+        type_letters.startswith(letters.removesuffix("d"))  # "MaxPool2d" is a MaxPool.
         or (name[:1].isupper() and letters in type_letters)
         or letters in op_tables.AUTOMATIC_NAMES
+        or plain_type(stem(name)) in op_tables.HELPER_SCOPES
     )
     return "" if is_automatic else name
 

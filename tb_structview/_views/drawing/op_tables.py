@@ -61,6 +61,8 @@ WORDS = {
     "realdiv": "Div",
     "batchmatmul": "MatMul",
     "pack": "Stack",
+    "cat": "Concat",
+    "dropout": "dropout",
     "choice": "choose branch",
     "addn": "Add",
     "biasadd": "Add",

@@ -137,7 +137,9 @@ def _leaves(
     leaves: dict[Unit, Leaf] = {}
     loose: set[Unit] = set()
     for unit in units:
-        own_scope = scoping.own_scopes.get(unit)
+        # A library function names its last op as the scope of its others.
+        name = analysis.graph.names[unit.anchor]
+        own_scope = name if name in named else scoping.own_scopes.get(unit)
         if own_scope and _is_telling(analysis, own_scope, frames[unit]):
             leaves[unit] = named.setdefault(own_scope, Leaf(unit, last_part(own_scope)))
         elif unit not in graph.whole_conds and not _stands_alone(analysis, unit):

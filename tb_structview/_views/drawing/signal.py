@@ -7,6 +7,7 @@ from tb_structview._analysis.results import Analysis, ModelInput, Role
 from tb_structview._graph import TOP_LEVEL
 from tb_structview._views.drawing.copies import replica_stand_ins
 from tb_structview._views.drawing.loom_wiring import Feed, infer_feeds
+from tb_structview._views.drawing.names import last_part
 from tb_structview._views.drawing.op_tables import MOVERS, SHAPE_READERS, plain_type
 
 # A switch that is read in more places than this would bury the drawing in edges.
@@ -14,7 +15,7 @@ MOST_SETTING_READERS = 4
 # A longer run of movers gets a box, which bounds the search for an op's sources.
 LONGEST_MOVER_RUN = 24
 
-_SETTING_NAME = re.compile(r"keep|drop|train|phase|rate", re.IGNORECASE)
+_SETTING_NAME = re.compile(r"keep|dropout|is_?train|^training|train_?mode|phase", re.IGNORECASE)
 
 
 class Signal:
@@ -104,7 +105,9 @@ class Signal:
             inputs - self.stand_ins.keys(), allowed - after_layers
         )
         # A graph of constants alone is still drawn.
-        return after_layers, carriers or allowed
+        return after_layers, carriers or {
+            op for op in allowed if analysis.flow.inputs[op]
+        } or allowed
 
     def _spread(self, starts: set[int], allowed: set[int]) -> set[int]:
         flow = self.analysis.flow
@@ -153,11 +156,11 @@ class Signal:
 
 def _settings(analysis: Analysis) -> set[ModelInput]:
     """The inputs that are switches or rates for the whole model, and not its data."""
-    inputs = analysis.model.inputs
+    inputs, consumers = analysis.model.inputs, analysis.flow.consumers
     settings = {
         entry
         for entry in inputs
-        if (entry.shape == () or (entry.shape is None and _SETTING_NAME.search(entry.name)))
-        and len(analysis.flow.consumers[entry.tensor.op]) > MOST_SETTING_READERS
+        if (entry.shape in ((), None) and _SETTING_NAME.search(last_part(entry.name)))
+        or (entry.shape == () and len(consumers[entry.tensor.op]) > MOST_SETTING_READERS)
     }
     return settings if len(settings) < len(inputs) else set()

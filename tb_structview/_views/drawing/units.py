@@ -10,9 +10,8 @@ from tb_structview._views.drawing.ends import LOSS_TITLE, input_units, output_un
 from tb_structview._views.drawing.loom_wiring import Feed
 from tb_structview._views.drawing.names import stem
 from tb_structview._views.drawing.parts import Link, Unit
+from tb_structview._views.drawing.pruning import prune
 from tb_structview._views.drawing.signal import Signal
-
-MOST_LINKS_TO_END = 4
 
 
 @dataclass(frozen=True)
@@ -48,58 +47,12 @@ def build_units(analysis: Analysis) -> UnitGraph:
             feeds = [feed for feed in feeds if feed.tensor.op not in signal.input_ops]
         _link(unit, feeds, inputs, unit_of, links)
 
-    for unit in outputs:
-        _thin_links(unit, links)
-    units = [*dict.fromkeys(inputs.values()), *inner, *outputs]
-    idle = _idle_units(signal, units, links)
-    links = {ends: link for ends, link in links.items() if link.target not in idle}
-    units = _put_in_order([unit for unit in units if unit not in idle], links)
-    unit_of = {op: unit for op, unit in unit_of.items() if unit not in idle}
-    whole_conds = {unit: cond for unit, cond in whole_conds.items() if unit not in idle}
-    return UnitGraph(units, list(links.values()), unit_of, whole_conds, signal.stand_ins)
-
-
-def _thin_links(end: Unit, links: dict[tuple[Unit, Unit], Link]) -> None:
-    """Of the many units that feed a loss, keeps those that do not also reach it by another."""
-    direct = [source for source, target in links if target is end]
-    if len(direct) <= MOST_LINKS_TO_END:
-        return
-    sources: dict[Unit, list[Unit]] = defaultdict(list)
-    for (source, target), link in links.items():
-        if not link.back:
-            sources[target].append(source)
-    for unit in _upstream(direct, sources).intersection(direct):
-        del links[unit, end]
-
-
-def _upstream(units: list[Unit], sources: dict[Unit, list[Unit]]) -> set[Unit]:
-    reached: set[Unit] = set()
-    stack = list(units)
-    while stack:
-        found = set(sources[stack.pop()]) - reached
-        reached |= found
-        stack += found
-    return reached
-
-
-def _idle_units(
-    signal: Signal, units: list[Unit], links: dict[tuple[Unit, Unit], Link]
-) -> set[Unit]:
-    """What leads to no layer, block or output: loose ends, and a Loom's spare inputs."""
-    if not signal.analysis.sites:
-        return set()
-    sources: dict[Unit, list[Unit]] = defaultdict(list)
-    for source, target in links:
-        sources[target].append(source)
-    settings = {entry.tensor.op for entry in signal.settings}
-    busy = [
-        unit
-        for unit in units
-        if unit.kind in ("layer", "output")
-        or unit.anchor in settings
-        or (unit.kind == "ops" and unit.title)
-    ]
-    return set(units).difference(busy, _upstream(busy, sources))
+    everything = [*dict.fromkeys(inputs.values()), *inner, *outputs]
+    units, kept_links = _put_in_order(*prune(signal, everything, list(links.values())))
+    kept = set(units)
+    unit_of = {op: unit for op, unit in unit_of.items() if unit in kept}
+    whole_conds = {unit: cond for unit, cond in whole_conds.items() if unit in kept}
+    return UnitGraph(units, kept_links, unit_of, whole_conds, signal.stand_ins)
 
 
 def _claim_conds(signal: Signal, unit_of: dict[int, Unit]) -> dict[Unit, int]:
@@ -197,12 +150,12 @@ def _link(
             links[source, target] = Link(source, target, tensor, inferred, back)
 
 
-def _put_in_order(units: list[Unit], links: dict[tuple[Unit, Unit], Link]) -> list[Unit]:
+def _put_in_order(units: list[Unit], links: list[Link]) -> tuple[list[Unit], list[Link]]:
     """Sorts sources first, and turns any link that closes a cycle into a back link."""
     position = {unit: index for index, unit in enumerate(units)}
     waiting = [0] * len(units)
     targets: list[list[int]] = [[] for _ in units]
-    for link in links.values():
+    for link in links:
         if not link.back:
             waiting[position[link.target]] += 1
             targets[position[link.source]].append(position[link.target])
@@ -218,10 +171,12 @@ def _put_in_order(units: list[Unit], links: dict[tuple[Unit, Unit], Link]) -> li
             waiting[target] -= 1
             if not waiting[target]:
                 heapq.heappush(ready, target)
-    for (source, target), link in links.items():
-        if source.order > target.order:
-            links[source, target] = link._replace(back=True)
-        elif not link.back:
-            source.targets.append(target)
-            target.sources.append(source)
-    return ordered
+    links = [
+        link._replace(back=True) if link.source.order > link.target.order else link
+        for link in links
+    ]
+    for link in links:
+        if not link.back:
+            link.source.targets.append(link.target)
+            link.target.sources.append(link.source)
+    return ordered, links

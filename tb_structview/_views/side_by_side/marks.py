@@ -9,6 +9,8 @@ from tb_structview._views.drawing.parts import DrawnBox
 from tb_structview._views.side_by_side.runs import STEPS
 from tb_structview._views.side_by_side.union import Slot, Union
 
+FEWEST_LAYERS_IN_PART = 5
+
 
 def touched_slots(change: Change, a: BoxTable, b: BoxTable, union: Union) -> list[Slot]:
     boxes_a = _touched_boxes(change, a, change.ops_a, change.layers_a)
@@ -66,6 +68,10 @@ def _is_new(slot: Slot, is_different: bool) -> bool:
 
 def open_to_changes(union: Union, changes: Sequence[Sequence[Slot]]) -> None:
     """Opens the way to one change after another while the drawing stays small enough to read."""
+    new_layers = [[slot for slot in slots if _is_new_layer(slot)] for slots in changes]
+    if max(map(len, new_layers), default=0) >= FEWEST_LAYERS_IN_PART:
+        # Where whole parts come and go, the way to every small edit would hide them.
+        changes = new_layers
     changed = [slot for slots in changes for slot in slots]
     if not changed:
         for slot in union.slots:
@@ -87,6 +93,10 @@ def open_to_changes(union: Union, changes: Sequence[Sequence[Slot]]) -> None:
             for frame in way:
                 frame.open = True
     _open_lone_frames(union.root)
+
+
+def _is_new_layer(slot: Slot) -> bool:
+    return slot.box.kind == "layer" and slot.status in ("added", "removed")
 
 
 def _is_bare(slot: Slot) -> bool:

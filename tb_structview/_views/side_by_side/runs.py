@@ -10,6 +10,8 @@ from tb_structview._compare.results import Change
 
 # The kind of change that lengthens or shortens a repeat and leaves its steps alike.
 STEPS = "steps"
+# The share of their ops that two steps must have in common to be counterparts.
+LEAST_STEP_OVERLAP = 0.7
 
 
 def cut_repeats(
@@ -19,44 +21,47 @@ def cut_repeats(
     edits: Sequence[tuple[Change, Sequence[int]]],
 ) -> tuple[Repeat, ...]:
     """One side's repeats, given its ops' partners on the other side, and its ops in each change."""
-    own_holders, other_holders = _holders(own), _holders(other)
     edits_of: dict[int, set[int]] = defaultdict(set)
     for number, (change, ops) in enumerate(edits):
         if change.kind != STEPS:
             for op in ops:
                 edits_of[op].add(number)
+    steps = _StepIndex(other, set(partners.values()))
     runs = []
-    for index, repeat in enumerate(own):
+    for repeat in own:
         labels: list[Hashable] = []
         for number, step in enumerate(repeat.steps):
             touched = frozenset(edit for op in step for edit in edits_of.get(op, ()))
-            votes = Counter(
-                _counterpart(own_holders[op].index(index), other_holders.get(partners[op], ()))
-                for op in step
-                if op in partners
-            )
-            if not votes:
+            matched = [partners[op] for op in step if op in partners]
+            if not matched:
                 labels.append(touched or None)
-            elif (counterpart := votes.most_common(1)[0][0]) is None:
-                labels.append(number)  # Its partner is in no repeat, so it is drawn on its own too.
+            elif (counterpart := steps.repeat_with_step(matched)) is None:
+                labels.append(number)  # Its partner is not a step, so it stands alone too.
             else:
                 labels.append((counterpart, touched))
         runs += _runs(repeat, labels)
     return tuple(runs)
 
 
-def _holders(repeats: Sequence[Repeat]) -> dict[int, list[int]]:
-    """The repeats around each op, outermost first."""
-    holders: dict[int, list[int]] = {}
-    for index, repeat in enumerate(repeats):
-        for step in repeat.steps:
-            for op in step:
-                holders.setdefault(op, []).append(index)
-    return holders
+class _StepIndex:
+    """The steps of the other side's repeats, by their matched ops."""
 
+    def __init__(self, repeats: Sequence[Repeat], matched: set[int]) -> None:
+        self._steps_of: dict[int, list[tuple[int, int]]] = defaultdict(list)
+        self._sizes: Counter[tuple[int, int]] = Counter()
+        for index, repeat in enumerate(repeats):
+            for number, step in enumerate(repeat.steps):
+                for op in matched.intersection(step):
+                    self._steps_of[op].append((index, number))
+                    self._sizes[index, number] += 1
 
-def _counterpart(depth: int, holders: Sequence[int]) -> int | None:
-    return holders[depth] if depth < len(holders) else None
+    def repeat_with_step(self, ops: list[int]) -> int | None:
+        """The repeat that has these ops, or nearly these, as one step."""
+        votes = Counter(step for op in ops for step in self._steps_of.get(op, ()))
+        for step, count in votes.most_common():
+            if count >= LEAST_STEP_OVERLAP * max(len(ops), self._sizes[step]):
+                return step[0]
+        return None
 
 
 def _runs(repeat: Repeat, labels: list[Hashable]) -> list[Repeat]:
