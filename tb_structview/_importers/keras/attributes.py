@@ -32,6 +32,7 @@ _UNWRITTEN_DEFAULTS: Json = {
     "renorm": False,
     "renorm_momentum": 0.99,
     "use_gate": False,
+    "softmax_robust_masking": False,
     "sparse": False,
     "keepdims": False,
 }
@@ -55,6 +56,8 @@ def settings(layer: Layer, shapes: Shapes = ()) -> dict[str, Attribute]:
         kept["dtype"] = layer.policy
     if layer.kind == "Lambda" and isinstance(function := plain(layer.config.get("function")), list):
         kept["function"] = _code(function)
+    if layer.kind == "Bidirectional" and _mirrors_forward_layer(layer):
+        del kept["backward_layer"]
     if layer.kind in _NORMALIZED_AXIS and "axis" in kept and shapes and shapes[0]:
         kept["axis"] = _from_the_end(kept["axis"], len(shapes[0]))
     return kept
@@ -85,6 +88,15 @@ def call_arguments(call: Call) -> dict[str, Attribute]:
     if all(isinstance(argument, Reference) for argument in arguments):
         return call_keywords(call)
     return {"call": _attribute(call.arguments), **call_keywords(call)}
+
+
+def _mirrors_forward_layer(layer: Layer) -> bool:
+    """Keras 3 writes the backward layer even where the author gave none."""
+    if not all(_is_object(layer.config.get(key)) for key in ("layer", "backward_layer")):
+        return False
+    forward, backward = layer.inner("layer"), layer.inner("backward_layer")
+    mirrored = settings(forward) | {"go_backwards": not forward.config.get("go_backwards")}
+    return forward.kind == backward.kind and settings(backward) == mirrored
 
 
 def _is_idle_keyword(key: str, value: Any) -> bool:

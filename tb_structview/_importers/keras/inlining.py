@@ -7,14 +7,13 @@ from tb_structview._graph import DeclaredLayer, OpGraph, Shape, StoredVariable, 
 from tb_structview._importers.builder import GraphBuilder
 from tb_structview._importers.keras import attributes
 from tb_structview._importers.keras.calls import Call, Reference, references_in
+from tb_structview._importers.keras.caveats import caveats, find_twins
 from tb_structview._importers.keras.forms import form_of
 from tb_structview._importers.keras.layers import Layer, MalformedError, Shapes
 from tb_structview._importers.keras.models import CallKey, Model, Step, nested_model
 from tb_structview._importers.keras.shapes import output_shapes, time_step
 from tb_structview._importers.keras.weights import Weight, frozen, weights_of
 from tb_structview._limits import MAX_NESTING, MAX_OPS
-
-_MAX_NAMED_IN_CAVEAT = 5
 
 
 class _Scope(NamedTuple):
@@ -24,6 +23,7 @@ class _Scope(NamedTuple):
     layers: str = ""
     trainable: bool = True
     depth: int = 0
+    steps: tuple[Step, ...] = ()
 
 
 @dataclass
@@ -32,6 +32,7 @@ class _Instance:
 
     name: str
     layer: Layer
+    siblings: tuple[Step, ...]
     weights: list[Tensor] = field(default_factory=list)
     ops: list[int] = field(default_factory=list)
 
@@ -72,12 +73,17 @@ class _Inliner:
         scope = _Scope(trainable=self._top.layer.trainable)
         graph.outputs = tuple(self._run(self._top, inputs, scope))
         self._mark_unknown_weights()
-        graph.caveats = tuple(self._caveats())
+        instances = self._instances.values()
+        twins = find_twins({one.layer: one.siblings for one in instances if one.weights})
+        graph.uncounted.update(op for one in instances if twins.get(one.layer) for op in one.ops)
+        unknown = [one.layer for one in self._unknown]
+        graph.caveats = caveats([one.layer for one in instances], unknown, list(twins))
         return graph
 
     def _run(self, model: Model, inputs: list[Tensor], scope: _Scope) -> list[Tensor]:
         if scope.depth > MAX_NESTING:
             raise MalformedError(f"models are nested more than {MAX_NESTING} deep")
+        scope = scope._replace(steps=model.steps)
         for step in model.steps:
             self._builder.reserve(scope.ops + step.layer.name)
         if model.outputs is None:
@@ -206,7 +212,8 @@ class _Inliner:
     def _instance(self, layer: Layer, shapes: Shapes, scope: _Scope) -> _Instance:
         key = layer if layer.shared_id is None else layer.shared_id
         if key not in self._instances:
-            instance = self._instances[key] = _Instance(self._layer_name(layer, scope), layer)
+            instance = _Instance(self._layer_name(layer, scope), layer, scope.steps)
+            self._instances[key] = instance
             weights = weights_of(layer, [*layer.built_for, *shapes[len(layer.built_for) :]])
             if weights is None:
                 self._unknown.append(instance)
@@ -245,50 +252,9 @@ class _Inliner:
                     graph.ports[op] += (0,)
                 self._declare(instance, op)
 
-    def _caveats(self) -> list[str]:
-        caveats = []
-        if self._unknown:
-            classes = _listed([instance.layer.class_name for instance in self._unknown])
-            caveats.append(
-                f"Keras JSON does not hold the code or the weights of {classes}: parameters are "
-                "unknown, and only settings are compared."
-            )
-        instances = self._instances.values()
-        if lambdas := [entry.name for entry in instances if entry.layer.kind == "Lambda"]:
-            caveats.append(
-                f"Lambda layers ({_listed(lambdas)}) are compared by their own bytecode; the "
-                "functions and globals that they use are not in the file."
-            )
-        if twins := self._twins():
-            caveats.append(
-                f"Layers with equal names and settings ({_listed(twins)}) lie in several nested "
-                "models. The file does not say whether they share weights; they count as separate."
-            )
-        return caveats
-
-    def _twins(self) -> list[str]:
-        """tf-keras and `.keras` archives mark a layer that two models share; `to_json` does not."""
-        if not self._top.is_keras_3:
-            return []
-        first: dict[str, Layer] = {}
-        twins = []
-        for instance in self._instances.values():
-            layer = instance.layer
-            known = first.setdefault(layer.name, layer)
-            is_alike = known.config == layer.config and known.built_for == layer.built_for
-            if instance.weights and known is not layer and is_alike:
-                twins.append(layer.name)
-        return twins
-
 
 def _op_type(layer: Layer) -> str:
     if layer.kind in attributes.FUNCTION_LAYERS:
         return f"tf.{layer.config.get(attributes.FUNCTION_LAYERS[layer.class_name])}"
     # An author's "Identity" or "Add" must not be taken for the op of that name.
     return layer.kind or f"{layer.class_name} (custom)"
-
-
-def _listed(names: list[str]) -> str:
-    distinct = list(dict.fromkeys(names))
-    more = ", …" if len(distinct) > _MAX_NAMED_IN_CAVEAT else ""
-    return ", ".join(distinct[:_MAX_NAMED_IN_CAVEAT]) + more

@@ -84,6 +84,10 @@ def _record_transform(builder: GraphBuilder, op: int, call: Call) -> None:
     builder.add_attributes(op, {"weight_shape": shape[1:] if is_spread else shape})
     if call.op == "aten::t":
         _record_shapes(builder, call, {"input": [shape[::-1]]})
+    elif call.op in op_tables.SPLITS and call.arguments.get("dim") == 0:
+        rows = [part[0] for part in call.shapes if part and part[0] is not None]
+        if len(rows) == len(call.shapes):
+            _record_shapes(builder, call, {"input": [(sum(rows), *shape[1:])]})
 
 
 def _record_shapes(builder: GraphBuilder, call: Call, shapes: dict[str, list[Shape]]) -> None:

@@ -164,6 +164,7 @@ class _Lowering:
         call = self._calls.get(source.op) if isinstance(source, Tensor) else None
         if not isinstance(source, Tensor) or call is None or call.shapes != [None]:
             return None
+        call.shapes[:] = [shape for _, shape in node.outputs]
         ports = [Tensor(source.op, port) for port in range(len(node.outputs))]
         for port, (_, shape) in zip(ports, node.outputs, strict=True):
             self._builder.describe(port, shape)

@@ -9,7 +9,8 @@ from collections import defaultdict
 from itertools import groupby
 from typing import TypeAlias
 
-from tb_structview._importers.pytorch.nodes import GET_ATTRIBUTE, Node
+from tb_structview._importers.pytorch.nodes import CONSTANT, GET_ATTRIBUTE, Node
+from tb_structview._importers.pytorch.op_tables import PACKERS
 
 Module: TypeAlias = tuple[str, ...]  # ("ModuleList[blocks]", "Block[0]", "Linear[fc]")
 
@@ -27,35 +28,53 @@ def path_of(module: Module) -> str:
 
 
 def restore_modules(nodes: list[Node]) -> list[Module]:
-    """For each node, given in running order."""
+    """For each node, given in running order. Values that become no op are left at the root."""
     owners = {node.outputs[0][0]: node.scope[:-1] for node in nodes if node.op == GET_ATTRIBUTE}
     for node in nodes:  # Recurrent layers take their parameters in a list.
         listed = [owners[name] for name in node.inputs if name in owners]
-        if listed and node.op == "prim::ListConstruct":
+        if listed and node.op in PACKERS:
             owners[node.outputs[0][0]] = listed[0]
-    ran = [index for index, node in enumerate(nodes) if node.op != GET_ATTRIBUTE]
+    folded = {GET_ATTRIBUTE, CONSTANT, *PACKERS}
+    ran = [index for index, node in enumerate(nodes) if node.op not in folded]
     proofs = {index: _proven_levels(nodes[index], owners) for index in ran}
     children = _children(set(owners.values()))
     modules: list[Module] = [() for _ in nodes]
     for depth in range(max((len(nodes[index].scope) for index in ran), default=0)):
         last_list: dict[Module, Module] = {}
-        calls = groupby(ran, key=lambda i, d=depth: (modules[i], nodes[i].scope[d : d + 1]))  # type: ignore[misc]
-        for (parent, segment), members in [(key, list(group)) for key, group in calls]:
+        places = {index: (modules[index], nodes[index].scope[depth : depth + 1]) for index in ran}
+        for (parent, segment), group in groupby(ran, key=places.__getitem__):
             if not segment:
                 continue
-            proven = {
-                index: proofs[index][depth]
-                for index in members
-                if depth < len(proofs[index]) and proofs[index][depth][: len(parent)] == parent
-            }
-            module = next(iter(proven.values()), None)
-            module = module or _unproven(parent, segment[0], last_list.get(parent), children)
-            for index in members:
-                # Two lists can hold modules of one class and index, called one after the other.
-                modules[index] = module = proven.get(index, module)
-            if len(module) > len(parent) + 1:
-                last_list[parent] = module[:-1]
+            members = list(group)
+            proven = [_level(proofs[index], depth, parent) for index in members]
+            if not any(proven):
+                proven[0] = _unproven(parent, segment[0], last_list.get(parent), children)
+            for index, module in zip(members, _filled(proven), strict=True):
+                modules[index] = module
+                if len(module) > len(parent) + 1:
+                    last_list[parent] = module[:-1]
     return modules
+
+
+def _level(levels: list[Module], depth: int, parent: Module) -> Module:
+    return levels[depth] if depth < len(levels) and levels[depth][: len(parent)] == parent else ()
+
+
+def _filled(proven: list[Module]) -> list[Module]:
+    """Spreads the proven modules over a run of ops with one scope.
+
+    The run may be calls of two modules of one class and index, from different lists. Each then
+    starts as many ops before its first parameter as the first does.
+    """
+    lead = next(position for position, module in enumerate(proven) if module)
+    filled, last_proven = [proven[lead]] * (lead + 1), lead
+    for position, module in enumerate(proven[lead + 1 :], lead + 1):
+        if module and module != filled[-1]:
+            start = max(last_proven + 1, position - lead)
+            filled[start:] = [module] * (position - start)
+        filled.append(module or filled[-1])
+        last_proven = position if module else last_proven
+    return filled
 
 
 def _proven_levels(node: Node, owners: dict[str, Module]) -> list[Module]:

@@ -124,6 +124,7 @@ VIEWS = _aten(
     unsqueeze expand expand_as diagonal detach as_strided chunk split split_with_sizes unbind
     """
 )
+SPLITS = _aten("chunk split split_with_sizes")
 RESHAPES = _aten("view reshape expand")
 FILLS = _aten("zeros ones empty rand randn new_zeros new_ones")
 COMPARISONS = _aten("eq ne lt le gt ge logical_not bitwise_not")
