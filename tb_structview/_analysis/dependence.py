@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from tb_structview._analysis import op_tables
 from tb_structview._analysis.results import Flow
-from tb_structview._analysis.walks import reach
+from tb_structview._analysis.walks import reach, reach_within
 from tb_structview._graph import OpGraph
 
 
@@ -53,7 +53,25 @@ def find_dependence(
             weighted.add(op)
     weighted -= varying
     applications = {user for op in weighted for user in flow.consumers[op] if user in varying}
-    return Dependence(varying, weighted, applications - set(flow.ops_of(op_tables.WRITES)))
+    applications.difference_update(flow.ops_of(op_tables.WRITES))
+    return Dependence(
+        varying, weighted, applications - _loss_weights(graph, flow, weighted, applications)
+    )
+
+
+def _loss_weights(
+    graph: OpGraph, flow: Flow, weighted: set[int], applications: set[int]
+) -> set[int]:
+    """A learned scalar that scales or replaces a whole loss is no layer."""
+    scalars = [op for op, variable in graph.variables.items() if variable.shape == ()]
+    made = reach_within(weighted.intersection(scalars), flow.consumers, weighted)
+    found = {
+        user
+        for op in made
+        for user in applications.intersection(flow.consumers[op])
+        if all(graph.details.shape(*operand) == () for operand in flow.operands(user)[-2:])
+    }
+    return found if found != applications else set()
 
 
 def _applies_kernel(flow: Flow, op: int, weighted: set[int]) -> bool:

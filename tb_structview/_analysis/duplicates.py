@@ -21,7 +21,12 @@ _KIND = "duplicated-weights"
 
 
 def parallel_copies(
-    graph: OpGraph, flow: Flow, model: Model, layers: tuple[Layer, ...], sites: tuple[Site, ...]
+    graph: OpGraph,
+    flow: Flow,
+    model: Model,
+    layers: tuple[Layer, ...],
+    sites: tuple[Site, ...],
+    trained: list[bool],
 ) -> list[Finding]:
     """Separate layers that compute the same thing, each from inputs of its own."""
     # A scalar such as a dropout rate is fed to every tower.
@@ -47,7 +52,9 @@ def parallel_copies(
     alike: dict[object, dict[int, None]] = defaultdict(dict)
     for site in sites:
         reads[site.layer] |= fed_by.get(site.anchor, 0)
-        alike[computed.get(site.anchor), layers[site.layer].parameters][site.layer] = None
+        # A copy that is not trained beside one that is, is a target network or a teacher.
+        key = computed.get(site.anchor), layers[site.layer].parameters, trained[site.layer]
+        alike[key][site.layer] = None
     towers: dict[tuple[int, ...], list[list[int]]] = defaultdict(list)
     for group in alike.values():
         for copies in _disjoint_groups(list(group), reads):

@@ -32,7 +32,8 @@ def list_findings(
     shapes = [tuple(variables[index].shape for index in layer.variables) for layer in layers]
     in_looms = copies_in_looms(layers, sites, shapes, looms)
     reported = {name for finding in in_looms for name in finding.layers}
-    parallel = parallel_copies(graph, flow, model, layers, sites)
+    trained = [variables[layer.variables[0]].role is VariableRole.TRAINABLE for layer in layers]
+    parallel = parallel_copies(graph, flow, model, layers, sites, trained)
     return (
         *in_looms,
         *(finding for finding in parallel if not reported.issuperset(finding.layers)),

@@ -1,5 +1,6 @@
 """Says what a person would call a site: its kind, size and activation."""
 
+from collections.abc import Container
 from dataclasses import dataclass, replace
 from math import prod
 
@@ -29,6 +30,7 @@ class SiteFacts:
     gates: list[str]
     shapes: list[Shape | None]  # Of its weights, largest first.
     has_state: bool
+    applications: Container[int]  # Those of every layer.
 
 
 def describe_site(graph: OpGraph, flow: Flow, site: SiteFacts) -> LayerForm:
@@ -43,7 +45,7 @@ def describe_site(graph: OpGraph, flow: Flow, site: SiteFacts) -> LayerForm:
         or _normalization(graph, flow, site)
         or _plain(flow, site)
     )
-    if form.activation or form.kind is LayerKind.ATTENTION or site.gates:
+    if form.activation or form.kind is LayerKind.ATTENTION or form.title == "PReLU" or site.gates:
         return form
     return replace(form, activation=_activation(graph, flow, site))
 
@@ -177,8 +179,11 @@ def _normalization(graph: OpGraph, flow: Flow, site: SiteFacts) -> LayerForm | N
     for op in before:
         if len(before) > len(site.ops) + _NORM_SEARCH_OPS:
             break
-        if flow.types[op] not in op_tables.KERNEL_OPERAND:
-            before += [s for s in flow.inputs[op] if s not in before and flow.inputs[s]]
+        before += [
+            source
+            for source in flow.inputs[op]
+            if flow.inputs[source] and source not in before and source not in site.applications
+        ]
     kinds = {flow.types[op] for op in before}
     if kinds.isdisjoint(("Rsqrt", "Sqrt", "FusedBatchNorm")):
         return None
@@ -201,6 +206,8 @@ def _normalization(graph: OpGraph, flow: Flow, site: SiteFacts) -> LayerForm | N
 def _plain(flow: Flow, site: SiteFacts) -> LayerForm:
     kind, shape = flow.types[site.anchor], site.shapes[0]
     size = shape_text(shape) if shape else ""
+    if kind == "Mul" and any(flow.types[op] == "Relu" for op in flow.inputs[site.anchor]):
+        kind = "PReLU" if any(flow.types[op] == "Neg" for op in site.ops) else kind
     title = _PLAIN_TITLES.get(kind, kind.removeprefix("aten::"))
     return LayerForm(LayerKind.OTHER, title, size, units=_width(shape))
 
@@ -213,7 +220,7 @@ def _activation(graph: OpGraph, flow: Flow, site: SiteFacts) -> str:
     for op in reversed(after):
         if flow.types[op] in op_tables.ACTIVATIONS:
             gated = flow.types[op] == "Sigmoid" and any(
-                flow.types[user] == "Mul" and flow.inputs[op][0] in flow.inputs[user]
+                flow.types[user] == "Mul" and set(flow.inputs[user]) <= set(site.ops)
                 for user in flow.consumers[op]
                 if user in after
             )

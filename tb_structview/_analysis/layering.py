@@ -30,7 +30,9 @@ def build_layers(
         anchor = max(draft.applications, key=lambda op: max(map(size, placement.weights_of[op])))
         shapes = [variables[weight].shape for weight in sorted(draft.uses, key=size, reverse=True)]
         has_state = any(variables[index].shape == shapes[0] for index in state.get(name, ()))
-        facts = SiteFacts(name, draft.ops, anchor, draft.gates, shapes, has_state)
+        facts = SiteFacts(
+            name, draft.ops, anchor, draft.gates, shapes, has_state, placement.layer_of
+        )
         sites.append(
             Site(
                 draft.layer,

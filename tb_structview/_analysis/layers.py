@@ -60,7 +60,8 @@ def place_weights(
             draft.site_count = min(draft.uses.values())
         else:
             ops = (op for weight in draft.uses for op in variables[weight].ops)
-            draft.site_count = min((reads[op] for op in ops if reads.get(op)), default=1)
+            counts = [reads[op] for op in ops if reads.get(op)]
+            draft.site_count = min([*counts, *draft.uses.values()])
     return Placement(drafts, layer_of, weights_of)
 
 

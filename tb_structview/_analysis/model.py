@@ -43,18 +43,21 @@ def find_model(
     """`inside` narrows the search to a scope's ops, and the weights and constants they read."""
     search = _Search(graph, flow, bounds, dependence)
     applications = search.live_applications()
-    if inside is not None:
+    unused = search.unused(dependence.varying)
+    if inside is None:
+        # Keras runs a cell once for the shape of its output. That call computes no value.
+        unused = reach_within(dependence.applications & unused, flow.consumers, unused)
+    else:
         applications &= inside
         # Data from outside is an input, and what is read outside is a result.
         beyond = set(range(len(graph))) - inside
         inputs = bounds.inputs | (dependence.varying & beyond)
-        unused = search.unused(dependence.varying)
-        bounds = Bounds(
-            inputs, bounds.aside | beyond | unused, bounds.backward | beyond, None, bounds.trained
-        )
-        varying = dependence.varying - unused
-        search = _Search(graph, flow, bounds, replace(dependence, varying=varying))
-    return search.around(applications) if applications else search.whole()
+        aside, backward = bounds.aside | beyond | unused, bounds.backward | beyond
+        bounds = Bounds(inputs, aside, backward, None, bounds.trained)
+    if not applications:
+        return _Search(graph, flow, bounds, dependence).whole()
+    narrowed = replace(dependence, varying=dependence.varying - unused)
+    return _Search(graph, flow, bounds, narrowed).around(applications)
 
 
 class _Search:
@@ -69,12 +72,13 @@ class _Search:
         return reach(ops, self._sources)
 
     def unused(self, ops: set[int]) -> set[int]:
-        """Those that reach no declared output and have no effect; none if nothing is declared."""
+        """Those whose values reach no declared output and have no effect, if any is declared."""
         bounds = self._bounds
         if bounds.outputs is None:
             return set()
         effects = {output.op for output in bounds.outputs} | bounds.aside | self._writes
-        return ops - self._ancestors(effects)
+        shape_readers = set(self._flow.ops_of(op_tables.SHAPE_ONLY))
+        return ops - reach(effects - shape_readers, self._sources, avoid=shape_readers)
 
     def live_applications(self) -> set[int]:
         """Leaves out calls that were made only to create weights or to learn a shape."""
@@ -192,11 +196,14 @@ class _Search:
         candidates -= bounds.inputs | self._writes
         candidates = {op for op in candidates if self._can_be_fetched(op)}
         ends = {op for op in candidates if self._is_unread(op)}
-        ends |= self._named_results() & candidates
+        named = {tensor for tensor in self._named_results() if tensor.op in candidates}
+        ends -= {tensor.op for tensor in named}
         exits = {op for op in ends if flow.types[op] in _EXITS}
         if exits:
-            ends -= self._spare_exits(exits, self._ancestors((ends - exits) | tail.core | scored))
-        return list(self._tensors(ends))
+            ends -= self._spare_exits(
+                exits, self._ancestors((ends - exits) | {t.op for t in named} | tail.core | scored)
+            )
+        return sorted(named.union(self._tensors(ends)), key=lambda t: (flow.rank[t.op], t.port))
 
     def _spare_exits(self, exits: set[int], wanted: set[int]) -> set[int]:
         """Unread exits of a loop whose real result is another, and is computed from them."""
@@ -235,12 +242,12 @@ class _Search:
                 op = flow.inputs[op][0]
         return op
 
-    def _named_results(self) -> set[int]:
+    def _named_results(self) -> set[Tensor]:
         """Values that end in an Identity, which is how an author names an output."""
         graph, flow = self._graph, self._flow
         read = set(chain.from_iterable(chain(graph.inputs, graph.controls.values())))
         return {
-            origin.op
+            origin
             for op, origin in flow.passed.items()
             if op not in read
             and op not in graph.region_of
@@ -298,7 +305,7 @@ class _Search:
             return any(
                 user in ops
                 and flow.types[user] not in op_tables.SHAPE_ONLY
-                and (user not in flow.ports or tensor in flow.operands(user))
+                and tensor in flow.operands(user)
                 for user in flow.consumers[tensor.op]
             )
 

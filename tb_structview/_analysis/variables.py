@@ -112,12 +112,9 @@ class _Roles:
                 target = flow.inputs[user][0]
                 writes = user in self._writes or "Apply" in flow.types[user]
                 if writes and target in self._training.trained:
-                    # A scalar beside one, such as Adam's beta1_power, serves every weight.
-                    alone = variables[slot].shape or len(flow.consumers[slot]) < len(
-                        self._training.trained
-                    )
-                    same = variables[target].shape == variables[slot].shape
-                    return target if same and alone else None
+                    # A scalar, such as Adam's beta1_power, serves every weight.
+                    shape = variables[slot].shape
+                    return target if shape and shape == variables[target].shape else None
                 pending.append(user)
             if len(pending) > _SLOT_SEARCH_OPS:
                 break

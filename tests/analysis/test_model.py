@@ -233,3 +233,14 @@ def test_a_scope_narrows_the_model_to_its_ops_and_their_weights():
 def test_a_missing_scope_is_an_error_that_lists_the_scopes():
     with pytest.raises(GraphError, match=r"no ops lie under the scope 'third'.*first"):
         analysed(towers, scope="third")
+
+
+def test_a_learned_weight_on_the_loss_is_no_layer():
+    def build():
+        error = tf.reduce_mean(tf.square(dense(placeholder(4), 4, "a") - target()))
+        log_variance = v1.get_variable("log_variance", [])
+        v1.train.AdamOptimizer().minimize(error * tf.exp(-log_variance) + log_variance)
+
+    assert model_types(analysed(build)) == model_types(
+        analysed(lambda: dense(placeholder(4), 4, "a"))
+    )
