@@ -234,9 +234,9 @@ def _load(source: str, scope: str | None, warn: bool = True) -> "Structure":
 
 
 def _refuse_to_overwrite(output: Path, sources: tuple[str, ...]) -> None:
-    from tb_structview._sources.resolving import split_id
+    from tb_structview._sources.local import LocalSearch
 
-    files = [split_id(source)[0] for source in sources]
+    files = [LocalSearch(source).root for source in sources]
     if output.exists() and any(file.exists() and output.samefile(file) for file in files):
         raise click.ClickException(f"{output}: is a source, so it is not overwritten")
 

@@ -98,13 +98,15 @@ def test_the_same_input_gives_the_same_bytes_wherever_it_lies(export, tmp_path, 
 
 
 def test_a_frozen_weight_is_left_out(export):
-    graph = dense_graph(2, inputs=2)
-    kernel = graph.node[1]
-    kernel.op = "Const"
-    tensor = kernel.attr["value"].tensor
-    tensor.dtype, tensor.tensor_content = types_pb2.DT_FLOAT, struct.pack("<4f", *range(7351, 7355))
-    tensor.tensor_shape.CopyFrom(kernel.attr["shape"].shape)
-    del kernel.attr["shape"]
+    graph = dense_graph(3, inputs=3)
+    for kernel, product in (graph.node[1:3], graph.node[4:6]):
+        graph.node.add(name=f"{kernel.name}/read", op="Identity", input=[kernel.name])
+        product.input[1] += "/read"
+        kernel.op, tensor = "Const", kernel.attr["value"].tensor
+        tensor.dtype = types_pb2.DT_FLOAT
+        tensor.tensor_content = struct.pack("<9f", *range(7351, 7360))
+        tensor.tensor_shape.CopyFrom(kernel.attr["shape"].shape)
+        del kernel.attr["shape"]
     documents, _ = unpack(export(graph))
     assert "hidden/kernel" in documents["ops/g1"]["names"]
     assert "7351" not in json.dumps(documents)
