@@ -74,8 +74,11 @@ class _Roles:
         ]
         stops = training.backward.union(flow.ops_of(op_tables.HOUSEKEEPING))
         self._applied = reach(data.union(products) - self._writes, flow.inputs, stops)
-        layers = [op for op in products if not graph.variables.keys().isdisjoint(flow.inputs[op])]
-        self._computed = data | reach(layers, flow.consumers, avoid=data | training.backward)
+        # A planner's actions come from noise, not from an input; so does an initial value, but
+        # without passing through a layer.
+        stops |= self._writes | data
+        noisy = reach(flow.ops_of(op_tables.RANDOM), flow.consumers, avoid=stops)
+        self._computed = data | reach(noisy.intersection(products), flow.consumers, avoid=stops)
         self._statistics = self._moving_statistics()
 
     def of(self, op: int) -> VariableRole:
@@ -145,6 +148,7 @@ class _Roles:
         return any(
             op_tables.KERNEL_OPERAND.get(flow.types[user]) == 1 and flow.inputs[user][1:2] == (op,)
             for user in flow.consumers[op]
+            if user not in self._training.backward
         )
 
     def _moving_statistics(self) -> set[int]:

@@ -244,3 +244,8 @@ def test_a_learned_weight_on_the_loss_is_no_layer():
     assert model_types(analysed(build)) == model_types(
         analysed(lambda: dense(placeholder(4), 4, "a"))
     )
+
+
+def test_a_named_result_keeps_its_port():
+    analysis = analysed(lambda: tf.identity(tf.nn.top_k(dense(placeholder(4), 4, "a"), 2)[1]))
+    assert [output.port for output in analysis.model.outputs] == [1]

@@ -72,8 +72,18 @@ def test_loading_a_weight_from_a_placeholder_leaves_it_a_weight():
 def test_a_buffer_that_the_model_writes_is_state():
     def build():
         previous = v1.get_variable("agent/previous", [1, 4], trainable=False)
-        previous.assign(dense(previous, 4, "policy", tf.tanh))
+        previous.assign(dense(previous + tf.random.normal([1, 4]), 4, "policy", tf.tanh))
 
     analysis = analysed(build)
     assert variable_roles(analysis)["agent/previous"] == "state"
     assert [layer.name for layer in analysis.layers] == ["policy"]
+
+
+def test_the_state_of_a_stateful_cell_is_no_weight():
+    def build():
+        state = v1.get_variable("state", [1, 4], trainable=False)
+        h = dense(state, 4, "recurrent") + dense(v1.placeholder(tf.float32, [1, 3]), 4, "input")
+        state.assign(h)
+        train(h)
+
+    assert variable_roles(analysed(build))["state"] == "state"
