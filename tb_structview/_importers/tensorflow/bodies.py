@@ -123,7 +123,9 @@ class BodyReader:
             return 0
         port = first_port(node, output)
         if port is None:
-            # The order of a custom op's outputs is not in the file, but they must stay distinct.
+            shapes = node.attr.get("_output_shapes")
+            if shapes is None or len(shapes.list.shape) != 1:
+                self._repairs.note(Repair.UNKNOWN_OUTPUTS, node.op)
             seen = self._unlisted_outputs.setdefault(op, [])
             if output not in seen:
                 seen.append(output)

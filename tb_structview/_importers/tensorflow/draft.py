@@ -51,6 +51,7 @@ class Draft:
         self.described_handles: list[tuple[Tensor, Any]] = []
         self.callers: dict[int, int] = {}  # The call, loop or cond that each inlined op came from.
         self.types_present = set(body.types)
+        self._sources: dict[Tensor, Tensor] = {}
         self._names = UniqueNames(body.index)
 
     def ops_of_type(self, wanted: Set[str]) -> list[int]:
@@ -75,6 +76,7 @@ class Draft:
         return op
 
     def connect(self, op: int, operands: Sequence[Tensor]) -> None:
+        self._sources.clear()
         self.graph.inputs[op] = tuple([source for source, _ in operands])
         ports = tuple([port for _, port in operands])
         if any(ports):
@@ -90,15 +92,17 @@ class Draft:
         ports = self.graph.ports.get(op)
         return Tensor(self.graph.inputs[op][position], ports[position] if ports else 0)
 
-    def source(self, tensor: Tensor, through: Container[str] = FORWARDING) -> Tensor:
-        """Where a value starts, looking through calls and the given types of op."""
-        graph = self.graph
-        seen = set()
-        while tensor not in seen:
-            seen.add(tensor)
+    def source(self, tensor: Tensor) -> Tensor:
+        """Where a value starts, looking through calls and the ops that only hand it on."""
+        graph, known = self.graph, self._sources
+        trail = set()
+        while tensor not in trail and tensor not in known:
+            trail.add(tensor)
             op, port = tensor
             if graph.types[op] == "IdentityN" and port < len(graph.inputs[op]):
                 tensor = self.operand(op, port)
-            elif graph.types[op] in through and graph.inputs[op]:
+            elif graph.types[op] in FORWARDING and graph.inputs[op]:
                 tensor = self.operand(op, 0)
-        return tensor
+        found = known.get(tensor, tensor)
+        known.update(dict.fromkeys(trail, found))
+        return found

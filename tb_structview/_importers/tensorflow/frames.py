@@ -18,7 +18,6 @@ _MERGES = frozenset({"Merge", "RefMerge"})
 _NEXT_ITERATIONS = frozenset({"NextIteration", "RefNextIteration"})
 _SWITCHES = frozenset({"Switch", "RefSwitch", "_SwitchN"})
 _OPENERS = _ENTERS | _SWITCHES
-_COPIES = frozenset({"Identity"})
 
 
 @dataclass(eq=False)
@@ -221,7 +220,7 @@ class _FrameFinder:
         cond.is_case = self._graph.types[switch] == "_SwitchN"
         if name:
             # No edge joins the separate results of one cond, so their shared scope has to.
-            key = (self._draft.source(predicate, _COPIES), name)
+            key = (self._draft.source(predicate), name)
             self._join(self._scoped_conds.setdefault(key, cond), cond)
         return cond.leader()
 

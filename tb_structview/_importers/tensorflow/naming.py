@@ -80,7 +80,7 @@ def _part_played(draft: Draft, uses: Uses, accesses: list[int], scope: str, is_s
     reads = (op for op in accesses if types[op] not in ASSIGNMENTS)
     use = next((use for read in reads for use in uses.applications(read)), None)
     part = use and _fixed_part(types[use.op], use.position)
-    if use and part == "kernel" and _is_recurrent(draft, use.op, scope):
+    if part == "kernel" and scope and _is_recurrent(draft, uses, accesses, scope):
         return _CELL_KERNEL
     if part:
         return part
@@ -90,10 +90,12 @@ def _part_played(draft: Draft, uses: Uses, accesses: list[int], scope: str, is_s
     return _UNKNOWN if is_scalar else _arithmetic_part(draft, uses, use)
 
 
-def _is_recurrent(draft: Draft, op: int, scope: str) -> bool:
-    region = draft.graph.region_of.get(op)
-    is_in_loop = region is not None and draft.graph.regions[region].kind == "loop"
-    return bool(scope) and (is_in_loop or bool(_RECURRENT_SCOPE.search(scope.rpartition("/")[2])))
+def _is_recurrent(draft: Draft, uses: Uses, accesses: list[int], scope: str) -> bool:
+    if _RECURRENT_SCOPE.search(scope.rpartition("/")[2]):
+        return True
+    graph = draft.graph
+    regions = (graph.region_of.get(use.op) for op in accesses for use in uses.applications(op))
+    return any(region is not None and graph.regions[region].kind == "loop" for region in regions)
 
 
 def _fixed_part(op_type: str, position: int) -> str | None:

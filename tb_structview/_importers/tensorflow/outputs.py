@@ -62,10 +62,9 @@ def _is_function(draft: Draft) -> bool:
     if any(node and (node.op == "_Arg" or "_user_specified_name" in node.attr) for node in inputs):
         return True
     # Freezing drops that attribute, but keeps the names of the captured variables.
-    is_frozen = DECLARATIONS.isdisjoint(draft.types_present)
-    return is_frozen and any(
-        name.endswith("/ReadVariableOp/resource") for name in draft.graph.names
-    )
+    if not DECLARATIONS.isdisjoint(draft.types_present):
+        return False
+    return any(name.endswith("/ReadVariableOp/resource") for name in draft.graph.names)
 
 
 def _tensor_names(output: Any) -> list[str]:

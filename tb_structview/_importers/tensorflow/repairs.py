@@ -11,6 +11,7 @@ class Repair(Enum):
     MISSING_FUNCTION = "Functions that are missing from the file are compared by name alone"
     RECURSIVE_FUNCTION = "Recursive calls are left closed"
     MISMATCHED_CALL = "Calls whose inputs do not fit their function are left closed"
+    UNKNOWN_OUTPUTS = "Outputs of custom ops in functions are numbered in the order they are read"
     MISSING_OUTPUT = "Signature outputs that name no op in the graph were skipped"
     BAD_COLLECTION = "Collections that cannot be read were skipped"
     BAD_LOOM = "Loom metadata that cannot be read was skipped"

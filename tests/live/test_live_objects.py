@@ -1,0 +1,132 @@
+import runpy
+from pathlib import Path
+
+import pytest
+
+import tb_structview as sv
+
+tf = pytest.importorskip("tensorflow")
+keras = pytest.importorskip("keras")
+np = pytest.importorskip("numpy")
+
+
+def roles(source):
+    return {item["name"]: item["role"] for item in sv.load(source).to_dict()["variables"]}
+
+
+def layers(source):
+    return sorted(layer["name"] for layer in sv.load(source).to_dict()["layers"])
+
+
+class Subclassed(keras.Model):
+    def __init__(self):
+        super().__init__(name="net")
+        self.hidden = keras.layers.Dense(4, name="hidden", trainable=False)
+        self.out = keras.layers.Dense(2, name="out")
+
+    def call(self, inputs):
+        return self.out(self.hidden(inputs))
+
+
+class Affine(tf.Module):
+    def __init__(self, rows, columns):
+        self.w = tf.Variable(tf.ones([rows, columns]))
+        self.b = tf.Variable(tf.zeros([columns]))
+
+    def __call__(self, x):
+        return x @ self.w + self.b
+
+
+class Unscoped(tf.Module):
+    def __init__(self):
+        self.first, self.second = Affine(3, 4), Affine(4, 2)
+
+    @tf.function(input_signature=[tf.TensorSpec([None, 3])])
+    def __call__(self, x):
+        return self.second(tf.tanh(self.first(x)))
+
+
+@pytest.fixture(scope="module")
+def recurrent():
+    tokens = keras.Input((6,), dtype="int32")
+    x = keras.layers.Embedding(20, 4, name="embed")(tokens)
+    x = keras.layers.SeparableConv1D(4, 3, name="mix")(x)
+    x = keras.layers.BatchNormalization(name="norm")(x)
+    x = keras.layers.GRU(5, name="memory")(x)
+    return keras.Model(tokens, keras.layers.Dense(2, name="cond")(x), name="model")
+
+
+@pytest.fixture(scope="module")
+def traced(recurrent):
+    return tf.function(recurrent).get_concrete_function(tf.TensorSpec([None, 6], tf.int32))
+
+
+def test_subclassed_model_is_logged_with_names_and_roles(tmp_path):
+    model = Subclassed()
+    sv.log_graph(model, tmp_path / "run", np.zeros((2, 3)))
+    assert roles(tmp_path / "run") == {
+        "net/hidden/bias": "frozen",
+        "net/hidden/kernel": "frozen",
+        "net/out/bias": "trainable",
+        "net/out/kernel": "trainable",
+    }
+    assert sv.load(model).fingerprint == sv.load(tmp_path / "run").fingerprint
+
+
+def test_unbuilt_model_asks_for_inputs():
+    with pytest.raises(sv.GraphError, match=r"'net'.*example inputs"):
+        sv.load(Subclassed())
+
+
+def test_unnamed_captures_get_the_names_that_keras_gave(recurrent, traced):
+    logged = traced.graph.as_graph_def(add_shapes=True)
+    assert roles(logged) == {f"model/{name}": role for name, role in roles(recurrent).items()}
+
+
+def test_every_form_of_a_model_is_the_same_model(recurrent, traced, tmp_path):
+    from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
+
+    recurrent.export(tmp_path / "export", verbose=False)
+    frozen = convert_variables_to_constants_v2(traced).graph.as_graph_def()
+    forms = [recurrent, traced, traced.graph, tmp_path / "export", frozen]
+    assert len({sv.load(form).fingerprint for form in forms}) == 1
+    assert layers(frozen) == [f"model/{name}" for name in layers(recurrent)]
+
+
+def test_module_without_scopes_is_named_by_its_attributes(tmp_path):
+    module = Unscoped()
+    tf.saved_model.save(module, tmp_path)
+    assert layers(module) == layers(tmp_path) == ["first", "second"]
+    assert len(layers(module.__call__)) == 2
+
+
+def test_captured_tensor_is_compared_by_value():
+    def scaled(factor):
+        table = tf.fill([500], factor)
+        return tf.function(lambda x: x * table).get_concrete_function(tf.TensorSpec([500]))
+
+    assert sv.load(scaled(2.0)).fingerprint == sv.load(scaled(2.0)).fingerprint
+    assert sv.load(scaled(2.0)).fingerprint != sv.load(scaled(3.0)).fingerprint
+
+
+def test_v1_graph_keeps_what_is_trainable(tmp_path):
+    with tf.Graph().as_default() as graph:
+        x = tf.compat.v1.placeholder(tf.float32, [None, 3])
+        for name in ("fixed", "learned"):
+            x = x @ tf.compat.v1.get_variable(f"{name}/w", [3, 3], trainable=name == "learned")
+    sv.log_graph(graph, tmp_path)
+    assert roles(graph) == roles(tmp_path) == {"fixed/w": "frozen", "learned/w": "trainable"}
+
+
+@pytest.mark.parametrize("source", [42, tf.constant(1.0), tf.Module()])
+def test_other_objects_are_refused(source):
+    with pytest.raises(sv.GraphError, match="is not a graph"):
+        sv.load(source)
+
+
+@pytest.mark.parametrize("name", ["MobileNet", "MobileNetV3Small"])
+def test_keras_applications_have_the_layers_and_parameters_that_keras_counts(name, tmp_path):
+    check = runpy.run_path(str(Path(__file__).parents[2] / "scripts/check_keras_applications.py"))
+    model = getattr(keras.applications, name)(weights=None, input_shape=(32, 32, 3), classes=2)
+    for source in check["sources"](model, tmp_path).values():
+        assert list(check["mismatches"](model, source)) == []
