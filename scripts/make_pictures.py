@@ -15,6 +15,7 @@ from playwright.sync_api import Browser, sync_playwright
 ROOT = Path(__file__).resolve().parents[1]
 PICTURE = ROOT / "docs" / "pictures" / "graphs-and-structure.png"
 WINDOW = {"width": 1100, "height": 950}
+BLANK_POINT = (330, 540)
 GAP = 24
 CAPTION_HEIGHT = 64
 # Both tabs move into place after they first draw.
@@ -33,7 +34,7 @@ def screenshot(browser: Browser, address: str, tab: str) -> bytes:
         page.wait_for_timeout(SETTLE_MS)
         model.dblclick(force=True)
         page.wait_for_timeout(SETTLE_MS)
-        page.mouse.click(WINDOW["width"] - GAP, WINDOW["height"] - GAP)  # Closes its card.
+        page.mouse.click(*BLANK_POINT)  # Closes its card.
         page.get_by_text("Fit to screen").first.click()
     else:
         page.frame_locator("iframe").locator("[data-box]").first.wait_for()

@@ -3,6 +3,7 @@
 import base64
 import gzip
 import hashlib
+import html
 import io
 import json
 import re
@@ -10,11 +11,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from urllib.parse import urlencode
 
-VIEWER = Path(__file__).resolve().parents[1] / "_static" / "standalone.js"
+STATIC = Path(__file__).resolve().parents[1] / "_static"
 
-# Only the viewer's own script runs, and nothing can be fetched from a network.
+# Only the viewer's own script runs, and nothing can be fetched from a network. The viewer
+# evaluates no text; eval is allowed, as in TensorBoard, for the tools that drive a browser.
 _POLICY = (
-    "default-src 'none'; script-src 'sha256-{digest}'; worker-src blob:; "
+    "default-src 'none'; script-src 'sha256-{digest}' 'unsafe-eval'; worker-src blob:; "
     "style-src 'unsafe-inline'; img-src data: blob:; base-uri 'none'; form-action 'none'"
 )
 _PAGE = """\
@@ -32,6 +34,7 @@ _PAGE = """\
 <div id="structview"></div>
 <script type="application/octet-stream" id="structview-documents">{documents}</script>
 <script>{script}</script>
+<template id="notices">{notices}</template>
 </body>
 </html>
 """
@@ -53,18 +56,22 @@ def render_html(documents: Mapping[str, object], view: str) -> str:
         policy=_POLICY.format(digest=digest),
         documents=_packed({"documents": documents, "view": view}),
         script=script,
+        notices=html.escape(_built_file("NOTICES.txt"), quote=False),
     )
 
 
-def _viewer_script() -> str:
+def _built_file(name: str) -> str:
     try:
-        script = VIEWER.read_text(encoding="utf-8")
+        return (STATIC / name).read_text(encoding="utf-8")
     except FileNotFoundError:
         raise FileNotFoundError(
             "the viewer is not built: run `npm ci && npm run build` in frontend/, or reinstall"
         ) from None
+
+
+def _viewer_script() -> str:
     # Either sequence would change where the HTML parser ends the script.
-    return re.sub(r"<(?=/script|!--)", r"\\x3C", script, flags=re.IGNORECASE)
+    return re.sub(r"<(?=/script|!--)", r"\\x3C", _built_file("standalone.js"), flags=re.IGNORECASE)
 
 
 def _packed(content: object) -> str:

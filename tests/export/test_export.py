@@ -143,7 +143,9 @@ def test_only_the_viewer_may_run_and_nothing_may_be_fetched(export):
 
 
 def test_the_script_cannot_end_its_own_element(tmp_path, monkeypatch):
-    monkeypatch.setattr(page, "VIEWER", write(tmp_path / "viewer.js", '"<!--</SCRIPT>"'))
+    write(tmp_path / "standalone.js", '"<!--</SCRIPT>"')
+    write(tmp_path / "NOTICES.txt", "MIT")
+    monkeypatch.setattr(page, "STATIC", tmp_path)
     assert r'<script>"\x3C!--\x3C/SCRIPT>"</script>' in page.render_html({}, "")
 
 
