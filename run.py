@@ -16,7 +16,6 @@ ROOT = Path(__file__).resolve().parent
 FRONTEND = ROOT / "frontend"
 ENVIRONMENT = ROOT / ".venv"
 PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
-BROWSERS = ("chromium", "chromium-browser", "google-chrome")
 # Each worker loads TensorFlow or a browser, so more of them cost more than they save.
 MOST_TEST_WORKERS = 4
 
@@ -54,8 +53,8 @@ def install(requirement: str) -> None:
 
 
 def install_browser() -> None:
-    """Takes a browser on PATH, else Debian's, else Playwright's own."""
-    if any(map(shutil.which, BROWSERS)):
+    """Takes the Chromium on PATH, else Debian's, else Playwright's own."""
+    if shutil.which("chromium"):
         return
     if shutil.which("apt-get") and os.geteuid() == 0 and succeeds("apt-get", "update", "-qq"):
         apt_install = ("apt-get", "install", "-qq", "--no-install-recommends")
