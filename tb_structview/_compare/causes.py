@@ -23,10 +23,17 @@ def find_causes(alignment: Alignment, wordings: Mapping[Edit, Wording]) -> dict[
     parents = _upstream_causes(alignment, list(wordings), followers)
     by_numbers = _causes_by_numbers(alignment, wordings, followers)
     for edit in wordings:
-        if edit in followers and edit not in parents:
+        if edit not in followers:
+            continue
+        if edit not in parents:
             cause = _cause_with_same_numbers(alignment, edit, by_numbers, wordings)
-            if cause:
-                parents[edit] = cause
+        elif wordings[parents[edit]].kind == "steps":  # More steps leave the widths as they were.
+            pairs = (pair for found in edit.fields() for pair in found.numbers)
+            cause = next((by_numbers[pair] for pair in pairs if pair in by_numbers), None)
+        else:
+            continue
+        if cause:
+            parents[edit] = cause
     _add_loom_routing(alignment, list(wordings), parents)
     causes: dict[Edit, Edit] = {}
     for edit, parent in parents.items():  # Parents upstream come first, so chains stay short.
@@ -95,7 +102,8 @@ def _shapes_may_differ(alignment: Alignment, node: int) -> bool:
 
 
 def _relations(numbers: tuple[int, int]) -> Iterator[Hashable]:
-    """Sizes that follow from another are multiples of it or sums with it."""
+    """Sizes that follow from another equal it, or are multiples of it or sums with it."""
+    yield numbers
     before, after = numbers
     if before:
         yield "ratio", Fraction(after, before)

@@ -9,7 +9,7 @@ from tb_structview._compare.causes import find_causes, is_loom_routing
 from tb_structview._compare.edits import Aspect, Edit, find_edits
 from tb_structview._compare.field_wording import word_fields
 from tb_structview._compare.form import SLOT
-from tb_structview._compare.layer_wording import name_shared_layers, word_layers
+from tb_structview._compare.layer_wording import name_shared_layers, split_by_layers, word_layers
 from tb_structview._compare.phrases import Wording
 from tb_structview._compare.results import Change, Difference
 from tb_structview._compare.side import Side
@@ -30,16 +30,17 @@ class _Entry:
 
 
 def model_changes(alignment: Alignment) -> list[Change]:
-    edits = sorted(find_edits(alignment), key=lambda edit: _flow_place(alignment, edit))
+    edits = [part for edit in find_edits(alignment) for part in split_by_layers(alignment, edit)]
+    edits.sort(key=lambda edit: _flow_place(alignment, edit))
     wordings = {edit: _word(alignment, edit) for edit in edits}
     causes = find_causes(alignment, wordings)
     entries: dict[tuple[str, str], _Entry] = {}
     entry_of: dict[Edit, _Entry] = {}
     for edit, wording in wordings.items():
         if edit not in causes:
-            entry = entries.setdefault((wording.opening, wording.closing), _Entry(wording))
+            entry = entries.setdefault(wording.pattern, _Entry(wording))
             if entry.edits:
-                _join(entry.wording, wording)
+                entry.wording.join(wording)
             entry.edits.append(edit)
             entry_of[edit] = entry
     for edit, wording in wordings.items():
@@ -69,14 +70,6 @@ def _flow_place(alignment: Alignment, edit: Edit) -> tuple[float, bool]:
         for node in nodes
     ]
     return min(places), edit.aspect is not Aspect.WIRING
-
-
-def _join(first: Wording, second: Wording) -> None:
-    first.places += second.places
-    first.layers_a += second.layers_a
-    first.layers_b += second.layers_b
-    if first.detail != second.detail:
-        first.detail = ""
 
 
 def _change(alignment: Alignment, entry: _Entry) -> Change:
@@ -148,7 +141,11 @@ def _step(a: Side, nodes_a: list[int], b: Side, nodes_b: list[int]) -> str:
 
 
 def _consequences(entry: _Entry) -> tuple[str, ...]:
-    messages = list(dict.fromkeys(wording.message for wording in entry.consequences.values()))
+    joined: dict[tuple[str, str], Wording] = {}
+    for wording in entry.consequences.values():
+        if joined.setdefault(wording.pattern, wording) is not wording:
+            joined[wording.pattern].join(wording)
+    messages = [wording.message for wording in joined.values()]
     if len(messages) > _MAX_CONSEQUENCES:
         messages[_MAX_CONSEQUENCES - 1 :] = [f"and {len(messages) - _MAX_CONSEQUENCES + 1:,} more"]
     return tuple(messages)

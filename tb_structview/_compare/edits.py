@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from enum import Enum
 
 from tb_structview._analysis.results import Loop
+from tb_structview._compare import op_tables
 from tb_structview._compare.alignment import Alignment
 from tb_structview._compare.fields import Field, FieldKind, differing_fields
 from tb_structview._compare.form import SLOT, Edge
@@ -77,6 +78,7 @@ class _EditFinder:
             self._compare_pair(node, self.pairs[node])
         self._join_wiring(self.a, "a", {node: node for node in self.pairs})
         self._join_wiring(self.b, "b", self.alignment.reverse)
+        self._join_inner_wiring()
         self._join_fields()
         self._compare_outputs()
         edits: dict[Hashable, Edit] = {}
@@ -96,7 +98,7 @@ class _EditFinder:
     def _compare_pair(self, node: int, other: int) -> None:
         a, b = self.a.form, self.b.form
         aspects = set()
-        if not same_operands(a.operands[node], b.operands[other], self.pairs):
+        if not self._reads_the_same(node, other):
             aspects = set(self._operand_aspects(a.operands[node], b.operands[other]))
             for aspect in sorted(aspects, key=lambda aspect: aspect.value):
                 self.paired[aspect, node] = []
@@ -112,6 +114,13 @@ class _EditFinder:
             return
         for found in fields:
             self.paired[self._field_aspect(node, found), node].append(found)
+
+    def _reads_the_same(self, node: int, other: int) -> bool:
+        mine, theirs = self.a.form.operands[node], self.b.form.operands[other]
+        types = self.a.type(node), self.b.type(other)
+        if types[0] != types[1] and not op_tables.COMMUTATIVE.isdisjoint(types):
+            mine, theirs = ([(tag % SLOT, at) for tag, at in edges] for edges in (mine, theirs))
+        return same_operands(mine, theirs, self.pairs)
 
     def _operand_aspects(self, mine: list[Edge], theirs: list[Edge]) -> Iterator[Aspect]:
         kept = {(tag, self.pairs.get(at)) for tag, at in mine}.intersection(theirs)
@@ -157,6 +166,12 @@ class _EditFinder:
             if node not in in_a and layer is not None and layer not in paired_layers:
                 self.groups.join((name, node), (name, "layer", layer))
 
+    def _join_inner_wiring(self) -> None:
+        """Joins the ops of a layer that now read other ops of that layer, in all of its sites."""
+        for aspect, node in self.paired:
+            if aspect is Aspect.WIRING and is_rewired_inside(self.alignment, node):
+                self.groups.join((aspect, node), (aspect, "inside", self.a.layer_of[node]))
+
     def _join_fields(self) -> None:
         """Joins the sizes of one layer, and its settings. Outside layers, joins ops that touch."""
         a, b = self.a, self.b
@@ -172,6 +187,8 @@ class _EditFinder:
                 for _, source in a.form.operands[node]:
                     if (aspect, source) in self.paired and self._in_no_layer(source):
                         self.groups.join((aspect, node), (aspect, source))
+                for part in _dropout_parts_after(a, node):
+                    self.groups.join((aspect, node), (aspect, "dropout", part))
 
     def _in_no_layer(self, node: int) -> bool:
         return node not in self.a.layer_of and self.pairs[node] not in self.b.layer_of
@@ -183,6 +200,28 @@ class _EditFinder:
         for node in sorted(marked):
             if result_ports(self.a, node) != result_ports(self.b, self.pairs[node]):
                 self.paired[Aspect.OUTPUT, node] = []
+
+
+def is_rewired_inside(alignment: Alignment, node: int) -> bool:
+    a, b, other = alignment.a, alignment.b, alignment.pairs[node]
+    return all(
+        end in side.layer_of
+        and all(
+            side.layer_of.get(at) == side.layer_of[end] and at in paired
+            for _, at in side.form.operands[end]
+        )
+        for side, end, paired in ((a, node, alignment.pairs), (b, other, alignment.reverse))
+    )
+
+
+def _dropout_parts_after(side: Side, node: int) -> Iterator[int]:
+    """A dropout's rate is in both its mask and its scale, which meet within two ops."""
+    for _ in range(2):
+        users = side.form.users[node]
+        if len(users) != 1 or side.type(users[0][1]) not in op_tables.DROPOUT_PARTS:
+            return
+        node = users[0][1]
+        yield node
 
 
 def result_ports(side: Side, node: int) -> tuple[int, ...]:

@@ -1,5 +1,7 @@
 """Words for edits that keep the wiring: sizes, settings, loop bounds and outputs."""
 
+from itertools import islice
+
 from tb_structview._compare import op_tables
 from tb_structview._compare.alignment import Alignment
 from tb_structview._compare.edits import Aspect, Edit, enclosing_loop, result_ports
@@ -21,6 +23,7 @@ _UNIT_NOUNS = {
     LayerKind.RECURRENT: "units",
     LayerKind.CONVOLUTION: "filters",
 }
+_DRAW_DISTANCE = 5  # A uniform draw is scaled and shifted before it makes a mask.
 _INPUT_SIZED = (LayerKind.DENSE, LayerKind.CONVOLUTION)
 
 
@@ -33,8 +36,9 @@ def form_change(before: LayerForm, after: LayerForm) -> str:
         if not family or family != other_family or before.kind is not LayerKind.CONVOLUTION:
             return f"{before.text} → {after.text}"
         parts.append(f"kernel {window} → {other_window}")
-    if before.units != after.units and before.units and after.units and after.kind in _UNIT_NOUNS:
-        parts.append(f"{before.units} → {after.units} {_UNIT_NOUNS[after.kind]}")
+    if before.units and after.units and after.kind in _UNIT_NOUNS:
+        if before.units != after.units:
+            parts.append(f"{before.units} → {after.units} {_UNIT_NOUNS[after.kind]}")
     elif before.size != after.size:
         parts.append(f"{before.size or 'unknown'} → {after.size or 'unknown'}")
     return ", ".join(parts)
@@ -68,13 +72,14 @@ def word_fields(alignment: Alignment, edit: Edit) -> Wording:
     if layers:
         layer = b.layer(layers[0])
         text = _layer_text(alignment, edit)
-        return Wording(kind, "", [layer.name], f": {text}", layer.form.text)
+        return Wording(kind, "", [b.layer_name(layers[0])], f": {text}", layer.form.text)
     found = edit.fields()[0]
-    if nodes[0] in b.form.inputs:
-        return Wording(kind, "input ", [b.name(nodes[0])], f": {_texts(edit.fields())}")
-    if b.is_weight(nodes[0]):
-        return Wording(kind, "weight ", [b.name(nodes[0])], f": {_texts(edit.fields())}")
-    if len(nodes) == 1 and found.kind is FieldKind.TYPE:
+    if nodes[0] in b.form.inputs or b.is_weight(nodes[0]):
+        return Wording(kind, "", [op_title(b, nodes[0])], f": {_texts(edit.fields())}")
+    rate = _dropout_rate(alignment, edit)
+    if rate:
+        subject, text = "dropout", rate
+    elif len(nodes) == 1 and found.kind is FieldKind.TYPE:
         subject, text = _replacement(alignment, next(iter(edit.paired)))
     else:
         subject, text = op_title(b, nodes[0]), _op_texts(alignment, edit, named=len(nodes) > 1)
@@ -82,6 +87,16 @@ def word_fields(alignment: Alignment, edit: Edit) -> Wording:
     block = block_title(b, nodes)
     relation, place = ("in block", block) if block else position(b, nodes)
     return Wording(kind, f"{subject} {relation} ", [place], f": {text}")
+
+
+def _dropout_rate(alignment: Alignment, edit: Edit) -> str:
+    a = alignment.a
+    for node, fields in edit.paired.items():
+        name = op_tables.DROPOUT_THRESHOLDS.get(a.type(node))
+        nearby = islice(a.upstream([node]), _DRAW_DISTANCE)
+        if name and len(edit.paired) > 1 and any("RandomUniform" in a.type(at) for at in nearby):
+            return fields[0]._replace(name=name).text
+    return ""
 
 
 def _bound(alignment: Alignment, edit: Edit) -> Wording:
@@ -112,7 +127,7 @@ def _layer_text(alignment: Alignment, edit: Edit) -> str:
         recurrent = forms[0].kind is LayerKind.RECURRENT and forms[0].title != forms[1].title
         return change if recurrent else _op_texts(alignment, edit, named=True)
     if change and forms[1].kind is not LayerKind.OTHER:
-        return change
+        return f"width {change}" if forms[1].kind is LayerKind.NORMALIZATION else change
     chosen = [found for found in edit.fields() if found.name in op_tables.CHOSEN_SIZES]
     weights = [
         found

@@ -6,8 +6,8 @@ from itertools import zip_longest
 from typing import NamedTuple
 
 from tb_structview._compare import op_tables
-from tb_structview._compare.form import INPUT, WEIGHT, Label
-from tb_structview._compare.literals import BATCH, Literal, from_constant
+from tb_structview._compare.form import INPUT, LOOP_DEPTH, WEIGHT, Label
+from tb_structview._compare.literals import Literal, from_constant
 from tb_structview._compare.side import Side
 from tb_structview._graph import Constant, Shape
 from tb_structview._wording import shape_text
@@ -58,22 +58,46 @@ def _attributes(a: Side, node: int, b: Side, other: int) -> Iterator[Field]:
 
 
 def _default(side: Side, node: int, name: str) -> str:
+    if name == LOOP_DEPTH:
+        return "0"
     return side.analysis.graph.details.shown_attributes(side.form.ops[node]).get(name, "default")
 
 
 def _constants(a: Side, node: int, b: Side, other: int) -> Iterator[Field]:
     """By slot. Where operands come or go, the slots shift, and constants are taken in order."""
     mine, theirs = a.form.labels[node].constants, b.form.labels[other].constants
-    names = op_tables.OPERAND_NAMES.get(a.type(node), {})
     if len(mine) != len(theirs):
         kept = {repr(item) for item in mine} & {repr(item) for item in theirs}
         mine = tuple(item for item in mine if repr(item) not in kept)
         theirs = tuple(item for item in theirs if repr(item) not in kept)
     for first, second in zip_longest(mine, theirs):
         before, after = first and first[1], second and second[1]
-        if repr(before) != repr(after):
-            name = names.get((first or second)[0]) or names.get(-1, "constant")
+        if repr(before) == repr(after):
+            continue
+        name = _operand_name(a, node, first[0]) if first else _operand_name(b, other, second[0])
+        if before and after and before.parts and after.parts:
+            yield _computed_field(name, before, after)
+        else:
             yield _literal_field(name, before, after)
+
+
+def _operand_name(side: Side, node: int, slot: int) -> str:
+    names = op_tables.OPERAND_NAMES.get(side.type(node), {})
+    count = len(side.analysis.flow.inputs[side.form.ops[node]])
+    return names.get(slot) or names.get(slot - count, "constant")
+
+
+def _computed_field(name: str, before: Literal, after: Literal) -> Field:
+    """The whole expressions if they show the difference, else the first values that differ."""
+    texts = value_text(before), value_text(after)
+    while before.dtype == after.dtype and len(before.parts) == len(after.parts):
+        parts = zip(before.parts, after.parts, strict=True)
+        found = next((pair for pair in parts if repr(pair[0]) != repr(pair[1])), None)
+        if found is None:
+            break
+        before, after = found
+    inner = _literal_field(name, before, after)
+    return inner if texts[0] == texts[1] else inner._replace(before=texts[0], after=texts[1])
 
 
 def _literal_field(name: str, before: Literal | None, after: Literal | None) -> Field:
@@ -90,7 +114,7 @@ def _literal_field(name: str, before: Literal | None, after: Literal | None) -> 
 
 def _plain(literal: Literal) -> object:
     elements = literal.elements()
-    if elements is None or len(literal.shape) > 1:
+    if not elements or len(literal.shape) > 1:
         return literal
     return elements if literal.shape else elements[0]
 
@@ -151,12 +175,16 @@ def value_text(value: object) -> str:
 
 
 def _literal_text(literal: Literal) -> str:
-    shape = "×".join(BATCH if length == BATCH else str(length) for length in literal.shape)
+    shape = "×".join(map(str, literal.shape))
+    if literal.parts:
+        parts = ("…" if part.parts else _literal_text(part) for part in literal.parts)
+        return f"{op_tables.short_type(literal.dtype)}({', '.join(parts)})"
     if literal.values is None:
         return f"{shape or literal.dtype} #{literal.digest[:_DIGEST_SHOWN]}"
     if not literal.shape:
         return str(literal.values[0])
     if len(literal.values) == 1:
-        return f"{shape} of {literal.values[0]}"
+        value = literal.values[0]
+        return f"zeros({shape})" if value == 0 else f"fill({shape}, {value})"
     values = value_text(literal.values)
     return values if len(literal.shape) == 1 else f"{shape} {values}"

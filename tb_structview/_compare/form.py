@@ -15,6 +15,7 @@ from tb_structview._graph import TOP_LEVEL, Attribute, Shape
 
 INPUT = "<input>"
 WEIGHT = "<weight>"
+LOOP_DEPTH = "loop depth"  # An attribute that random ops are given.
 
 # An edge's tag is `slot * SLOT + port`. Operands that commute all have slot 0.
 SLOT = 1 << 24
@@ -188,7 +189,7 @@ class _FormBuilder:
         attributes = tuple(self.details.attributes(op).items())
         if op in self.graph.region_of and op_tables.REDRAWN.search(op_type):
             depth = self._loop_depth(op)
-            return (*attributes, ("loop depth", depth)) if depth else attributes
+            return (*attributes, (LOOP_DEPTH, depth)) if depth else attributes
         return attributes
 
     def _loop_depth(self, op: int) -> int:

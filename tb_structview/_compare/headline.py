@@ -15,7 +15,10 @@ def headline(comparison: Comparison) -> str:
     if comparison.verdict == "same-model":
         messages = [change.message for change in comparison.changes]
         return f"same model; {_joined(messages)}" if messages else "same model"
-    return _joined([change.message for change in comparison.changes if change.part == "model"])
+    changes = [change for change in comparison.changes if change.part == "model"]
+    # The line may hold only the first, so that is the one that touches the most layers.
+    changes.sort(key=lambda change: -len(change.layers_a) - len(change.layers_b))
+    return _joined([change.message for change in changes])
 
 
 def _joined(messages: list[str]) -> str:

@@ -1,12 +1,51 @@
 """Words for edits that add or remove layers, their steps or their sharing."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 
 from tb_structview._compare.alignment import Alignment
 from tb_structview._compare.edits import Edit
-from tb_structview._compare.phrases import Wording, landmark, listed, scope_names
+from tb_structview._compare.phrases import Wording, listed, ops_title, scope_names
 from tb_structview._compare.side import Side
 from tb_structview._wording import counted, short_count
+
+
+def split_by_layers(alignment: Alignment, edit: Edit) -> list[Edit]:
+    """Edits that touch run together. This parts layers added, removed and applied more often."""
+    parts: dict[Hashable, Edit] = {}
+    rest: tuple[list[int], list[int]] = ([], [])
+    for index, nodes in enumerate((edit.removed, edit.added)):
+        for node in nodes:
+            fate = _fate(alignment, index, node)
+            if fate is None:
+                rest[index].append(node)
+            else:
+                part = parts.setdefault(fate, Edit(edit.aspect, paired=edit.paired))
+                (part.added if index else part.removed).append(node)
+    if len(parts) < 2 or (parts.keys() == {"added", "removed"} and _is_swap(alignment, parts)):
+        return [edit]
+    max(parts.values(), key=lambda part: len(part.removed)).removed.extend(rest[0])
+    max(parts.values(), key=lambda part: len(part.added)).added.extend(rest[1])
+    return list(parts.values())
+
+
+def _fate(alignment: Alignment, index: int, node: int) -> Hashable:
+    side = (alignment.a, alignment.b)[index]
+    layer = side.layer_of.get(node)
+    if layer is None:
+        return None
+    other = (alignment.layer_pairs, alignment.reverse_layers)[index].get(layer)
+    if other is None:
+        return ("removed", "added")[index]
+    first, second = (other, layer) if index else (layer, other)
+    counts = alignment.a.layer(first).site_count, alignment.b.layer(second).site_count
+    return counts if counts[0] != counts[1] else None
+
+
+def _is_swap(alignment: Alignment, parts: Mapping[Hashable, Edit]) -> bool:
+    a, b = alignment.a, alignment.b
+    gone = a.scopes_covering(a.layers(parts["removed"].removed))
+    new = b.scopes_covering(b.layers(parts["added"].added))
+    return len(gone) == len(new) == 1 or len(gone[0]) == len(new[0]) == 1
 
 
 def word_layers(alignment: Alignment, edit: Edit) -> Wording | None:
@@ -20,15 +59,21 @@ def word_layers(alignment: Alignment, edit: Edit) -> Wording | None:
     if gone and new:
         return _replaced(a, gone, b, new)
     if new:
-        return _came_or_went("added", b, edit.added, new, alignment.reverse_layers)
+        wording = _came_or_went("added", b, edit.added, new, alignment.reverse_layers)
+        wording.detail += f", in place of {ops_title(a, edit.removed)}" if edit.removed else ""
+        return wording
     if gone:
-        return _came_or_went("removed", a, edit.removed, gone, alignment.layer_pairs)
+        wording = _came_or_went("removed", a, edit.removed, gone, alignment.layer_pairs)
+        wording.detail += f", replaced by {ops_title(b, edit.added)}" if edit.added else ""
+        return wording
     return _steps(alignment, edit)
 
 
 def _sharing(alignment: Alignment, edit: Edit, gone: list[int], new: list[int]) -> Wording | None:
     """Sharing has changed where paired ops apply layers that are not paired with each other."""
     a, b = alignment.a, alignment.b
+    if any(map(a.is_anchor, edit.removed)) or any(map(b.is_anchor, edit.added)):
+        return None
     ends = [(node, alignment.pairs[node]) for node in edit.paired]
     moves = {
         (a.layer_of[node], b.layer_of[other])
@@ -97,11 +142,10 @@ def _came_or_went(
     anchors = [node for node in nodes if side.is_anchor(node)]
     for repeat, steps in side.steps_holding(anchors):
         whole = len(layers) * len(repeat.steps) == len(repeat.layers) * len(steps)
-        if whole and not repeat.shared_weights and len(steps) < len(repeat.steps):
+        if whole and not repeat.shared_weights and len(steps) < min(len(layers), len(repeat.steps)):
             counts = [len(repeat.steps) - len(steps), len(repeat.steps)]
-            noun = "blocks" if len(layers) > len(steps) else "layers"
             change = "{} → {}".format(*(counts if verb == "added" else counts[::-1]))
-            detail = f"{change} {noun} · {detail}"
+            detail = f"{change} blocks · {detail}"
             break
     names = [side.path_name(path) for path in paths]
     return Wording(verb, "", names, f" {verb}{place}", detail)
@@ -114,21 +158,20 @@ def _place_among_layers(
     own = set(layers)
     starts = [node for node in nodes if side.layer_of.get(node) in own and side.is_anchor(node)]
     starts = starts or nodes
-    relation, nearest = "after", _nearest_kept(side, side.upstream(starts), kept)
+    feeders = kept.keys() & side.layers(side.upstream(starts, until=kept))
+    relation, nearest = "after", max(feeders, default=None)
     if nearest is None:
-        relation, nearest = "before", _nearest_kept(side, side.downstream(starts), kept)
+        readers = kept.keys() & side.layers(side.downstream(starts, until=kept))
+        relation, nearest = "before", min(readers, default=None)
     if nearest is None:
-        inputs = [node for node in side.upstream(starts) if node in side.form.inputs]
-        return f" after {landmark(side, inputs[0])}" if inputs else ""
+        return ""
     neighbour = side.layer(nearest)
     path = neighbour.path[:depth]
     if any(side.layer(index).path[:depth] == path for index in layers) or len(own) == 1:
         path = neighbour.path
-    return f" {relation} {side.path_name(path)}"
-
-
-def _nearest_kept(side: Side, nodes: Iterable[int], kept: Mapping[int, int]) -> int | None:
-    return next((side.layer_of[n] for n in nodes if side.layer_of.get(n) in kept), None)
+    # A sibling needs no more than its own name.
+    siblings = len(own) == 1 and side.layer(layers[0]).path[:-1] == path[:-1]
+    return f" {relation} {path[-1] if siblings else side.path_name(path)}"
 
 
 def _steps(alignment: Alignment, edit: Edit) -> Wording | None:
@@ -146,9 +189,19 @@ def _steps(alignment: Alignment, edit: Edit) -> Wording | None:
     before, after = step_counts(alignment, *pairs[0])
     if _longest_run(a, layers_a[0]) or _longest_run(b, layers_b[0]):
         kind, text = "steps", f": {before} → {after} steps"
+        if before == 1 and _in_loop(a, layers_a[0]):
+            text = f": a loop → {after} unrolled steps"
+        elif after == 1 and _in_loop(b, layers_b[0]):
+            text = f": {before} unrolled steps → a loop"
     else:
         kind, text = "sites", f": applied {before} → {after} times"
     return Wording(kind, "", scope_names(b, layers_b), text, "", layers_a, layers_b)
+
+
+def _in_loop(side: Side, layer: int) -> bool:
+    analysis = side.analysis
+    anchor = analysis.sites[side.layer(layer).sites[0]].anchor
+    return analysis.graph.region_of.get(anchor) in {loop.region for loop in analysis.loops}
 
 
 def step_counts(alignment: Alignment, layer: int, other: int) -> tuple[int, int]:

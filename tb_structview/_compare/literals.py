@@ -3,7 +3,8 @@
 import hashlib
 import math
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple, TypeAlias
+from dataclasses import dataclass, replace
+from typing import TypeAlias
 
 from tb_structview._compare.op_tables import RESHAPES
 from tb_structview._graph import Attribute, Constant
@@ -13,13 +14,18 @@ BATCH = "batch"  # Stands for the batch size in a shape.
 _MAX_LISTED = 16  # As in Constant.values.
 
 
-class Literal(NamedTuple):
+@dataclass(frozen=True, eq=False, slots=True)
+class Literal:
     """A constant. Its repr is its identity."""
 
-    dtype: str
+    dtype: str  # For one that is computed but not worked out, the type of the op.
     shape: tuple[int | str, ...]
     values: tuple[Scalar, ...] | None  # Flat, or one value if they are all equal.
     digest: str = ""  # Stands in where the values are not known.
+    parts: tuple["Literal", ...] = ()  # What it is computed from, for messages.
+
+    def __repr__(self) -> str:
+        return f"<{self.dtype} {self.shape} {self.values} {self.digest}>"
 
     def elements(self) -> tuple[Scalar, ...] | None:
         if self.values is None or len(self.values) != 1:
@@ -52,11 +58,12 @@ def computed(
     value = _evaluate(op_type, operands)
     if value is not None:
         return value
-    return Literal(op_type, (), None, digest_of(ascii((tuple(attributes.items()), operands))))
+    digest = digest_of(ascii((tuple(attributes.items()), operands)))
+    return Literal(op_type, (), None, digest, tuple(operands))
 
 
 def at_port(literal: Literal, port: int) -> Literal:
-    return literal._replace(digest=f"{literal.digest}:{port}") if port else literal
+    return replace(literal, digest=f"{literal.digest}:{port}") if port else literal
 
 
 def _evaluate(op_type: str, operands: Sequence[Literal]) -> Literal | None:
@@ -100,5 +107,5 @@ def fill_without_batch(literal: Literal, batch: int | None) -> Literal:
     """
     uniform = literal.values is not None and len(literal.values) == 1
     if uniform and len(literal.shape) > 1 and literal.shape[0] == batch:
-        return literal._replace(shape=(BATCH, *literal.shape[1:]))
+        return replace(literal, shape=(BATCH, *literal.shape[1:]))
     return literal

@@ -11,13 +11,18 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import NamedTuple
 
 from tb_structview._compare import op_tables
-from tb_structview._compare.form import INPUT, SLOT, Edge, Form, Label
+from tb_structview._compare.form import INPUT, SLOT, Edge, Label
+from tb_structview._compare.homes import Homes
 from tb_structview._compare.names import shared_names
 from tb_structview._compare.side import Side
 
 UNPAIRED = -1
-# A match by name with no more differences than this cannot be much improved on.
-_FEW_DIFFERENCES = 2
+# The differences that one changed setting or width makes. No match can do much better.
+_ONE_EDIT = 4
+# The match without names wins if it leaves less than this share of the differences. After a small
+# edit any gain will do, if layers of one name differ: that is how shifted numbers show.
+_BLIND_SHARE = 0.4
+_SMALL_EDIT = 60
 _NEIGHBOURHOOD_RADII = (3, 2, 1)
 
 
@@ -31,13 +36,20 @@ def match_nodes(a: Side, b: Side) -> dict[int, int]:
     input_names = shared_names(_input_names(a), _input_names(b))
     for side, weights, inputs in zip(sides, names, input_names, strict=True):
         side.learn_names({**weights, **inputs}, numbers)
-    best = _Matcher(*sides).run(use_names=True)
-    cost = _count_differences(a.form, b.form, best)
-    if cost > _FEW_DIFFERENCES and (names[0] or input_names[0]):
-        blind = _Matcher(*sides).run(use_names=False)
-        if _count_differences(a.form, b.form, blind) < cost:
-            return blind
-    return best
+    homes = Homes(a, b)
+    if not (names[0] or input_names[0]):
+        return _Matcher(*sides).run()
+    named = _Matcher(*sides, homes).run()
+    differing, cost = _differences(*sides, named)
+    if cost <= _ONE_EDIT:
+        return named
+    blind = _Matcher(*sides).run()
+    blind_cost = _differences(*sides, blind)[1]
+    if not homes.differ and blind_cost > _ONE_EDIT:
+        return named  # Numbers cannot have shifted, and authors seldom trade names.
+    doubted = homes.differ and any(homes.is_namesake(layer) for layer in a.layers(differing))
+    share = 1 if doubted and blind_cost <= _SMALL_EDIT else _BLIND_SHARE
+    return blind if blind_cost < share * cost else named
 
 
 def _weight_names(side: Side) -> dict[int, str]:
@@ -53,12 +65,16 @@ def _input_names(side: Side) -> dict[int, str]:
     return {node: model_input.name for node, model_input in side.form.inputs.items()}
 
 
-def _count_differences(a: Form, b: Form, pairs: dict[int, int]) -> int:
-    count = len(a) + len(b) - 2 * len(pairs)
+def _differences(a: "_Nodes", b: "_Nodes", pairs: dict[int, int]) -> tuple[list[int], int]:
+    """The nodes of A that are unpaired, changed or rewired, and a count for both sides."""
+    first, second = a.side.form, b.side.form
+    differing = [node for node in range(len(first)) if node not in pairs]
     for node, partner in pairs.items():
-        count += a.keys[node] != b.keys[partner]
-        count += not same_operands(a.operands[node], b.operands[partner], pairs)
-    return count
+        if first.keys[node] != second.keys[partner] or a.strict[node] != b.strict[partner]:
+            differing.append(node)
+        if not same_operands(first.operands[node], second.operands[partner], pairs):
+            differing.append(node)
+    return differing, len(differing) + len(second) - len(pairs)
 
 
 def same_operands(mine: list[Edge], theirs: list[Edge], pairs: dict[int, int]) -> bool:
@@ -89,8 +105,13 @@ class _Nodes:
             shapes = [(tag, self.plain[weight]) for tag, weight in edges]
             self.plain[user] = numbers[self.plain[user], tuple(shapes)]
             self.kinds[user] = numbers[self.kinds[user], "weighted"]
+        self.strict = list(self.plain)
+        for node in side.layer_of:
+            # A layer is matched whole, not as the front of one layer and the end of the next.
+            if (site := side.site(node)) and site.form.activation:
+                self.strict[node] = numbers[self.plain[node], site.form.activation]
         self.names: dict[int, str] = {}
-        self.named = list(self.plain)
+        self.named = list(self.strict)
         self._cut_back_edges()
 
     def _cut_back_edges(self) -> None:
@@ -120,10 +141,15 @@ class _Nodes:
 
 
 def _loose_label(label: Label) -> str:
-    """Leaves out what changes with the number of steps, so that the first steps still match."""
+    """Leaves out the sizes that follow from other edits, so that they do not stop a match."""
     attributes = [item for item in label.attributes if item[0] not in op_tables.COUNT_ATTRIBUTES]
     shapes = () if label.type == INPUT else label.shapes
-    return repr((label.type, attributes, label.constants, shapes))
+    constants = [
+        (slot, value.values if value.values and len(value.values) == 1 else value)
+        for slot, value in label.constants
+        if slot != op_tables.SHAPE_OPERAND.get(label.type)
+    ]
+    return repr((label.type, attributes, constants, shapes))
 
 
 Labels = tuple[Sequence[int], Sequence[int]]
@@ -139,18 +165,21 @@ class _Rule(NamedTuple):
 
 
 class _Matcher:
-    def __init__(self, a: _Nodes, b: _Nodes) -> None:
-        self.sides = a, b
+    """Goes by names too if it is given `homes`."""
+
+    def __init__(self, a: _Nodes, b: _Nodes, homes: Homes | None = None) -> None:
+        self.sides, self.homes = (a, b), homes
         self.partners = [UNPAIRED] * len(a.plain), [UNPAIRED] * len(b.plain)
         self.left = [a.nodes, b.nodes]
 
-    def run(self, use_names: bool) -> dict[int, int]:
+    def run(self) -> dict[int, int]:
         a, b = self.sides
         plain, named, kinds = (a.plain, b.plain), (a.named, b.named), (a.kinds, b.kinds)
-        if use_names and a.names:
+        if self.homes:
             self._anchor_by_flow(named)
-            self._pair_unique(named, lambda side, node: side.named[node] != side.plain[node])
+            self._pair_unique(named, lambda side, node: side.named[node] != side.strict[node])
             self._spread(_both_ways(named))
+        self._anchor_by_flow((a.strict, b.strict))
         self._anchor_by_flow(plain)
         self._spread(_both_ways(plain))
         contexts = self._neighbourhoods(plain)
@@ -168,11 +197,18 @@ class _Matcher:
         ]
         self._spread(rules)
         self._anchor_in_order(plain, rules)
+        self._pair_unique(kinds, lambda side, node: not (side.operands[node] or side.users[node]))
         pairs = {node: other for node, other in enumerate(self.partners[0]) if other != UNPAIRED}
         return pairs | _pair_weights(a, b, pairs)
 
-    def _pair(self, node: int, other: int) -> None:
+    def _pair(self, node: int, other: int) -> bool:
+        """Pairs two nodes unless their names forbid it."""
+        a, b = self.sides
+        by_name = a.named[node] == b.named[other] != a.strict[node]
+        if self.homes and not by_name and not self.homes.agree(node, other):
+            return False
         self.partners[0][node], self.partners[1][other] = other, node
+        return True
 
     def _unpaired(self, index: int) -> list[int]:
         partners = self.partners[index]
@@ -243,8 +279,7 @@ class _Matcher:
                 others = waiting[labels[0][node]]
                 while others and self.partners[1][others[-1]] != UNPAIRED:
                     others.pop()
-                if others:
-                    self._pair(node, others.pop())
+                if others and self._pair(node, others[-1]):
                     self._spread(rules, [node])
 
     def _frontier(self) -> list[int]:
@@ -285,8 +320,8 @@ class _Matcher:
                 continue
             for first, second in zip(nodes, others, strict=False):
                 free = self.partners[0][first] == self.partners[1][second] == UNPAIRED
-                if free and (rule.labels or self._stands_in(first, second, rule.upward)):
-                    self._pair(first, second)
+                fits = free and (rule.labels or self._stands_in(first, second, rule.upward))
+                if fits and self._pair(first, second):
                     found.append(first)
         return found
 

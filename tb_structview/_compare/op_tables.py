@@ -2,6 +2,8 @@
 
 import re
 
+from tb_structview._analysis.op_tables import ACTIVATIONS
+
 
 def _types(names: str) -> frozenset[str]:
     return frozenset(names.split())
@@ -61,14 +63,15 @@ LAST_AXIS_WEIGHTS = _types("""
 # Attributes that only count an op's outputs, which its users show anyway.
 COUNT_ATTRIBUTES = _types("num num_split")
 
-_ACTIVATIONS = _types("""
-    elu gelu hardsigmoid hardswish hardtanh leakyrelu logsoftmax mish relu relu6 selu sigmoid silu
-    softmax softplus softsign swish tanh
+# They say nothing about what a loss, an optimizer or an input pipeline computes.
+NEUTRAL = _types("""
+    Cast ConcatV2 Const Fill Identity IdentityN NoOp Pack Placeholder Range Rank Reshape Shape Size
+    Slice StridedSlice Variable
 """)
 # Where a skip connection may end.
 JOINS = _types("Add AddN Concat ConcatV2 Concatenate aten::add aten::add_")
 
-# What authors call an op's constant operands, by slot. Slot -1 is the last one.
+# What authors call an op's constant operands, by slot. Slot -1 is the last.
 OPERAND_NAMES: dict[str, dict[int, str]] = {
     "ArgMax": {1: "axis"},
     "Concat": {0: "axis"},
@@ -128,6 +131,7 @@ WINDOW_FIELDS = {
 
 CONTROL_TITLES = {"LoopVariable": "loop variable", "Exit": "loop result", "Choice": "cond"}
 # Dropout as TensorFlow writes it: a uniform draw made into a mask, and the scaling around it.
+DROPOUT_THRESHOLDS = {"GreaterEqual": "rate", "Add": "keep probability"}
 DROPOUT_MASKS = _types("Floor GreaterEqual")
 DROPOUT_PARTS = DROPOUT_MASKS | _types("""
     Add Cast Div Mul RandomUniform RealDiv SelectV2 Shape Sub StatelessRandomUniformV2
@@ -142,5 +146,4 @@ def short_type(op_type: str) -> str:
 
 def activation_name(op_type: str) -> str:
     """Empty if the op is no activation."""
-    name = short_type(op_type).lower()
-    return name if name.replace("_", "") in _ACTIVATIONS else ""
+    return ACTIVATIONS.get(op_type.rstrip("_"), "")

@@ -1,5 +1,6 @@
 """Names for ops and places in a model, as its author would give them."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
@@ -9,6 +10,7 @@ from tb_structview._compare.side import Side
 from tb_structview._wording import counted
 
 _MAX_LISTED = 3
+_NAME_NUMBER = re.compile(r"\d+(?=[/.])")  # The 3 of "block_3/up".
 
 
 @dataclass
@@ -23,10 +25,30 @@ class Wording:
     # The layers that it touches besides those that hold its ops.
     layers_a: list[int] = field(default_factory=list)
     layers_b: list[int] = field(default_factory=list)
+    # The same edit as it reads in other blocks, with their names in it.
+    echoes: set[tuple[str, str]] = field(default_factory=set)
 
     @property
     def message(self) -> str:
-        return f"{self.opening}{listed(self.places)}{self.closing}"
+        more = f", and likewise in {counted(len(self.echoes), 'more place')}" if self.echoes else ""
+        return f"{self.opening}{listed(self.places)}{self.closing}{more}"
+
+    @property
+    def pattern(self) -> tuple[str, str]:
+        """Equal for equal edits. Rewiring names its ends, and each block numbers those anew."""
+        if self.kind == "rewired":
+            return _NAME_NUMBER.sub("", self.opening), _NAME_NUMBER.sub("", self.closing)
+        return self.opening, self.closing
+
+    def join(self, other: "Wording") -> None:
+        if (self.opening, self.closing) == (other.opening, other.closing):
+            self.places += other.places
+        else:
+            self.echoes.add((other.opening, other.closing))
+        self.layers_a += other.layers_a
+        self.layers_b += other.layers_b
+        if self.detail != other.detail:
+            self.detail = ""
 
 
 def listed(items: Iterable[str]) -> str:
@@ -43,9 +65,10 @@ def scope_names(side: Side, layers: Iterable[int]) -> list[str]:
 def op_title(side: Side, node: int) -> str:
     label = side.form.labels[node]
     if label.type == INPUT:
-        return f"input {side.name(node)}"
+        from_loom = side.form.ops[node] in side.analysis.graph.weavers
+        return "Loom input" if from_loom else f"input {side.name(node)}"
     if side.is_weight(node):
-        return f"weight {side.name(node)}"
+        return f"variable {side.name(node).rpartition('/')[2]}"
     if label.type == "Activation":
         return str(dict(label.attributes).get("activation", label.type))
     title = op_tables.CONTROL_TITLES.get(label.type)
@@ -67,25 +90,25 @@ def ops_title(side: Side, nodes: Sequence[int]) -> str:
 def landmark(side: Side, node: int) -> str:
     """The name of the layer or input that the node is, or empty."""
     if node in side.layer_of:
-        return side.layer(side.layer_of[node]).name
+        return side.layer_name(side.layer_of[node])
     return op_title(side, node) if node in side.form.inputs else ""
 
 
 def position(side: Side, nodes: Sequence[int]) -> tuple[str, str]:
-    """Where some ops lie: ("after", "conv2"). Their own layer counts if they follow its main op."""
-    own = set(nodes)
-    first_input = ""
-    for node in side.upstream(nodes):
-        if node not in own and node in side.layer_of:
-            return "after", landmark(side, node)
-        if node not in own and node in side.form.inputs:
-            first_input = first_input or landmark(side, node)
-    if first_input and not side.analysis.looms:
-        return "after", first_input
+    """Where some ops lie: ("after", "conv2"), by the last of the layers that feed them."""
+    own, every_layer = set(nodes), range(len(side.analysis.layers))
+    sources = [at for node in nodes for _, at in side.form.operands[node] if at not in own]
+    above = [at for at in side.upstream(sources, every_layer) if at not in own]
+    feeders = [at for at in above if at in side.layer_of and not side.is_weight(at)]
+    if not feeders and not side.analysis.looms:
+        feeders = [at for at in above if at in side.form.inputs]
+    if feeders:
+        return "after", landmark(side, max(feeders))
     for node in side.downstream(nodes):
         if node not in own and node in side.layer_of:
             return "before", landmark(side, node)
-    return "at", side.name(nodes[0])
+    scope = side.name(nodes[0]).split("/")[-2:-1]
+    return "in", scope[0] if scope else "the graph"
 
 
 def value_title(side: Side, node: int) -> str:

@@ -1,7 +1,7 @@
 """One of the two models being compared, with look-ups from its nodes to what its author named."""
 
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from functools import cached_property
 
 from tb_structview._analysis.results import Analysis, Layer, Repeat, Site
@@ -80,22 +80,33 @@ class Side:
         return list(dict.fromkeys(covers))
 
     def path_name(self, path: tuple[str, ...]) -> str:
-        return self.analysis.graph.scope_separator.join(path)
+        """For messages: without the scopes that hold every layer, and so say nothing."""
+        whole, skipped = len(self.analysis.layers), 0
+        while skipped < len(path) - 1 and self.layers_in_scope[path[: skipped + 1]] == whole > 1:
+            skipped += 1
+        return self.analysis.graph.scope_separator.join(path[skipped:])
 
-    def upstream(self, nodes: Iterable[int]) -> Iterator[int]:
-        """The nodes and what feeds them, nearest first, without weights."""
-        return self._nearby(nodes, self.form.operands)
+    def layer_name(self, index: int) -> str:
+        return self.path_name(self.layer(index).path)
 
-    def downstream(self, nodes: Iterable[int]) -> Iterator[int]:
-        return self._nearby(nodes, self.form.users)
+    def upstream(self, nodes: Iterable[int], until: Container[int] = ()) -> Iterator[int]:
+        """The nodes and what feeds them, nearest first, without weights, up to some layers."""
+        return self._nearby(nodes, self.form.operands, until)
 
-    def _nearby(self, nodes: Iterable[int], edges: list[list[Edge]]) -> Iterator[int]:
+    def downstream(self, nodes: Iterable[int], until: Container[int] = ()) -> Iterator[int]:
+        return self._nearby(nodes, self.form.users, until)
+
+    def _nearby(
+        self, nodes: Iterable[int], edges: list[list[Edge]], until: Container[int]
+    ) -> Iterator[int]:
         queue = deque(nodes)
         seen = set(queue)
         limit = len(seen) + _NEARBY
         while queue:
             node = queue.popleft()
             yield node
+            if self.layer_of.get(node, -1) in until:
+                continue
             for _, other in edges[node]:
                 if other not in seen and len(seen) < limit and not self.is_made_of_weights(other):
                     seen.add(other)

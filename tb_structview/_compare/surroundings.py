@@ -5,20 +5,15 @@ from collections.abc import Iterable, Iterator
 
 from tb_structview._analysis.results import Analysis, Role
 from tb_structview._compare.alignment import Alignment
+from tb_structview._compare.op_tables import NEUTRAL
 from tb_structview._compare.phrases import listed, scope_names
 from tb_structview._compare.results import Change, Difference, Part
 from tb_structview._compare.side import Side
 from tb_structview._graph import VariableRole
 
-# The roles whose presence is reported, each with its part.
-_ASIDE: dict[Role, Part] = {
-    Role.SUMMARY: "other",
-    Role.SAVER: "other",
-    Role.ASSERTION: "other",
-}
+# Of these roles, only their presence is reported.
+_ASIDE = (Role.SUMMARY, Role.SAVER, Role.ASSERTION)
 _FLOATS = ("float16", "bfloat16", "float32", "float64")
-# Ops that say nothing about what a part of the graph computes.
-_NEUTRAL_TYPES = frozenset({"Const", "NoOp", "Identity", "IdentityN", "Cast", "Variable"})
 
 
 class _Roles:
@@ -34,7 +29,14 @@ class _Roles:
 
     def types(self, role: Role) -> set[str]:
         types = self.analysis.flow.types
-        return {types[op] for op in self.ops[role]} - _NEUTRAL_TYPES
+        found = {types[op] for op in self.ops[role]}
+        if role is Role.INPUT:
+            found.update(types[item.tensor.op] for item in self.analysis.model.inputs)
+        return found - NEUTRAL
+
+    def penalises_weights(self) -> bool:
+        is_free, inputs = self.analysis.model.weighted.isdisjoint, self.analysis.flow.inputs
+        return not all(is_free(inputs[op]) for op in self.ops[Role.LOSS])
 
     def numbers(self, role: Role) -> dict[str, int]:
         """Each real number that the role's ops hold, such as a learning rate, and an op with it."""
@@ -61,10 +63,10 @@ def outside_changes(alignment: Alignment, same_model: bool) -> list[Change]:
         changes += _output_order(alignment)
         if a.ops[Role.INITIALIZER] and b.ops[Role.INITIALIZER] and not changes:
             changes += _op_types("other", Role.INITIALIZER, a, b)
-    for role, part in _ASIDE.items():
+    for role in _ASIDE:
         if bool(a.ops[role]) != bool(b.ops[role]):
             verb = "added" if b.ops[role] else "removed"
-            changes.append(Change(part, verb, f"{role.value} {verb}"))
+            changes.append(Change("other", verb, f"{role.value} {verb}"))
     return changes
 
 
@@ -82,6 +84,9 @@ def _named_part(
     elif before != after:
         verb = "added" if after else "removed"
         yield Change(part, verb, f"{noun} {verb}: {before or after}")
+    elif role is Role.LOSS and a.penalises_weights() != b.penalises_weights():
+        verb = "added" if b.penalises_weights() else "removed"
+        yield Change(part, verb, f"loss: weight penalty {verb}")
     elif before:
         # Another model needs other ops to train it, so those only count for the same one.
         changed = list(_op_types(part, role, a, b)) if same_model else []

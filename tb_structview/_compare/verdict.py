@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from tb_structview._analysis.op_tables import PYTHON_CALLS
 from tb_structview._analysis.results import Analysis
 from tb_structview._compare import lineup
 from tb_structview._compare.alignment import Alignment
@@ -14,14 +15,16 @@ from tb_structview._compare.side import Side
 from tb_structview._compare.surroundings import outside_changes
 from tb_structview._graph import OpGraph
 
+_PYTHON_CAVEAT = "The model calls Python code that the file does not hold, so is not compared."
 _UNDECIDED = (
     "The models have many parts that look alike, and the search for a way to match them "
     "ran out of its budget."
 )
-# Two models are unrelated if it takes more changes than this to tell how they differ, and less
-# than this share of the smaller one's weights are found unchanged in the other.
-_MAX_CHANGES_OF_UNRELATED = 3
-_MIN_SHARE_KEPT = 0.25
+# Two models are unrelated if it takes more changes than this to tell how they differ, unless one
+# keeps a share of the smaller one's weights, or the same wiring with other widths.
+_MAX_CHANGES_OF_UNRELATED = 2
+_MIN_WEIGHTS_KEPT = 0.25
+_MIN_NODES_PAIRED = 0.6
 
 
 def compare(a: Analysis, b: Analysis) -> Comparison:
@@ -47,23 +50,20 @@ def _not_the_same(alignment: Alignment) -> Comparison:
     if (tied_alike or exhausted) and sorted(alignment.a.form.keys) == sorted(alignment.b.form.keys):
         return replace(_comparison("undecided", alignment, []), reason=_UNDECIDED)
     changes = model_changes(alignment)
-    if len(changes) > _MAX_CHANGES_OF_UNRELATED and _share_kept(alignment) < _MIN_SHARE_KEPT:
+    if len(changes) > _MAX_CHANGES_OF_UNRELATED and not _are_related(alignment):
         return _unrelated(alignment)
     return _comparison("different", alignment, changes)
 
 
-def _share_kept(alignment: Alignment) -> float:
-    """Of the smaller model's nodes, the share that has a partner of its type, wired as it is."""
+def _are_related(alignment: Alignment) -> bool:
     a, b, pairs = alignment.a, alignment.b, alignment.pairs
-    kept = sum(
-        a.form.keys[node] == b.form.keys[other]
-        for node, other in pairs.items()
-        if a.is_weight(node)
-    )
     weights = min(sum(map(side.is_weight, range(len(side.form)))) for side in (a, b))
-    alike = len(pairs) / max(len(a.form), len(b.form))
-    # The same wiring with every width changed keeps no weight, and is still the same design.
-    return 1.0 if alike > 1 - _MIN_SHARE_KEPT or not weights else kept / weights
+    kept = sum(
+        a.is_weight(node) and a.form.keys[node] == b.form.keys[pairs[node]] for node in pairs
+    )
+    if weights and kept >= _MIN_WEIGHTS_KEPT * weights:
+        return True
+    return len(pairs) >= _MIN_NODES_PAIRED * max(len(a.form), len(b.form))
 
 
 def _unrelated(alignment: Alignment) -> Comparison:
@@ -116,7 +116,10 @@ def _across_dialects(a: Analysis, b: Analysis) -> Comparison:
 
 
 def _caveats(a: Analysis, b: Analysis) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(a.caveats + b.caveats))
+    caveats = a.caveats + b.caveats
+    if any(side.flow.types[op] in PYTHON_CALLS for side in (a, b) for op in side.model.ops):
+        caveats += (_PYTHON_CAVEAT,)
+    return tuple(dict.fromkeys(caveats))
 
 
 def _renames(a: Analysis, b: Analysis, layers: dict[int, int]) -> tuple[tuple[str, str], ...]:

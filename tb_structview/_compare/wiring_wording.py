@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from tb_structview._analysis.results import Site
 from tb_structview._compare import op_tables
 from tb_structview._compare.alignment import Alignment
-from tb_structview._compare.edits import Edit
+from tb_structview._compare.edits import Edit, is_rewired_inside
 from tb_structview._compare.field_wording import form_change
 from tb_structview._compare.form import SLOT
 from tb_structview._compare.phrases import (
@@ -34,6 +34,10 @@ def word_wiring(alignment: Alignment, edit: Edit) -> Wording:
     if edit.removed and edit.added:
         relation, place = position(b, edit.added)
         before, after = ops_title(a, edit.removed), ops_title(b, edit.added)
+        origin = position(a, edit.removed)
+        if before == after and origin != (relation, place):
+            opening = f"{after} moved from {' '.join(origin)} to {relation} "
+            return Wording("rewired", opening, [place], "")
         if before == after:
             return Wording("rewired", f"{after} {relation} ", [place], " rewired")
         return Wording("replaced", f"{before} replaced by {after} {relation} ", [place], "")
@@ -41,6 +45,9 @@ def word_wiring(alignment: Alignment, edit: Edit) -> Wording:
         return _came_or_went("added", b, edit.added)
     if edit.removed:
         return _came_or_went("removed", a, edit.removed)
+    if len(edit.paired) > 1 and all(is_rewired_inside(alignment, node) for node in edit.paired):
+        name = landmark(b, alignment.pairs[next(iter(edit.paired))])
+        return Wording("rewired", "", [name], ": its ops are wired differently")
     return _reordered(alignment, edit) or _rewired(alignment, edit)
 
 
@@ -66,7 +73,8 @@ def _inside_layer(alignment: Alignment, edit: Edit) -> Wording | None:
     else:
         return None
     layers_a = [alignment.reverse_layers[index]]
-    return Wording("changed", "", [after.name], f": {text}", after.form.text, layers_a, [index])
+    places = [b.layer_name(index)]
+    return Wording("changed", "", places, f": {text}", after.form.text, layers_a, [index])
 
 
 def _activation(side: Side, nodes: Sequence[int]) -> str:
@@ -144,10 +152,10 @@ def _rewired(alignment: Alignment, edit: Edit) -> Wording:
     gone, come = list(before - after), list(after - before)
     more = f"and {len(edit.paired) - 1:,} more rewired" if len(edit.paired) > 1 else ""
     if not gone and not come:
-        relation, place = position(b, [other])
-        sources = listed(value_title(b, at) for at, _ in after)
-        opening = f"{op_title(b, other)} {relation} "
-        return Wording("rewired", opening, [place], ": operands swapped", more or sources)
+        sources = listed(value_title(b, at) for at, _ in sorted(after))
+        subject = landmark(b, other) if b.is_anchor(other) else op_title(b, other)
+        noun = "branches" if b.type(other) == "Choice" else "operands"
+        return Wording("rewired", "", [subject], f": {noun} swapped", more or sources)
     ported = {at for at, _ in gone} == {at for at, _ in come}
     old, new = (
         listed(f"output {port}" if ported else value_title(b, at) for at, port in values)

@@ -1,0 +1,70 @@
+"""Which nodes can be the same one, if the names of layers are taken at their word.
+
+A node's home is the deepest scope around it that both models have. Two layers with different homes
+are two layers, however alike: neither is the other renamed.
+"""
+
+from typing import NamedTuple
+
+from tb_structview._compare.names import best_prefixes, scopes_of
+from tb_structview._compare.side import Side
+
+
+class _Home(NamedTuple):
+    scope: str
+    in_new_scope: bool  # Below its home, it lies in a scope that only one of the models has.
+    sites: int  # Those of its layer; 0 if it is in none.
+    spare_sites: int  # How many more than the other model's layer of that name has.
+
+
+class Homes:
+    def __init__(self, a: Side, b: Side) -> None:
+        self._sides = a, b
+        paths = [["/".join(layer.path) for layer in side.analysis.layers] for side in (a, b)]
+        self._prefixes = best_prefixes(*paths)
+        self._paths = [
+            [path[len(prefix) :] for path in side_paths]
+            for side_paths, prefix in zip(paths, self._prefixes, strict=True)
+        ]
+        self._sites = [
+            {
+                path: layer.site_count
+                for path, layer in zip(names, side.analysis.layers, strict=True)
+            }
+            for names, side in zip(self._paths, (a, b), strict=True)
+        ]
+        first, second = ({s for path in side for s in scopes_of(path)} for side in self._paths)
+        self._in_both, self._in_one = first & second, first ^ second
+        self.differ = bool(self._in_one)  # One model has a name that the other lacks.
+        self._homes: dict[tuple[int, str], tuple[str, bool]] = {}
+
+    def is_namesake(self, layer: int) -> bool:
+        """Whether B has a layer or scope with the name of this layer of A."""
+        return self._paths[0][layer] in self._in_both
+
+    def agree(self, node: int, other: int) -> bool:
+        if not self._in_both:
+            return True
+        mine, theirs = self._home(0, node), self._home(1, other)
+        if mine.scope == theirs.scope:
+            return True
+        # One site of a shared layer may have been given weights of its own.
+        for shared, copy in ((mine, theirs), (theirs, mine)):
+            if copy.in_new_scope and shared.sites > 1 and 0 < copy.sites <= shared.spare_sites:
+                return True
+        return not ((mine.sites and theirs.sites) or mine.in_new_scope or theirs.in_new_scope)
+
+    def _home(self, index: int, node: int) -> _Home:
+        side = self._sides[index]
+        layer = side.layer_of.get(node)
+        if layer is None:
+            path = side.name(node).rpartition("/")[0].removeprefix(self._prefixes[index])
+        else:
+            path = self._paths[index][layer]
+        if (index, path) not in self._homes:
+            scopes = list(scopes_of(path))
+            home = max(self._in_both.intersection(scopes), key=len, default="")
+            self._homes[index, path] = home, not self._in_one.isdisjoint(scopes)
+        home, in_new_scope = self._homes[index, path]
+        sites = 0 if layer is None else side.layer(layer).site_count
+        return _Home(home, in_new_scope, sites, sites - self._sites[1 - index].get(path, 0))
