@@ -43,8 +43,8 @@ def draw(analysis: Analysis, repeats: Sequence[Repeat]) -> Drawing:
             label_ops(analysis, box)
     name_containers(analysis, root, repeats)
     tell_calls_apart(root, copies)
-    if add_sections(root):
-        connect(root, graph.links)
+    add_sections(root)
+    connect(root, graph.links)
     count_parameters(analysis, root)
     describe_contents(analysis, root)
     assign_twins(root)

@@ -4,6 +4,7 @@ from collections import Counter
 
 from tb_structview._analysis.results import Analysis
 from tb_structview._graph import LayerForm, LayerKind, VariableRole
+from tb_structview._views.drawing.frame_labels import OWN_WEIGHTS
 from tb_structview._views.drawing.op_labels import ATTENTION, describe_ops
 from tb_structview._views.drawing.op_tables import CONCATS, SUMS, plain_type
 from tb_structview._views.drawing.parts import DrawnBox
@@ -55,7 +56,7 @@ def _describe(
     frame.subtitle = frame.note
     if frame.kind == "repeat":
         each = frame.children[0].subtitle
-        frame.subtitle = f"{frame.note.partition(',')[0]} · {each}" if each else frame.note
+        frame.subtitle = f"{frame.note.removesuffix(OWN_WEIGHTS)} · {each}" if each else frame.note
         return forms
     if not forms:
         if frame.kind == "scope":
@@ -126,8 +127,18 @@ def _inventory(forms: list[LayerForm]) -> str:
     example, counts = dict(zip(words, forms, strict=True)), Counter(words)
     listed = list(counts)
     listed.sort(key=lambda word: example[word].kind not in _TELLING_KINDS)
+    if len({form.text for form in forms}) == 1:
+        return f"{len(forms)} × {forms[0].text}" if len(forms) > 1 else forms[0].text
     parts = [
-        f"{counts[word]} {word}" if counts[word] > 1 else example[word].text.partition(" · ")[0]
+        f"{counts[word]} {word}" if counts[word] > 1 else _briefly(example[word])
         for word in listed[:MOST_LISTED_KINDS]
     ]
     return " · ".join(parts) + (" …" if len(listed) > MOST_LISTED_KINDS else "")
+
+
+def _briefly(form: LayerForm) -> str:
+    return (
+        f"{form.title} {form.size}"
+        if form.size.isdecimal() and " " not in form.title
+        else form.title.split(" ")[0]
+    )

@@ -6,7 +6,12 @@ from tb_structview._analysis.results import Analysis, ModelInput, Role
 from tb_structview._graph import Tensor
 from tb_structview._views.drawing.names import last_part, name_scope, span, stem
 from tb_structview._views.drawing.op_labels import authors_name
-from tb_structview._views.drawing.op_tables import SHAPE_READERS, plain_type
+from tb_structview._views.drawing.op_tables import (
+    NORMAL_NOISE,
+    RANDOM_MASKS,
+    SHAPE_READERS,
+    plain_type,
+)
 from tb_structview._views.drawing.parts import Unit
 from tb_structview._views.drawing.signal import Signal
 from tb_structview._wording import counted, shape_text
@@ -15,7 +20,11 @@ from tb_structview._wording import counted, shape_text
 MOST_ENDS = 5
 # A training graph with more results than this beside its loss has loose ends, not outputs.
 MOST_OUTPUTS_BESIDE_LOSS = 3
+# Noise is scaled, shifted and reshaped on its way to a layer.
+FURTHEST_NOISE = 5
 LOSS_TITLE = "loss"
+
+_NAMING_ROLES = (Role.MODEL, Role.OTHER)
 
 
 def input_units(signal: Signal) -> dict[Tensor, Unit]:
@@ -110,9 +119,32 @@ def _scored(signal: Signal) -> dict[int, int]:
 
 
 def _output_unit(analysis: Analysis, tensor: Tensor) -> Unit:
-    is_result = analysis.flow.types[tensor.op] == "LoomResult"
-    is_layer = tensor.op in analysis.site_of or tensor.op in analysis.graph.declared_layers
-    title = "" if is_result or is_layer else authors_name(analysis, tensor.op)
-    shape = analysis.graph.details.shape(*tensor)
-    subtitle = "" if shape is None else shape_text(shape)
-    return Unit("output", [], tensor.op, title=title or "output", subtitle=subtitle)
+    graph, flow = analysis.graph, analysis.flow
+    # An author names a result on the op that makes it, or on a copy of it.
+    bearers = [
+        op
+        for op, origin in flow.passed.items()
+        if origin == tensor
+        and graph.types[op] == "Identity"
+        and analysis.roles[op] in _NAMING_ROLES
+    ]
+    if flow.types[tensor.op] != "LoomResult" and tensor.op not in graph.declared_layers:
+        bearers.append(tensor.op)
+    title = next(filter(None, (authors_name(analysis, op) for op in bearers)), "output")
+    shape = graph.details.shape(*tensor)
+    return Unit(
+        "output", [], tensor.op, title=title, subtitle="" if shape is None else shape_text(shape)
+    )
+
+
+def noise_source(analysis: Analysis, site_ops: list[int]) -> tuple[Unit, Tensor] | None:
+    """An input for the random values that a site is applied to, as in a generator."""
+    flow, ops = analysis.flow, site_ops
+    for _ in range(FURTHEST_NOISE):
+        ops = sorted({source for op in ops for source in flow.inputs[op]})
+        for op in ops:
+            if plain_type(flow.types[op]) in NORMAL_NOISE | RANDOM_MASKS:
+                shape = analysis.graph.details.shape(op)
+                subtitle = "" if shape is None else shape_text(shape)
+                return Unit("input", [op], op, title="noise", subtitle=subtitle), Tensor(op, 0)
+    return None

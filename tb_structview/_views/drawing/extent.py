@@ -42,7 +42,7 @@ class Extents:
             return _closed_size(box)
         if box not in self._sizes:
             shown = box.children[:1] if box.kind == "repeat" else box.children
-            columns = [self._of_rows(_rows(part)) for part in _columns(shown)]
+            columns = [self._of_rows(rows_of(part)) for part in _columns(shown)]
             width = sum(column.width + GAP.width for column in columns) - GAP.width
             height = max((column.height for column in columns), default=0)
             if box.title:
@@ -77,7 +77,7 @@ def _columns(boxes: list[DrawnBox]) -> list[list[DrawnBox]]:
     )
 
 
-def _rows(boxes: list[DrawnBox]) -> list[list[DrawnBox]]:
+def rows_of(boxes: list[DrawnBox]) -> list[list[DrawnBox]]:
     """The rows of a layered layout: each box lies just below the lowest of its sources."""
     row_of: dict[DrawnBox, int] = defaultdict(int)
     rows: dict[int, list[DrawnBox]] = defaultdict(list)
@@ -85,4 +85,4 @@ def _rows(boxes: list[DrawnBox]) -> list[list[DrawnBox]]:
         rows[row_of[box]].append(box)
         for target in box.feeds:
             row_of[target] = max(row_of[target], row_of[box] + 1)
-    return list(rows.values())
+    return [rows[row] for row in sorted(rows)]

@@ -4,9 +4,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from tb_structview._analysis.results import Analysis, Repeat
-from tb_structview._views.drawing.names import last_part, span, stem
+from tb_structview._views.drawing.names import last_part, numbered_prefix, span, stem
 from tb_structview._views.drawing.parts import DrawnBox
-from tb_structview._views.drawing.sections import numbered_prefix
+
+OWN_WEIGHTS = ", own weights"
 
 _UNTELLING_PARTS = (
     "while",
@@ -59,7 +60,7 @@ def _name_repeat(box: DrawnBox, repeat: Repeat) -> None:
         noun = "steps" if repeat.chained else "copies"
         box.note = f"{box.count:,} {noun}, shared weights"
     else:
-        box.note = f"× {box.count:,}, own weights" if repeat.layers else f"× {box.count:,}"
+        box.note = f"× {box.count:,}{OWN_WEIGHTS if repeat.layers else ''}"
         for step in box.children:
             step.title = step.title or _shared_words(step.children)
     box.title = box.title or span(_step_name(box.children[0]), _step_name(box.children[-1]))

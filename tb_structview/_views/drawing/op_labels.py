@@ -55,6 +55,8 @@ def _idiom(main: list[str], present: set[str]) -> str:
         return "gates"
     if present & op_tables.RANDOM_MASKS and present & op_tables.MASK_THRESHOLDS:
         return "dropout"
+    if present & op_tables.NORMAL_NOISE and "add" in main:
+        return "sample from normal"
     if set(main) == {"greaterequal", "select"}:
         return "length mask"
     if "erf" in present or "erfc" in present:
@@ -101,7 +103,7 @@ def authors_name(analysis: Analysis, op: int) -> str:
     letters, type_letters = _letters(stem(name)), _letters(short_type(graph.types[op]))
     is_automatic = (
         type_letters.startswith(letters.removesuffix("d"))  # "MaxPool2d" is a MaxPool.
-        or (name[:1].isupper() and letters in type_letters)
+        or (name[:1].isupper() and letters in _letters(graph.types[op]))
         or letters in op_tables.AUTOMATIC_NAMES
         or plain_type(stem(name)) in op_tables.HELPER_SCOPES
     )

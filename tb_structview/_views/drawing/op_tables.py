@@ -52,6 +52,7 @@ CONCATS = _table("concat cat concatenate")
 PRODUCTS = _table("matmul batchmatmul einsum bmm baddbmm")
 FUSED_ATTENTION = _table("scaleddotproductattention")
 RANDOM_MASKS = _table("randomuniform statelessrandomuniform")
+NORMAL_NOISE = _table("randomstandardnormal truncatednormal statelessrandomnormal randn randnlike")
 MASK_THRESHOLDS = _table("floor greaterequal")
 
 # The attributes that hold a pooling window.

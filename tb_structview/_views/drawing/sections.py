@@ -1,84 +1,96 @@
 """Gathers the children of a crowded frame into sections, so that it can be taken in at a glance."""
 
-import re
+from collections import Counter
 from itertools import accumulate, groupby
 
-from tb_structview._views.drawing.names import span
+from tb_structview._graph import LayerKind
+from tb_structview._views.drawing.extent import rows_of
+from tb_structview._views.drawing.names import SPAN_MARK, numbered_prefix, span
 from tb_structview._views.drawing.parts import DrawnBox
 
+MOST_IN_ROW = 6
 # Above this, names such as "conv2_block1_out" are read as scopes.
 FEW_CHILDREN = 12
-MOST_CHILDREN = 40
+# Above this, each stretch between a fork and a join is gathered, if that leaves few enough.
+MANY_CHILDREN = 18
+MOST_CHILDREN = 36
 PAGES = 10
-MOST_ENDS_IN_ROW = 8
-
-# "block2" and "Mixed_5", but not the "conv2" of "conv2d".
-_NUMBERED_WORD = re.compile(
-    r"(?!(?i:[a-z]*(?:conv|pool|pooling)[123]d))[A-Za-z]+_?\d+(?=[a-z]\b|[a-z]?_)"
-)
-_LETTER = re.compile(r"[a-z](?=_)")
-_HAS_LETTER = re.compile(r"[A-Za-z]")
 
 
-def add_sections(root: DrawnBox) -> bool:
-    """Returns whether anything was gathered."""
-    changed = False
-    for kind in ("input", "output"):
-        ends = [box for box in root.children if box.kind == kind]
-        if len(ends) > MOST_ENDS_IN_ROW:
-            start = root.children.index(ends[0])
-            root.children[start : start + len(ends)] = [
-                DrawnBox("scope", f"{kind}s", children=ends)
-            ]
-            changed = True
+def add_sections(root: DrawnBox) -> None:
+    """Each section gathers one row, or neighbours in flow order, so it adds no cycle."""
     for frame in root.walk():
-        if frame.kind == "repeat" or (len(frame.children) <= FEW_CHILDREN and not _is_stage(frame)):
+        if frame.kind == "repeat" or len(frame.children) <= MOST_IN_ROW:
             continue
-        before, inner, after = (
-            _around_ends(frame.children) if frame is root else ([], frame.children, [])
-        )
-        gathered = _by_name(inner, frame.title)
-        if len(before) + len(gathered) + len(after) > MOST_CHILDREN:
-            gathered = _by_page(gathered)
-        if len(gathered) < len(inner):
-            frame.children = before + gathered + after
-            changed = True
-    return changed
+        inputs = [box for box in frame.children if box.kind == "input"]
+        outputs = [box for box in frame.children if box.kind == "output"]
+        inner = frame.children[len(inputs) : len(frame.children) - len(outputs)]
+        if frame is not root and not inner:
+            frame.children = _by_page(frame.children)
+            continue
+        if len(inner) > FEW_CHILDREN or _is_stage(frame):
+            inner = _regrouped(inner, _by_name(inner, frame.title))
+        inner = _regrouped(inner, _by_row(inner))
+        if len(inner) > MANY_CHILDREN:
+            inner = _regrouped(inner, _by_stretch(inner))
+        frame.children = _row(inputs, "inputs") + _by_page(inner) + _row(outputs, "outputs")
+
+
+def _regrouped(before: list[DrawnBox], after: list[DrawnBox]) -> list[DrawnBox]:
+    """Makes the boxes that were gathered into sections feed, and be fed, as those sections."""
+    if len(after) == len(before):
+        return before
+    kept = set(before)
+    holder = {box: top for top in after for box in ([top] if top in kept else top.children)}
+    feeds: dict[DrawnBox, dict[DrawnBox, None]] = {top: {} for top in after}
+    for box, top in holder.items():
+        others = [holder[target] for target in box.feeds if target in holder]
+        feeds[top].update({other: None for other in others if other is not top})
+    for top in after:
+        top.feeds = feeds[top]
+    return after
+
+
+def _row(ends: list[DrawnBox], title: str) -> list[DrawnBox]:
+    return ends if len(ends) <= MOST_IN_ROW else [DrawnBox("scope", title, children=ends)]
+
+
+def _by_row(boxes: list[DrawnBox]) -> list[DrawnBox]:
+    rows = rows_of(boxes)
+    if len(rows) < 2 or all(len(row) <= MOST_IN_ROW for row in rows):
+        return boxes
+    return [
+        box
+        for row in rows
+        for box in (row if len(row) <= MOST_IN_ROW else [_section(row, "side by side")])
+    ]
+
+
+def _by_stretch(boxes: list[DrawnBox]) -> list[DrawnBox]:
+    """Shows the shape of a network with long skips, such as a U-Net."""
+    source_counts = Counter(target for box in boxes for target in box.feeds)
+    stretches: list[list[DrawnBox]] = []
+    for box in boxes:
+        if stretches and list(stretches[-1][-1].feeds) == [box] and source_counts[box] == 1:
+            stretches[-1].append(box)
+        else:
+            stretches.append([box])
+    if not FEW_CHILDREN // 3 <= len(stretches) <= FEW_CHILDREN:
+        return boxes
+    return [_section(stretch) if len(stretch) > 1 else stretch[0] for stretch in stretches]
 
 
 def _is_stage(frame: DrawnBox) -> bool:
-    return frame.kind == "scope" and not frame.path and len(frame.children) > FEW_CHILDREN // 2
-
-
-def _around_ends(boxes: list[DrawnBox]) -> tuple[list[DrawnBox], list[DrawnBox], list[DrawnBox]]:
-    def is_end(box: DrawnBox, kind: str) -> bool:
-        return box.kind == kind or any(child.kind == kind for child in box.children[:1])
-
-    before = [box for box in boxes if is_end(box, "input")]
-    after = [box for box in boxes if is_end(box, "output")]
-    return before, boxes[len(before) : len(boxes) - len(after)], after
-
-
-def numbered_prefix(title: str, known: str = "") -> str:
-    """The next numbered word of a name: after "conv2", "conv2_block1_out" gives "conv2_block1"."""
-    rest = title[len(known) :] if known and title.startswith(known) else ""
-    if _LETTER.match(rest):
-        return title[: len(known) + 1]
-    if rest and not rest.startswith("_"):
-        return ""
-    match = _NUMBERED_WORD.match(title, len(known) + 1 if rest else 0)
-    # A name that goes on with numbers alone was made unique by a framework.
-    return title[: match.end()] if match and _HAS_LETTER.search(title, match.end()) else ""
+    return frame.kind == "scope" and not frame.path
 
 
 def _shared_prefix(title: str, known: str) -> str:
     """A repeat's title spans two names, and belongs only with what both belong with."""
-    prefixes = {numbered_prefix(name, known) for name in title.split(" … ")}
+    prefixes = {numbered_prefix(name, known) for name in title.split(SPAN_MARK)}
     return prefixes.pop() if len(prefixes) == 1 else ""
 
 
 def _by_name(boxes: list[DrawnBox], known: str) -> list[DrawnBox]:
-    """Neighbours in flow order can always be gathered without adding a cycle."""
     prefixes = [_shared_prefix(box.title, known) for box in boxes]
     last_use = {prefix: index for index, prefix in enumerate(prefixes) if prefix}
     for index in range(1, len(boxes)):
@@ -100,6 +112,8 @@ def _by_name(boxes: list[DrawnBox], known: str) -> list[DrawnBox]:
 
 def _by_page(boxes: list[DrawnBox]) -> list[DrawnBox]:
     """Cuts into about PAGES runs, each where the fewest values cross."""
+    if len(boxes) <= MOST_CHILDREN:
+        return boxes
     position = {box: index for index, box in enumerate(boxes)}
     change = [0] * (len(boxes) + 1)
     for index, box in enumerate(boxes):
@@ -114,12 +128,12 @@ def _by_page(boxes: list[DrawnBox]) -> list[DrawnBox]:
         if end - start > size * 3 // 2:
             window = range(start + size // 2, min(start + size * 2, end - 1))
             end = min(window, key=lambda cut: (crossing[cut], abs(cut - aim)))
-        pages.append(_page(boxes[start:end]))
+        pages.append(_section(boxes[start:end]))
         start = end
     return pages
 
 
-def _page(boxes: list[DrawnBox]) -> DrawnBox:
-    named = [box for box in boxes if box.kind != "ops"] or boxes
-    first, last = named[0].title.partition(" … ")[0], named[-1].title.rpartition(" … ")[2]
-    return DrawnBox("scope", span(first, last), children=boxes)
+def _section(boxes: list[DrawnBox], note: str = "") -> DrawnBox:
+    minor = LayerKind.NORMALIZATION.value
+    named = [box for box in boxes if box.kind != "ops" and box.layer_kind != minor] or boxes
+    return DrawnBox("scope", span(named[0].title, named[-1].title), children=boxes, note=note)

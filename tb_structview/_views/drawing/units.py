@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from tb_structview._analysis.results import Analysis, Role
 from tb_structview._graph import TOP_LEVEL, LayerKind, Tensor
-from tb_structview._views.drawing.ends import LOSS_TITLE, input_units, output_units
+from tb_structview._views.drawing.ends import LOSS_TITLE, input_units, noise_source, output_units
 from tb_structview._views.drawing.loom_wiring import Feed
 from tb_structview._views.drawing.names import stem
 from tb_structview._views.drawing.parts import Link, Unit
@@ -40,7 +40,12 @@ def build_units(analysis: Analysis) -> UnitGraph:
 
     links: dict[tuple[Unit, Unit], Link] = {}
     for unit in inner:
-        _link(unit, _sources_of(unit, signal, unit_of), inputs, unit_of, links)
+        feeds = _sources_of(unit, signal, unit_of)
+        if not feeds and unit.site is not None and (noise := noise_source(analysis, unit.ops)):
+            source, tensor = noise
+            inputs.setdefault(tensor, source)
+            feeds = [Feed(tensor)]
+        _link(unit, feeds, inputs, unit_of, links)
     for unit, tensors in outputs.items():
         feeds = signal.sources((Feed(tensor), unit.anchor) for tensor in tensors)
         if unit.title == LOSS_TITLE:
