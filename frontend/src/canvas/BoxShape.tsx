@@ -1,18 +1,13 @@
 /** One box. It has no handlers: the pane reads `data-box` and `data-action` from what is clicked. */
 
-import { dotted, fullCount } from "../data/wording";
-import { canOpen, type Face, faceOf, lineage } from "../diagram/place";
+import { dotted } from "../data/wording";
+import { canOpen, faceOf, lineage } from "../diagram/place";
 import type { Item } from "../diagram/scene";
+import { type Badge, placeBadges } from "../layout/badges";
 import type { DrawnBox } from "../layout/drawing";
+import type { Rect } from "../layout/geometry";
 import { HEADER_HEIGHT, type Label, PAGER, pagerWidth, pageText } from "../layout/labels";
-import { textWidth } from "../layout/text";
 
-const STATUS_BADGES = new Map([
-  ["added", "+ added"],
-  ["removed", "− removed"],
-  ["changed", "~ changed"],
-  ["holds-change", "~ inside"],
-]);
 const RADIUS = 7;
 
 interface Props {
@@ -73,7 +68,9 @@ export function BoxShape({ box, side, colour, state }: Props) {
         <ClosedText box={box} label={label} />
       )}
       {item.page && <Pager item={item} right={width - 6} top={height - PAGER.height + 2} />}
-      <Badges face={face} box={box} />
+      {placeBadges(label.badges, width).map((badge) => (
+        <BadgeShape key={badge.kind} {...badge} />
+      ))}
       <title>{dotted(face.path || face.title, face.subtitle)}</title>
     </g>
   );
@@ -165,41 +162,13 @@ function Pager({ item, right, top }: { item: Item; right: number; top: number })
   );
 }
 
-function Badges({ face, box }: { face: Face; box: DrawnBox }) {
-  const { status } = box.item.place;
-  const isSaidInside =
-    status === "holds-change" && box.form === "frame" && (box.item.page?.size ?? 0) === 0;
-  const badges = [
-    { kind: status, text: !isSaidInside && STATUS_BADGES.get(status) },
-    {
-      kind: "count",
-      text: face.count !== null && `× ${fullCount(face.count)}`,
-    },
-    {
-      kind: "shared",
-      text:
-        face.sites > 1 && !isInSharedRepeat(box.item, face) && `shared × ${fullCount(face.sites)}`,
-    },
-  ];
-  let left = box.width - 8;
-  return badges.map(({ kind, text }) => {
-    if (!text) return null;
-    const width = textWidth(text, "plain") + 14;
-    left -= width + 3;
-    return (
-      <g key={kind} class={`badge ${kind}`} transform={`translate(${left + 3},-10)`}>
-        <rect width={width} height={17} rx={8.5} />
-        <text x={width / 2} y={12.5} text-anchor="middle">
-          {text}
-        </text>
-      </g>
-    );
-  });
-}
-
-/** Whether a repeat around a layer accounts for all of its sites, and so already says that they share. */
-function isInSharedRepeat(item: Item, { sites }: Face): boolean {
-  return lineage(item).some(({ place }) =>
-    place.faces.some((face) => face?.kind === "repeat" && face.count === sites),
+function BadgeShape({ kind, text, x, y, width, height }: Badge & Rect) {
+  return (
+    <g class={`badge ${kind}`} transform={`translate(${x},${y})`}>
+      <rect width={width} height={height} rx={height / 2} />
+      <text x={width / 2} y={12.5} text-anchor="middle">
+        {text}
+      </text>
+    </g>
   );
 }

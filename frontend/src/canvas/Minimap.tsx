@@ -2,7 +2,7 @@ import { useMemo } from "preact/hooks";
 import type { Drawing } from "../layout/drawing";
 import type { Camera } from "./camera";
 
-const LONGEST_SIDE = 150;
+const LONGEST_SIDE = 120;
 /** A long chain is drawn wider than it is, or its map would be a hair. */
 const SHORTEST_SIDE = 44;
 

@@ -9,7 +9,7 @@ import type { Spot } from "../state/address";
 
 /** The drawing's smallest text is 12 px, which this keeps above 10. */
 export const LEAST_READABLE_ZOOM = 0.84;
-export const READABLE_ZOOM = 0.9;
+export const READABLE_ZOOM = 0.92;
 const ZOOM_RANGE: [number, number] = [0.02, 3];
 const MARGIN = 16;
 

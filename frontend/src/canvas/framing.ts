@@ -10,6 +10,8 @@ import type { Spot } from "../state/address";
 import { type Camera, LEAST_READABLE_ZOOM, READABLE_ZOOM } from "./camera";
 
 const MARGIN = 16;
+/** A drawing that would fit at this zoom starts as small as can be read, to show the most of it. */
+const NEARLY_FITTING_ZOOM = 0.55;
 const MOST_CHANGES_WEIGHED = 60;
 
 export function boxAt({ scene, boxes }: Drawing, key: string): DrawnBox | undefined {
@@ -29,12 +31,13 @@ export function firstSpot(camera: Camera, drawing: Drawing): Spot {
   );
   const inputs = closed.filter(({ item }) => faceOf(item.place).kind === "input");
   const [start = whole] = (inputs.length ? inputs : closed).toSorted((a, b) => a.y - b.y);
-  const zoom = camera.zoomToFit(whole);
+  const fit = camera.zoomToFit(whole);
+  const zoom = fit >= NEARLY_FITTING_ZOOM ? Math.max(fit, LEAST_READABLE_ZOOM) : READABLE_ZOOM;
   return spotOver(
     camera,
     whole,
     change ?? start,
-    zoom >= LEAST_READABLE_ZOOM ? zoom : READABLE_ZOOM,
+    change ? Math.max(fit, LEAST_READABLE_ZOOM) : zoom,
   );
 }
 
@@ -44,7 +47,7 @@ function busiest(camera: Camera, boxes: Rect[]): Rect | undefined {
   const groups = sorted.map((first, index) => {
     const group = [first];
     for (const box of sorted.slice(index + 1)) {
-      if (camera.zoomToFit(enclose([...group, box])) >= READABLE_ZOOM) group.push(box);
+      if (camera.zoomToFit(enclose([...group, box])) >= LEAST_READABLE_ZOOM) group.push(box);
     }
     return group;
   });
@@ -86,9 +89,15 @@ function hold(camera: Camera, was: Rect | null | undefined, now: Rect | undefine
   const { x, y, zoom } = camera.spot();
   const sight = camera.sight();
   let shift = centreOf(now).x - centreOf(was).x;
-  if (now.width > was.width)
+  if (now.width > was.width && now.width < sight.width) {
     shift = Math.min(shift, Math.max(now.x - MARGIN - sight.x, now.x - was.x));
-  else if (centreOf(was).x > sight.x + sight.width) shift = now.x - was.x;
+  }
+  // A frame that closes may have had its middle, or its top, out of sight.
+  if (now.width < was.width) {
+    camera.jumpTo({ x: x + shift, y: y + now.y - was.y, zoom });
+    camera.keepInSight(now);
+    return;
+  }
   camera.moveTo({ x: x + shift, y: y + now.y - was.y, zoom });
 }
 

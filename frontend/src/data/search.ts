@@ -92,8 +92,9 @@ export function bestHits(
     found.boxes,
     (index) => Number(!matches(boxes[index].title)) + 2 * Number(boxes[index].twin !== null),
   ).map((index) => {
-    const { title, path, subtitle, kind } = boxes[index];
-    return { ...named("box", index, path, subtitle || kind), name: title };
+    const { title, path, subtitle, parent } = boxes[index];
+    const around = parent === null ? "" : boxes[parent].path || boxes[parent].title;
+    return { ...named("box", index, path, subtitle), name: title, scope: scopeOf(path) || around };
   });
   const variableHits = best(found.variables, (index) =>
     Number(variables[index].role === "slot"),

@@ -5,11 +5,13 @@
  * So chains are tied into rigid columns through their ports, and the columns are then balanced.
  */
 
-import { append, groupBy, sum } from "../data/collections";
+import { append, clamp, groupBy, smallest, sum } from "../data/collections";
 
 const BOX_GAP = 22;
 const LINE_GAP = 12;
 const BALANCING_ROUNDS = 40;
+/** An edge that is this close to straight looks like a mistake. */
+const SNAP_DISTANCE = 24;
 
 /** A box, a port on the frame's border, or an edge on its way through a row. */
 export interface Cell {
@@ -76,12 +78,13 @@ function chooseTies(rows: Cell[][], segments: Segment[]): Map<Cell, Segment> {
   const above = groupBy(segments, ({ lower }) => lower);
   const passCount = ({ upper, lower }: Segment) =>
     Number(upper.kind === "pass") + Number(lower.kind === "pass");
-  // A box follows its only direct edge; where it has several, it is centred on them instead.
+  // The main flow comes before a skip, and a skip before a side input such as a weight.
+  const weakness = (segment: Segment) =>
+    passCount(segment) + (segment.upper.kind === "box" && !above.has(segment.upper) ? 2 : 0);
+  // A box follows its strongest edge; where several are as strong, it is centred on them instead.
   const leads = (segment: Segment, cell: Cell, rivals: Segment[] = []) =>
     cell.kind === "pass" ||
-    rivals.every(
-      (rival) => joinsSameCells(rival, segment) || passCount(rival) > passCount(segment),
-    );
+    rivals.every((rival) => joinsSameCells(rival, segment) || weakness(rival) > weakness(segment));
   const candidates = segments.filter(
     (segment) =>
       leads(segment, segment.upper, below.get(segment.upper)) &&
@@ -130,6 +133,25 @@ function balance(columns: Column[]): void {
       column.x = wishes.length ? sum(wishes) / wishes.length : 0;
     }
     separate(columns);
+  }
+  settle(columns);
+}
+
+/** Moves each column, within the room that it has, to where the most of its edges are straight. */
+function settle(columns: Column[]): void {
+  const floors = new Map<Column, number>();
+  for (const column of columns) {
+    const wishes = column.pulls.map((pull) => pull.column.x + pull.offset).sort((a, b) => a - b);
+    const median = (wishes[(wishes.length - 1) >> 1] + wishes[wishes.length >> 1]) / 2;
+    const ceiling = smallest(column.clearances.map((next) => next.column.x - next.distance));
+    if (Math.abs(median - column.x) < SNAP_DISTANCE)
+      column.x = clamp(median, floors.get(column) ?? -Infinity, ceiling);
+    for (const next of column.clearances) {
+      floors.set(
+        next.column,
+        Math.max(floors.get(next.column) ?? -Infinity, column.x + next.distance),
+      );
+    }
   }
 }
 

@@ -1,7 +1,7 @@
 /** Lays out the inside of one frame, whose children already have their sizes. */
 
 import { append, groupBy, largest, reach, smallest, sum } from "../data/collections";
-import { enclose, moved, type Point, type Rect } from "./geometry";
+import { between, enclose, moved, type Point, type Rect } from "./geometry";
 import type { Lane, Outline } from "./grid";
 import { BORDER } from "./order";
 import { layOutPart, type Part } from "./part";
@@ -65,7 +65,7 @@ export function layOutFrame(children: Outline[], lanes: Lane[], trim: Trim): Fra
   };
 }
 
-/** The children that edges connect, with their lanes. Any that reach the border come first. */
+/** The children that edges connect, with their lanes. Any that reach the border come first, and lone boxes last. */
 function connectedGroups(count: number, lanes: Lane[]): { members: number[]; own: Lane[] }[] {
   const neighbours = new Map<number, number[]>();
   for (const { from, to } of lanes) {
@@ -80,29 +80,47 @@ function connectedGroups(count: number, lanes: Lane[]): { members: number[]; own
   const owned = groupBy(lanes, ({ from }) => leaders.get(from));
   const groups = groupBy(Array(count).keys(), (child) => leaders.get(child) as number);
   return [...groups]
-    .sort(([a], [b]) => a - b)
+    .sort(([a], [b]) => Number(!owned.has(a)) - Number(!owned.has(b)) || a - b)
     .map(([leader, members]) => ({ members, own: owned.get(leader) ?? [] }));
 }
 
-/** Fills columns from left to right, to about a square. A part with ports has its column to itself. */
-function pack(parts: Part[]): Rect[] {
-  const area = sum(parts.map(({ width, height }) => (width + PART_GAP) * (height + PART_GAP)));
+/** The first part stands at the left. The others fill columns beside it, to about a square. */
+function pack([first, ...others]: Part[]): Rect[] {
+  const area = sum(
+    [first, ...others].map(({ width, height }) => (width + PART_GAP) * (height + PART_GAP)),
+  );
   const limit =
-    parts.length > MOST_PARTS_ABREAST
-      ? largest(
-          parts.map(({ height }) => height),
-          0.8 * Math.sqrt(area),
-        )
-      : 0;
+    others.length < MOST_PARTS_ABREAST ? 0 : Math.max(first.height, 0.8 * Math.sqrt(area));
+  const ink = others.length ? inkOf(first) : [];
   const next = { x: 0, y: 0 };
   let right = 0;
-  return parts.map(({ width, height, entries, exits }) => {
+  const placed = others.map(({ width, height }) => {
     if (next.y && next.y + height > limit) Object.assign(next, { x: right + PART_GAP, y: 0 });
-    const rect = { ...next, width, height };
-    right = Math.max(right, next.x + width);
-    next.y = entries.size || exits.size ? Infinity : next.y + height + PART_GAP;
+    const beside = ink.filter(
+      (rect) => rect.y < next.y + height + PART_GAP && rect.y + rect.height > next.y - PART_GAP,
+    );
+    const x = largest(
+      beside.map((rect) => rect.x + rect.width + PART_GAP),
+      next.x,
+    );
+    const rect = { x, y: next.y, width, height };
+    right = Math.max(right, x + width);
+    next.y += height + PART_GAP;
     return rect;
   });
+  return [{ x: 0, y: 0, width: first.width, height: first.height }, ...placed];
+}
+
+/** What a part covers: its boxes, its edges, and the ways down from its exits. */
+function inkOf({ rects, routes, exits, height }: Part): Rect[] {
+  const pieces = routes.flatMap((points) =>
+    points.slice(1).map((point, index) => between(points[index], point)),
+  );
+  return [
+    ...rects,
+    ...pieces,
+    ...[...exits.values()].map((x) => ({ x, y: height, width: 0, height: Infinity })),
+  ];
 }
 
 /** The room left and right of the content that keeps the frame's text clear of its ports. */

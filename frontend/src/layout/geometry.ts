@@ -31,3 +31,12 @@ export function enclose(rects: Rect[]): Rect {
 export function moved<T extends Point>(points: T[], by: Point): T[] {
   return points.map((point) => ({ ...point, x: point.x + by.x, y: point.y + by.y }));
 }
+
+export function between(a: Point, b: Point): Rect {
+  return {
+    x: Math.min(a.x, b.x),
+    y: Math.min(a.y, b.y),
+    width: Math.abs(a.x - b.x),
+    height: Math.abs(a.y - b.y),
+  };
+}

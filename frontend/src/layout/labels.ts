@@ -5,6 +5,7 @@ import { dotted, fullCount, shortCount } from "../data/wording";
 import type { Page } from "../diagram/folding";
 import { type Face, faceOf } from "../diagram/place";
 import type { Item } from "../diagram/scene";
+import { type Badge, badgesOf, reachOf } from "./badges";
 import type { Trim } from "./frame";
 import type { Size } from "./geometry";
 import { shorten, textWidth, truncate } from "./text";
@@ -17,6 +18,7 @@ export interface Label {
   subtitle: string;
   /** At the right: its parameter count. */
   note: string;
+  badges: Badge[];
 }
 
 const WIDEST_TEXT = 230;
@@ -39,17 +41,20 @@ export function labelsOf(item: Item): (Label | null)[] {
   return item.place.faces.map((face, side) => {
     const siblings = () =>
       item.parent?.children.map(({ place }) => faceOf(place, side).title) ?? [];
-    return face && label(face, form, siblings);
+    return face && { ...wordsOf(face, form, siblings), badges: badgesOf(item, face) };
   });
 }
 
-function label(face: Face, form: Form, siblings: () => string[]): Label {
+function wordsOf(face: Face, form: Form, siblings: () => string[]): Omit<Label, "badges"> {
   const note = face.parameters ? shortCount(face.parameters) : "";
   const subtitle = face.subtitle === face.title ? "" : face.subtitle;
   if (form === "frame") {
     const title = shorten(face.title, "heading", WIDEST_HEADING, siblings);
     // The rest of a subtitle sums up the contents, which an open frame shows.
-    const nature = face.kind === "scope" ? "" : subtitle.split(" · ")[0];
+    const nature =
+      face.kind === "scope"
+        ? ""
+        : subtitle.split(" · ", face.kind === "repeat" ? 2 : 1).join(" · ");
     return { title, subtitle: "", note: dotted(truncate(nature, "plain", WIDEST_HEADING), note) };
   }
   const font = form === "pill" ? "plain" : form === "chip" ? "heading" : "title";
@@ -65,6 +70,14 @@ const widest = (labels: (Label | null)[], width: (label: Label) => number) =>
 
 /** The size of a box that is not open. */
 export function closedSize(form: Form, labels: (Label | null)[]): Size {
+  const { width, height } = textSize(form, labels);
+  return {
+    width: Math.max(width, 2 * (widest(labels, ({ badges }) => reachOf(badges)) + 4)),
+    height,
+  };
+}
+
+function textSize(form: Form, labels: (Label | null)[]): Size {
   const secondLine = widest(
     labels,
     ({ subtitle, note }) =>
@@ -102,7 +115,9 @@ export function trimOf({ place, page }: Item, labels: (Label | null)[]): Trim {
     headerHeight: HEADER_HEIGHT + 4,
     footerHeight: page ? PAGER.height : 14,
     titleWidth: widest(labels, ({ title }) => textWidth(title, "heading")) + 28,
-    noteWidth: widest(labels, ({ note }) => textWidth(note, "plain")) + 16,
+    noteWidth: widest(labels, ({ note, badges }) =>
+      Math.max(textWidth(note, "plain") + 16, reachOf(badges)),
+    ),
     footerWidth: page ? pagerWidth(page) + fold + 4 : 0,
   };
 }

@@ -4,6 +4,7 @@ import { clamp, largest, smallest } from "../data/collections";
 import { alignRows } from "./align";
 import type { Point, Rect } from "./geometry";
 import { Grid, type GridCell, type GridSegment, type Lane, type Outline } from "./grid";
+import { untangle } from "./untangle";
 
 const ROW_GAP = 30;
 /** A gap grows by this share of the furthest that an edge runs sideways in it, up to a limit. */
@@ -23,6 +24,7 @@ interface Band {
 
 export function layOutPart(boxes: Outline[], lanes: Lane[]): Part {
   const grid = new Grid(boxes, lanes);
+  untangle(grid.rows, grid.segments);
   alignRows(grid.rows, grid.segments);
   const cells = grid.rows.flat();
   const left = smallest(cells.map(({ x, width }) => x - width / 2));

@@ -2,8 +2,9 @@
 
 import { append, largest } from "../data/collections";
 import { lineage } from "../diagram/place";
+import { placeBadges } from "./badges";
 import type { DrawnBox, DrawnEdge } from "./drawing";
-import { enclose, overlap, type Point, type Rect } from "./geometry";
+import { between, moved, overlap, type Point, type Rect } from "./geometry";
 import { HEADER_HEIGHT } from "./labels";
 import { textWidth } from "./text";
 
@@ -49,7 +50,8 @@ function bandsOf({ y, height }: Rect): number[] {
 export function placeShapes(edges: DrawnEdge[], boxes: DrawnBox[]): void {
   if (edges.length > MOST_LABELLED_EDGES) return;
   const obstacles = new Obstacles();
-  for (const box of boxes.slice(1)) for (const rect of solidParts(box)) obstacles.add(rect);
+  for (const box of boxes.slice(1))
+    for (const rect of [...solidParts(box), ...badgeRects(box)]) obstacles.add(rect);
   for (const { points } of edges) for (const rect of cover(points)) obstacles.add(rect);
   const said = new Set<string>();
   for (const edge of edges) {
@@ -66,6 +68,10 @@ export function placeShapes(edges: DrawnEdge[], boxes: DrawnBox[]): void {
     obstacles.add(free);
     edge.labelAt = { x: free.x, y: free.y + TEXT_HEIGHT - 1 };
   }
+}
+
+function badgeRects(box: DrawnBox): Rect[] {
+  return box.labels.flatMap((label) => moved(placeBadges(label?.badges ?? [], box.width), box));
 }
 
 /** A closed box, or a frame's heading and its bottom border. */
@@ -86,10 +92,8 @@ function cover(points: Point[]): Rect[] {
     const along = shares.map(([x, y]) => ({
       x: from.x + x * (to.x - from.x),
       y: from.y + y * (to.y - from.y),
-      width: 0,
-      height: 0,
     }));
-    return along.slice(1).map((point, at) => enclose([along[at], point]));
+    return along.slice(1).map((point, at) => between(along[at], point));
   });
 }
 

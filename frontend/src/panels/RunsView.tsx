@@ -5,12 +5,13 @@ import { kindColour } from "../canvas/colours";
 import type { ModelGroup } from "../data/documents";
 import { matchesGroup } from "../data/modelFilter";
 import { counted, dotted, fullCount } from "../data/wording";
-import { nameOf, offers, overview } from "../state/library";
+import { nameOf, offeredPairs, overview } from "../state/library";
 import { go } from "../state/view";
 import { Problems } from "./Findings";
 import { Few, Waiting } from "./parts";
 
 const GROUPS_AT_FIRST = 60;
+const LAYERS_LISTED = 6;
 const GRAPHS_AT_FIRST = 6;
 
 export function RunsView() {
@@ -70,6 +71,9 @@ interface GroupProps {
   onBase(graph: string): void;
 }
 
+/** "name: form" without the name's scopes. */
+const brief = (layer: string) => layer.replace(/^[^:]*\//, "");
+
 function Group({ group, number, base, onBase }: GroupProps) {
   const { layer_count, parameters, layer_kinds, difference, fingerprint } = group;
   return (
@@ -92,6 +96,10 @@ function Group({ group, number, base, onBase }: GroupProps) {
             difference
           )}
         </p>
+        <p class="muted">
+          {group.layers.slice(0, LAYERS_LISTED).map(brief).join(", ")}
+          {group.layers.length > LAYERS_LISTED && " …"}
+        </p>
         <ul class="legend">
           {layer_kinds.map((kind) => (
             <li key={kind}>
@@ -106,36 +114,45 @@ function Group({ group, number, base, onBase }: GroupProps) {
       </div>
       <div>
         <Few of={group.graphs} first={GRAPHS_AT_FIRST}>
-          {(graph) => (
-            <div key={graph} class="member">
-              <button
-                type="button"
-                class="link"
-                title="Open its model"
-                onClick={() => go({ mode: "model", graph })}
-              >
-                {nameOf(graph)}
-              </button>
-              <button
-                type="button"
-                aria-pressed={graph === base}
-                title="Compare the others with this one"
-                onClick={() => onBase(graph)}
-              >
-                {graph === base ? "Baseline" : "Set as baseline"}
-              </button>
-              <button
-                type="button"
-                disabled={graph === base || !offers(`compare/${base}/${graph}`)}
-                title={`Compare with ${nameOf(base)}`}
-                onClick={() => go({ mode: "compare", graph: base, other: graph })}
-              >
-                Compare
-              </button>
-            </div>
-          )}
+          {(graph) => <Member key={graph} graph={graph} base={base} onBase={onBase} />}
         </Few>
       </div>
     </section>
+  );
+}
+
+function Member({ graph, base, onBase }: { graph: string } & Pick<GroupProps, "base" | "onBase">) {
+  // An exported file holds some pairs only, so there the baseline may give way to another graph.
+  const partners = offeredPairs()?.flatMap(([a, b]) => (b === graph ? a : [])) ?? [base];
+  const partner = partners.includes(base) ? base : partners[0];
+  return (
+    <div class="member">
+      <button
+        type="button"
+        class="link"
+        title="Open its model"
+        onClick={() => go({ mode: "model", graph })}
+      >
+        {nameOf(graph)}
+      </button>
+      <label title="Compare the others with this one">
+        <input
+          type="radio"
+          name="baseline"
+          checked={graph === base}
+          onChange={() => onBase(graph)}
+        />
+        baseline
+      </label>
+      {partner && graph !== base && (
+        <button
+          type="button"
+          title={`Compare with ${nameOf(partner)}`}
+          onClick={() => go({ mode: "compare", graph: partner, other: graph })}
+        >
+          Compare
+        </button>
+      )}
+    </div>
   );
 }

@@ -83,10 +83,9 @@ export function Treemap({ root, variables, layers, current, onChoose }: Props) {
               )}
               onClick={() => onChoose(data)}
             >
-              {x1 - x0 >= 40 && y1 - y0 >= TITLE_HEIGHT && (
-                <span>
-                  {data.name} <span class="figure">{shortCount(value)}</span>
-                </span>
+              {x1 - x0 >= 40 && y1 - y0 >= TITLE_HEIGHT && <span>{data.name}</span>}
+              {x1 - x0 >= 90 && y1 - y0 >= TITLE_HEIGHT && (
+                <span class="figure">{shortCount(value)}</span>
               )}
             </button>
           );

@@ -9,6 +9,7 @@ import {
   treeOf,
 } from "../data/variableTree";
 import { dotted, fullCount, signedCount } from "../data/wording";
+import { STATUS_TEXT } from "../layout/badges";
 import { revealVariables } from "../state/actions";
 import { subjects } from "../state/drawn";
 import { nameOf, variablesOf } from "../state/library";
@@ -16,11 +17,6 @@ import { LongList } from "./LongList";
 import { Message, Waiting } from "./parts";
 import { TreeName, useOpening } from "./TreeName";
 
-const STATUS_TEXT = new Map([
-  ["added", "+ added"],
-  ["removed", "− removed"],
-  ["changed", "~ changed"],
-]);
 /** With no more rows than this, unchanged scopes start open too. */
 const FEW_VARIABLES = 24;
 

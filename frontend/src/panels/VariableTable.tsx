@@ -16,9 +16,10 @@ interface Props {
 }
 
 const [NAME, ...FIGURES] = COLUMNS;
+const PARAMETERS = COLUMNS.find(({ adds }) => adds) as Column;
 
 export function VariableTable({ root, variables, layers, currentKey }: Props) {
-  const [{ column: sortedBy, sign }, setSort] = useState({ column: NAME, sign: 1 });
+  const [{ column: sortedBy, sign }, setSort] = useState({ column: PARAMETERS, sign: -1 });
   const opening = useOpening(() => true);
   const cellOf = useMemo(() => {
     const own = (column: Column, index: number) => column.value(variables[index], layers);

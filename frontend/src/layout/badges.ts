@@ -1,0 +1,64 @@
+/** The pills on a box's top border: how it changed, how often it runs, whether it shares weights. */
+
+import { sum } from "../data/collections";
+import { fullCount } from "../data/wording";
+import { type Face, lineage } from "../diagram/place";
+import type { Item } from "../diagram/scene";
+import type { Rect } from "./geometry";
+import { textWidth } from "./text";
+
+export const STATUS_TEXT = new Map([
+  ["added", "+ added"],
+  ["removed", "− removed"],
+  ["changed", "~ changed"],
+  ["holds-change", "~ inside"],
+]);
+const HEIGHT = 17;
+const GAP = 3;
+/** The last badge sticks out this far, to leave the box's middle to the arrows. */
+const OVERHANG = 5;
+
+export interface Badge {
+  kind: string;
+  text: string;
+}
+
+export function badgesOf(item: Item, face: Face): Badge[] {
+  const { status } = item.place;
+  const isShownInside = status === "holds-change" && item.children.length > 0 && !item.page;
+  const badges = [
+    { kind: status, text: isShownInside ? "" : (STATUS_TEXT.get(status) ?? "") },
+    { kind: "count", text: face.count === null ? "" : `× ${fullCount(face.count)}` },
+    {
+      kind: "shared",
+      text:
+        face.sites > 1 && !isInSharedRepeat(item, face) ? `shared × ${fullCount(face.sites)}` : "",
+    },
+  ];
+  return badges.filter(({ text }) => text);
+}
+
+/** Whether a repeat around a layer accounts for all of its sites, and so already says that they share. */
+function isInSharedRepeat(item: Item, { sites }: Face): boolean {
+  return lineage(item).some(({ place }) =>
+    place.faces.some((face) => face?.kind === "repeat" && face.count === sites),
+  );
+}
+
+const widthOf = ({ text }: Badge) => textWidth(text, "plain") + 12;
+
+/** How far they reach in from the box's right edge. */
+export function reachOf(badges: Badge[]): number {
+  return sum(badges.map((badge) => widthOf(badge) + GAP)) - OVERHANG;
+}
+
+/** From the box's top left corner. */
+export function placeBadges(badges: Badge[], boxWidth: number): (Badge & Rect)[] {
+  return badges.map((badge, index) => ({
+    ...badge,
+    x: boxWidth - reachOf(badges.slice(0, index + 1)) + GAP,
+    y: -10,
+    width: widthOf(badge),
+    height: HEIGHT,
+  }));
+}

@@ -1,0 +1,104 @@
+import { expect, test } from "vitest";
+import { csvOf } from "../src/data/csv";
+import { matchesGroup } from "../src/data/modelFilter";
+import { Resource } from "../src/data/resource";
+import { matcher } from "../src/data/search";
+import { rowsOf, totalsOf, treeOf } from "../src/data/variableTree";
+import { commonScope, fullCount, shortCount } from "../src/data/wording";
+
+test("counts read as they do in the terminal", () => {
+  expect([650, 999, 3948, 9950, 421200, 999600, 5292420, null].map(shortCount)).toEqual([
+    "650",
+    "999",
+    "3.9 k",
+    "10 k",
+    "421 k",
+    "1.0 M",
+    "5.3 M",
+    "unknown",
+  ]);
+  expect(fullCount(5292420)).toBe("5,292,420");
+});
+
+test("a common scope ends at a slash", () => {
+  expect([
+    commonScope(["net/dense/w", "net/dense_1/w"]),
+    commonScope(["a", "b"]),
+    commonScope([]),
+  ]).toEqual(["net/", "", ""]);
+});
+
+test.each(["?x300", "?×300", "(None, 300)", "[-1,300]", "CELL lstm"])(
+  "%s finds a box by shape or by words",
+  (query) => {
+    expect([
+      matcher(query)("word_cell", "LSTM", "?×300"),
+      matcher(query)("fc", "Dense", "?×200"),
+    ]).toEqual([true, false]);
+  },
+);
+
+test("a size finds a name that spells it with x", () => {
+  expect(matcher("3x3")("Conv2d_1a_3x3")).toBe(true);
+});
+
+test("names stay text in a spreadsheet", () => {
+  const names = ["=1+1", "@cmd", "\t-2", "007", "1/2", 'a,"b"\n', "dense/kernel"];
+  expect(csvOf([[...names.map((name) => ({ name })), 5, null]])).toBe(
+    `\ufeff"'=1+1","'@cmd","'\t-2","'007","'1/2","a,""b""\n","dense/kernel",5,\r\n`,
+  );
+});
+
+test("a variable tree joins lone scopes, and an unknown size makes its totals unknown", () => {
+  const root = treeOf([
+    [0, ["net", "rnn", "w"]],
+    [1, ["net", "rnn", "b"]],
+    [2, ["__proto__", "w"]],
+  ]);
+  const totals = totalsOf(root, (index) => [6, 2, null][index]);
+  expect(rowsOf(root).map((row) => [row.name, row.depth, totals.get(row)])).toEqual([
+    ["net/rnn", 0, 8],
+    ["w", 1, 6],
+    ["b", 1, 2],
+    ["__proto__", 0, null],
+    ["w", 1, null],
+  ]);
+  expect(totals.get(root)).toBeNull();
+});
+
+test.each([
+  ["lstm 128", true],
+  ["lstm 10", false],
+  ["dense recurrent", true],
+  ["baseline", true],
+  [">1M", true],
+  ["dense <900k", false],
+  ["", true],
+])("the filter %j keeps a model: %s", (filter, kept) => {
+  const group = {
+    fingerprint: "f",
+    graphs: [],
+    layer_count: 2,
+    parameters: 2e6,
+    layer_kinds: ["dense", "recurrent"],
+    layers: ["cell: LSTM 128", "out: Dense 10"],
+    difference: "",
+  };
+  expect(matchesGroup(filter, group, ["baseline"])).toBe(kept);
+});
+
+test("a resource keeps its document when a refresh fails, and ignores an answer that is overtaken", async () => {
+  const answers: { resolve(value: string): void; reject(error: Error): void }[] = [];
+  const resource = new Resource<string>(
+    () => new Promise((resolve, reject) => answers.push({ resolve, reject })),
+  );
+  const [slow, quick] = [resource.load(), resource.refresh()];
+  answers[1].resolve("new");
+  await quick;
+  answers[0].resolve("old");
+  await slow;
+  const failing = resource.refresh();
+  answers[2].reject(new Error("gone"));
+  await failing;
+  expect([resource.loaded.value, resource.error.value]).toEqual(["new", "gone"]);
+});
