@@ -34,6 +34,7 @@ ROOT = Path(__file__).resolve().parents[1]
 CASE_SECONDS = 20
 MEMORY_BYTES = 4 * 1024**3
 LARGEST_SEED_BYTES = 400_000
+WIRING_FIELDS = ("NodeDef.input", "NodeDef.op", "NodeDef.attr")
 NUMBERS = (0, 1, -1, -2, 2, 3, 7, 1000, 2**31 - 1, -(2**31))
 WORDS = ("", "/", ":", "^", "a:b:c", "x:-1", "x:99", "x:²", "__proto__", "\x1b[31m", "é/ /0")
 JSON_VALUES = (None, True, 0.5, 1e999, 10**30, [], {}, [[]], [None], [0, 0], *NUMBERS, *WORDS)
@@ -60,7 +61,8 @@ def mutate_message(message: Any, rng: random.Random) -> None:
     by_field: dict[str, list[tuple[Any, Any]]] = {}
     for holder, field in message_slots(message):
         by_field.setdefault(field.full_name, []).append((holder, field))
-    wiring = [name for name in by_field if ".NodeDef." in name]
+    # Two nodes of one name are refused at once, which tests little.
+    wiring = [name for name in by_field if name.endswith(WIRING_FIELDS)]
     for _ in range(rng.choice((1, 2, 5, 20))):
         peers = by_field[rng.choice(rng.choice((wiring, list(by_field))))]
         (holder, field), (donor, _) = rng.choice(peers), rng.choice(peers)

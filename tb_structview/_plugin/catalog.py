@@ -14,9 +14,12 @@ from tb_structview._sources.logged_graph import revision_of, source_name
 from tb_structview._views.documents import CatalogDocument, Problem
 
 _ID_DIGITS = 12
-# A scan slower than this outlasts its request, so the request that follows is there to collect it.
-_SLOW_SCAN_SECONDS = 0.5
+# A request that arrives this early in a scan asks for another, which will see the newest files.
+_YOUNG_SCAN_SECONDS = 0.5
+# A scan that outlasts its request is not repeated for the request that comes to collect it.
 _COLLECT_SECONDS = 2.0
+# Most people who start TensorBoard do not open this tab, so until someone does a scan rests here.
+_UNASKED_SECONDS = 3.0
 
 _log = logging.getLogger(__name__)
 
@@ -34,27 +37,23 @@ class Catalog:
         self._contents = _Contents()
         self._scans_wanted = self._scans_started = self._scans_done = 0
         self._scan_start = self._fresh_until = 0.0
+        self._was_asked = self._outlasted_request = False
 
     def refresh(self, timeout: float | None) -> bool:
         """Looks for new graphs, and returns whether that finished in time."""
         with self._changed:
-            now = time.monotonic()
-            running = self._scans_done < self._scans_wanted
-            if running and now - self._scan_start < _SLOW_SCAN_SECONDS:
-                self._scans_wanted = self._scans_started + 1  # This one may be past the new file.
-            elif not running and now >= self._fresh_until:
-                self._scans_wanted += 1
-                self._scan_start = now
-                threading.Thread(target=self._scan, name="structview-scan", daemon=True).start()
-            wanted = self._scans_wanted
-            return self._changed.wait_for(lambda: self._scans_done >= wanted, timeout)
+            self._want_scan()
+            return self.wait_for_scans(self._scans_wanted, timeout)
 
-    def wait_until_listed(self, timeout: float) -> bool:
-        """Whether the first scan has finished."""
+    def wait_for_scans(self, count: int, timeout: float | None) -> bool:
         with self._changed:
-            return self._changed.wait_for(lambda: self._scans_done > 0, timeout)
+            self._was_asked = True
+            self._changed.notify_all()
+            finished = self._changed.wait_for(lambda: self._scans_done >= count, timeout)
+            self._outlasted_request |= not finished
+            return finished
 
-    def wait_for_anything(self, timeout: float) -> bool:
+    def wait_for_anything(self, timeout: float | None) -> bool:
         """Whether there is a graph, or a file that should have held one."""
 
         def has_anything() -> bool:
@@ -62,7 +61,7 @@ class Catalog:
 
         with self._changed:
             if not has_anything():
-                self.refresh(timeout=0)
+                self._want_scan()
                 self._changed.wait_for(
                     lambda: has_anything() or self._scans_done == self._scans_wanted, timeout
                 )
@@ -96,6 +95,16 @@ class Catalog:
             "scanning": scanning,
         }
 
+    def _want_scan(self) -> None:
+        now = time.monotonic()
+        if self._scans_done < self._scans_wanted:
+            if now - self._scan_start < _YOUNG_SCAN_SECONDS:
+                self._scans_wanted = self._scans_started + 1
+        elif now >= self._fresh_until:
+            self._scans_wanted += 1
+            self._scan_start = now
+            threading.Thread(target=self._scan, name="structview-scan", daemon=True).start()
+
     def _scan(self) -> None:
         while True:
             with self._changed:
@@ -108,7 +117,8 @@ class Catalog:
             with self._changed:
                 self._contents = contents
                 self._scans_done += 1
-                if time.monotonic() - self._scan_start > _SLOW_SCAN_SECONDS:
+                if self._outlasted_request:
+                    self._outlasted_request = False
                     self._fresh_until = time.monotonic() + _COLLECT_SECONDS
                 self._changed.notify_all()
                 if self._scans_done >= self._scans_wanted:
@@ -136,6 +146,8 @@ class Catalog:
                 for problem in run.problems
             ]
             self._changed.notify_all()
+            if time.monotonic() - self._scan_start > _UNASKED_SECONDS:
+                self._changed.wait_for(lambda: self._was_asked)
 
 
 def _listed(root: Root, graph: LoggedGraph) -> ListedGraph:

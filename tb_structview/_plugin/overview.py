@@ -39,13 +39,14 @@ class OverviewBuilder:
                     target=self._build, name="structview-overview", daemon=True
                 ).start()
             self._changed.wait_for(lambda: not self._building, timeout)
-            added = len(self._added) if self._is_current() else 0
-            problems = list(self._failed.values())
+            added, problems = len(self._added), list(self._failed.values())
         reply = self._worker.run(OverviewGroupsTask()) if added else None
+        with self._changed:  # Only now is it known whether the worker has died, and lost them.
+            is_sound = reply and reply.status == HTTPStatus.OK and self._is_current()
         return {
-            "groups": reply.document() if reply and reply.status == HTTPStatus.OK else [],
+            "groups": reply.document() if reply and is_sound else [],
             "problems": problems,
-            "done": added + len(problems),
+            "done": len(problems) + (added if is_sound else 0),
             "total": len(graphs),
         }
 

@@ -21,11 +21,16 @@ HOLD_SECONDS = 1.0
 _LARGEST_WARMED_BYTES = 64 * 1024**2
 _SCOPE = re.compile(r"[A-Za-z0-9_-]+")
 _PAGE = re.compile(r"[0-9]{1,9}")
+_STILL_LISTING: ProgressDocument = {"stage": "Looking for graphs", "fraction": 0.0}
 
 
 class _BadRequest(Exception):
     def __init__(self, message: str, status: int = HTTPStatus.BAD_REQUEST) -> None:
         self.reply = Reply.of_error(message, status)
+
+
+class _StillListing(Exception):
+    reply = Reply.of_document(_STILL_LISTING, HTTPStatus.ACCEPTED)
 
 
 class Routes:
@@ -36,7 +41,7 @@ class Routes:
 
     def warm_up(self) -> None:
         """Analyses the graph that the tab opens with, while TensorBoard's page is loading."""
-        self._catalog.refresh(timeout=None)
+        self._catalog.wait_for_anything(timeout=None)
         listed = next((item for item in self._catalog.graphs() if item.graph.preferred), None)
         if listed and stored_size(listed.graph) <= _LARGEST_WARMED_BYTES:
             self._jobs.reply(tasks.GraphTask("model", Subject(listed.id, listed)), timeout=0)
@@ -51,12 +56,12 @@ class Routes:
             if key == "export":  # A download cannot ask again, so it waits.
                 return self._jobs.reply(self._export_task(query), timeout=None)
             return self._jobs.reply(self._task(key), HOLD_SECONDS)
-        except _BadRequest as error:
+        except (_BadRequest, _StillListing) as error:
             return error.reply
 
     def _reply_overview(self) -> Reply:
-        if not self._catalog.wait_until_listed(HOLD_SECONDS):
-            return _still_listing()
+        if not self._catalog.wait_for_scans(1, HOLD_SECONDS):
+            raise _StillListing
         return Reply.of_document(self._overview.document(self._catalog.graphs(), HOLD_SECONDS / 2))
 
     def _task(self, key: str) -> tasks.Task:
@@ -77,19 +82,14 @@ class Routes:
 
     def _subject(self, key: str) -> Subject:
         graph_id, has_scope, scope = key.partition("~")
+        # A link may be opened before its run has been found.
+        if self._catalog.get(graph_id) is None and not self._catalog.refresh(HOLD_SECONDS):
+            raise _StillListing
         listed = self._catalog.get(graph_id)
-        if listed is None:  # A link may be opened before its run has been found.
-            self._catalog.refresh(timeout=None)
-            listed = self._catalog.get(graph_id)
         if listed is None:
             message = "There is no such graph. Its file may have been moved or deleted."
             raise _BadRequest(message, HTTPStatus.NOT_FOUND)
         return Subject(key, listed, _decode_scope(scope) if has_scope else None)
-
-
-def _still_listing() -> Reply:
-    progress: ProgressDocument = {"stage": "Looking for graphs", "fraction": 0.0}
-    return Reply.of_document(progress, HTTPStatus.ACCEPTED)
 
 
 def _decode_scope(text: str) -> str:

@@ -39,7 +39,7 @@ class Worker:
         self._lock = threading.Lock()
         self._child: _Child | None = None
 
-    def start(self) -> "_Child":
+    def _running_child(self) -> "_Child":
         with self._lock:
             if self._child is None or self._child.stopped:
                 self._child = _Child()
@@ -50,7 +50,7 @@ class Worker:
         """The job always gets a reply."""
         try:
             data = pickle.dumps(task)
-            self.start().send(data, job)
+            self._running_child().send(data, job)
         except Unreadable as error:
             job.reply.set_result(Reply.of_error(f"The graph cannot be read: {error}"))
         except OSError as error:
@@ -65,23 +65,27 @@ class Worker:
         with self._lock:
             if self._child is not None:
                 self._child.close()
+                self._child = None
 
 
 class _Child:
     def __init__(self) -> None:
         self.stopped = False
-        self.process = subprocess.Popen(
+        self._process = subprocess.Popen(
             [sys.executable, "-c", _CHILD_PROGRAM, *map(str, sys.path)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
         )
-        assert self.process.stdin and self.process.stdout
-        self._input = self.process.stdin
+        assert self._process.stdin and self._process.stdout
+        self._input = self._process.stdin
         self._jobs: dict[int, Job] = {}
         self._numbers = itertools.count()
         self._sending = threading.Lock()
         threading.Thread(
-            target=self._receive, args=[self.process.stdout], name="structview-replies", daemon=True
+            target=self._receive,
+            args=[self._process.stdout],
+            name="structview-replies",
+            daemon=True,
         ).start()
 
     def send(self, task: bytes, job: Job) -> None:
@@ -96,8 +100,8 @@ class _Child:
                 self._input.flush()
 
     def close(self) -> None:
-        self.process.kill()
-        self.process.wait()
+        self._process.kill()
+        self._process.wait()
 
     def _receive(self, output: IO[bytes]) -> None:
         with output, contextlib.suppress(EOFError, OSError, pickle.UnpicklingError):

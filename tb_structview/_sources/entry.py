@@ -12,7 +12,7 @@ class Standing(IntEnum):
 
     SIDE = 0  # A trace's lesser functions, a SavedModel's other signatures.
     KERAS_JSON = 1
-    SAVED = 2  # An Estimator saves copies of its logged graph, with fewer facts or slower to read.
+    SAVED = 2  # Beside a logged graph, these are copies with fewer facts or slower to read.
     LOGGED = 3
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import IO
 
 from tb_structview._sources.containers import InRecord
-from tb_structview._sources.entry import Entry
+from tb_structview._sources.entry import Entry, Standing
 from tb_structview._sources.events import event_entries
 from tb_structview._sources.faults import Unreadable
 from tb_structview._sources.opening import Content
@@ -15,6 +15,7 @@ from tb_structview._sources.records import FOOTER_BYTES, Record, RecordScanner
 from tb_structview._sources.sniffing import GRAPH_DEF_NODE, META_GRAPH_GRAPH_DEF
 from tb_structview._sources.wire import Region
 
+_OP_GRAPH_FORMATS = frozenset({Format.GRAPH_DEF, Format.META_GRAPH})
 _CUT_SHORT = "ends inside a graph: it is still being written, or was cut short"
 # Above this, a MetaGraph is the twin of the GraphDef before it if their graphs are of one size.
 # Comparing them would make listing a logdir as slow as reading it.
@@ -30,7 +31,7 @@ class EventLog:
         self._path = path
         self._scanner = RecordScanner()
         self._first_unreadable: int | None = None
-        self._last_start = 0  # Where in the file the last entry lies.
+        self._last_graph = (0, 0)  # The start and size of the last entry's GraphDef.
         self._witness = b""
         self._cut_short = False
 
@@ -77,24 +78,28 @@ class EventLog:
     def _add(self, entry: Entry, content: Region) -> None:
         is_meta_graph = entry.format is Format.META_GRAPH
         graph = content.child(META_GRAPH_GRAPH_DEF) if is_meta_graph else content
-        is_op_graph = is_meta_graph or entry.format is Format.GRAPH_DEF
+        is_op_graph = entry.format in _OP_GRAPH_FORMATS
         if graph is None or (is_op_graph and graph.child(GRAPH_DEF_NODE) is None):
             entry.read()  # Fails if it is damage that hides the ops.
             self._empty_graphs += 1
             return
-        if is_meta_graph and self._is_twin(graph):
-            self.entries[-1] = replace(entry, twin=self.entries[-1])
-        else:
-            self.entries.append(entry)
-        self._last_start = content.start
-
-    def _is_twin(self, graph: Region) -> bool:
         last = self.entries[-1] if self.entries else None
-        if last is None or last.format is not Format.GRAPH_DEF or last.size != graph.size:
+        is_other_form = last is not None and {last.format, entry.format} == _OP_GRAPH_FORMATS
+        if not (is_other_form and self._equals_last(graph)):
+            self.entries.append(entry)
+        elif is_meta_graph:
+            self.entries[-1] = replace(entry, twin=last)
+        else:  # add_graph after FileWriter(logdir, graph): newer, but without the collections.
+            self.entries.append(replace(entry, standing=Standing.SAVED))
+        self._last_graph = graph.start, graph.size
+
+    def _equals_last(self, graph: Region) -> bool:
+        last = Region(graph.file, *self._last_graph)
+        if last.size != graph.size:
             return False
         if graph.size > _COMPARED_TWIN_BYTES:
             return True
-        first, second = graph._replace(start=self._last_start).read(), graph.read()
+        first, second = last.read(), graph.read()
         try:
             return first == second or _canonical(first) == _canonical(second)
         except Unreadable:

@@ -95,7 +95,7 @@ def parse_keras_json(data: bytes) -> tuple[dict[str, Any], list[str]]:
     return _keras_model(model), warnings
 
 
-def _keras_model(value: object) -> dict[str, Any]:
+def _keras_model(value: Any) -> dict[str, Any]:
     match value:
         case {"class_name": str(), "config": {"layers": _} | list()}:
             return dict(value)

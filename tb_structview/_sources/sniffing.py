@@ -2,7 +2,6 @@
 
 import re
 from enum import Enum, auto
-from itertools import islice
 from typing import NamedTuple
 
 from tb_structview._sources.faults import NotAGraph, Unreadable
@@ -19,7 +18,7 @@ _EVENT_GRAPH_DEF, _EVENT_META_GRAPH = 4, 9
 _ONNX_GRAPH = 7
 
 _HEAD_BYTES = 64 * 1024
-_SAMPLED_NODES = 8
+_SAMPLED_FIELDS = 16
 _OP_TYPE = re.compile(r"[A-Za-z_][\w:>. -]*")
 _NOT_TEXT = re.compile(r"[\x00-\x08\x0e-\x19]")
 _COMMENT_OR_STRING = re.compile(r"""#[^\r\n]*|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'""")
@@ -78,6 +77,7 @@ def sniff(content: Region) -> Sniffed:
     head = content.read(_HEAD_BYTES)
     if head.startswith(b"PK\x03\x04"):
         return Sniffed(Kind.ZIP)
+    content = content._replace(max_fields=_SAMPLED_FIELDS)
     text = head.decode(encoding_of(head), errors="replace")
     is_text = not _NOT_TEXT.search(text)
     kind = _text_kind(text) if is_text else _binary_kind(content)
@@ -121,7 +121,7 @@ def _binary_kind(content: Region) -> Kind | None:
 
 
 def _is_graph_def(region: Region | None) -> bool:
-    nodes = () if region is None else islice(region.children(GRAPH_DEF_NODE), _SAMPLED_NODES)
+    nodes = () if region is None else region.children(GRAPH_DEF_NODE)
     return any(
         node.child(_NODE_NAME) is not None and _OP_TYPE.fullmatch(node.child_text(_NODE_OP))
         for node in nodes

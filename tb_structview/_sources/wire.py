@@ -8,8 +8,8 @@ from typing import IO, NamedTuple
 _VARINT, _FIXED64, _DELIMITED, _FIXED32 = 0, 1, 2, 5
 _MAX_VARINT_BYTES = 10
 _MAX_NAME_BYTES = 1024
-# The messages walked here have few fields, or tell their kind in the first few.
-_MAX_FIELDS = 4096
+# Far above what the messages walked here hold. It bounds the time that junk can take.
+_MAX_FIELDS = 100_000
 
 
 class Region(NamedTuple):
@@ -18,6 +18,7 @@ class Region(NamedTuple):
     file: IO[bytes]
     start: int
     size: int
+    max_fields: int = _MAX_FIELDS  # For this message and each inside it.
 
     def read(self, limit: int | None = None) -> bytes:
         self.file.seek(self.start)
@@ -28,7 +29,7 @@ class Region(NamedTuple):
 
     def fields(self) -> Iterator[tuple[int, "Region | int | float"]]:
         """Each field's number and value. A field that is cut short gives what there is of it."""
-        return islice(self._walk(), _MAX_FIELDS)
+        return islice(self._walk(), self.max_fields)
 
     def children(self, number: int) -> Iterator["Region"]:
         for found, value in self.fields():
@@ -59,7 +60,8 @@ class Region(NamedTuple):
                     value, used = _varint(head, used)
                 elif kind == _DELIMITED:
                     size, used = _varint(head, used)
-                    value = Region(self.file, position + used, min(size, end - position - used))
+                    start = position + used
+                    value = self._replace(start=start, size=min(size, end - start))
                     used += size
                 elif kind in (_FIXED64, _FIXED32):
                     layout = "<d" if kind == _FIXED64 else "<f"

@@ -2,6 +2,9 @@ import shutil
 
 from tensorboard.backend.event_processing import data_provider, plugin_event_multiplexer
 
+from tb_structview._plugin import catalog as catalog_module
+from tb_structview._plugin.roots import Root
+from tb_structview._sources.local import LocalSearch
 from tests.sources import files
 from tests.sources.files import dense_graph, graph_event
 
@@ -117,3 +120,23 @@ def test_a_failing_provider_is_a_problem(open_tab):
 
     (problem,) = open_tab("gs://bucket/logs", Unreachable()).catalog()["problems"]
     assert "ConnectionError" in problem["message"]
+
+
+def test_the_overview_outlives_its_worker(open_tab, tmp_path):
+    files.write_run(tmp_path, graph_event(SMALL))
+    tab = open_tab(tmp_path)
+    before = tab.overview()
+    tab.plugin.close()
+    assert tab.overview() == before
+    assert len(before["groups"]) == 1
+
+
+def test_a_long_search_rests_until_the_tab_is_opened(tmp_path, monkeypatch):
+    monkeypatch.setattr(catalog_module, "_UNASKED_SECONDS", -1)
+    for run in "abc":
+        files.write_run(tmp_path / run, graph_event(SMALL))
+    catalog = catalog_module.Catalog([Root("", LocalSearch(tmp_path))])
+    assert catalog.wait_for_anything(timeout=None)
+    assert len(catalog.graphs()) == 1
+    assert catalog.refresh(timeout=None)
+    assert len(catalog.graphs()) == 3

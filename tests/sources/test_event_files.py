@@ -52,6 +52,13 @@ def test_another_graph_of_equal_size_is_no_twin(tmp_path):
     assert [graph.format for graph in find_graphs(tmp_path)] == ["GraphDef", "MetaGraph"]
 
 
+def test_logging_a_graph_again_does_not_lose_its_collections(tmp_path):
+    files.write_run(tmp_path, graph_event(SMALL), meta_graph_event(SMALL), graph_event(SMALL, 2.0))
+    assert read_source(tmp_path).format is Format.META_GRAPH
+    files.append(tmp_path / EVENTS, records(graph_event(WIDE, 3.0)))
+    assert read_source(tmp_path).content == WIDE
+
+
 def test_a_damaged_meta_graph_falls_back_on_its_twin(tmp_path):
     files.write(
         tmp_path / EVENTS, files.flip(records(graph_event(SMALL), meta_graph_event(SMALL)), -6)
@@ -63,7 +70,7 @@ def test_a_damaged_meta_graph_falls_back_on_its_twin(tmp_path):
 
 def test_a_trace_gives_each_function_and_prefers_the_largest(tmp_path):
     deep = dense_graph(layers=("a", "b", "c"))
-    files.write_run(tmp_path, files.trace_event(files.eager_op(), deep, SMALL, files.eager_op()))
+    files.write_run(tmp_path, files.trace_event(*[files.eager_op()] * 5000, deep, SMALL))
     assert [function.pre_optimization_graph for function in contents(tmp_path)] == [deep, SMALL]
     assert read_source(tmp_path).content.pre_optimization_graph == deep
 
