@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 
 from tb_structview._analysis import op_tables
-from tb_structview._analysis.results import Flow
+from tb_structview._analysis.results import Flow, Variable
 from tb_structview._analysis.walks import reach, reach_within
-from tb_structview._graph import OpGraph
+from tb_structview._graph import OpGraph, VariableRole
+
+_WEIGHT_ROLES = (VariableRole.TRAINABLE, VariableRole.FROZEN)
 
 
 @dataclass(frozen=True)
@@ -21,26 +23,27 @@ def input_ops(graph: OpGraph, flow: Flow) -> set[int]:
     return {op for op in ops if graph.details.dtype(op) != "resource"} | graph.weavers.keys()
 
 
-def data_ops(flow: Flow, inputs: set[int], backward: set[int]) -> set[int]:
+def data_ops(flow: Flow, inputs: set[int], aside: set[int]) -> set[int]:
     """The forward ops that depend on what is fed."""
     fed = [
         op
         for op in flow.ops_of(["PlaceholderWithDefault"])
         if any(flow.types[user] in op_tables.KERNEL_OPERAND for user in flow.consumers[op])
     ]
-    seeds = inputs.union(flow.ops_of(op_tables.PYTHON_CALLS), fed) - backward
-    stops = flow.ops_of(op_tables.SHAPE_ONLY | op_tables.HOUSEKEEPING)
-    return reach(seeds, flow.consumers, avoid=backward.union(stops))
+    seeds = inputs.union(flow.ops_of(op_tables.PYTHON_CALLS), fed) - aside
+    return reach(seeds, flow.consumers, avoid=aside.union(flow.ops_of(op_tables.SHAPE_ONLY)))
 
 
 def find_dependence(
-    graph: OpGraph, flow: Flow, data: set[int], weights: set[int], aside: set[int]
+    graph: OpGraph, flow: Flow, data: set[int], variables: tuple[Variable, ...], aside: set[int]
 ) -> Dependence:
     """`aside` are the ops that cannot be part of the forward pass."""
+    weights = {op for v in variables if v.role in _WEIGHT_ROLES for op in v.ops}
     stops = aside.union(flow.ops_of(op_tables.SHAPE_ONLY))
     # A weight that was reduced is a penalty: adding it to the loss applies no layer.
     spent = stops.union(flow.ops_of(op_tables.REDUCTIONS))
     varying = data - aside
+    stops |= varying
     weighted = set(weights)
     candidates = reach(weights, flow.consumers, avoid=spent | varying) - weights
     for op in sorted(candidates, key=flow.rank.__getitem__):
@@ -48,7 +51,9 @@ def find_dependence(
             continue
         if op in graph.declared_layers or _applies_kernel(flow, op, weighted):
             # Noise, a zero state or a constant batch is data to the layer that takes it.
-            varying |= reach([op], flow.consumers, avoid=_Either(stops, varying))
+            reached = reach([op], flow.consumers, avoid=stops)
+            varying |= reached
+            stops |= reached
         else:
             weighted.add(op)
     weighted -= varying
@@ -80,13 +85,3 @@ def _applies_kernel(flow: Flow, op: int, weighted: set[int]) -> bool:
     if flow.types[op] in op_tables.FUSED_CELLS:
         return True
     return kernel is not None and sum(flags) == 1 and flags.index(True) == kernel
-
-
-class _Either:
-    """The union of two sets, without copying them."""
-
-    def __init__(self, first: set[int], second: set[int]) -> None:
-        self._first, self._second = first, second
-
-    def __contains__(self, op: object) -> bool:
-        return op in self._first or op in self._second

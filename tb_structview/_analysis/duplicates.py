@@ -3,7 +3,7 @@
 A model with two intended towers looks the same, so each finding is a question.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 from tb_structview._analysis import op_tables
 from tb_structview._analysis.names import (
@@ -13,27 +13,29 @@ from tb_structview._analysis.names import (
     without_numbers,
     without_suffix,
 )
-from tb_structview._analysis.results import Finding, Flow, Layer, Loom, Model, Repeat, Site
+from tb_structview._analysis.results import Analysis, Finding, Flow, Layer, Model, Repeat
 from tb_structview._analysis.steps import OpLabels
-from tb_structview._graph import OpGraph, Shape
 
 _KIND = "duplicated-weights"
+# The copies are most of what each input has to itself. An encoder and a decoder only start alike.
+_TOWER_SHARE = 0.6
 
 
-def parallel_copies(
-    graph: OpGraph,
-    flow: Flow,
-    model: Model,
-    layers: tuple[Layer, ...],
-    sites: tuple[Site, ...],
-    trained: list[bool],
-) -> list[Finding]:
+def find_duplicates(analysis: Analysis) -> list[Finding]:
+    in_looms = _copies_in_looms(analysis)
+    reported = {name for finding in in_looms for name in finding.layers}
+    parallel = [f for f in _parallel_copies(analysis) if not reported.issuperset(f.layers)]
+    return [*in_looms, *parallel, *_copies_per_step(analysis)]
+
+
+def _parallel_copies(analysis: Analysis) -> list[Finding]:
     """Separate layers that compute the same thing, each from inputs of its own."""
+    flow, model, layers = analysis.flow, analysis.model, analysis.layers
     # A scalar such as a dropout rate is fed to every tower.
     inputs = [entry for entry in model.inputs if entry.shape != ()]
     if len(inputs) < 2:
         return []
-    labels = OpLabels(graph, flow)
+    labels = OpLabels(analysis.graph, flow)
     numbers = {e.tensor: labels.number((e.dtype, e.shape and e.shape[1:])) for e in inputs}
     bits = {entry.tensor: 1 << index for index, entry in enumerate(inputs)}
     computed: dict[int, int] = {}
@@ -50,18 +52,25 @@ def parallel_copies(
 
     reads = [0] * len(layers)
     alike: dict[object, dict[int, None]] = defaultdict(dict)
-    for site in sites:
+    for site in analysis.sites:
         reads[site.layer] |= fed_by.get(site.anchor, 0)
         # A copy that is not trained beside one that is, is a target network or a teacher.
-        key = computed.get(site.anchor), layers[site.layer].parameters, trained[site.layer]
+        layer = layers[site.layer]
+        role = analysis.variables[layer.variables[0]].role
+        key = computed.get(site.anchor), layer.parameters, role
         alike[key][site.layer] = None
     towers: dict[tuple[int, ...], list[list[int]]] = defaultdict(list)
     for group in alike.values():
         for copies in _disjoint_groups(list(group), reads):
-            key = tuple(reads[layer] for layer in copies)
-            if copies not in towers[key]:
-                towers[key].append(copies)
-    return [_tower_finding(layers, rows) for rows in towers.values()]
+            sides = tuple(reads[layer] for layer in copies)
+            if copies not in towers[sides]:
+                towers[sides].append(copies)
+    layer_counts = Counter(reads)
+    return [
+        _tower_finding(layers, rows)
+        for sides, rows in towers.items()
+        if all(len(rows) >= _TOWER_SHARE * layer_counts[side] for side in sides)
+    ]
 
 
 def _disjoint_groups(group: list[int], reads: list[int]) -> list[list[int]]:
@@ -94,12 +103,11 @@ def _title(tower: list[Layer]) -> str:
     return tower[0].name[: len("/".join(tower[0].path[:depth]))] or tower[0].name
 
 
-def copies_per_step(
-    flow: Flow, model: Model, layers: tuple[Layer, ...], repeats: tuple[Repeat, ...]
-) -> list[Finding]:
+def _copies_per_step(analysis: Analysis) -> list[Finding]:
     """A stack of numbered copies in which each takes the next slice of one sequence."""
+    flow, model, layers = analysis.flow, analysis.model, analysis.layers
     findings = []
-    for repeat in repeats:
+    for repeat in analysis.repeats:
         copies = [layers[index].name for index in repeat.layers if len(layers[index].sites) == 1]
         numbered = len({without_numbers(name) for name in copies}) * len(repeat.steps) <= len(
             copies
@@ -128,21 +136,18 @@ def _walks_a_sequence(flow: Flow, model: Model, repeat: Repeat) -> bool:
     return any(len(slices[op]) >= count == len(readers[op]) for op in slices)
 
 
-def copies_in_looms(
-    layers: tuple[Layer, ...],
-    sites: tuple[Site, ...],
-    shapes: list[tuple[Shape | None, ...]],
-    looms: tuple[Loom, ...],
-) -> list[Finding]:
+def _copies_in_looms(analysis: Analysis) -> list[Finding]:
     """Fold gives a layer that is built twice a new scope, and new weights, without a word."""
-    woven = {op for loom in looms for depth in loom.depths for block in depth for op in block.ops}
-    indices = {layers[site.layer].name: site.layer for site in sites if site.anchor in woven}
+    woven = {op for loom in analysis.looms for op in loom.block_ops}
+    layers = (analysis.layers[site.layer] for site in analysis.sites if site.anchor in woven)
+    shapes = {
+        layer.name: [analysis.variables[index].shape for index in layer.variables]
+        for layer in layers
+    }
     pairs = [
         (original, name)
-        for name, index in indices.items()
-        if (original := without_suffix(name)) != name
-        and original in indices
-        and shapes[indices[original]] == shapes[index]
+        for name in shapes
+        if (original := without_suffix(name)) != name and shapes.get(original) == shapes[name]
     ]
     if not pairs:
         return []

@@ -1,56 +1,26 @@
 """Points out what an author may not have meant."""
 
-from tb_structview._analysis import op_tables
-from tb_structview._analysis.duplicates import copies_in_looms, copies_per_step, parallel_copies
+from tb_structview._analysis.duplicates import find_duplicates
 from tb_structview._analysis.names import listed
 from tb_structview._analysis.results import (
+    Analysis,
     Finding,
-    Flow,
-    Layer,
-    Loom,
-    Model,
-    Repeat,
-    Site,
-    Variable,
 )
-from tb_structview._analysis.training import Training
-from tb_structview._graph import OpGraph, VariableRole
+from tb_structview._graph import VariableRole
 from tb_structview._wording import counted
 
 
-def list_findings(
-    graph: OpGraph,
-    flow: Flow,
-    model: Model,
-    variables: tuple[Variable, ...],
-    layers: tuple[Layer, ...],
-    sites: tuple[Site, ...],
-    looms: tuple[Loom, ...],
-    repeats: tuple[Repeat, ...],
-    training: Training,
-) -> tuple[Finding, ...]:
-    shapes = [tuple(variables[index].shape for index in layer.variables) for layer in layers]
-    in_looms = copies_in_looms(layers, sites, shapes, looms)
-    reported = {name for finding in in_looms for name in finding.layers}
-    trained = [variables[layer.variables[0]].role is VariableRole.TRAINABLE for layer in layers]
-    parallel = parallel_copies(graph, flow, model, layers, sites, trained)
-    return (
-        *in_looms,
-        *(finding for finding in parallel if not reported.issuperset(finding.layers)),
-        *copies_per_step(flow, model, layers, repeats),
-        *_unused_looms(layers, sites, looms),
-        *_idle_variables(flow, model, variables, layers, training),
-    )
+def list_findings(analysis: Analysis) -> tuple[Finding, ...]:
+    return (*find_duplicates(analysis), *_unused_looms(analysis), *_idle_variables(analysis))
 
 
-def _unused_looms(
-    layers: tuple[Layer, ...], sites: tuple[Site, ...], looms: tuple[Loom, ...]
-) -> list[Finding]:
+def _unused_looms(analysis: Analysis) -> list[Finding]:
+    layers, sites, looms = analysis.layers, analysis.sites, analysis.looms
     # With no Loom in use, the results are fetched by name, as from any inference graph.
-    unused = [loom for loom in looms if not loom.used] if len(looms) > 1 else []
+    unused = [loom for loom in looms if not loom.used]
     if not unused or len(unused) == len(looms):
         return []
-    ops = {op for loom in unused for depth in loom.depths for block in depth for op in block.ops}
+    ops = {op for loom in unused for op in loom.block_ops}
     names = dict.fromkeys(layers[site.layer].name for site in sites if site.anchor in ops)
     message = (
         f"{len(unused)} of {len(looms)} Looms {'feeds' if len(unused) == 1 else 'feed'} nothing. "
@@ -60,25 +30,19 @@ def _unused_looms(
     return [Finding("unused-loom", message, tuple(names), tuple(sorted(ops)))]
 
 
-def _idle_variables(
-    flow: Flow,
-    model: Model,
-    variables: tuple[Variable, ...],
-    layers: tuple[Layer, ...],
-    training: Training,
-) -> list[Finding]:
-    in_model = set(model.ops)
-    housekeeping = op_tables.HOUSEKEEPING | op_tables.WRITES
+def _idle_variables(analysis: Analysis) -> list[Finding]:
+    variables, layers = analysis.variables, analysis.layers
+    in_model = set(analysis.model.ops)
+    trained = any(variable.updated for variable in variables)
     unread, unmoved = [], []
     for index, variable in enumerate(variables):
         if variable.role is not VariableRole.TRAINABLE:
             continue
-        updated = not training.trained.isdisjoint(variable.ops)
-        users = (user for op in variable.ops for user in flow.consumers[op])
         if in_model.isdisjoint(variable.ops):
-            if layers and (not updated or all(flow.types[op] in housekeeping for op in users)):
+            # One that is updated is read by the loss.
+            if layers and not variable.updated:
                 unread.append(index)
-        elif training.trained and not updated:
+        elif trained and not variable.updated:
             unmoved.append(index)
 
     def finding(kind: str, indices: list[int], problem: str) -> Finding:

@@ -45,6 +45,8 @@ def describe_site(graph: OpGraph, flow: Flow, site: SiteFacts) -> LayerForm:
         or _normalization(graph, flow, site)
         or _plain(flow, site)
     )
+    if declared and form.kind is LayerKind.RECURRENT:
+        return form
     if form.activation or form.kind is LayerKind.ATTENTION or form.title == "PReLU" or site.gates:
         return form
     return replace(form, activation=_activation(graph, flow, site))

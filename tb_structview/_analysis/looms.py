@@ -186,6 +186,10 @@ def _blocks(
     blocks = _described_blocks(depth, given, metadata) if metadata else None
     if blocks is None:
         blocks = _connected_blocks(graph, flow, depth, given, computed)
+    # Fold numbers its blocks as it walks the author's tree; the metadata sorts them as text.
+    counters = [block.name.rpartition("_")[2] for block in blocks]
+    if all(counter.isdecimal() for counter in counters):
+        blocks.sort(key=lambda block: (len(tail := block.name.rpartition("_")[2]), tail))
     return [replace(block, ops=body(block)) for block in blocks]
 
 

@@ -4,37 +4,18 @@ Whatever is left out of the model cannot make two graphs differ, so each rule as
 and an op that no rule claims stays in the model.
 """
 
-import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from tb_structview._analysis import op_tables
+from tb_structview._analysis.forward import ForwardPass
 from tb_structview._analysis.literals import numbers
 from tb_structview._analysis.results import Flow
+from tb_structview._analysis.tail import Tail
 from tb_structview._analysis.walks import reach_within
-from tb_structview._graph import OpGraph, Tensor
+from tb_structview._graph import OpGraph
 
-_LOSS_SCOPE = re.compile(
-    r"^(?:.*?/)??[^/]*(?:loss|cost|entropy|xent|objective|metric|accuracy|_error|hinge|log_prob"
-    r"|likelihood|divergence)[^/]*/",
-    re.IGNORECASE,
-)
 _ERRORS = {"Square": "squared error", "L2Loss": "squared error", "Abs": "absolute error"}
-# A guard adds or clips by a constant this close to 0 or 1.
-_GUARD_TOLERANCE = 1e-2
-_READOUTS = op_tables.RESHAPES | {"ArgMax"}
-
-
-@dataclass(frozen=True)
-class Tail:
-    """The forward pass as the loss rules see it."""
-
-    core: set[int]  # The applications and their ancestors.
-    derived: set[int]  # The applications and their descendants.
-    ops: set[int]  # Derived, and not core.
-    varying: set[int]
-    labels: set[int]  # Made from inputs that the core does not read, and from nothing derived.
-    backward: set[int]
-    trained: bool
 
 
 @dataclass(frozen=True)
@@ -44,47 +25,65 @@ class Loss:
     starts: set[int]  # Ops that compare a prediction with its target.
 
 
-def find_loss(graph: OpGraph, flow: Flow, tail: Tail) -> Loss:
-    if graph.forward_only:
+def find_loss(forward: ForwardPass, tail: Tail) -> Loss:
+    flow = forward.flow
+    if forward.graph.forward_only:
         return Loss(None, set(), set())
     named = [op for op in flow.ops_of(op_tables.LOSSES) if op in tail.ops]
     starts = {op: op_tables.LOSSES[flow.types[op]] for op in named}
-    compared = _comparisons(graph, flow, tail)
-    reductions = _final_reductions(graph, flow, tail)
+    for product, total in _sigmoid_cross_entropies(flow, tail):
+        starts[product] = "cross-entropy"
+        named.append(total)
+    compared = _comparisons(forward, tail)
+    reductions = _final_reductions(forward, tail)
     labelled = {op for op in tail.ops if not tail.labels.isdisjoint(flow.inputs[op])}
     judged = reach_within(labelled.union(compared, named), flow.consumers, tail.ops)
-    ends = {op for op in reductions if tail.trained or op in judged}.union(named)
-    if tail.trained:
+    ends = {op for op in reductions if forward.trained or op in judged}.union(named)
+    if forward.trained:
         ends.update(labelled.intersection(compared))
     leading_to_an_end = reach_within(ends, flow.inputs, tail.ops)
     starts |= {op: name for op, name in compared.items() if op in leading_to_an_end}
     starts |= dict.fromkeys(_last_label_uses(flow, tail, labelled & leading_to_an_end, set(starts)))
-    return Loss(_name(flow, tail, starts) if ends else None, ends, set(starts))
+    return Loss(_name(forward, tail, starts) if ends else None, ends, set(starts))
 
 
-def _name(flow: Flow, tail: Tail, starts: dict[int, str | None]) -> str:
+def _name(forward: ForwardPass, tail: Tail, starts: dict[int, str | None]) -> str:
     """In a trained graph, only what a gradient reads names the loss; the rest are metrics."""
+    flow = forward.flow
 
     def is_differentiated(op: int) -> bool:
-        return any(not tail.backward.isdisjoint(flow.consumers[o]) for o in (op, *flow.inputs[op]))
+        return any(
+            not forward.backward.isdisjoint(flow.consumers[o]) for o in (op, *flow.inputs[op])
+        )
 
     ordered = sorted(starts, key=flow.rank.__getitem__)
     for op in ordered:
-        if (name := starts[op]) and (not tail.trained or is_differentiated(op)):
+        if (name := starts[op]) and (not forward.trained or is_differentiated(op)):
             return name
-    scored = reach_within(starts, flow.consumers, tail.ops)
-    if any(flow.types[source] == "Log1p" for op in scored for source in flow.inputs[op]):
-        return "cross-entropy"  # TensorFlow's sigmoid cross-entropy is made of plain ops.
-    return "objective" if tail.trained else "metric"
+    return "objective" if forward.trained else "metric"
 
 
-def _comparisons(graph: OpGraph, flow: Flow, tail: Tail) -> dict[int, str | None]:
+def _sigmoid_cross_entropies(flow: Flow, tail: Tail) -> Iterator[tuple[int, int]]:
+    """The product and the sum in TensorFlow's max(x, 0) - x * z + log1p(exp(-|x|))."""
+
+    def typed(ops: Sequence[int], kind: str) -> list[int]:
+        return [op for op in ops if flow.types[op] == kind and op in tail.ops]
+
+    for logarithm in typed(flow.ops_of(["Log1p"]), "Log1p"):
+        for total in typed(flow.consumers[logarithm], "Add"):
+            for difference in typed(flow.inputs[total], "Sub"):
+                if typed(flow.inputs[logarithm], "Exp"):
+                    yield from ((op, total) for op in typed(flow.inputs[difference][1:], "Mul"))
+
+
+def _comparisons(forward: ForwardPass, tail: Tail) -> dict[int, str | None]:
     """Ops that set a prediction against a target, each with the name of what it measures."""
+    graph, flow = forward.graph, forward.flow
     found: dict[int, str | None] = {}
     for op in tail.ops:
         kind, sources = flow.types[op], flow.inputs[op]
         with_label = not tail.labels.isdisjoint(sources)
-        with_input = any(s in tail.varying and s not in tail.derived for s in sources)
+        with_input = any(s in forward.varying and s not in tail.derived for s in sources)
         if kind in op_tables.COMPARISONS and with_label:
             found[op] = None
         elif kind == "Mul" and with_label:
@@ -125,8 +124,9 @@ def _last_label_uses(flow: Flow, tail: Tail, uses: set[int], starts: set[int]) -
     return {op for op in uses - before_another - scored if flow.types[op] in ("Mul", "Sub")}
 
 
-def _final_reductions(graph: OpGraph, flow: Flow, tail: Tail) -> set[int]:
+def _final_reductions(forward: ForwardPass, tail: Tail) -> set[int]:
     """Reductions over the whole batch that never rejoin it, as `x - mean(x)` does."""
+    graph, flow = forward.graph, forward.flow
     full = {
         op
         for op in flow.ops_of(op_tables.REDUCTIONS)
@@ -135,7 +135,7 @@ def _final_reductions(graph: OpGraph, flow: Flow, tail: Tail) -> set[int]:
     if not full:
         return full
     unreduced = reach_within(
-        tail.derived & tail.core, flow.consumers, (tail.ops & tail.varying) - full
+        tail.derived & tail.core, flow.consumers, (tail.ops & forward.varying) - full
     )
     return full - reach_within(unreduced & tail.ops, flow.inputs, tail.ops)
 
@@ -151,63 +151,3 @@ def _gives_scalar(graph: OpGraph, flow: Flow, op: int) -> bool:
     if values is None:
         return flow.types[axes] == "Range"
     return 0 in values and sorted(values) == list(range(len(values)))
-
-
-def peel(graph: OpGraph, flow: Flow, tail: Tail, fed: list[Tensor]) -> list[Tensor]:
-    """Steps back from what the loss reads, over the ops that only put it in the loss's form."""
-    model_scopes = _ModelScopes(graph, tail)
-    predictions: dict[Tensor, None] = {}
-    pending = [(tensor, False) for tensor in reversed(fed)]
-    seen = set()
-    while pending:
-        tensor, guarding = item = pending.pop()
-        op = tensor.op
-        if item in seen or op not in tail.derived or op not in tail.varying:
-            continue
-        seen.add(item)
-        kind = flow.types[op]
-        derived = [s for s in flow.operands(op) if s.op in tail.derived and s.op in tail.varying]
-        is_guard = guarding and _is_guard(graph, flow, tail, op)
-        is_readout = kind in _READOUTS or (kind == "Pack" and len(flow.inputs[op]) == 1)
-        logarithm = kind in ("Log", "Log1p")
-        if op in tail.ops and (
-            is_readout or logarithm or is_guard or model_scopes.in_loss_scope(op)
-        ):
-            pending += [(source, logarithm or is_guard) for source in reversed(derived)]
-        else:
-            predictions[tensor] = None
-    return list(predictions)
-
-
-def _is_guard(graph: OpGraph, flow: Flow, tail: Tail, op: int) -> bool:
-    fixed = [s for s in flow.inputs[op] if s not in tail.varying]
-    if flow.types[op] not in op_tables.LOGARITHM_GUARDS or len(fixed) != len(flow.inputs[op]) - 1:
-        return False
-    bounds = [numbers(graph, flow, source) for source in fixed]
-    return all(
-        min(abs(value), abs(value - 1)) <= _GUARD_TOLERANCE
-        for values in bounds
-        for value in values or ()
-    )
-
-
-class _ModelScopes:
-    """Tells a scope that its author called a loss from one that also holds the model."""
-
-    def __init__(self, graph: OpGraph, tail: Tail) -> None:
-        self._names, self._tail = graph.names, tail
-        self._holds_model: dict[str, bool] = {}
-
-    def in_loss_scope(self, op: int) -> bool:
-        name, end = self._names[op], 0
-        while match := _LOSS_SCOPE.match(name[end:]):
-            end += match.end()
-            scope = name[:end]
-            if scope not in self._holds_model:
-                self._holds_model[scope] = any(
-                    self._names[other].startswith(scope)
-                    for other in self._tail.core & self._tail.derived
-                )
-            if not self._holds_model[scope]:
-                return True
-        return False

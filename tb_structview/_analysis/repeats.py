@@ -11,10 +11,10 @@ from itertools import groupby, pairwise
 from tb_structview._analysis import op_tables
 from tb_structview._analysis.names import shared_depth
 from tb_structview._analysis.periods import Run, periodic_runs
-from tb_structview._analysis.results import Flow, Layer, Loom, Model, Repeat, Site
+from tb_structview._analysis.results import Analysis, Loom, Repeat, Site
 from tb_structview._analysis.steps import OpLabels, Unit, sequence_units, take_matching
 from tb_structview._analysis.walks import reach_within
-from tb_structview._graph import TOP_LEVEL, OpGraph
+from tb_structview._graph import TOP_LEVEL
 
 _FEWEST_STEPS = 3
 # Two blocks are worth folding if each has this many layers.
@@ -24,21 +24,12 @@ _FEWEST_PARALLEL_LAYERS = 5
 _NAME_PARTS = re.compile(r"[/_]")
 
 
-def find_repeats(
-    graph: OpGraph,
-    flow: Flow,
-    model: Model,
-    layers: tuple[Layer, ...],
-    sites: tuple[Site, ...],
-    looms: tuple[Loom, ...],
-    depths: dict[int, int],
-) -> tuple[Repeat, ...]:
-    woven = {op for loom in looms for depth in loom.depths for block in depth for op in block.ops}
-    units = sequence_units(
-        flow, model, [site for site in sites if site.anchor not in woven], depths
-    )
-    unrolled = [_loom_repeat(loom, sites) for loom in looms if len(loom.depths) > 1]
-    return (*unrolled, *_Folder(graph, flow, model, layers, units, depths).fold())
+def find_repeats(analysis: Analysis) -> tuple[Repeat, ...]:
+    woven = {op for loom in analysis.looms for op in loom.block_ops}
+    sites = [site for site in analysis.sites if site.anchor not in woven]
+    units = sequence_units(analysis.flow, analysis.model, sites)
+    unrolled = [_loom_repeat(loom, analysis.sites) for loom in analysis.looms if loom.depths[1:]]
+    return (*unrolled, *_Folder(analysis, units).fold())
 
 
 def _loom_repeat(loom: Loom, sites: tuple[Site, ...]) -> Repeat:
@@ -49,17 +40,10 @@ def _loom_repeat(loom: Loom, sites: tuple[Site, ...]) -> Repeat:
 
 
 class _Folder:
-    def __init__(
-        self,
-        graph: OpGraph,
-        flow: Flow,
-        model: Model,
-        layers: tuple[Layer, ...],
-        units: list[Unit],
-        depths: dict[int, int],
-    ) -> None:
+    def __init__(self, analysis: Analysis, units: list[Unit]) -> None:
+        graph, flow, model = analysis.graph, analysis.flow, analysis.model
         self._graph, self._flow, self._model = graph, flow, model
-        self._layers, self._units, self._depths = layers, units, depths
+        self._layers, self._units, self._depths = analysis.layers, units, model.depths
         self._labels = OpLabels(graph, flow)
         self._in_model = set(model.ops)
         self._unweighted = model.varying.difference(

@@ -1,7 +1,7 @@
 """What the passes find. Ops are indices into the op graph throughout."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import Enum
 
 from tb_structview._graph import LayerForm, OpGraph, Shape, Tensor, TypeShape, VariableRole
@@ -93,6 +93,8 @@ class Model:
     outputs_declared: bool
     varying: set[int]  # Ops whose values depend on an input's values, and the inputs' ops.
     weighted: set[int]  # The weights, and ops made of weights and constants alone.
+    applications: set[int]  # Varying ops with a weighted operand.
+    depths: dict[int, int]  # The most applications on any path to each varying op.
     loss: str | None = None  # "cross-entropy", "squared error", ...; None if there is no loss.
 
 
@@ -104,6 +106,7 @@ class Variable:
     device: str
     role: VariableRole
     ops: tuple[int, ...]  # One for each partition.
+    updated: bool = False  # An optimizer in this graph updates it.
     slot_of: str | None = None  # The name of the weight that an optimizer slot serves.
 
     @property
@@ -137,7 +140,7 @@ class Site:
     ops: tuple[int, ...]  # In flow order, without variables and constants.
     anchor: int  # The main op: the MatMul, the convolution.
     form: LayerForm
-    depth: int  # The most applications of weights on a path to its anchor, the anchor's included.
+    depth: int  # Its anchor's.
 
 
 @dataclass(frozen=True)
@@ -177,6 +180,10 @@ class Loom:
     wiring: frozenset[int]  # The ops that route values: states, gathers, loop variables.
     used: bool  # Something reads one of its results.
 
+    @property
+    def block_ops(self) -> set[int]:
+        return {op for depth in self.depths for block in depth for op in block.ops}
+
 
 @dataclass(frozen=True)
 class Loop:
@@ -211,7 +218,7 @@ class Analysis:
     repeats: tuple[Repeat, ...]  # Outer before inner.
     findings: tuple[Finding, ...]
     optimizers: tuple[str, ...]  # "Adam", "Momentum", ...
-    caveats: tuple[str, ...] = field(default=())  # The graph's, and those that analysis adds.
+    caveats: tuple[str, ...] = ()  # The graph's, and those that analysis adds.
 
     @property
     def trainable_parameters(self) -> int | None:

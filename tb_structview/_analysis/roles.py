@@ -3,8 +3,7 @@
 from collections.abc import Iterable
 
 from tb_structview._analysis import op_tables
-from tb_structview._analysis.model import FoundModel
-from tb_structview._analysis.results import Flow, Loom, Role
+from tb_structview._analysis.results import Flow, Loom, Model, Role
 from tb_structview._analysis.training import Training
 from tb_structview._analysis.walks import reach
 from tb_structview._graph import OpGraph
@@ -13,7 +12,8 @@ from tb_structview._graph import OpGraph
 def assign_roles(
     graph: OpGraph,
     flow: Flow,
-    found: FoundModel,
+    model: Model,
+    loss_ops: set[int],
     training: Training,
     looms: tuple[Loom, ...],
     inputs: set[int],
@@ -36,14 +36,16 @@ def assign_roles(
     def claim(role: Role, ops: Iterable[int]) -> None:
         spread(role, mark(role, ops))
 
-    model_inputs = {entry.tensor.op for entry in found.model.inputs}
+    model_inputs = {entry.tensor.op for entry in model.inputs}
     wiring = mark(Role.LOOM_WIRING, (op for loom in looms for op in loom.wiring))
-    model = mark(Role.MODEL, found.model.ops)
+    computing = mark(Role.MODEL, model.ops)
     gradients = mark(Role.GRADIENT, training.gradients)
-    loss = mark(Role.LOSS, found.loss_ops)
-    spread(Role.MODEL, [op for op in model if op not in model_inputs and op not in graph.merges])
+    loss = mark(Role.LOSS, loss_ops)
+    spread(
+        Role.MODEL, [op for op in computing if op not in model_inputs and op not in graph.merges]
+    )
     spread(Role.LOOM_WIRING, wiring)
-    spread(Role.MODEL, [op for op in model if op in graph.merges])
+    spread(Role.MODEL, [op for op in computing if op in graph.merges])
     spread(Role.INPUT, list(model_inputs & inputs))
     claim(Role.INPUT, (op for op in inputs if graph.inputs[op]))
     spread(Role.LOSS, loss)
@@ -57,6 +59,7 @@ def assign_roles(
     for role in (Role.OPTIMIZER, Role.LOSS):
         # Counters and running totals are kept up by the part that reads them.
         claim(role, [op for op in writes if op not in initial and _serves(flow, roles, op, role)])
+    mark(Role.STATE_UPDATE, (flow.inputs[op][0] for op in writes if op not in initial))
     mark(Role.OTHER, graph.variables)
     claim(Role.SUMMARY, flow.ops_of(op_tables.SUMMARIES))
     claim(Role.ASSERTION, flow.ops_of(op_tables.ASSERTIONS))

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from heapq import heappop, heappush
 
 from tb_structview._analysis import op_tables
-from tb_structview._analysis.layers import Placement
 from tb_structview._analysis.names import last_part, parent_scope, without_suffix
+from tb_structview._analysis.placement import Placement
 from tb_structview._analysis.results import Flow, Loom, Model
 from tb_structview._graph import OpGraph
 
@@ -36,26 +36,15 @@ class SiteDraft:
         return site
 
 
-def layer_depths(flow: Flow, model: Model, applications: set[int]) -> dict[int, int]:
-    """The most applications on any path to each varying op."""
-    depths: dict[int, int] = {}
-    for op in model.ops:
-        if op in model.varying:
-            deepest = max([depths.get(source, 0) for source in flow.feeders(op)], default=0)
-            depths[op] = deepest + (op in applications)
-    return depths
-
-
 def find_sites(
     graph: OpGraph,
     flow: Flow,
     model: Model,
     placement: Placement,
     looms: tuple[Loom, ...],
-    depths: dict[int, int],
 ) -> list[SiteDraft]:
     sites, carried = _group_applications(graph, flow, model, placement)
-    claims = _Claims(graph, flow, model, depths, sites)
+    claims = _Claims(graph, flow, model, sites)
     # A scope that also holds other layers does not own every op named under it.
     paths = [draft.name.split("/") for draft in placement.drafts]
     parents = {"/".join(path[:end]) for path in paths for end in range(1, len(path))}
@@ -156,10 +145,9 @@ class _Claims:
         graph: OpGraph,
         flow: Flow,
         model: Model,
-        depths: dict[int, int],
         sites: list[SiteDraft],
     ) -> None:
-        self._graph, self._flow, self._model, self._depths = graph, flow, model, depths
+        self._graph, self._flow, self._model, self._depths = graph, flow, model, model.depths
         self._in_model = set(model.ops)
         self._owner: dict[int, SiteDraft] = {}
         self._free = model.varying.difference(

@@ -23,13 +23,11 @@ class Unit:
         return [*self.site.ops, *self.trail]
 
 
-def sequence_units(
-    flow: Flow, model: Model, sites: list[Site], depths: dict[int, int]
-) -> list[Unit]:
+def sequence_units(flow: Flow, model: Model, sites: list[Site]) -> list[Unit]:
     """Orders sites by structure alone, finishing one branch before it starts the next."""
     last_ops = {site.ops[-1]: site for site in sites}
     in_site = {op for site in sites for op in site.ops}
-    units = [Unit(last_ops[op]) for op in _depth_first(flow, model, depths) if op in last_ops]
+    units = [Unit(last_ops[op]) for op in _depth_first(flow, model) if op in last_ops]
     in_model = set(model.ops)
     place = {op: index for index, unit in enumerate(units) for op in unit.site.ops}
     for op in model.ops:
@@ -52,7 +50,9 @@ def _starts_a_branch(flow: Flow, model: Model, op: int) -> bool:
     return len(sources) == 1 and len(model.varying.intersection(flow.consumers[sources[0]])) > 1
 
 
-def _depth_first(flow: Flow, model: Model, depths: dict[int, int]) -> list[int]:
+def _depth_first(flow: Flow, model: Model) -> list[int]:
+    depths = model.depths
+
     def before(op: int) -> list[int]:
         varying = [source for source in flow.feeders(op) if source in depths]
         if len(varying) > 1:

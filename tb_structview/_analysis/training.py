@@ -25,6 +25,7 @@ _OPTIMIZER_NAMES = {
 class Training:
     gradients: set[int]  # Ops that compute a gradient.
     backward: set[int]  # Those, the updates, and all else that is made from a gradient.
+    aside: set[int]  # The backward ops, and the others that are never part of a forward pass.
     updates: list[int]
     trained: set[int]  # Variable ops that an optimizer updates.
     slots: set[int]  # Variable ops that only the optimizer reads.
@@ -37,15 +38,16 @@ def find_training(graph: OpGraph, flow: Flow, sources: set[int]) -> Training:
     applies = flow.ops_of(n for n in flow.of_type if n.startswith(op_tables.APPLY_PREFIXES))
     applies = [op for op in applies if flow.inputs[op]]
     backward = reach([*seeds, *applies], flow.consumers)
+    housekeeping = set(flow.ops_of(op_tables.HOUSEKEEPING))
     writes = _written_variables(flow)
     if not applies and backward.isdisjoint(writes) and not flow.ops_of(op_tables.LOSSES):
         # Nothing is trained, so any gradient is a result: a force, a saliency map.
-        return Training(set(), set(), [], set(), set(), ())
+        return Training(set(), set(), housekeeping, [], set(), set(), ())
     gradients = reach_within(seeds, flow.inputs, backward)
     trained = {flow.inputs[op][0] for op in applies}
     slots: set[int] = set()
     if not backward.isdisjoint(writes):
-        applied = _feeding_the_forward_pass(flow, sources, backward)
+        applied = _feeding_the_forward_pass(flow, sources, backward | housekeeping)
         slots = _follow_through_slots(flow, writes, backward, applied | trained)
         trained.update(
             variable
@@ -59,7 +61,9 @@ def find_training(graph: OpGraph, flow: Flow, sources: set[int]) -> Training:
     updates = applies + [op for op in writes if op in backward]
     slots.update(op for apply in applies for op in flow.inputs[apply][1:] if op in graph.variables)
     names = _optimizer_names(graph, flow, updates, trained)
-    return Training(gradients, backward, updates, trained, slots - trained, names)
+    return Training(
+        gradients, backward, backward | housekeeping, updates, trained, slots - trained, names
+    )
 
 
 def _written_variables(flow: Flow) -> dict[int, int]:
@@ -91,11 +95,10 @@ def _gradient_ops(graph: OpGraph, flow: Flow) -> set[int]:
     return found - graph.variables.keys()
 
 
-def _feeding_the_forward_pass(flow: Flow, sources: set[int], backward: set[int]) -> set[int]:
-    stops = backward.union(flow.ops_of(op_tables.HOUSEKEEPING))
-    forward = reach(sources, flow.consumers, avoid=stops)
-    forward.update(op for op in flow.ops_of(op_tables.KERNEL_OPERAND) if op not in backward)
-    return reach(forward.difference(flow.ops_of(op_tables.WRITES)), flow.inputs, avoid=stops)
+def _feeding_the_forward_pass(flow: Flow, sources: set[int], aside: set[int]) -> set[int]:
+    forward = reach(sources, flow.consumers, avoid=aside)
+    forward.update(op for op in flow.ops_of(op_tables.KERNEL_OPERAND) if op not in aside)
+    return reach(forward.difference(flow.ops_of(op_tables.WRITES)), flow.inputs, avoid=aside)
 
 
 def _follow_through_slots(

@@ -37,6 +37,7 @@ def find_variables(
                 device=graph.details.device(ops[0]),
                 role=role,
                 ops=tuple(ops),
+                updated=not training.trained.isdisjoint(ops),
                 slot_of=None if served is None else graph.variables[served].name,
             )
         )
@@ -72,11 +73,10 @@ class _Roles:
         products = [
             op for op in flow.ops_of(op_tables.KERNEL_OPERAND) if op not in training.backward
         ]
-        stops = training.backward.union(flow.ops_of(op_tables.HOUSEKEEPING))
-        self._applied = reach(data.union(products) - self._writes, flow.inputs, stops)
+        self._applied = reach(data.union(products) - self._writes, flow.inputs, training.aside)
         # A planner's actions come from noise, not from an input; so does an initial value, but
         # without passing through a layer.
-        stops |= self._writes | data
+        stops = training.aside | self._writes | data
         noisy = reach(flow.ops_of(op_tables.RANDOM), flow.consumers, avoid=stops)
         self._computed = data | reach(noisy.intersection(products), flow.consumers, avoid=stops)
         self._statistics = self._moving_statistics()

@@ -52,11 +52,19 @@ def describe(analysis: Analysis, fingerprint: str) -> dict[str, Any]:
 
 
 def _in_stable_order(analysis: Analysis) -> list[Layer]:
-    """From the inputs to the outputs, and by name at equal depth."""
-    return sorted(
-        analysis.layers,
-        key=lambda layer: (min(analysis.sites[index].depth for index in layer.sites), layer.name),
-    )
+    """From the inputs to the outputs, and at equal depth by Loom block, then by name."""
+    blocks = {
+        op: index
+        for loom in analysis.looms
+        for index, block in enumerate(loom.depths[0])
+        for op in block.ops
+    }
+
+    def place(layer: Layer) -> tuple[tuple[int, int], str]:
+        sites = (analysis.sites[index] for index in layer.sites)
+        return min((site.depth, blocks.get(site.anchor, 0)) for site in sites), layer.name
+
+    return sorted(analysis.layers, key=place)
 
 
 def _listed(shape: tuple[int | None, ...] | None) -> list[int | None] | None:
