@@ -134,9 +134,40 @@ def after_dense(function):
     return Net(lambda m, x: function(m.fc(x)), fc=nn.Linear(4, 6)), torch.ones(3, 4)
 
 
+def weight_on_the_left(rows):
+    return Net(lambda m, x: (m.mix @ x).sum(1), mix=parameter(rows, 4)), torch.ones(3, 4, 5)
+
+
 def tuple_input():
     model = Net(lambda m, pair: m.fc(pair[0]) - m.fc(pair[1]), fc=nn.Linear(4, 2))
     return model, ((torch.ones(3, 4), torch.ones(3, 4)),)
+
+
+def dictionary_input():
+    model = Net(lambda m, batch: m.fc(batch["image"]) * batch["gain"], fc=nn.Linear(4, 2))
+    return model, ({"image": torch.ones(3, 4), "gain": torch.ones(3, 1)},)
+
+
+def functional_layers():
+    def run(m, x):
+        return functional.linear(functional.linear(x, m.w1, m.b1).relu(), m.w2)
+
+    return Net(run, w1=parameter(5, 4), b1=parameter(5), w2=parameter(2, 5)), torch.ones(3, 4)
+
+
+class Looping(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.fc = nn.Linear(4, 4)
+
+    def forward(self, x):
+        for _ in range(x.size(0)):
+            x = self.fc(x)
+        return x
+
+
+def scripted_loop():
+    return Net(lambda m, x: m.inner(x), inner=torch.jit.script(Looping())), torch.ones(3, 4)
 
 
 def fused_encoder(**options):
@@ -170,7 +201,13 @@ def models():
         "second_half": after_dense(lambda x: x.chunk(2, 1)[1]),
         "times_2": after_dense(lambda x: x * 2.0),
         "times_3": after_dense(lambda x: x * 3.0),
+        "left_weight_6": weight_on_the_left(6),
+        "left_weight_7": weight_on_the_left(7),
+        "unbatched": (nn.Conv2d(3, 4, 3, padding="valid"), torch.ones(3, 8, 8)),
         "tuple_input": tuple_input(),
+        "dictionary_input": dictionary_input(),
+        "functional_layers": functional_layers(),
+        "scripted_loop": scripted_loop(),
         "one_linear": (nn.Linear(4, 2), torch.ones(3, 4)),
     }
 

@@ -3,16 +3,23 @@
 A setting is kept unless it is known not to, since dropping one could make two models look the same.
 """
 
+import math
+import re
 from typing import Any
 
 from tb_structview._graph import Attribute
 from tb_structview._importers.builder import digest
 from tb_structview._importers.keras.bytecode import code_meaning
 from tb_structview._importers.keras.calls import Call, Reference
-from tb_structview._importers.keras.layers import Json, Layer, Shapes, plain, read_layer
+from tb_structview._importers.keras.layers import Json, Layer, Shapes, is_layer, plain, read_layer
 
 _TENSOR = "<tensor>"
 _MAX_LISTED_VALUES = 32  # A longer list, such as a vocabulary, is kept as its digest.
+
+# A vocabulary file, say. Attributes end up in exports, which hold no local path.
+_LOCAL_PATH = re.compile(r"(/|~/|[A-Za-z]:[\\/])\w")
+# Where tf-keras keeps a Lambda's code, and the module in which it was written.
+_LAMBDA_FUNCTIONS = {"function": "module", "output_shape": "output_shape_module"}
 
 _BOOKKEEPING = frozenset({"name", "trainable", "batch_input_shape", "dtype"})
 # For Keras' own layers: hints, seeds, and choices between kernels that give one result.
@@ -54,10 +61,14 @@ def settings(layer: Layer, shapes: Shapes = ()) -> dict[str, Attribute]:
     }
     if layer.policy not in (None, _DEFAULT_POLICY):
         kept["dtype"] = layer.policy
-    if layer.kind == "Lambda" and isinstance(function := plain(layer.config.get("function")), list):
-        kept["function"] = _code(function)
-    if layer.kind == "Bidirectional" and _mirrors_forward_layer(layer):
-        del kept["backward_layer"]
+    if layer.kind == "Lambda":
+        for key, module_key in _LAMBDA_FUNCTIONS.items():
+            parts = plain(layer.config.get(key))
+            if layer.config.get(f"{key}_type") == "lambda" and isinstance(parts, list):
+                kept[key] = _code(parts)
+                kept.pop(module_key, None)
+    if layer.kind == "Bidirectional" and kept.get("backward_layer") == _mirrored(kept.get("layer")):
+        kept.pop("backward_layer", None)  # Keras 3 writes it even where the author gave none.
     if layer.kind in _NORMALIZED_AXIS and "axis" in kept and shapes and shapes[0]:
         kept["axis"] = _from_the_end(kept["axis"], len(shapes[0]))
     return kept
@@ -90,13 +101,15 @@ def call_arguments(call: Call) -> dict[str, Attribute]:
     return {"call": _attribute(call.arguments), **call_keywords(call)}
 
 
-def _mirrors_forward_layer(layer: Layer) -> bool:
-    """Keras 3 writes the backward layer even where the author gave none."""
-    if not all(_is_object(layer.config.get(key)) for key in ("layer", "backward_layer")):
-        return False
-    forward, backward = layer.inner("layer"), layer.inner("backward_layer")
-    mirrored = settings(forward) | {"go_backwards": not forward.config.get("go_backwards")}
-    return forward.kind == backward.kind and settings(backward) == mirrored
+def _mirrored(recurrent: Attribute) -> Attribute:
+    flipped: dict[Attribute, Attribute] = {
+        ("go_backwards", way): ("go_backwards", not way) for way in (False, True)
+    }
+    return (
+        tuple(flipped.get(item, item) for item in recurrent)
+        if isinstance(recurrent, tuple)
+        else None
+    )
 
 
 def _is_idle_keyword(key: str, value: Any) -> bool:
@@ -134,17 +147,20 @@ def _attribute(value: Any) -> Attribute:
         return _object(value)
     if isinstance(value, float) and value.is_integer():
         return int(value)
+    if isinstance(value, float) and not math.isfinite(value):
+        return str(value)  # NaN would not equal itself.
+    if isinstance(value, str) and _LOCAL_PATH.match(value):
+        return digest(value)
     return value if value is None or isinstance(value, bool | int | float | str) else str(value)
 
 
 def _object(value: Json) -> Attribute:
     config = value.get("config")
-    if _is_object(value) and isinstance(config, dict):
-        if value["class_name"] == "__lambda__":
-            return _code([config.get(key) for key in ("code", "defaults", "closure")])
-        if "trainable" in config:  # A wrapped layer, whose name is no part of the computation.
-            inner = read_layer(value)
-            return (inner.class_name, *sorted(settings(inner).items()))
+    if value.get("class_name") == "__lambda__" and isinstance(config, dict):
+        return _code([config.get(key) for key in ("code", "defaults", "closure")])
+    if is_layer(value):  # Its name is no part of the computation.
+        inner = read_layer(value)
+        return (inner.class_name, *sorted(settings(inner).items()))
     return tuple(
         (key, _attribute(value[key])) for key in sorted(value) if key != "shared_object_id"
     )

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from tb_structview._graph import LayerForm, LayerKind, Shape
 from tb_structview._importers.keras import catalog
-from tb_structview._importers.keras.layers import RULE_FAILURES, Layer, read_layer, sizes
+from tb_structview._importers.keras.layers import RULE_FAILURES, Layer, sizes
 from tb_structview._wording import counted, shape_text
 
 _WRAPPED_KEYS = {"TimeDistributed": "layer", "SpectralNormalization": "layer", "RNN": "cell"}
@@ -32,7 +32,7 @@ def _form(layer: Layer, output: Shape | None) -> LayerForm:
         half = _form(layer.inner("layer"), output)
         return replace(half, title=f"Bidirectional {half.title}")
     if kind == "StackedRNNCells":
-        cells = [_form(read_layer(cell), output) for cell in config["cells"]]
+        cells = [_form(cell, output) for cell in layer.cells()]
         titles = "+".join(dict.fromkeys(cell.title for cell in cells))
         return replace(cells[-1], title=titles, size="+".join(cell.size for cell in cells))
     if (family := kind.removesuffix("Cell")) in catalog.GATE_COUNTS:

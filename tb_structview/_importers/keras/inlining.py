@@ -10,10 +10,9 @@ from tb_structview._importers.keras.calls import Call, Reference, references_in
 from tb_structview._importers.keras.caveats import caveats, find_twins
 from tb_structview._importers.keras.forms import form_of
 from tb_structview._importers.keras.layers import Layer, MalformedError, Shapes
-from tb_structview._importers.keras.models import CallKey, Model, Step, nested_model
+from tb_structview._importers.keras.models import CallKey, Model, Step
 from tb_structview._importers.keras.shapes import output_shapes, time_step
 from tb_structview._importers.keras.weights import Weight, frozen, weights_of
-from tb_structview._limits import MAX_NESTING, MAX_OPS
 
 
 class _Scope(NamedTuple):
@@ -22,7 +21,6 @@ class _Scope(NamedTuple):
     ops: str = ""
     layers: str = ""
     trainable: bool = True
-    depth: int = 0
     steps: tuple[Step, ...] = ()
 
 
@@ -61,7 +59,6 @@ class _Inliner:
         self._builder = GraphBuilder(origin, "Keras JSON")
         self._instances: dict[Layer | int, _Instance] = {}
         self._layer_names: set[str] = set()
-        self._wrapped: dict[Layer, Model | None] = {}
         self._unknown: list[_Instance] = []
 
     def build(self) -> OpGraph:
@@ -81,8 +78,6 @@ class _Inliner:
         return graph
 
     def _run(self, model: Model, inputs: list[Tensor], scope: _Scope) -> list[Tensor]:
-        if scope.depth > MAX_NESTING:
-            raise MalformedError(f"models are nested more than {MAX_NESTING} deep")
         scope = scope._replace(steps=model.steps)
         for step in model.steps:
             self._builder.reserve(scope.ops + step.layer.name)
@@ -113,14 +108,12 @@ class _Inliner:
         return tensor
 
     def _call(self, step: Step, operands: list[Tensor], scope: _Scope) -> _Results:
-        if len(self._builder.graph) > MAX_OPS:
-            raise MalformedError(f"it has more than {MAX_OPS:,} ops once nested models are inlined")
+        if step.model is not None and step.model.layer is not step.layer:
+            return _Results(self._run_over_time(step.layer, step.model, operands, scope))
         if step.model is not None:
             inner = self._enter(step.layer, scope)
             inputs = self._model_inputs(step.model, step.call, operands, inner)
             return _Results(self._run(step.model, inputs, inner))
-        if (wrapped := self._model_over_time(step.layer)) is not None:
-            return _Results(self._run_over_time(step.layer, wrapped, operands, scope))
         op = self._apply(step, operands, scope)
         return _Results([Tensor(op, 0)], op)
 
@@ -128,7 +121,7 @@ class _Inliner:
         name = self._builder.claim(scope.ops + layer.name)
         # In Keras 3 a layer can be unfrozen inside a frozen nested model.
         trainable = scope.trainable and (layer.trainable or self._top.is_keras_3)
-        return _Scope(f"{name}/", f"{scope.layers}{layer.name}/", trainable, scope.depth + 1)
+        return _Scope(f"{name}/", f"{scope.layers}{layer.name}/", trainable)
 
     def _model_inputs(
         self, model: Model, call: Call | None, operands: list[Tensor], scope: _Scope
@@ -151,13 +144,6 @@ class _Inliner:
             self._builder.describe(Tensor(op, 0), self._builder.shape(inputs[0]))
             inputs[0] = Tensor(op, 0)
         return inputs
-
-    def _model_over_time(self, layer: Layer) -> Model | None:
-        if layer.kind != "TimeDistributed" or "layer" not in layer.config:
-            return None
-        if layer not in self._wrapped:
-            self._wrapped[layer] = nested_model(layer.inner("layer"))
-        return self._wrapped[layer]
 
     def _run_over_time(
         self, layer: Layer, model: Model, operands: list[Tensor], scope: _Scope

@@ -9,6 +9,7 @@ from tb_structview._graph import Shape
 Json: TypeAlias = dict[str, Any]
 Shapes: TypeAlias = Sequence[Shape | None]
 
+_MAX_WRAPPERS = 8  # Each Bidirectional doubles the work.
 _KERAS_PACKAGES = frozenset({"keras", "tf_keras", "tensorflow"})
 _CLASS_ALIASES = {
     "GroupQueryAttention": "GroupedQueryAttention",
@@ -41,6 +42,7 @@ class Layer:
     from_keras: bool  # An author's class may have the name of one of Keras' own.
     built_for: tuple[Shape, ...]  # The input shapes that its weights were made for, if recorded.
     shared_id: int | None  # Equal wherever one object appears in several models.
+    wrappers: int  # How many layers wrap this one.
 
     @property
     def kind(self) -> str | None:
@@ -72,10 +74,15 @@ class Layer:
 
     def inner(self, key: str) -> "Layer":
         """The layer or cell that this one wraps."""
-        return read_layer(self.config[key])
+        return read_layer(self.config[key], self.wrappers + 1)
+
+    def cells(self) -> list["Layer"]:
+        return [read_layer(cell, self.wrappers + 1) for cell in self.config["cells"]]
 
 
-def read_layer(entry: Any) -> Layer:
+def read_layer(entry: Any, wrappers: int = 0) -> Layer:
+    if wrappers > _MAX_WRAPPERS:
+        raise MalformedError(f"a layer lies in more than {_MAX_WRAPPERS} wrappers")
     if not isinstance(entry, dict) or not isinstance(entry.get("class_name"), str):
         raise MalformedError("a layer has no class_name")
     config = entry.get("config", {})
@@ -93,7 +100,14 @@ def read_layer(entry: Any) -> Layer:
         from_keras=module.partition(".")[0] in _KERAS_PACKAGES,
         built_for=_built_for(entry.get("build_config")),
         shared_id=shared_id if isinstance(shared_id, int) else None,
+        wrappers=wrappers,
     )
+
+
+def is_layer(value: Any) -> bool:
+    """Whether a setting holds a layer, and not some other object."""
+    config = value.get("config") if isinstance(value, dict) and "class_name" in value else None
+    return isinstance(config, dict) and "trainable" in config
 
 
 def plain(value: Any) -> Any:

@@ -64,7 +64,7 @@ def read_model(document: Any) -> Model:
         # What `get_config()` gives: the model without its wrapper.
         document = {"class_name": "Sequential", "config": document}
     layer = read_layer(document)
-    model = nested_model(layer)
+    model = _nested_model(layer)
     if model is None:
         raise MalformedError(
             f"the JSON of {layer.class_name!r} lists no layers. Keras writes none for a subclassed "
@@ -73,8 +73,10 @@ def read_model(document: Any) -> Model:
     return model
 
 
-def nested_model(layer: Layer, depth: int = 0) -> Model | None:
-    """The model that `layer` is, if its JSON holds the wiring."""
+def _nested_model(layer: Layer, depth: int = 0) -> Model | None:
+    """The model that `layer` is or applies at each time step, if its JSON holds the wiring."""
+    if layer.kind == "TimeDistributed" and "layer" in layer.config:
+        layer = layer.inner("layer")
     entries = layer.config.get("layers")
     is_wired = "output_layers" in layer.config
     if not isinstance(entries, list) or not (is_wired or layer.kind in _CHAINS):
@@ -82,7 +84,7 @@ def nested_model(layer: Layer, depth: int = 0) -> Model | None:
     if depth > MAX_NESTING:
         raise MalformedError(f"models are nested more than {MAX_NESTING} deep")
     layers = [read_layer(entry) for entry in entries]
-    nested = {member: nested_model(member, depth + 1) for member in layers}
+    nested = {member: _nested_model(member, depth + 1) for member in layers}
     is_keras_3 = any("batch_shape" in member.config for member in layers)
     if is_wired:
         calls = {

@@ -12,7 +12,6 @@ from tb_structview._importers.keras.layers import (
     Layer,
     Shapes,
     plain,
-    read_layer,
     read_shape,
     size_at,
     sizes,
@@ -90,7 +89,7 @@ def _windowed(layer: Layer, shapes: list[Shape]) -> list[Shape]:
     strides = sizes(config.get("strides") or window, len(space))
     dilations = sizes(config.get("dilation_rate", 1), len(space))
     extras = config.get("output_padding")
-    lengths = []
+    lengths: list[int | None] = []
     for axis, size in enumerate(space):
         span, stride = (window[axis] - 1) * dilations[axis] + 1, strides[axis]
         is_valid = config["padding"] == "valid"
@@ -158,7 +157,7 @@ def _broadcast(layer: Layer, shapes: list[Shape]) -> list[Shape]:
 def _concatenated(layer: Layer, shapes: list[Shape]) -> list[Shape]:
     axis, result = layer.config["axis"], list(shapes[0])
     lengths = [shape[axis] for shape in shapes]
-    result[axis] = None if None in lengths else sum(lengths)
+    result[axis] = None if None in lengths else sum(filter(None, lengths))
     return [tuple(result)]
 
 
@@ -182,7 +181,7 @@ def _einsum_dense(layer: Layer, shapes: list[Shape]) -> list[Shape]:
 def _state_widths(cell: Layer) -> list[int]:
     if cell.kind == "RNN":
         cell = cell.inner("cell")
-    cells = map(read_layer, cell.config["cells"]) if cell.kind == "StackedRNNCells" else [cell]
+    cells = cell.cells() if cell.kind == "StackedRNNCells" else [cell]
     widths = []
     for member in cells:
         family = (member.kind or "").removesuffix("Cell")

@@ -9,7 +9,7 @@ from tb_structview._importers.keras.layers import (
     RULE_FAILURES,
     Layer,
     Shapes,
-    read_layer,
+    is_layer,
     read_shape,
     size_at,
     sizes,
@@ -45,6 +45,9 @@ def _weights(layer: Layer, shapes: Shapes) -> list[Weight]:
         return []
     if "_from_" in (layer.policy or ""):
         raise ValueError("quantized weights are packed")
+    activation = layer.config.get("activation")
+    if is_layer(activation) and layer.inner("activation").kind not in catalog.WEIGHTLESS:
+        raise ValueError("the activation may have weights of its own")
     weights = _RULES[layer.kind or ""](layer, shapes)
     if rank := layer.config.get("lora_rank"):
         weights = _with_adapter(weights, rank)
@@ -176,7 +179,7 @@ def _gated(layer: Layer, shapes: Shapes) -> list[Weight]:
 
 def _stacked_cells(layer: Layer, shapes: Shapes) -> list[Weight]:
     weights = []
-    for index, cell in enumerate(map(read_layer, layer.config["cells"])):
+    for index, cell in enumerate(layer.cells()):
         weights += _under(f"cell_{index}", _weights(cell, shapes))
         shapes = [(None, cell.config["units"])]
     return weights

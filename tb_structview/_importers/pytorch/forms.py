@@ -26,14 +26,21 @@ def evidence(call: Call, shape_of: ShapeOf) -> Evidence:
         return _RULES[call.op](call, shape_of)
     except (ArithmeticError, LookupError, TypeError, ValueError):
         # An op without a rule, or with arguments that its rule does not know.
-        width = _size(call.shapes[0], -1)
-        form = LayerForm(LayerKind.OTHER, call.op.rpartition("::")[2], units=width)
-        return Evidence(form, {"out_features": width})
+        shape = call.shapes[0]
+        form = LayerForm(LayerKind.OTHER, call.op.rpartition("::")[2], units=_size(shape, -1))
+        return Evidence(form, {"output_shape": shape and shape[1:]})
+
+
+def left_product_evidence(call: Call) -> Evidence:
+    """For `weight @ x`, whose width is the rows of its result."""
+    shape = call.shapes[0] or (None,)
+    rows = shape[-2:][0]
+    return Evidence(sized_form(LayerKind.DENSE, "Dense", rows), {"out_features": rows})
 
 
 def is_layer_op(op: str) -> bool:
     """Whether the op applies its weights whatever else it takes, as positions' embeddings do."""
-    return op in _RULES and op not in op_tables.MATRIX_PRODUCTS - {"aten::linear"}
+    return op in _RULES and op not in op_tables.BARE_PRODUCTS
 
 
 def sized_form(kind: LayerKind, title: str, units: int | None) -> LayerForm:
@@ -66,7 +73,10 @@ def _per_axis(call: Call, name: str, axis: int) -> int:
 
 
 def _dense(call: Call, shape_of: ShapeOf) -> Evidence:
-    taken, given = _size(_argument_shape(call, "input", shape_of), -1), _size(call.shapes[0], -1)
+    source, result = _argument_shape(call, "input", shape_of), call.shapes[0]
+    if source and len(result or ()) < len(source):
+        raise ValueError("the weight is a vector")
+    taken, given = _size(source, -1), _size(result, -1)
     shapes: dict[str, list[Shape]] = {}
     if call.op == "aten::linear":
         shapes = {"weight": [(given, taken)], "bias": [(given,)]}
@@ -96,6 +106,9 @@ def _kernel_sizes(call: Call, axis: int, taken: int, given: int) -> range:
 def _convolution(call: Call, shape_of: ShapeOf) -> Evidence:
     source = tuple(map(_integer, _argument_shape(call, "input", shape_of) or ()))
     result = tuple(map(_integer, call.shapes[0] or ()))
+    strides = call.arguments["stride"]
+    if isinstance(strides, tuple) and len(source) == len(strides) + 1:  # An input with no batch.
+        source, result = (1, *source), (1, *result)
     taken, given, groups = source[1], result[1], _integer(call.arguments["groups"])
     lengths = zip(source[2:], result[2:], strict=True)
     options = [_kernel_sizes(call, axis, *pair) for axis, pair in enumerate(lengths)]

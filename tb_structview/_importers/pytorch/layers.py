@@ -1,6 +1,8 @@
 """Finds the ops that apply weights, and names their layers as the author would."""
 
+from collections.abc import Iterable
 from dataclasses import replace
+from typing import NamedTuple
 
 from tb_structview._graph import DeclaredLayer, LayerForm, LayerKind, Shape, VariableRole
 from tb_structview._importers.builder import GraphBuilder
@@ -13,36 +15,69 @@ _CELL_TITLES = {f"{title}Cell": title for title in op_tables.GATE_COUNTS}
 _PARAMETRIZATIONS = "ModuleDict[parametrizations]"  # Where weight norm moves a module's weight.
 
 
+class _Use(NamedTuple):
+    op: int
+    module: Module
+    weight: int
+    form: LayerForm
+
+
 def declare_layers(
     builder: GraphBuilder, calls: dict[int, Call], owners: dict[int, Module], root_class: str
 ) -> None:
     """Adds layers, widths and proven shapes. `owners` gives each variable's module."""
-    applied = _applications(builder, calls)
-    containers = {owner[:depth] for owner in owners.values() for depth in range(len(owner))}
+    applied, varying = _applications(builder, calls)
     heads = _head_counts(calls)
+    uses = []
     for op, weights in applied.items():
         call = calls[op]
-        found = forms.evidence(call, builder.shape)
-        builder.add_attributes(op, found.widths)
-        _record_shapes(builder, call, found.shapes)
+        form = _record_evidence(builder, op, call, varying)
         weights = [w for w in weights if builder.graph.variables[w].role is not VariableRole.STATE]
         if not weights:
             continue
         # A bias can come first, as in addmm, but it is the weight that names a layer.
         main = min(weights, key=lambda w: "bias" in builder.graph.names[w].rpartition("/")[2])
         called = class_of(call.module) if call.module else root_class
-        is_whole = called == _ATTENTION_CLASS or called in _CELL_TITLES
-        module = call.module if is_whole else _applying_module(call.module, owners[main])
-        if not is_whole and module in containers and _PARAMETRIZATIONS not in owners[main]:
-            name = builder.graph.names[main]  # A bare parameter, beside submodules.
+        if called == _ATTENTION_CLASS or called in _CELL_TITLES:
+            whole = _module_form(called, form, heads.get(call.module))
+            name = path_of(call.module) or root_class
+            builder.graph.declared_layers[op] = DeclaredLayer(name, whole)
         else:
-            name = path_of(module) or root_class
-        form = _module_form(called, found.form, heads.get(call.module))
-        builder.graph.declared_layers[op] = DeclaredLayer(name, form)
+            uses.append(_Use(op, _applying_module(call.module, owners[main]), main, form))
+    crowded = _crowded_modules(uses, owners.values())
+    for use in uses:
+        name = path_of(use.module) or root_class
+        if use.module in crowded:
+            name = builder.graph.names[use.weight]
+        builder.graph.declared_layers[use.op] = DeclaredLayer(name, use.form)
 
 
-def _applications(builder: GraphBuilder, calls: dict[int, Call]) -> dict[int, list[int]]:
-    """The ops where weights meet an input's values, each with the variables that reach it."""
+def _record_evidence(builder: GraphBuilder, op: int, call: Call, varying: set[int]) -> LayerForm:
+    left = call.tensor("input")
+    if call.op in op_tables.BARE_PRODUCTS and left is not None and left.op not in varying:
+        found = forms.left_product_evidence(call)
+    else:
+        found = forms.evidence(call, builder.shape)
+    builder.add_attributes(op, found.widths)
+    _record_shapes(builder, call, found.shapes)
+    return found.form
+
+
+def _crowded_modules(uses: list[_Use], owners: Iterable[Module]) -> set[Module]:
+    """Modules that hold more than one layer. A parameter of theirs is a layer by its own name."""
+    crowded = {o[:depth] for o in map(_without_parametrizations, owners) for depth in range(len(o))}
+    first_weight: dict[Module, int] = {}
+    for use in uses:
+        is_layer = use.form.kind is not LayerKind.OTHER
+        if is_layer and first_weight.setdefault(use.module, use.weight) != use.weight:
+            crowded.add(use.module)
+    return crowded
+
+
+def _applications(
+    builder: GraphBuilder, calls: dict[int, Call]
+) -> tuple[dict[int, list[int]], set[int]]:
+    """The ops that apply weights, with their variables, and all ops that depend on an input."""
     graph = builder.graph
     varying: set[int] = set()
     carried: dict[int, list[int]] = {op: [op] for op in graph.variables}
@@ -62,7 +97,7 @@ def _applications(builder: GraphBuilder, calls: dict[int, Call]) -> dict[int, li
         else:
             carried[op] = weights
             _record_transform(builder, op, call)
-    return applied
+    return applied, varying
 
 
 def _mark_state(builder: GraphBuilder, call: Call, carried: dict[int, list[int]]) -> None:
@@ -110,9 +145,12 @@ def _merged(known: Shape | None, proven: Shape) -> Shape:
     return tuple(new if old is None else old for old, new in zip(known, proven, strict=True))
 
 
+def _without_parametrizations(owner: Module) -> Module:
+    return owner[: owner.index(_PARAMETRIZATIONS)] if _PARAMETRIZATIONS in owner else owner
+
+
 def _applying_module(caller: Module, owner: Module) -> Module:
-    if _PARAMETRIZATIONS in owner:
-        owner = owner[: owner.index(_PARAMETRIZATIONS)]
+    owner = _without_parametrizations(owner)
     # A module that applies another's weight, tied to its own, is a layer too.
     return owner if owner[: len(caller)] == caller else caller
 

@@ -51,6 +51,10 @@ class _Lowering:
         self._parameters: dict[Module, Tensor] = {}
         self._missing: dict[str, None] = {}
         self._batches: set[int | None] = set()
+        opened = {n.inputs[0] for n in nodes if n.op in op_tables.MEMBER_READERS and n.inputs}
+        # A tuple or dictionary of inputs: its members are the inputs.
+        self._containers = opened & {node.outputs[0][0] for node in nodes if node.op == IO_NODE}
+        self._keyed_inputs: dict[tuple[str, Value], Tensor] = {}
 
     def build(self) -> OpGraph:
         graph = self._builder.graph
@@ -70,6 +74,7 @@ class _Lowering:
         owners = {tensor.op: scope[:-1] for scope, tensor in self._parameters.items()}
         root_class = next((node.root for node in nodes if node.op != IO_NODE), "")
         declare_layers(self._builder, self._calls, owners, root_class or "model")
+        graph.uncounted = {op for op, call in self._calls.items() if call.op in op_tables.SCRIPTED}
         graph.scope_separator = "."
         graph.caveats = _caveats(nodes)
         if self._missing:
@@ -79,7 +84,9 @@ class _Lowering:
 
     def _lower(self, node: Node, module: Module) -> list[Value]:
         if node.op == IO_NODE:
-            return list(self._inputs(node))
+            return [] if node.outputs[0][0] in self._containers else list(self._inputs(node))
+        if node.op in op_tables.MEMBER_READERS and self._containers.intersection(node.inputs[:1]):
+            return list(self._member_inputs(node))
         if node.op == CONSTANT:
             return [literal(node)]
         if node.op == GET_ATTRIBUTE:
@@ -103,13 +110,21 @@ class _Lowering:
             self._memory.view(Tensor(op, 0), target)
         return [Tensor(op, port) for port in range(len(node.outputs))]
 
-    def _inputs(self, node: Node) -> list[Tensor]:
+    def _inputs(self, node: Node, key: str = "") -> list[Tensor]:
         tensors = []
         for name, shape in node.outputs:
-            tensors.append(self._placeholder(name))
+            tensors.append(self._placeholder(key or name))
             self._builder.describe(tensors[-1], shape)
             self._batches.update((shape or ())[:1])
         return tensors
+
+    def _member_inputs(self, node: Node) -> list[Tensor]:
+        if len(node.inputs) == 1:
+            return self._inputs(node)
+        key = (node.inputs[0], self._value(node.inputs[1]))
+        if key not in self._keyed_inputs:
+            self._keyed_inputs[key] = self._inputs(node, str(key[1]))[0]
+        return [self._keyed_inputs[key]]
 
     def _placeholder(self, value_name: str) -> Tensor:
         # Tracing numbers a name that comes again: "x.1".

@@ -8,6 +8,7 @@ def _aten(names: str) -> frozenset[str]:
 
 
 _RECURRENT_SETTINGS = "has_biases num_layers dropout train bidirectional"
+_AVERAGE_POOL = "input kernel_size stride padding ceil_mode count_include_pad"
 _CREATION = "dtype layout device pin_memory"
 # Ops, and the argument names of each of their overloads. A node gives only the count.
 _ONE_OUTPUT = {
@@ -32,10 +33,8 @@ _ONE_OUTPUT = {
     "prelu": ["input weight"],
     "dropout feature_dropout alpha_dropout": ["input p train"],
     "max_pool1d max_pool2d max_pool3d": ["input kernel_size stride padding dilation ceil_mode"],
-    "avg_pool1d avg_pool2d avg_pool3d": [
-        "input kernel_size stride padding ceil_mode count_include_pad" + tail
-        for tail in ("", " divisor_override")
-    ],
+    "avg_pool1d": [_AVERAGE_POOL],
+    "avg_pool2d avg_pool3d": [f"{_AVERAGE_POOL} divisor_override"],
     "adaptive_avg_pool1d adaptive_avg_pool2d adaptive_avg_pool3d": ["input output_size"],
     "upsample_nearest1d upsample_nearest2d upsample_nearest3d": ["input output_size scale_factors"],
     "upsample_bilinear2d upsample_bicubic2d": ["input output_size align_corners scale_factors"],
@@ -58,7 +57,8 @@ _ONE_OUTPUT = {
     "view reshape": ["input size"],
     "expand": ["input size implicit"],
     "repeat": ["input repeats"],
-    "zeros ones empty rand randn": [f"size {_CREATION}", f"size {_CREATION} memory_format"],
+    "zeros ones rand randn": [f"size {_CREATION}"],
+    "empty": [f"size {_CREATION} memory_format"],
     "new_zeros new_ones": [f"input size {_CREATION}"],
     "flatten": ["input start_dim end_dim"],
     "unflatten": ["input dim sizes"],
@@ -110,10 +110,10 @@ HINTS = frozenset(
 
 PACKERS = frozenset({"prim::ListConstruct", "prim::TupleConstruct", "prim::DictConstruct"})
 UNPACKERS = frozenset({"prim::ListUnpack", "prim::TupleUnpack"})
-# The file holds these ops, but not the code inside them.
-OPAQUE = frozenset(
-    {"prim::If", "prim::Loop", "prim::PythonOp", "prim::CallMethod", "prim::CallFunction"}
-)
+MEMBER_READERS = UNPACKERS | {"aten::__getitem__"}
+# The file holds these ops, but neither the code nor the parameters inside them.
+SCRIPTED = frozenset({"prim::If", "prim::Loop", "prim::CallMethod", "prim::CallFunction"})
+OPAQUE = SCRIPTED | {"prim::PythonOp"}
 SIZE_READERS = _aten(
     "size numel dim zeros_like ones_like empty_like full_like new_zeros new_ones new_empty new_full"
 )
@@ -132,7 +132,8 @@ COMPARISONS = _aten("eq ne lt le gt ge logical_not bitwise_not")
 STATE_ARGUMENTS = frozenset({"running_mean", "running_var", "indices", "mask", "attn_mask"})
 
 CONVOLUTIONS = _aten("_convolution _convolution_mode conv1d conv2d conv3d")
-MATRIX_PRODUCTS = _aten("linear addmm matmul mm")
+BARE_PRODUCTS = _aten("addmm matmul mm")  # Either side may be the weight, or neither.
+MATRIX_PRODUCTS = BARE_PRODUCTS | _aten("linear")
 EMBEDDINGS = _aten("embedding embedding_bag")
 FUSED_ATTENTION = "aten::_native_multi_head_attention"
 FUSED_ENCODER_LAYER = "aten::_transformer_encoder_layer_fwd"

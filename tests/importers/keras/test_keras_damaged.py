@@ -61,10 +61,26 @@ def test_a_setting_of_the_wrong_type_makes_the_total_unknown():
     assert analyse(graph).trainable_parameters is None
 
 
+def test_wrappers_cannot_multiply_the_work():
+    wrapped = layer("GRU", "gru", units=2)
+    for _ in range(60):
+        wrapped = layer("Bidirectional", "rnn", "x", layer=wrapped, merge_mode="sum")
+    assert analyse(imported(model(wrapped, output="rnn"))).trainable_parameters is None
+
+
+def test_a_local_path_counts_but_is_not_kept():
+    def attributes(path):
+        lookup = layer("StringLookup", "ids", "x", vocabulary=path)
+        return imported(model(lookup, output="ids")).details.shown_attributes(1)
+
+    assert "home" not in str(attributes("/home/words.txt"))
+    assert attributes("/home/words.txt") != attributes("/home/other.txt")
+
+
 SAMPLE = model(
     layer("Conv1D", "conv", "x", filters=4, kernel_size=[3], strides=[1], padding="same"),
     layer("BatchNormalization", "norm", "conv", axis=[2]),
-    layer("Lambda", "own", "norm", function=["4wEAAAA=", None, None]),
+    layer("Lambda", "own", "norm", function=["4wEAAAA=", None, None], function_type="lambda"),
     layer("TimeDistributed", "each", "own", layer=doubled(1)),
     layer("Bidirectional", "rnn", "each", layer=layer("GRU", "gru", units=2), merge_mode="concat"),
     output="rnn",

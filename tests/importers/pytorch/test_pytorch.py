@@ -97,6 +97,7 @@ def test_layers_have_the_form_a_person_would_give(name, expected):
         ("lstm_cell", {"cell": 4}),
         ("tied", {"embed": 1, "out": 1}),
         ("tuple_input", {"fc": 2}),
+        ("functional_layers", {"w1": 1, "w2": 1}),
         ("one_linear", {"Linear": 1}),
         ("bare_parameters", {"token": 1, "position": 1, "fc": 1, "projection": 1}),
         ("odd_names", dict.fromkeys(["weight", "bias", "relu", "heads.left", "heads.right"], 1)),
@@ -110,6 +111,21 @@ def test_ops_lie_in_the_module_list_that_holds_their_module():
     graph = imported("unet")
     activations = [name for name in graph.names if name.endswith("/tanh")]
     assert activations == ["down/0/tanh", "down/1/tanh", "up/1/tanh", "up/0/tanh"]
+
+
+def test_the_members_of_a_dictionary_or_tuple_are_the_inputs():
+    def inputs(name):
+        graph = imported(name)
+        found = [op for op, op_type in enumerate(graph.types) if op_type == "Placeholder"]
+        return {graph.names[op]: graph.details.shape(op) for op in found}
+
+    assert inputs("dictionary_input") == {"image": (3, 4), "gain": (3, 1)}
+    assert list(inputs("tuple_input").values()) == [(3, 4), (3, 4)]
+
+
+def test_a_scripted_loop_hides_its_parameters():
+    assert described("scripted_loop")["trainable_parameters"] is None
+    assert "prim::Loop" in imported("scripted_loop").caveats[-1]
 
 
 def test_constants_are_folded_into_named_attributes():

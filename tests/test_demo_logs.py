@@ -1,0 +1,50 @@
+"""The committed demo shows what each run's name promises."""
+
+from pathlib import Path
+
+import pytest
+
+import tb_structview as sv
+
+DEMO_LOGS = Path(__file__).resolve().parents[1] / "demo_logs"
+MAX_BYTES = 3_000_000
+
+
+def described(run):
+    return sv.load(DEMO_LOGS / run).to_dict()
+
+
+def test_the_demo_is_small():
+    assert sum(path.stat().st_size for path in DEMO_LOGS.glob("*/*")) < MAX_BYTES
+
+
+def test_only_the_sharing_bug_has_a_finding():
+    found = {
+        run.name: described(run.name)["findings"] for run in DEMO_LOGS.iterdir() if run.is_dir()
+    }
+    kinds = [(run, finding["kind"]) for run, findings in found.items() for finding in findings]
+    assert kinds == [("siamese_sharing_bug", "duplicated-weights")]
+
+
+@pytest.mark.parametrize(
+    ("run", "layers", "loops", "looms", "repeats", "most_sites"),
+    [
+        ("fold_style", 6, 1, 1, [], 1),
+        ("rnn_while_loop", 3, 1, 0, [], 1),
+        ("rnn_unrolled", 3, 0, 0, [8], 8),
+        ("cnn_train_and_validation", 4, 0, 0, [], 2),
+        ("resnet_before", 11, 0, 0, [4], 1),
+        ("keras3_transformer", 22, 0, 0, [4], 1),
+        ("tf_function_autoencoder", 4, 0, 0, [], 1),
+    ],
+)
+def test_each_run_has_its_structure(run, layers, loops, looms, repeats, most_sites):
+    found = described(run)
+    assert [len(found[key]) for key in ("layers", "loops", "looms")] == [layers, loops, looms]
+    assert [repeat["count"] for repeat in found["repeats"]] == repeats
+    assert max(layer["sites"] for layer in found["layers"]) == most_sites
+
+
+def test_the_pair_differs_by_two_edits():
+    changes = sv.diff(DEMO_LOGS / "resnet_before", DEMO_LOGS / "resnet_after").to_dict()["changes"]
+    assert len([change for change in changes if change["part"] == "model"]) == 2
