@@ -6,7 +6,6 @@ from functools import cached_property
 from tb_structview._analysis.results import Analysis, Role
 from tb_structview._views.documents import Box, Edge, LayerEntry
 from tb_structview._views.drawing import Drawing
-from tb_structview._views.drawing.ends import LOSS_TITLE
 from tb_structview._views.drawing.parts import DrawnBox
 from tb_structview._wording import counted, shape_text
 
@@ -64,7 +63,7 @@ class BoxTable:
         roles = self.analysis.roles
         drawn = [roles[op] for op in self.drawing.box_of]
         counts = {role: roles.count(role) - drawn.count(role) for role in Role}
-        loss = next((box for box in self.drawing.root.children if _is_loss(box)), None)
+        loss = next((box for box in self.drawing.root.children if box.is_loss()), None)
         if loss:
             self._role_boxes[Role.LOSS] = loss.id
             self.boxes[loss.id]["op_count"] += counts.pop(Role.LOSS)
@@ -82,10 +81,6 @@ class BoxTable:
         detail = ", ".join(self.analysis.optimizers) if role is Role.OPTIMIZER else ""
         box = DrawnBox("aside", role.value, detail or counted(count, "op"))
         return _entry(box, f"aside:{role.value}", count, "")
-
-
-def _is_loss(box: DrawnBox) -> bool:
-    return box.kind == "output" and box.title == LOSS_TITLE
 
 
 def _drawn_boxes(analysis: Analysis, drawing: Drawing) -> list[Box]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tb_structview._analysis.results import Analysis, Repeat
-from tb_structview._views.drawing.contents import count_parameters, describe_contents
+from tb_structview._views.drawing.contents import describe_contents
 from tb_structview._views.drawing.copies import site_copies
 from tb_structview._views.drawing.first_screen import choose_first_screen
 from tb_structview._views.drawing.frame_labels import name_containers, tell_calls_apart
@@ -17,6 +17,7 @@ from tb_structview._views.drawing.scopes import assign_scopes
 from tb_structview._views.drawing.sections import add_sections
 from tb_structview._views.drawing.twins import assign_twins
 from tb_structview._views.drawing.units import build_units
+from tb_structview._views.drawing.weights import weigh
 
 
 @dataclass(frozen=True)
@@ -42,10 +43,10 @@ def draw(analysis: Analysis, repeats: Sequence[Repeat]) -> Drawing:
         if box.kind == "ops":
             label_ops(analysis, box)
     name_containers(analysis, root, repeats)
-    tell_calls_apart(root, copies)
     add_sections(root)
     connect(root, graph.links)
-    count_parameters(analysis, root)
+    weigh(analysis, root)
+    tell_calls_apart(root, copies)
     describe_contents(analysis, root)
     assign_twins(root)
 

@@ -1,9 +1,10 @@
 """Says what a frame holds, so that it is telling even when closed."""
 
-from collections import Counter
+import re
+from collections import Counter, defaultdict
 
 from tb_structview._analysis.results import Analysis
-from tb_structview._graph import LayerForm, LayerKind, VariableRole
+from tb_structview._graph import LayerForm, LayerKind
 from tb_structview._views.drawing.frame_labels import OWN_WEIGHTS
 from tb_structview._views.drawing.op_labels import ATTENTION, describe_ops
 from tb_structview._views.drawing.op_tables import CONCATS, SUMS, plain_type
@@ -14,99 +15,109 @@ MOST_LISTED_KINDS = 3
 # Query, key, value and output.
 MOST_PROJECTIONS = 4
 
-_WEIGHT_ROLES = (VariableRole.TRAINABLE, VariableRole.FROZEN)
 # One of these says more about a model than any number of dense layers.
-_TELLING_KINDS = (LayerKind.RECURRENT, LayerKind.ATTENTION, LayerKind.CONVOLUTION)
-
-
-def count_parameters(analysis: Analysis, root: DrawnBox) -> None:
-    """A weight counts once in a frame, however many sites and layers there use it."""
-    sizes = [variable.size for variable in analysis.variables]
-    held: dict[DrawnBox, set[int]] = {}
-    for box in reversed(list(root.walk())):
-        if box.layer is not None:
-            layer = analysis.layers[box.layer]
-            box.parameters = layer.parameters
-            held[box] = {i for i in layer.variables if analysis.variables[i].role in _WEIGHT_ROLES}
-        elif box.children:
-            held[box] = weights = set().union(*(held.pop(child, ()) for child in box.children))
-            is_known = all(child.parameters is not None for child in box.children)
-            box.parameters = sum(sizes[index] or 0 for index in weights) if is_known else None
+_TELLING_FIRST = {LayerKind.RECURRENT: 0, LayerKind.ATTENTION: 1, LayerKind.CONVOLUTION: 2}
+_RESIDUAL = "residual block"
+_KERNEL_SIZE = re.compile(r" [\d?×]+$")
 
 
 def describe_contents(analysis: Analysis, root: DrawnBox) -> None:
-    held: dict[DrawnBox, dict[int, LayerForm]] = {}
-    skips: Counter[DrawnBox | None] = Counter()
+    """Sets the subtitle of every frame, from the innermost out."""
+    # By layer, as outer frames should count them: an attention scope counts as one layer.
+    forms: dict[DrawnBox, dict[int, LayerForm]] = {}
+    joins: dict[DrawnBox | None, Counter[str]] = defaultdict(Counter)
+    loops: dict[DrawnBox, list[DrawnBox]] = {}  # The longest chain of loops in loops.
     for box in reversed(list(root.walk())):
-        skips[box.parent] += skips[box] + _joins(analysis, box, SUMS, 2)
+        inside = joins.pop(box, None) or Counter(_joins(analysis, box))
+        if inside:
+            joins[box.parent].update(inside)
         if box.site is not None:
             site = analysis.sites[box.site]
-            held[box] = {site.layer: site.form}
-        elif box.children:
-            forms: dict[int, LayerForm] = {}
-            for child in box.children:
-                forms.update(held.pop(child, ()))
-            held[box] = _describe(analysis, box, forms, skips[box])
+            forms[box] = {site.layer: site.form}
+        if not box.children:
+            continue
+        inner = max((loops.pop(child, []) for child in box.children), key=len)
+        loops[box] = [box, *inner] if box.kind == "loop" and box.layers else inner
+        held = {
+            layer: form for child in box.children for layer, form in forms.pop(child, {}).items()
+        }
+        forms[box] = _as_attention(analysis, box, held) or held
+        if box.kind == "repeat":
+            parts = [box.note.removesuffix(OWN_WEIGHTS), box.children[0].subtitle]
+        elif (
+            root.is_trained
+            and not box.is_trained
+            and box.layers == root.layers
+            and len(box.layers) > 1
+        ):
+            parts = [box.note if box.kind == "scope" else "", "copy of the model"]
+        else:
+            note = _nested_loops(loops[box]) if len(loops[box]) > 1 else box.note
+            parts = [note, _describe(analysis, box, list(forms[box].values()), inside)]
+        box.subtitle = " · ".join(filter(None, parts))
+
+
+def _nested_loops(loops: list[DrawnBox]) -> str:
+    if all(loop.count for loop in loops):
+        return "loops " + " × ".join(f"{loop.count:,}" for loop in loops)
+    return f"{len(loops)} nested loops"
 
 
 def _describe(
-    analysis: Analysis, frame: DrawnBox, forms: dict[int, LayerForm], skips: int
-) -> dict[int, LayerForm]:
-    """Adds to the frame's subtitle. Returns its layers as outer frames should count them."""
-    frame.subtitle = frame.note
-    if frame.kind == "repeat":
-        each = frame.children[0].subtitle
-        frame.subtitle = f"{frame.note.removesuffix(OWN_WEIGHTS)} · {each}" if each else frame.note
-        return forms
+    analysis: Analysis, frame: DrawnBox, forms: list[LayerForm], joins: Counter[str]
+) -> str:
+    """Also gives a scope that is one layer to a person that layer's kind."""
     if not forms:
-        if frame.kind == "scope":
-            frame.subtitle = _describe_unweighted(analysis, frame)
-        return forms
-    main = [form for form in forms.values() if form.kind is not LayerKind.NORMALIZATION]
-    norms = [form for form in forms.values() if form.kind is LayerKind.NORMALIZATION]
-    is_scope = frame.kind in ("scope", "step")
-    if is_scope and _is_attention(analysis, frame, main):
-        main = [LayerForm(LayerKind.ATTENTION, "Attention", main[-1].size)]
-        forms, norms = {min(forms): main[0]}, []
+        return _describe_unweighted(analysis, frame) if frame.kind == "scope" else ""
+    main = [form for form in forms if form.kind is not LayerKind.NORMALIZATION]
+    norms = [form for form in forms if form.kind is LayerKind.NORMALIZATION]
     if len(main) == 1 and len(norms) <= 1:
+        if frame.kind in ("scope", "step"):
+            frame.layer_kind = main[0].kind.value
         words = [main[0].text, *(word for norm in norms for word in (norm.title, norm.activation))]
-        text = " · ".join(filter(None, words))
-        frame.layer_kind = main[0].kind.value if is_scope else None
-    else:
-        text = _inventory(main or norms)
-        if all(form.kind is LayerKind.CONVOLUTION for form in main):
-            text = _motif(analysis, frame, skips) + text
-    frame.subtitle = f"{frame.note} · {text}" if frame.note else text
-    return forms
+        return " · ".join(filter(None, words))
+    is_convolutional = all(form.kind is LayerKind.CONVOLUTION for form in main)
+    return (_motif(frame, joins) if is_convolutional else "") + _inventory(main or norms)
 
 
-def _joins(analysis: Analysis, box: DrawnBox, types: frozenset[str], fewest: int) -> int:
-    """How many of the box's ops are of these types and join at least this many paths."""
-    return sum(
-        len(unit.sources) >= fewest and plain_type(analysis.flow.types[unit.anchor]) in types
-        for unit in (box.units if box.kind == "ops" else ())
-    )
+def _joins(analysis: Analysis, box: DrawnBox) -> list[str]:
+    """What a person would call each place in the box where paths meet."""
+    found = []
+    for unit in box.units if box.kind == "ops" else ():
+        op_type = plain_type(analysis.flow.types[unit.anchor])
+        if op_type in SUMS and len(unit.sources) > 1:
+            found.append(_RESIDUAL)
+        elif op_type in CONCATS and len(unit.sources) > 1:
+            found.append("branching block" if len(unit.sources) > 2 else "concatenation")
+    return found
 
 
-def _motif(analysis: Analysis, frame: DrawnBox, skips: int) -> str:
+def _motif(frame: DrawnBox, joins: Counter[str]) -> str:
     """How convolutions are wired is what tells one such network from another."""
-    if skips:
-        return f"{counted(skips, 'residual block')} · " if skips > 1 else "residual · "
-    last = frame.children[-1]
-    if _joins(analysis, last, CONCATS, 2):
-        return f"{max(len(unit.sources) for unit in last.units)} branches · "
-    return ""
+    if not joins:
+        return ""
+    ((noun, count),) = joins.most_common(1)
+    if count > 1:
+        return f"{counted(count, noun)} · "
+    if noun == _RESIDUAL:
+        return "residual · "
+    branches = max((len(unit.sources) for unit in frame.children[-1].units), default=0)
+    return f"{branches} branches · " if branches > 1 else ""
 
 
-def _is_attention(analysis: Analysis, frame: DrawnBox, forms: list[LayerForm]) -> bool:
-    if not 0 < len(forms) <= MOST_PROJECTIONS or any(
-        form.kind is not LayerKind.DENSE for form in forms
-    ):
-        return False
-    ops = [
-        op for box in frame.children if box.kind == "ops" for unit in box.units for op in unit.ops
-    ]
-    return bool(ops) and describe_ops(analysis, ops, ops) == ATTENTION
+def _as_attention(
+    analysis: Analysis, frame: DrawnBox, forms: dict[int, LayerForm]
+) -> dict[int, LayerForm]:
+    """One form for a scope of a few projections around attention's ops; else nothing."""
+    main = [form for form in forms.values() if form.kind is not LayerKind.NORMALIZATION]
+    are_projections = {form.kind for form in main} == {LayerKind.DENSE}
+    if frame.kind not in ("scope", "step") or not are_projections or len(main) > MOST_PROJECTIONS:
+        return {}
+    units = [unit for box in frame.children if box.kind == "ops" for unit in box.units]
+    ops = [op for unit in units for op in unit.ops]
+    if not ops or describe_ops(analysis, ops, ops) != ATTENTION:
+        return {}
+    return {min(forms): LayerForm(LayerKind.ATTENTION, "Attention", main[-1].size)}
 
 
 def _describe_unweighted(analysis: Analysis, frame: DrawnBox) -> str:
@@ -123,22 +134,17 @@ def _describe_unweighted(analysis: Analysis, frame: DrawnBox) -> str:
 
 def _inventory(forms: list[LayerForm]) -> str:
     """Such as "GRU 200 · 4 Conv · 2 Dense"."""
-    words = [form.title.split(" ")[0] for form in forms]
-    example, counts = dict(zip(words, forms, strict=True)), Counter(words)
-    listed = list(counts)
-    listed.sort(key=lambda word: example[word].kind not in _TELLING_KINDS)
     if len({form.text for form in forms}) == 1:
         return f"{len(forms)} × {forms[0].text}" if len(forms) > 1 else forms[0].text
-    parts = [
-        f"{counts[word]} {word}" if counts[word] > 1 else _briefly(example[word])
-        for word in listed[:MOST_LISTED_KINDS]
-    ]
-    return " · ".join(parts) + (" …" if len(listed) > MOST_LISTED_KINDS else "")
-
-
-def _briefly(form: LayerForm) -> str:
-    return (
-        f"{form.title} {form.size}"
-        if form.size.isdecimal() and " " not in form.title
-        else form.title.split(" ")[0]
-    )
+    kinds: dict[str, list[LayerForm]] = defaultdict(list)
+    for form in sorted(forms, key=lambda form: _TELLING_FIRST.get(form.kind, len(_TELLING_FIRST))):
+        kinds[_KERNEL_SIZE.sub("", form.title)].append(form)
+    parts = []
+    for word, (first, *others) in list(kinds.items())[:MOST_LISTED_KINDS]:
+        if others:
+            parts.append(f"{len(others) + 1} {word}")
+        else:
+            parts.append(
+                f"{word} {first.size}" if first.size.isdecimal() and word == first.title else word
+            )
+    return " · ".join(parts) + (" …" if len(kinds) > MOST_LISTED_KINDS else "")

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 
 from tb_structview._analysis.results import Analysis, ModelInput, Role
-from tb_structview._graph import Tensor
+from tb_structview._graph import Shape, Tensor
 from tb_structview._views.drawing.names import last_part, name_scope, span, stem
 from tb_structview._views.drawing.op_labels import authors_name
 from tb_structview._views.drawing.op_tables import (
@@ -12,7 +12,7 @@ from tb_structview._views.drawing.op_tables import (
     SHAPE_READERS,
     plain_type,
 )
-from tb_structview._views.drawing.parts import Unit
+from tb_structview._views.drawing.parts import LOSS_TITLE, Unit
 from tb_structview._views.drawing.signal import Signal
 from tb_structview._wording import counted, shape_text
 
@@ -22,39 +22,40 @@ MOST_ENDS = 5
 MOST_OUTPUTS_BESIDE_LOSS = 3
 # Noise is scaled, shifted and reshaped on its way to a layer.
 FURTHEST_NOISE = 5
-LOSS_TITLE = "loss"
 
+_UNKNOWN_LOSS = "objective"
 _NAMING_ROLES = (Role.MODEL, Role.OTHER)
 
 
 def input_units(signal: Signal) -> dict[Tensor, Unit]:
-    inputs = signal.analysis.model.inputs
-    titles = _input_titles(signal.analysis)
-    groups: dict[object, list[ModelInput]] = defaultdict(list)
-    flow = signal.analysis.flow
+    analysis = signal.analysis
+    inputs = [entry for entry in analysis.model.inputs if entry not in signal.settings]
+    titles = _input_titles(analysis)
     # The sources that a cond picks between are one input to the model.
     choices = {
         tensor: op
-        for op in flow.ops_of(["Choice"])
-        if op in signal.movers
-        for tensor in flow.operands(op)[1:]
+        for op in signal.movers.intersection(analysis.flow.ops_of(["Choice"]))
+        for tensor in analysis.flow.operands(op)[1:]
     }
+    groups: dict[object, list[ModelInput]] = defaultdict(list)
     for entry in inputs:
         likeness = (stem(titles[entry]), entry.shape) if len(inputs) > MOST_ENDS else entry
         groups[choices.get(entry.tensor, likeness)].append(entry)
     units = {}
     for members in groups.values():
         first = members[0]
-        notes = [shape_text(first.shape)] if first.shape is not None else []
-        if len(members) > 1:
-            notes.append(counted(len(members), "input"))
-        if first in signal.settings:
-            notes = ["setting"]
+        subtitle = _shape_note(first.shape)
+        if len(members) > 1 and first.tensor not in choices:
+            subtitle = f"{len(members):,} of {subtitle or 'them'}"
         title = span(titles[first], titles[members[-1]])
         ops = list(dict.fromkeys(entry.tensor.op for entry in members))
-        unit = Unit("input", ops, ops[0], title=title, subtitle=" · ".join(notes))
+        unit = Unit("input", ops, ops[0], title=title, subtitle=subtitle)
         units.update({entry.tensor: unit for entry in members})
     return units
+
+
+def _shape_note(shape: Shape | None) -> str:
+    return "" if shape is None else shape_text(shape)
 
 
 def _input_titles(analysis: Analysis) -> dict[ModelInput, str]:
@@ -74,26 +75,12 @@ def _input_titles(analysis: Analysis) -> dict[ModelInput, str]:
 def output_units(signal: Signal) -> dict[Unit, list[Tensor]]:
     """Each output unit with the tensors that it shows."""
     analysis = signal.analysis
-    model, consumers = analysis.model, analysis.flow.consumers
-    scored = _scored(signal) if model.loss else {}
-    outputs = [
-        tensor
-        for tensor in dict.fromkeys(model.outputs)
-        if tensor.op in signal.carriers and tensor.op not in scored
-    ]
-    if not model.outputs_declared:
-        # A Loom has a result for each type-shape, whether or not anyone wants it.
-        unwanted = {op for loom in analysis.looms for op in loom.results if not consumers[op]}
-        outputs = [tensor for tensor in outputs if tensor.op not in unwanted] or (
-            [] if scored else outputs
-        )
-        if scored:
-            # What only summaries and state updates read is not a result.
-            outputs = [tensor for tensor in outputs if not consumers[tensor.op]]
-            outputs = outputs if len(outputs) <= MOST_OUTPUTS_BESIDE_LOSS else []
+    scored = _scored(signal)
+    outputs = _results(signal, scored)
     units = {}
     if scored:
-        subtitle = "" if model.loss == LOSS_TITLE else model.loss or ""
+        kind = analysis.model.loss or ""
+        subtitle = "" if kind == _UNKNOWN_LOSS else kind
         loss = Unit("output", [], next(iter(scored.values())), title=LOSS_TITLE, subtitle=subtitle)
         units[loss] = [
             next(tensor for tensor in analysis.flow.operands(reader) if tensor.op == op)
@@ -106,16 +93,58 @@ def output_units(signal: Signal) -> dict[Unit, list[Tensor]]:
     return units
 
 
+def _results(signal: Signal, scored: dict[int, int]) -> list[Tensor]:
+    analysis = signal.analysis
+    consumers = analysis.flow.consumers
+    outputs = [
+        tensor
+        for tensor in dict.fromkeys(analysis.model.outputs)
+        if tensor.op in signal.carriers and tensor.op not in scored
+    ]
+    if analysis.model.outputs_declared:
+        return outputs
+    # A Loom has a result for each type-shape, whether or not anyone wants it.
+    unwanted = {op for loom in analysis.looms for op in loom.results if not consumers[op]}
+    wanted = [tensor for tensor in outputs if tensor.op not in unwanted]
+    if not scored:
+        return wanted or outputs
+    # What only summaries and state updates read is not a result.
+    unread = [tensor for tensor in wanted if not consumers[tensor.op]]
+    return unread if len(unread) <= MOST_OUTPUTS_BESIDE_LOSS else []
+
+
 def _scored(signal: Signal) -> dict[int, int]:
     """The ops whose values the loss reads, each with an op of the loss that does."""
     analysis = signal.analysis
+    if not analysis.model.loss:
+        return {}
     flow, roles, loss = analysis.flow, analysis.roles, Role.LOSS
-    return {
-        op: reader
+    readings = [
+        (op, reader)
         for op in sorted((signal.after_layers or signal.carriers) - analysis.model.weighted)
         for reader in flow.consumers[op]
         if roles[reader] is loss and plain_type(flow.types[reader]) not in SHAPE_READERS
-    }
+    ]
+    if len(dict(readings)) > MOST_ENDS:
+        # Among so many, those that only metrics read would hide the ones that are trained.
+        minimized = _minimized(analysis)
+        readings = [reading for reading in readings if reading[1] in minimized] or readings
+    return dict(readings)
+
+
+def _minimized(analysis: Analysis) -> set[int]:
+    """The ops of the loss that lead to a gradient."""
+    flow, roles = analysis.flow, analysis.roles
+    losses = {op for op, role in enumerate(roles) if role is Role.LOSS}
+    stack = [
+        op for op in losses if any(roles[reader] is Role.GRADIENT for reader in flow.consumers[op])
+    ]
+    reached = set(stack)
+    while stack:
+        found = losses.intersection(flow.inputs[stack.pop()]) - reached
+        reached |= found
+        stack += found
+    return reached
 
 
 def _output_unit(analysis: Analysis, tensor: Tensor) -> Unit:
@@ -132,9 +161,7 @@ def _output_unit(analysis: Analysis, tensor: Tensor) -> Unit:
         bearers.append(tensor.op)
     title = next(filter(None, (authors_name(analysis, op) for op in bearers)), "output")
     shape = graph.details.shape(*tensor)
-    return Unit(
-        "output", [], tensor.op, title=title, subtitle="" if shape is None else shape_text(shape)
-    )
+    return Unit("output", [], tensor.op, title=title, subtitle=_shape_note(shape))
 
 
 def noise_source(analysis: Analysis, site_ops: list[int]) -> tuple[Unit, Tensor] | None:
@@ -144,7 +171,6 @@ def noise_source(analysis: Analysis, site_ops: list[int]) -> tuple[Unit, Tensor]
         ops = sorted({source for op in ops for source in flow.inputs[op]})
         for op in ops:
             if plain_type(flow.types[op]) in NORMAL_NOISE | RANDOM_MASKS:
-                shape = analysis.graph.details.shape(op)
-                subtitle = "" if shape is None else shape_text(shape)
+                subtitle = _shape_note(analysis.graph.details.shape(op))
                 return Unit("input", [op], op, title="noise", subtitle=subtitle), Tensor(op, 0)
     return None

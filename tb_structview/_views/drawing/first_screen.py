@@ -4,7 +4,7 @@ import heapq
 from collections import defaultdict
 from collections.abc import Iterable
 
-from tb_structview._analysis.results import Analysis, Role
+from tb_structview._analysis.results import Analysis
 from tb_structview._views.drawing.extent import Extents, Size
 from tb_structview._views.drawing.parts import DrawnBox, Ends
 
@@ -19,41 +19,56 @@ MOST_SPARE_EDGES = 10
 # Each of them needs a lane of its own, and room to swing over to it.
 ROOM_PER_EDGE = Size(14, 20)
 
+_PARTS, _LAYERS, _ARITHMETIC = range(3)
+
 
 def choose_first_screen(analysis: Analysis, root: DrawnBox, edges: Iterable[Ends]) -> None:
     for box in root.walk():
         box.open = box is root or (box.kind == "step" and not box.title)
-    trained = _trained(analysis, root)
-    trained_sizes = {box.parameters for box in trained} - {0, None}
+    trained_parts = {box.layers for box in root.walk() if box.is_trained and box.children}
     screen = _Screen(root, edges)
-    queue: list[tuple[tuple[int, ...], list[DrawnBox]]] = []
-
-    def offer(frames: list[DrawnBox]) -> None:
-        # Frames that look alike, such as two towers, open together or not at all.
-        alike: dict[tuple[str, int | None], list[DrawnBox]] = defaultdict(list)
-        for box in (box for frame in frames for box in _shown_inside(frame)):
-            if box.children and not _is_unused(analysis, box):
-                alike[box.subtitle, box.parameters].append(box)
-        for boxes in alike.values():
-            box = boxes[0]
-            order = (_dullness(box), box.depth, box not in trained, -(box.parameters or 0))
-            heapq.heappush(queue, ((*order, box.id), boxes))
-
-    offer([root])
+    queue = _offers(analysis, [root])
+    heapq.heapify(queue)
+    refused: set[tuple[DrawnBox | None, int]] = set()
     while queue:
-        frames = heapq.heappop(queue)[1]
+        (dullness, *_), frames = heapq.heappop(queue)
         first = frames[0]
-        says_it_all = (
+        stays_closed = (
             first.layer_kind is not None
-            or (bool(analysis.sites) and first.parameters == 0)
+            or (bool(root.layers) and not first.layers)
             # A copy of a trained part, made for validation or for summaries.
-            or (trained.isdisjoint(frames) and first.parameters in trained_sizes)
+            or (first.layers in trained_parts and not any(frame.is_trained for frame in frames))
+            # It would look more important than a larger frame beside it.
+            or (first.parent, dullness) in refused
         )
-        if (screen.has_one_box() or not says_it_all) and screen.try_open(frames):
-            offer(frames)
+        if stays_closed and not screen.has_one_box():
+            continue
+        if screen.try_open(frames):
+            for offer in _offers(analysis, frames):
+                heapq.heappush(queue, offer)
+        else:
+            refused.add((first.parent, dullness))
     for box in root.walk():
         if box.twin:
             box.open = box.twin.open
+
+
+def _offers(
+    analysis: Analysis, opened: list[DrawnBox]
+) -> list[tuple[tuple[int, ...], list[DrawnBox]]]:
+    """The frames that came on screen, each after its place in the queue.
+
+    Frames that look alike, such as two towers, open together or not at all.
+    """
+    alike: dict[object, list[DrawnBox]] = defaultdict(list)
+    for box in (box for frame in opened for box in _shown_inside(frame)):
+        if box.children and not _is_unused(analysis, box):
+            alike[box.subtitle.removeprefix(box.note), box.parameters].append(box)
+    return [
+        ((_dullness(box), box.depth, not box.is_trained, -(box.parameters or 0), box.id), frames)
+        for frames in alike.values()
+        for box in frames[:1]
+    ]
 
 
 def _shown_inside(frame: DrawnBox) -> list[DrawnBox]:
@@ -72,29 +87,11 @@ def _is_unused(analysis: Analysis, box: DrawnBox) -> bool:
 def _dullness(frame: DrawnBox) -> int:
     """The parts of a model come before the layers of any one part, and arithmetic comes last."""
     shown = _shown_inside(frame)
-    weighted = [box for box in shown if box.parameters != 0]
-    if 2 * len(weighted) < len(shown):
-        return 2
-    return (
-        0
-        if frame.kind != "scope" or any(box.children and not box.layer_kind for box in weighted)
-        else 1
-    )
-
-
-def _trained(analysis: Analysis, root: DrawnBox) -> set[DrawnBox]:
-    """The frames in which some op has a gradient."""
-    consumers, roles, gradient = analysis.flow.consumers, analysis.roles, Role.GRADIENT
-    trained: set[DrawnBox] = set()
-    for box in root.walk():
-        if box.parent not in trained and any(
-            roles[reader] is gradient
-            for unit in box.units
-            for op in unit.ops
-            for reader in consumers[op]
-        ):
-            trained.update(box.ancestors())
-    return trained
+    weighted = [box for box in shown if box.layers]
+    if frame.layers and 2 * len(weighted) < len(shown):
+        return _ARITHMETIC
+    has_parts = any(box.children and not box.layer_kind for box in weighted)
+    return _PARTS if has_parts or frame.kind != "scope" else _LAYERS
 
 
 class _Screen:

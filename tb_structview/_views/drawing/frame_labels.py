@@ -43,7 +43,18 @@ def name_containers(analysis: Analysis, root: DrawnBox, repeats: Sequence[Repeat
             box.title = box.title or _region_title(name) or box.kind
             box.path = box.path or name
             box.count = trips.get(number)
-            box.note = f"loop of {box.count:,}" if box.count else box.kind
+            box.note = f"loop of {box.count:,}" if box.count else _region_note(analysis, number)
+
+
+def _region_note(analysis: Analysis, number: int) -> str:
+    """A setting has no box or edge, so a cond that turns on one names it."""
+    region = analysis.graph.regions[number]
+    if region.kind == "cond" and region.predicate:
+        selector = analysis.flow.origin(analysis.graph, region.predicate)
+        for entry in analysis.model.inputs:
+            if entry.tensor == selector:
+                return f"cond on {last_part(entry.name)}"
+    return region.kind
 
 
 def _region_title(name: str) -> str:
@@ -90,14 +101,11 @@ def tell_calls_apart(root: DrawnBox, copies: dict[int, str]) -> None:
             if box.kind == "scope" and box.path:
                 namesakes[box.title, box.path].append(box)
         for frames in (frames for frames in namesakes.values() if len(frames) > 1):
-            sites = [
-                {box.site: box.layer for box in frame.walk() if box.site is not None}
-                for frame in frames
-            ]
-            are_calls = len({frozenset(inside.values()) for inside in sites}) == 1
-            for number, (frame, inside) in enumerate(zip(frames, sites, strict=True), 1):
-                copy = last_part(copies.get(min(inside), "")) if are_calls and inside else ""
-                is_news = copy and copy != frame.title
-                frame.note = (
-                    f"as {copy}" if is_news else f"{'call' if are_calls else 'part'} {number}"
-                )
+            are_calls = len({frame.layers for frame in frames}) == 1
+            for number, frame in enumerate(frames, 1):
+                site = next((box.site for box in frame.walk() if box.site is not None), -1)
+                copy = last_part(copies.get(site, frame.title))
+                if are_calls and copy != last_part(frame.title):
+                    frame.note = f"as {copy}"
+                else:
+                    frame.note = f"{'call' if are_calls else 'part'} {number}"

@@ -7,6 +7,8 @@ from typing import Literal, NamedTuple, TypeAlias
 from tb_structview._graph import Tensor
 from tb_structview._views.documents import BoxKind
 
+LOSS_TITLE = "loss"
+
 
 @dataclass(eq=False, slots=True)
 class Unit:
@@ -69,6 +71,8 @@ class DrawnBox:
     layer: int | None = None
     layer_kind: str | None = None
     parameters: int | None = 0
+    layers: frozenset[int] = frozenset()  # All that are applied inside it.
+    is_trained: bool = False  # Some op inside it has a gradient.
     count: int | None = None
     twin: "DrawnBox | None" = None
     open: bool = False
@@ -84,6 +88,9 @@ class DrawnBox:
             box = stack.pop()
             yield box
             stack.extend(reversed(box.children))
+
+    def is_loss(self) -> bool:
+        return self.kind == "output" and self.title == LOSS_TITLE
 
     def original(self) -> "DrawnBox":
         """The box that stands for this one while its repeats are folded."""

@@ -3,8 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from tb_structview._views.drawing.ends import LOSS_TITLE
-from tb_structview._views.drawing.parts import Link, Unit
+from tb_structview._views.drawing.parts import LOSS_TITLE, Link, Unit
 from tb_structview._views.drawing.signal import Signal
 
 MOST_LINKS_TO_END = 4
@@ -14,14 +13,12 @@ def prune(signal: Signal, units: list[Unit], links: list[Link]) -> tuple[list[Un
     """The ops of a unit that is left out join a box beside it."""
     if not signal.analysis.sites:
         return units, links
-    settings = {entry.tensor.op for entry in signal.settings}
     leftovers = _leftover_outputs(signal, units, links)
     wanted = [
         unit
         for unit in units
         if unit.kind == "layer"
         or (unit.kind == "output" and unit not in leftovers)
-        or (unit.kind == "input" and unit.anchor in settings)
         or (unit.kind == "ops" and unit.title)  # A Loom's block.
     ]
     kept = _upstream(wanted, _sources(links)).union(wanted)

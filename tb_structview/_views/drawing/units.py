@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 from tb_structview._analysis.results import Analysis, Role
 from tb_structview._graph import TOP_LEVEL, LayerKind, Tensor
-from tb_structview._views.drawing.ends import LOSS_TITLE, input_units, noise_source, output_units
+from tb_structview._views.drawing.ends import input_units, noise_source, output_units
 from tb_structview._views.drawing.loom_wiring import Feed
 from tb_structview._views.drawing.names import stem
-from tb_structview._views.drawing.parts import Link, Unit
+from tb_structview._views.drawing.parts import LOSS_TITLE, Link, Unit
 from tb_structview._views.drawing.pruning import prune
 from tb_structview._views.drawing.signal import Signal
 

@@ -33,7 +33,7 @@ def compare_document(
     union = unite(drawing_a, drawing_b, pair_boxes(drawing_a, drawing_b, op_pairs))
     touched = [touched_slots(change, table_a, table_b, union) for change in changes]
     is_different = comparison.verdict == "different"
-    mark(union, [slot for slots in touched for slot in slots], is_different)
+    mark(union, [slot for slots in touched for slot in slots], comparison)
     open_to_changes(union, touched[: len(edits)])
     boxes = [_paired_box(slot, table_a, table_b) for slot in union.slots]
     return {

@@ -35,7 +35,9 @@ def paired_edges(a: BoxTable, b: BoxTable, union: Union, is_different: bool) -> 
     for ends, edge in (side_a.edges | side_b.edges).items():
         in_a, in_b = side_a.edges.get(ends), side_b.edges.get(ends)
         own, other = (side_a, side_b) if in_a else (side_b, side_a)
-        is_rewired = all(map(_is_paired, ends)) and other.lacks(own.folded[ends])
+        # The edges to a loss are thinned out, so that one side lacking one proves nothing.
+        is_whole = all(map(_is_paired, ends)) and not ends[1].box.is_loss()
+        is_rewired = is_whole and other.lacks(own.folded[ends])
         edges.append(
             {
                 "source": ends[0].id,

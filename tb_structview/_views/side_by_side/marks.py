@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 
-from tb_structview._compare.results import Change
+from tb_structview._compare.results import Change, Comparison
 from tb_structview._views.boxes import BoxTable
+from tb_structview._views.documents import Status
 from tb_structview._views.drawing.first_screen import MOST_BOXES
 from tb_structview._views.drawing.parts import DrawnBox
 from tb_structview._views.side_by_side.runs import STEPS
@@ -37,33 +38,35 @@ def _repeating_frame(box: DrawnBox) -> DrawnBox:
     return (frames[0] if frames else box).original()
 
 
-def mark(union: Union, touched: Iterable[Slot], is_different: bool) -> None:
-    """Where the models are the same, a box that one side lacks is only drawn differently."""
+def mark(union: Union, touched: Iterable[Slot], comparison: Comparison) -> None:
+    is_different = comparison.verdict == "different"
+    matched = {"removed": set(comparison.op_pairs), "added": set(comparison.op_pairs.values())}
     for slot in touched:
         slot.status = "changed"
     for slot in reversed(union.slots):
-        statuses = {child.status for child in slot.children}
-        if slot.box.kind == "repeat" and slot.a and slot.b:
+        inside = {child.status for child in slot.children}
+        if slot.a and slot.b and slot.box.kind == "repeat":
             # Folded, a repeat shows its first step, and its count tells of the others.
-            statuses = {slot.children[0].status}
+            inside = {slot.children[0].status}
             if slot.a.count != slot.b.count and is_different:
                 slot.status = "changed"
-        if not (slot.a and slot.b):
-            own = "added" if slot.b else "removed"
-            is_own = (
-                statuses == {own}
-                if slot.children
-                else slot.status == "changed" or _is_new(slot, is_different)
-            )
-            if is_own:
-                slot.status = "added" if slot.b else "removed"
-                continue
-        if slot.status == "same" and statuses - {"same"}:
+        elif not (slot.a and slot.b):
+            own: Status = "added" if slot.b else "removed"
+            if slot.children:
+                is_new = inside == {own}
+            else:
+                is_new = slot.status == "changed" or (
+                    is_different and _is_unmatched(slot, matched[own])
+                )
+            if is_new:
+                slot.status = own
+        if slot.status == "same" and inside - {"same"}:
             slot.status = "holds-change"
 
 
-def _is_new(slot: Slot, is_different: bool) -> bool:
-    return is_different and slot.box.kind != "output"
+def _is_unmatched(slot: Slot, matched: set[int]) -> bool:
+    """A box that one side lacks may only be drawn differently there, with its ops in another."""
+    return any(unit.ops and matched.isdisjoint(unit.ops) for unit in slot.box.units)
 
 
 def open_to_changes(union: Union, changes: Sequence[Sequence[Slot]]) -> None:

@@ -1,0 +1,38 @@
+"""Works out which layers and weights each box holds, and whether training reaches them."""
+
+from tb_structview._analysis.results import Analysis, Role
+from tb_structview._graph import VariableRole
+from tb_structview._views.drawing.parts import DrawnBox
+
+_WEIGHT_ROLES = (VariableRole.TRAINABLE, VariableRole.FROZEN)
+
+
+def weigh(analysis: Analysis, root: DrawnBox) -> None:
+    """A weight counts once in a frame, however many sites and layers there use it."""
+    sizes = [variable.size or 0 for variable in analysis.variables]
+    weights = [
+        [index for index in layer.variables if analysis.variables[index].role in _WEIGHT_ROLES]
+        for layer in analysis.layers
+    ]
+    for box in reversed(list(root.walk())):
+        if box.children:
+            box.layers = frozenset().union(*(child.layers for child in box.children))
+            box.is_trained = any(child.is_trained for child in box.children)
+            held = {index for layer in box.layers for index in weights[layer]}
+            is_known = all(child.parameters is not None for child in box.children)
+            box.parameters = sum(sizes[index] for index in held) if is_known else None
+            continue
+        box.is_trained = _has_gradient(analysis, box)
+        if box.layer is not None:
+            box.layers = frozenset([box.layer])
+            box.parameters = analysis.layers[box.layer].parameters
+
+
+def _has_gradient(analysis: Analysis, box: DrawnBox) -> bool:
+    consumers, roles, gradient = analysis.flow.consumers, analysis.roles, Role.GRADIENT
+    return any(
+        roles[reader] is gradient
+        for unit in box.units
+        for op in unit.ops
+        for reader in consumers[op]
+    )
