@@ -30,6 +30,7 @@ export function modelOf(boxes: string[], edges: string[]): ModelDocument {
       kind,
       title: kind === "step" ? "" : lastSegment(path),
       subtitle: "",
+      note: "",
       path,
       layer: null,
       layer_kind: null,

@@ -1,10 +1,10 @@
 import { useLayoutEffect, useRef } from "preact/hooks";
 import type { Item } from "../diagram/scene";
 import type { Drawing, DrawnBox, DrawnEdge } from "../layout/drawing";
-import { select, toggle, toggleUnfolded, turnPage } from "../state/actions";
+import { revealed, select, toggle, toggleUnfolded, turnPage } from "../state/actions";
 import { selectedItem, trace } from "../state/drawn";
 import { marks } from "../state/found";
-import { hoveredLayer, inspectedSide } from "../state/view";
+import { hoveredLayer, inspectedSide, view } from "../state/view";
 import type { Camera } from "./camera";
 import type { Painter } from "./colours";
 import { Picture } from "./Picture";
@@ -82,6 +82,9 @@ function boxStates({ scene }: Drawing, side: number): (box: DrawnBox) => string 
   const layer = hoveredLayer.value?.side === side ? hoveredLayer.value.layer : null;
   const sites = layer === null ? [] : scene.diagram.sides[side].layers[layer].boxes;
   const places = sites.flatMap((box) => scene.diagram.placeOfBox(side, box) ?? []);
+  if (revealed.value[0] === view.selected.value) {
+    places.push(...revealed.value.flatMap((key) => scene.diagram.find(key) ?? []));
+  }
   const lit = new Set(places.map((place) => scene.itemFor(place)));
   return ({ item, form }) =>
     [

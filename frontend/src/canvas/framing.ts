@@ -1,7 +1,6 @@
 /** Where the camera goes when a drawing first appears, changes, or is asked to show something. */
 
-import { clamp } from "../data/collections";
-import { faceOf } from "../diagram/place";
+import { clamp, sum } from "../data/collections";
 import type { Drawing, DrawnBox } from "../layout/drawing";
 import { centreOf, enclose, type Rect } from "../layout/geometry";
 import { HEADER_HEIGHT } from "../layout/labels";
@@ -23,22 +22,29 @@ export function boxAt({ scene, boxes }: Drawing, key: string): DrawnBox | undefi
 /** All of the drawing if that can be read; otherwise the most changes that fit, or else its start. */
 export function firstSpot(camera: Camera, drawing: Drawing): Spot {
   const [whole, ...boxes] = drawing.boxes;
+  if (!boxes.length) return camera.spot();
   const closed = boxes.filter(({ form }) => form !== "frame");
   const edited = ({ item }: DrawnBox) => !["same", "holds-change"].includes(item.place.status);
   const change = busiest(
     camera,
     closed.some(edited) ? closed.filter(edited) : boxes.filter(edited),
   );
-  const inputs = closed.filter(({ item }) => faceOf(item.place).kind === "input");
-  const [start = whole] = (inputs.length ? inputs : closed).toSorted((a, b) => a.y - b.y);
   const fit = camera.zoomToFit(whole);
-  const zoom = fit >= NEARLY_FITTING_ZOOM ? Math.max(fit, LEAST_READABLE_ZOOM) : READABLE_ZOOM;
-  return spotOver(
-    camera,
-    whole,
-    change ?? start,
-    change ? Math.max(fit, LEAST_READABLE_ZOOM) : zoom,
+  const zoom =
+    change || fit >= NEARLY_FITTING_ZOOM ? Math.max(fit, LEAST_READABLE_ZOOM) : READABLE_ZOOM;
+  return spotOver(camera, whole, change ?? fullestTop(camera, closed, zoom), zoom);
+}
+
+/** Of the screens along the top of a drawing, the one that holds the most layers and other boxes. */
+function fullestTop(camera: Camera, boxes: DrawnBox[], zoom: number): Rect {
+  const pane = camera.size.peek();
+  const top = boxes.filter(({ y }) => y < pane.height / zoom);
+  const screens = top.map(({ x }) =>
+    top.filter((box) => box.x >= x && box.x + box.width <= x + pane.width / zoom - 2 * MARGIN),
   );
+  const worth = (screen: DrawnBox[]) => sum(screen.map(({ form }) => (form === "chip" ? 1 : 3)));
+  const [best] = screens.sort((a, b) => worth(b) - worth(a));
+  return { ...enclose(best?.length ? best : boxes.slice(0, 1)), y: 0, height: 0 };
 }
 
 /** Of the groups of boxes that can be read on one screen, the bounds of the largest. */

@@ -61,6 +61,7 @@ export interface Box {
   kind: BoxKind;
   title: string;
   subtitle: string;
+  note: string;
   path: string;
   layer: number | null;
   layer_kind: string | null;

@@ -36,6 +36,7 @@ export interface Place {
 export function newFace(fields: Pick<Face, "kind" | "title"> & Partial<Face>): Face {
   return {
     subtitle: "",
+    note: "",
     path: "",
     layer: null,
     layer_kind: null,

@@ -9,7 +9,8 @@ import { append, clamp, groupBy, smallest, sum } from "../data/collections";
 
 const BOX_GAP = 22;
 const LINE_GAP = 12;
-const BALANCING_ROUNDS = 40;
+const BALANCING_ROUNDS = 60;
+const PULL = 0.7;
 /** An edge that is this close to straight looks like a mistake. */
 const SNAP_DISTANCE = 24;
 
@@ -128,10 +129,12 @@ function leftToRight(columns: Set<Column>): Column[] {
 /** Draws each column towards those that its edges lead to, then parts the ones that overlap. */
 function balance(columns: Column[]): void {
   for (let round = 0; round < (columns.length > 1 ? BALANCING_ROUNDS : 0); round++) {
-    for (const column of round % 2 ? columns.toReversed() : columns) {
-      const wishes = column.pulls.map((pull) => pull.column.x + pull.offset);
-      column.x = wishes.length ? sum(wishes) / wishes.length : 0;
-    }
+    const wishes = columns.map(
+      ({ pulls }) =>
+        sum(pulls.map(({ column, offset }) => column.x + offset)) / (pulls.length || 1),
+    );
+    // Going only part of the way keeps two columns from swapping places on every round.
+    for (const [index, column] of columns.entries()) column.x += (wishes[index] - column.x) * PULL;
     separate(columns);
   }
   settle(columns);

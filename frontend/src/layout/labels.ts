@@ -50,11 +50,7 @@ function wordsOf(face: Face, form: Form, siblings: () => string[]): Omit<Label, 
   const subtitle = face.subtitle === face.title ? "" : face.subtitle;
   if (form === "frame") {
     const title = shorten(face.title, "heading", WIDEST_HEADING, siblings);
-    // The rest of a subtitle sums up the contents, which an open frame shows.
-    const nature =
-      face.kind === "scope"
-        ? ""
-        : subtitle.split(" · ", face.kind === "repeat" ? 2 : 1).join(" · ");
+    const nature = face.kind === "layer" ? subtitle : face.note;
     return { title, subtitle: "", note: dotted(truncate(nature, "plain", WIDEST_HEADING), note) };
   }
   const font = form === "pill" ? "plain" : form === "chip" ? "heading" : "title";
@@ -112,7 +108,7 @@ export function pagerWidth(page: Page): number {
 export function trimOf({ place, page }: Item, labels: (Label | null)[]): Trim {
   const fold = faceOf(place).kind === "repeat" ? PAGER.foldWidth : 0;
   return {
-    headerHeight: HEADER_HEIGHT + 4,
+    headerHeight: HEADER_HEIGHT + 5,
     footerHeight: page ? PAGER.height : 14,
     titleWidth: widest(labels, ({ title }) => textWidth(title, "heading")) + 28,
     noteWidth: widest(labels, ({ note, badges }) =>

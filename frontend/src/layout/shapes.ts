@@ -57,14 +57,16 @@ export function placeShapes(edges: DrawnEdge[], boxes: DrawnBox[]): void {
   for (const edge of edges) {
     const { source, strokes } = edge.link;
     const shapes = strokes.flatMap((stroke) => stroke?.shape || []);
-    const saying = `${source.id} ${shapes}`;
+    const sayings = strokes.flatMap((stroke, side) =>
+      stroke?.shape ? `${source.id} ${side} ${stroke.shape}` : [],
+    );
+    const isSaid = sayings.every((saying) => said.has(saying));
     // An input's box gives its shape already.
-    if (!shapes.length || edge.reversed || said.has(saying) || boxes[source.id].form === "pill")
-      continue;
+    if (isSaid || edge.reversed || boxes[source.id].form === "pill") continue;
     const width = largest(shapes.map((shape) => textWidth(shape, "plain")));
     const free = spotsBeside(edge, boxes, width).find((rect) => !obstacles.hit(rect));
     if (!free) continue;
-    said.add(saying);
+    for (const saying of sayings) said.add(saying);
     obstacles.add(free);
     edge.labelAt = { x: free.x, y: free.y + TEXT_HEIGHT - 1 };
   }

@@ -22,6 +22,9 @@ import { go, inspectedSide, notice, update, view } from "./view";
 export type Aim = { hold: string } | { centre: string[] } | { keepInSight: string };
 export const aim = signal<Aim | null>(null);
 
+/** The places last revealed together. They are lit for as long as the first stays selected. */
+export const revealed = signal<string[]>([]);
+
 export function select(place: Place | null): void {
   update({ selected: place?.key ?? "" });
 }
@@ -84,7 +87,8 @@ export function reveal(places: Place[]): void {
   );
   batch(() => {
     if (partOf(first) !== view.part.value) update({ part: partOf(first), at: null });
-    aim.value = { centre: together.map(({ key }) => key) };
+    revealed.value = together.map(({ key }) => key);
+    aim.value = { centre: revealed.value };
     update({ folding, selected: first.key, trees: false });
   });
 }
