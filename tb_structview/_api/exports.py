@@ -92,7 +92,7 @@ def page_of(contents: Contents) -> str:
     if len(set(names)) < len(names):
         names = [(f"{index + 1}: {run}", label) for index, (run, label) in enumerate(names)]
     graphs = [
-        ExportedGraph(f"g{index + 1}", *name, each._documents, each._analysis)
+        ExportedGraph(f"g{index + 1}", *name, each._documents)
         for index, (name, each) in enumerate(zip(names, structures, strict=True))
     ]
     if contents.opened is None and len(graphs) == 2:

@@ -77,7 +77,7 @@ def _outline(description: Mapping[str, Any]) -> Outline:
         for layer in description["layers"]
     ]
     edges = [(_checked(e["from"], str), _checked(e["to"], str)) for e in description["layer_edges"]]
-    return Outline(layers, edges)
+    return Outline(_checked(description["dialect"], str), layers, edges)
 
 
 def _checked(value: object, kind: type[_Value]) -> _Value:

@@ -25,6 +25,7 @@ class StoredLayer(NamedTuple):
 
 
 class Outline(NamedTuple):
+    dialect: str
     layers: list[StoredLayer]
     edges: list[tuple[str, str]]
 
@@ -42,19 +43,26 @@ def compare_stored(a: StoredModel, b: StoredModel) -> Comparison:
         partners = _partners(a.outline.layers, b.outline.layers)
         edits = list(_layer_changes(a.outline.layers, b.outline.layers, partners))
         changes = _under_causes(edits, b.outline) or _rewiring(a.outline, b.outline, partners)
-    scheme_a, scheme_b = (side.fingerprint.partition("-")[0] for side in (a, b))
     verdict: Verdict = "different"
-    reason = ""
+    reason = _why_incomparable(a, b)
     if a.fingerprint == b.fingerprint:
         verdict, changes = "same-model", []
-    elif scheme_a != scheme_b:
+    elif reason:
         verdict = "undecided"
-        reason = f"The fingerprints are of schemes {scheme_a} and {scheme_b}; store a new one."
     elif not changes:
         message = _BETWEEN_LAYERS if a.outline and b.outline else _ONLY_FINGERPRINT
         changes = [Change("model", "changed", message)]
     renames = tuple((old, new) for old, new in partners.items() if old != new)
     return Comparison(verdict, reason, (_BY_FINGERPRINT,), tuple(changes), renames, {}, {}, {})
+
+
+def _why_incomparable(a: StoredModel, b: StoredModel) -> str:
+    scheme_a, scheme_b = (side.fingerprint.partition("-")[0] for side in (a, b))
+    if scheme_a != scheme_b:
+        return f"The fingerprints are of schemes {scheme_a} and {scheme_b}; store a new one."
+    if a.outline and b.outline and a.outline.dialect != b.outline.dialect:
+        return f"{a.outline.dialect} and {b.outline.dialect} graphs never have equal fingerprints."
+    return ""
 
 
 def _partners(a: list[StoredLayer], b: list[StoredLayer]) -> dict[str, str]:

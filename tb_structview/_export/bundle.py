@@ -21,7 +21,7 @@ class ExportedGraph:
     run: str
     label: str
     documents: GraphDocuments
-    analysis: Analysis
+    analysis: Analysis | None = None
 
 
 def gather(graphs: Sequence[ExportedGraph], notes: Sequence[str] = ()) -> dict[str, object]:

@@ -40,7 +40,7 @@ def diff_text(description: DiffDescription, verbose: bool = False) -> str:
 
 def _heading(description: DiffDescription, change_count: int) -> list[str]:
     headline = styled(*_HEADLINES[description["verdict"]])
-    if change_count:
+    if description["verdict"] == "different":
         headline += f": {counted(change_count, 'change')} to the model"
     notes = [description["reason"], *description["caveats"]]
     return [

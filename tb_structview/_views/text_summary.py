@@ -79,7 +79,7 @@ def _tree(model: ModelDocument, max_depth: int | None, whole: bool) -> list[str]
 def _shown_boxes(boxes: list[Box], max_depth: int | None, abridge: bool) -> Iterator[_Row]:
     """A repeat shows the inside of its first step, and no other.
 
-    Abridging closes each box that holds no layer, or is the like of one shown before.
+    Abridging closes each box that holds no layer, or has the name and layers of one shown before.
     """
     children: defaultdict[int | None, list[int]] = defaultdict(list)
     for index, box in enumerate(boxes):
@@ -95,7 +95,7 @@ def _shown_boxes(boxes: list[Box], max_depth: int | None, abridge: bool) -> Iter
             inside = children[inside[0]] or inside[:1]
         if depth + 1 == max_depth or (abridge and index not in layers):
             inside = []
-        likeness = (box["title"], box["subtitle"], frozenset(layers.get(index, ())))
+        likeness = (box["title"].rpartition("/")[2], frozenset(layers.get(index, ())))
         as_above = abridge and bool(inside) and likeness in opened
         yield _Row(depth, box, as_above)
         if inside and not as_above:

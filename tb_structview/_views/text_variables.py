@@ -59,11 +59,11 @@ def variables_text(variables: list[VariableRow], list_slots: bool = False) -> st
     }
     entries = _outline(listed)
     guides = tree_guides([depth for depth, _, _ in entries])
-    totals = _scope_totals(listed)
+    weights = _weight_sizes(listed)
     rows = [[Cell(title, "faint") for title in _COLUMNS]]
     for guide, (_, label, path) in zip(guides, entries, strict=True):
         if label.endswith("/"):
-            total = Cell(number(totals[path]) if totals.get(path) else "", "strong")
+            total = Cell(number(_total(weights[path])) if path in weights else "", "strong")
             rows.append([Cell(label, "strong", guide), *[Cell("")] * 3, total, Cell("")])
         else:
             variable = listed[path]
@@ -96,12 +96,20 @@ def _natural_order(path: tuple[str, ...]) -> list[str]:
     return [re.sub(r"[0-9]+", lambda digits: digits[0].zfill(12), part) for part in path]
 
 
-def _scope_totals(listed: dict[tuple[str, ...], VariableRow]) -> Counter[tuple[str, ...]]:
-    totals: Counter[tuple[str, ...]] = Counter()
+def _weight_sizes(
+    listed: dict[tuple[str, ...], VariableRow],
+) -> dict[tuple[str, ...], list[int | None]]:
+    """The sizes of the trainable and frozen variables under each scope."""
+    sizes = defaultdict(list)
     for path, variable in listed.items():
-        for length in range(1, len(path)):
-            totals[path[:length]] += variable["size"] or 0
-    return totals
+        if variable["role"] in (VariableRole.TRAINABLE, VariableRole.FROZEN):
+            for length in range(1, len(path)):
+                sizes[path[:length]].append(variable["size"])
+    return sizes
+
+
+def _total(sizes: list[int | None]) -> int | None:
+    return None if None in sizes else sum(filter(None, sizes))
 
 
 def _variable_cells(variable: VariableRow, slot_count: int) -> list[Cell]:
@@ -126,8 +134,8 @@ def _role_totals(variables: list[VariableRow]) -> list[str]:
     for role in VariableRole:
         sizes = [variable["size"] for variable in variables if variable["role"] == role.value]
         if sizes:
-            known = [size for size in sizes if size is not None]
-            total = counted(sum(known), "value") if len(known) == len(sizes) else "size unknown"
+            size = _total(sizes)
+            total = "size unknown" if size is None else counted(size, "value")
             lines.append(
                 f"{styled(role.value, 'strong')}: {counted(len(sizes), 'variable')}, {total}"
             )

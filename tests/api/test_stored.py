@@ -65,6 +65,11 @@ def test_another_scheme_is_undecided_and_fails_the_assertion():
         sv.assert_same_model(old, dense_graph())
 
 
+def test_another_dialect_is_undecided_as_it_is_between_graphs(tmp_path):
+    path = write(tmp_path / "model.json", keras_json())
+    assert sv.diff(STORED, path).verdict == sv.diff(dense_graph(), path).verdict == "undecided"
+
+
 @pytest.mark.parametrize(
     ("damage", "cause"),
     [

@@ -3,7 +3,7 @@ import json
 import pytest
 
 import tb_structview as sv
-from tests.api.models import logged, saved, two_towers, with_validation_copy
+from tests.api.models import logged, saved, two_towers, under_scope, with_validation_copy
 from tests.sources.files import EVENTS, dense_graph, keras_json, write
 
 pytestmark = pytest.mark.usefixtures("runs")
@@ -30,7 +30,17 @@ def test_summary_shows_one_step_of_a_repeat(command, runs):
     logged(runs / "deep", units=8, layers=(*(f"block_{index}" for index in range(6)), "logits"))
     out = command("summary", "logs/deep").out
     assert "× 6" in out
-    assert out.count("Dense 8") == 1
+    assert out.count("─ block_") == 1
+
+
+def test_a_long_summary_does_not_repeat_a_shared_scope(command, runs, monkeypatch):
+    monkeypatch.setattr("tb_structview._views.text_summary._LONG_TREE_ROWS", 3)
+    graph = dense_graph(layers=("net/hidden", "net/logits"))
+    graph.MergeFrom(under_scope("again", graph, shared_variables=True))
+    path = saved(runs / "twice.pb", graph)
+    abridged, whole = command("summary", path).out, command("summary", path, "--all").out
+    assert (abridged.count("─ hidden"), abridged.count("as above")) == (1, 1)
+    assert (whole.count("─ hidden"), whole.count("as above")) == (2, 0)
 
 
 def test_summary_stops_at_a_depth(command, runs):
@@ -94,8 +104,10 @@ def test_diff_of_the_same_model_exits_0(command):
     assert (status, json.loads(out)["verdict"]) == (0, "identical")
 
 
-def test_an_undecided_diff_exits_3(command):
-    assert command("diff", "sv0-" + "0" * 32, "logs/base").status == 3
+def test_an_undecided_diff_exits_3_with_the_reason(command, runs):
+    status, out, _ = command("diff", write(runs / "model.json", keras_json()), "logs/base")
+    assert (status, rows(out)[0]) == (3, "Undecided")
+    assert "op by op" in out
 
 
 @pytest.mark.parametrize(("units", "status"), [(24, 0), (48, 1)])
@@ -162,11 +174,6 @@ def test_list_goes_on_past_a_bad_graph(command, runs):
 def test_list_of_an_empty_folder_is_no_error(command, runs):
     (runs / "empty").mkdir()
     assert command("list", "logs/empty", "--json") == (0, "[]\n", "")
-
-
-def test_keras_json_and_an_op_graph_are_not_called_the_same(command, runs):
-    path = write(runs / "model.json", keras_json())
-    assert command("diff", path, "logs/base").status in (1, 3)
 
 
 @pytest.mark.parametrize(
