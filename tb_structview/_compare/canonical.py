@@ -51,12 +51,15 @@ def _fingerprint(form: Form, nodes: list[int]) -> str:
         for node in nodes
     ]
     outputs = sorted((place[node], ports) for node, ports in form.outputs.items())
-    return f"{_SCHEME}-{digest_of(ascii((form.dialect, keys, rows, outputs)))}"
+    order = [(place[node], port) for node, port in form.output_order]
+    return f"{_SCHEME}-{digest_of(ascii((form.dialect, keys, rows, outputs, order)))}"
 
 
 def is_isomorphism(a: Form, b: Form, pairs: Mapping[int, int]) -> bool:
     """Whether `pairs` maps all of A onto all of B, keeping every label, edge and output."""
     if not len(a) == len(b) == len(pairs) == len(set(pairs.values())):
+        return False
+    if [(pairs[node], port) for node, port in a.output_order] != b.output_order:
         return False
     return all(
         a.keys[node] == b.keys[partner]

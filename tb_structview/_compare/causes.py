@@ -6,7 +6,7 @@ from fractions import Fraction
 from tb_structview._compare import op_tables
 from tb_structview._compare.alignment import Alignment
 from tb_structview._compare.edits import Aspect, Edit
-from tb_structview._compare.field_wording import edited_forms, is_chosen_size
+from tb_structview._compare.field_wording import edited_forms, is_chosen_size, is_only_less_known
 from tb_structview._compare.fields import FieldKind
 from tb_structview._compare.layer_wording import step_counts
 from tb_structview._compare.phrases import Wording
@@ -34,6 +34,10 @@ def find_causes(alignment: Alignment, wordings: Mapping[Edit, Wording]) -> dict[
             continue
         if cause:
             parents[edit] = cause
+    chosen = next((edit for edit in wordings if edit not in followers), None)
+    for edit in wordings:
+        if chosen and edit in followers and edit not in parents and _lost_size(alignment, edit):
+            parents[edit] = chosen
     _add_loom_routing(alignment, list(wordings), parents)
     causes: dict[Edit, Edit] = {}
     for edit, parent in parents.items():  # Parents upstream come first, so chains stay short.
@@ -84,7 +88,7 @@ def _ops_of(side: Side, edit: Edit) -> Iterator[int]:
 
 def _may_reshape(edit: Edit) -> bool:
     if edit.aspect is not Aspect.SETTING:
-        return edit.aspect is not Aspect.OUTPUT
+        return edit.aspect not in (Aspect.OUTPUT, Aspect.OUTPUT_ORDER)
     return any(
         not op_tables.activation_name(found.before)
         if found.kind is FieldKind.TYPE
@@ -146,6 +150,11 @@ def _cause_with_same_numbers(
         ):
             return cause
     return None
+
+
+def _lost_size(alignment: Alignment, edit: Edit) -> bool:
+    """A size that is worked out from activations can become unknown through any edit."""
+    return is_only_less_known(edit) and any(map(alignment.a.is_weight, edit.paired))
 
 
 def _add_loom_routing(alignment: Alignment, edits: list[Edit], parents: dict[Edit, Edit]) -> None:

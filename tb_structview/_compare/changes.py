@@ -74,7 +74,7 @@ def _flow_place(alignment: Alignment, edit: Edit) -> tuple[float, bool]:
 
 def _change(alignment: Alignment, entry: _Entry) -> Change:
     a, b, wording = alignment.a, alignment.b, entry.wording
-    if wording.kind == "sharing":
+    if not wording.places:
         name_shared_layers(alignment, wording)
     nodes_a, nodes_b = _edited_nodes(alignment, entry.edits)
     # A layer whose weights are resized is touched; one that only sees other shapes is not.

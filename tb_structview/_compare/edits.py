@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from enum import Enum
+from itertools import zip_longest
 
 from tb_structview._analysis.results import Loop
 from tb_structview._compare import op_tables
@@ -25,6 +26,7 @@ class Aspect(Enum):
     SETTING = "setting"
     BOUND = "bound"  # How often a loop runs.
     OUTPUT = "output"  # Which values are results.
+    OUTPUT_ORDER = "output order"
 
 
 @dataclass(eq=False)
@@ -72,6 +74,10 @@ class _EditFinder:
         self.added = [node for node in range(len(self.b.form)) if node not in alignment.reverse]
         self.paired: dict[tuple[Aspect, int], list[Field]] = defaultdict(list)
         self.groups = _Groups()
+        # The paired nodes that read an unpaired one, on either side.
+        users_a = (user for node in self.removed for _, user in self.a.form.users[node])
+        users_b = (user for node in self.added for _, user in self.b.form.users[node])
+        self.readers = {*users_a, *map(alignment.reverse.get, users_b)}
 
     def edits(self) -> list[Edit]:
         for node in sorted(self.pairs):
@@ -117,9 +123,12 @@ class _EditFinder:
 
     def _reads_the_same(self, node: int, other: int) -> bool:
         mine, theirs = self.a.form.operands[node], self.b.form.operands[other]
+        if same_operands(mine, theirs, self.pairs):
+            return True
         types = self.a.type(node), self.b.type(other)
-        if types[0] != types[1] and not op_tables.COMMUTATIVE.isdisjoint(types):
-            mine, theirs = ([(tag % SLOT, at) for tag, at in edges] for edges in (mine, theirs))
+        if types[0] == types[1] or op_tables.COMMUTATIVE.isdisjoint(types):
+            return False
+        mine, theirs = ([(tag % SLOT, at) for tag, at in edges] for edges in (mine, theirs))
         return same_operands(mine, theirs, self.pairs)
 
     def _operand_aspects(self, mine: list[Edge], theirs: list[Edge]) -> Iterator[Aspect]:
@@ -143,12 +152,18 @@ class _EditFinder:
         return Aspect.SIZE if found.kind is FieldKind.SIZE else Aspect.SETTING
 
     def _join_wiring(self, side: Side, name: str, in_a: dict[int, int]) -> None:
-        """Joins unpaired and rewired nodes that touch, and the parts of one unpaired layer."""
+        """Joins unpaired and rewired nodes that touch, and the parts of one unpaired layer.
+
+        Rewiring that no unpaired node accounts for stays apart, or an insertion would hide it.
+        """
 
         def member(node: int, aspect: Aspect) -> Hashable | None:
             if node not in in_a:
                 return (name, node)
             return (aspect, in_a[node]) if (aspect, in_a[node]) in self.paired else None
+
+        def is_accounted_for(node: int) -> bool:
+            return node not in in_a or in_a[node] in self.readers
 
         paired_layers = self.alignment.layer_pairs if name == "a" else self.alignment.reverse_layers
         touched = {node for _, node in self.paired}
@@ -160,7 +175,7 @@ class _EditFinder:
                 if side.is_made_of_weights(source):
                     mine = member(node, Aspect.WEIGHTS) or mine
                 theirs = member(source, Aspect.WIRING)
-                if mine is not None and theirs is not None:
+                if mine and theirs and is_accounted_for(node) == is_accounted_for(source):
                     self.groups.join(mine, theirs)
             layer = side.layer_of.get(node)
             if node not in in_a and layer is not None and layer not in paired_layers:
@@ -200,6 +215,15 @@ class _EditFinder:
         for node in sorted(marked):
             if result_ports(self.a, node) != result_ports(self.b, self.pairs[node]):
                 self.paired[Aspect.OUTPUT, node] = []
+        mine = [(node, port) for node, port in a.output_order if node in self.pairs]
+        theirs = [(reverse[node], port) for node, port in b.output_order if node in reverse]
+        common = set(mine).intersection(theirs)
+        mine, theirs = ([out for out in order if out in common] for order in (mine, theirs))
+        for first, second in zip_longest(mine, theirs):
+            if first != second:
+                member = Aspect.OUTPUT_ORDER, (first or second)[0]
+                self.paired[member] = []
+                self.groups.join(member, Aspect.OUTPUT_ORDER)
 
 
 def is_rewired_inside(alignment: Alignment, node: int) -> bool:

@@ -30,7 +30,9 @@ _INPUT_SIZED = (LayerKind.DENSE, LayerKind.CONVOLUTION)
 def form_change(before: LayerForm, after: LayerForm) -> str:
     """How a layer's kind and size differ: "24 → 48 units". Empty if they do not."""
     parts = []
-    if before.title != after.title:
+    # A title that stops short, as "Conv" does, comes from a file that does not give the kernel.
+    titles = f"{before.title} ", f"{after.title} "
+    if not (titles[0].startswith(titles[1]) or titles[1].startswith(titles[0])):
         *family, window = before.title.split(" ")
         *other_family, other_window = after.title.split(" ")
         if not family or family != other_family or before.kind is not LayerKind.CONVOLUTION:
@@ -56,14 +58,25 @@ def edited_forms(alignment: Alignment, edit: Edit) -> tuple[LayerForm, LayerForm
 def is_chosen_size(alignment: Alignment, edit: Edit) -> bool:
     """Whether a change of size is its author's own, and cannot have followed from another."""
     forms = edited_forms(alignment, edit)
+    if is_only_less_known(edit):
+        return False
     if forms and forms[1].kind in _SIZED_BY_AUTHOR and form_change(*forms):
         return True
-    return any(found.name in op_tables.CHOSEN_SIZES for found in edit.fields())
+    return any(found.name in op_tables.CHOSEN_SIZES and found.numbers for found in edit.fields())
+
+
+def is_only_less_known(edit: Edit) -> bool:
+    """Whether sizes differ only in that one file gives them and the other does not."""
+    fields = edit.fields()
+    unknown = any("?" in found.text or "unknown" in found.text for found in fields)
+    return unknown and not any(found.numbers for found in fields)
 
 
 def word_fields(alignment: Alignment, edit: Edit) -> Wording:
     if edit.aspect is Aspect.BOUND:
         return _bound(alignment, edit)
+    if edit.aspect is Aspect.OUTPUT_ORDER:
+        return Wording("rewired", "", ["outputs"], " are given in another order")
     if edit.aspect is Aspect.OUTPUT:
         return _output(alignment, next(iter(edit.paired)))
     b, nodes = alignment.b, [alignment.pairs[node] for node in edit.paired]

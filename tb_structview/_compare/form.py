@@ -47,6 +47,8 @@ class Form:
     inputs: dict[int, ModelInput] = field(default_factory=dict)
     # The ports that are results. A node that feeds nothing and gives its first has no entry.
     outputs: dict[int, tuple[int, ...]] = field(default_factory=dict)
+    # Each result's node and port, where there are several and their order is the author's.
+    output_order: list[tuple[int, int]] = field(default_factory=list)
     folded: dict[int, Literal] = field(default_factory=dict)  # By op.
     batch: int | None = None
 
@@ -66,7 +68,7 @@ class _FormBuilder:
         self.node_of: dict[int, int] = {}
         self.input_nodes: dict[tuple[int, int], int] = {}
         self.unsized: set[int] = set()  # Weights without a shape, and ops made of them.
-        self.shared_keys: dict[str, str] = {}
+        self.known_labels: dict[str, tuple[str, Label]] = {}
 
     def build(self) -> Form:
         form = self.form
@@ -85,10 +87,12 @@ class _FormBuilder:
         return form
 
     def _add(self, op: int, label: Label, operands: list[Edge]) -> None:
-        key = ascii(tuple(label))
+        # Most labels are just a type, and few are unlike all others, so equal ones are shared.
+        key = ascii(tuple(label)) if any(label[1:]) else ascii(label.type)
+        key, label = self.known_labels.setdefault(key, (key, label))
         self.form.ops.append(op)
         self.form.labels.append(label)
-        self.form.keys.append(self.shared_keys.setdefault(key, key))
+        self.form.keys.append(key)
         self.form.operands.append(operands)
 
     def _add_input(self, model_input: ModelInput) -> None:
@@ -140,7 +144,7 @@ class _FormBuilder:
         op_type = self.flow.types[op]
         edges, constants = self._operands(op, op_type)
         label = Label(op_type, self._attributes(op, op_type), constants, self._widths(op, op_type))
-        self._add(op, label, edges)
+        self._add(op, _plain_gather(label) if op_type in op_tables.GATHERS else label, edges)
 
     def _add_weight(self, op: int) -> None:
         stored = self.graph.variables[op]
@@ -230,11 +234,22 @@ class _FormBuilder:
                 port = 0
             elif (node := self.node_of.get(op)) is None:
                 continue
+            if self.graph.forward_only and len(self.model.outputs) > 1:
+                form.output_order.append((node, port))
             if declared or all(tag % SLOT != port for tag, _ in form.users[node]):
                 ports.setdefault(node, set()).add(port)
         for node, given in ports.items():
             if form.users[node] or given != {0}:
                 form.outputs[node] = tuple(sorted(given))
+
+
+def _plain_gather(label: Label) -> Label:
+    """A lookup along the first axis is one op, whether it reads a variable or a frozen weight."""
+    attributes = tuple(item for item in label.attributes if item[0] != "dtype")
+    constants = tuple(item for item in label.constants if item[0] != 2 or item[1].values != (0,))
+    if label.type == "GatherV2" and (attributes or constants == label.constants):
+        return label
+    return Label("Gather", attributes, constants, label.shapes)
 
 
 def _batch_size(inputs: tuple[ModelInput, ...]) -> int | None:

@@ -171,7 +171,8 @@ def _place_among_layers(
         path = neighbour.path
     # A sibling needs no more than its own name.
     siblings = len(own) == 1 and side.layer(layers[0]).path[:-1] == path[:-1]
-    return f" {relation} {path[-1] if siblings else side.path_name(path)}"
+    short = siblings and not path[-1].isdigit()
+    return f" {relation} {path[-1] if short else side.path_name(path)}"
 
 
 def _steps(alignment: Alignment, edit: Edit) -> Wording | None:

@@ -23,6 +23,7 @@ _ONE_EDIT = 4
 # edit any gain will do, if layers of one name differ: that is how shifted numbers show.
 _BLIND_SHARE = 0.4
 _SMALL_EDIT = 60
+_TORN_LAYER = 2  # The cost of matching one layer with parts of two.
 _NEIGHBOURHOOD_RADII = (3, 2, 1)
 
 
@@ -74,7 +75,10 @@ def _differences(a: "_Nodes", b: "_Nodes", pairs: dict[int, int]) -> tuple[list[
             differing.append(node)
         if not same_operands(first.operands[node], second.operands[partner], pairs):
             differing.append(node)
-    return differing, len(differing) + len(second) - len(pairs)
+    mine, theirs = a.side.layer_of, b.side.layer_of
+    links = {(mine[x], theirs[y]) for x, y in pairs.items() if x in mine and y in theirs}
+    torn = 2 * len(links) - len({x for x, _ in links}) - len({y for _, y in links})
+    return differing, len(differing) + len(second) - len(pairs) + _TORN_LAYER * torn
 
 
 def same_operands(mine: list[Edge], theirs: list[Edge], pairs: dict[int, int]) -> bool:

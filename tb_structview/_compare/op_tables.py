@@ -53,6 +53,7 @@ SHAPE_OPERAND = {
     "aten::reshape": 1,
     "aten::zeros": 0,
 }
+GATHERS = _types("Gather GatherV2")
 RESHAPES = _types("Reshape aten::view aten::reshape")
 
 # The weights of these size the last axis alone; the other axes may hold the batch.

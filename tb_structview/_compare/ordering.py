@@ -62,6 +62,8 @@ class _Colouring:
         self.colours = [first[key] for key in form.keys]
         for node, ports in form.outputs.items():
             self.colours[node] = _mix(self.colours[node], _colour_of(str(ports)))
+        for place, (node, port) in enumerate(form.output_order):
+            self.colours[node] = _mix(self.colours[node], place * SLOT + port)
         self.weights = _EdgeWeights()
         self.visits_left = _VISITS_PER_NODE * len(form) + _SPARE_VISITS
         self.operands, self.users = list(form.operands), list(form.users)

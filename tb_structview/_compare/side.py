@@ -84,6 +84,8 @@ class Side:
         whole, skipped = len(self.analysis.layers), 0
         while skipped < len(path) - 1 and self.layers_in_scope[path[: skipped + 1]] == whole > 1:
             skipped += 1
+        while skipped and path[skipped].isdigit():
+            skipped -= 1
         return self.analysis.graph.scope_separator.join(path[skipped:])
 
     def layer_name(self, index: int) -> str:
@@ -113,12 +115,13 @@ class Side:
                     queue.append(other)
 
     @cached_property
-    def _steps(self) -> dict[int, list[tuple[int, int]]]:
-        steps: dict[int, list[tuple[int, int]]] = {}
+    def _steps(self) -> dict[int, tuple[tuple[int, int], ...]]:
+        """From op to each repeat that holds it, and the step."""
+        steps: dict[int, tuple[tuple[int, int], ...]] = {}
         for index, repeat in enumerate(self.analysis.repeats):
             for number, ops in enumerate(repeat.steps):
-                for op in ops:
-                    steps.setdefault(op, []).append((index, number))
+                place = ((index, number),)
+                steps.update({op: steps.get(op, ()) + place for op in ops})
         return steps
 
     def steps_holding(self, nodes: Iterable[int]) -> list[tuple[Repeat, list[int]]]:

@@ -60,7 +60,7 @@ def outside_changes(alignment: Alignment, same_model: bool) -> list[Change]:
         *_devices(alignment),
     ]
     if same_model:
-        changes += _output_order(alignment)
+        changes += [*_traded_inputs(alignment), *_output_order(alignment)]
         if a.ops[Role.INITIALIZER] and b.ops[Role.INITIALIZER] and not changes:
             changes += _op_types("other", Role.INITIALIZER, a, b)
     for role in _ASIDE:
@@ -173,6 +173,15 @@ def _devices(alignment: Alignment) -> Iterator[Change]:
 def _devices_of(side: Side, nodes: Iterable[int]) -> list[str]:
     details = side.analysis.graph.details
     return [details.device(side.form.ops[node]) or "unplaced" for node in nodes]
+
+
+def _traded_inputs(alignment: Alignment) -> Iterator[Change]:
+    """Names do not decide the verdict, but a caller who feeds inputs by name must hear of this."""
+    a, b = alignment.a, alignment.b
+    names = {a.name(node): b.name(alignment.pairs[node]) for node in a.form.inputs}
+    traded = sorted(name for name, other in names.items() if name != other and other in names)
+    if len(traded) > 1 and set(traded) == {names[name] for name in traded}:
+        yield Change("input", "changed", f"inputs {listed(traded)} have traded places")
 
 
 def _output_order(alignment: Alignment) -> Iterator[Change]:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from tb_structview._analysis.results import Site
 from tb_structview._compare import op_tables
 from tb_structview._compare.alignment import Alignment
-from tb_structview._compare.edits import Edit, is_rewired_inside
+from tb_structview._compare.edits import Aspect, Edit, is_rewired_inside
 from tb_structview._compare.field_wording import form_change
 from tb_structview._compare.form import SLOT
 from tb_structview._compare.phrases import (
@@ -28,7 +28,7 @@ _MAX_SKIP_OPS = 3
 
 def word_wiring(alignment: Alignment, edit: Edit) -> Wording:
     a, b = alignment.a, alignment.b
-    wording = _inside_layer(alignment, edit)
+    wording = _tying(alignment, edit) or _inside_layer(alignment, edit)
     if wording:
         return wording
     if edit.removed and edit.added:
@@ -49,6 +49,22 @@ def word_wiring(alignment: Alignment, edit: Edit) -> Wording:
         name = landmark(b, alignment.pairs[next(iter(edit.paired))])
         return Wording("rewired", "", [name], ": its ops are wired differently")
     return _reordered(alignment, edit) or _rewired(alignment, edit)
+
+
+def _tying(alignment: Alignment, edit: Edit) -> Wording | None:
+    """A layer that read another layer's weight and now has its own, or the reverse."""
+    if edit.aspect is not Aspect.WEIGHTS or bool(edit.removed) == bool(edit.added):
+        return None
+    node = next(iter(edit.paired))
+    side, tied = (alignment.a, node) if edit.added else (alignment.b, alignment.pairs[node])
+    weights = [at for _, at in side.form.operands[tied] if side.is_weight(at)]
+    users = side.layers(user for weight in weights for _, user in side.form.users[weight])
+    others = [layer for layer in users if layer != side.layer_of.get(tied)]
+    if not others:
+        return None
+    state = "no longer" if edit.added else "now"
+    closing = f": weights {state} shared with {listed(scope_names(side, others))}"
+    return Wording("sharing", "", [value_title(alignment.b, alignment.pairs[node])], closing)
 
 
 def _inside_layer(alignment: Alignment, edit: Edit) -> Wording | None:
