@@ -48,3 +48,26 @@ def test_each_run_has_its_structure(run, layers, loops, looms, repeats, most_sit
 def test_the_pair_differs_by_two_edits():
     changes = sv.diff(DEMO_LOGS / "resnet_before", DEMO_LOGS / "resnet_after").to_dict()["changes"]
     assert len([change for change in changes if change["part"] == "model"]) == 2
+
+
+@pytest.mark.parametrize("has_weaver", [True, False])
+@pytest.mark.parametrize("max_depth", [None, 3])
+def test_the_demo_loom_is_read_in_each_of_its_forms(max_depth, has_weaver):
+    from scripts.demo.layers import Dense, tf1_graph
+    from scripts.demo.loom import Loom, LoomOp, TypeShape
+
+    leaf, node = TypeShape("float32", (4,)), TypeShape("float32", (6,))
+    with tf1_graph() as graph:
+        lift, merge = Dense("lift", 4, 6), Dense("merge", 6, 6)
+        ops = [
+            LoomOp("lift", [leaf], [node], lambda x: [lift(x)]),
+            LoomOp("merge", [node, node], [node], lambda left, right: [merge(left + right)]),
+        ]
+        loom = Loom(ops, max_depth)
+        Dense("score", 6, 1)(loom.outputs[node])
+    graph_def = graph.as_graph_def(add_shapes=True)
+    if has_weaver:
+        loom.add_weaver(graph_def)
+    found = sv.load(graph_def).to_dict()
+    assert (len(found["looms"]), len(found["loops"])) == (1, 0 if max_depth else 1)
+    assert {"from": "lift", "to": "merge", "inferred": True} in found["layer_edges"]

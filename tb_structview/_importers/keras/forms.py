@@ -3,16 +3,17 @@
 from dataclasses import replace
 
 from tb_structview._graph import LayerForm, LayerKind, Shape
+from tb_structview._importers.declared_forms import attention_form, sized_form
 from tb_structview._importers.keras import catalog
-from tb_structview._importers.keras.layers import RULE_FAILURES, Layer, sizes
-from tb_structview._wording import counted, shape_text
+from tb_structview._importers.keras.layers import RULE_FAILURES, Layer, size_at, sizes
+from tb_structview._wording import shape_text
 
 _WRAPPED_KEYS = {"TimeDistributed": "layer", "SpectralNormalization": "layer", "RNN": "cell"}
 _CONVOLUTION_TITLES = {
     **dict.fromkeys(catalog.CONVOLUTIONS, "Conv"),
-    **dict.fromkeys(catalog.TRANSPOSED_CONVOLUTIONS, "Transposed conv"),
-    **dict.fromkeys(catalog.DEPTHWISE_CONVOLUTIONS, "Depthwise conv"),
-    **dict.fromkeys(catalog.SEPARABLE_CONVOLUTIONS, "Separable conv"),
+    **dict.fromkeys(catalog.TRANSPOSED_CONVOLUTIONS, "ConvTranspose"),
+    **dict.fromkeys(catalog.DEPTHWISE_CONVOLUTIONS, "DepthwiseConv"),
+    **dict.fromkeys(catalog.SEPARABLE_CONVOLUTIONS, "SeparableConv"),
     **dict.fromkeys(catalog.CONVOLUTIONAL_LSTMS, "ConvLSTM"),
 }
 
@@ -36,20 +37,21 @@ def _form(layer: Layer, output: Shape | None) -> LayerForm:
         titles = "+".join(dict.fromkeys(cell.title for cell in cells))
         return replace(cells[-1], title=titles, size="+".join(cell.size for cell in cells))
     if (family := kind.removesuffix("Cell")) in catalog.GATE_COUNTS:
-        return _sized(LayerKind.RECURRENT, family.removeprefix("Simple"), config["units"])
+        return sized_form(LayerKind.RECURRENT, family.removeprefix("Simple"), config["units"])
     if kind in ("Dense", "EinsumDense"):
         units = config.get("units") or (output[-1] if output else None)
-        return _sized(LayerKind.DENSE, kind, units, _activation(layer))
+        return sized_form(LayerKind.DENSE, kind, units, _activation(layer))
     if kind in _CONVOLUTION_TITLES:
         return _convolution(layer, output)
     if kind in ("Embedding", "ReversibleEmbedding"):
         rows, width = sizes([config["input_dim"], config["output_dim"]])
         return LayerForm(LayerKind.EMBEDDING, "Embedding", shape_text((rows, width)), units=width)
     if kind in catalog.NORMALIZATION_TITLES:
-        return LayerForm(LayerKind.NORMALIZATION, catalog.NORMALIZATION_TITLES[kind])
+        channels = size_at(output, sizes(config.get("axis", -1))[-1])
+        return sized_form(LayerKind.NORMALIZATION, catalog.NORMALIZATION_TITLES[kind], channels)
     if kind in catalog.ATTENTIONS:
         heads = config.get("num_heads") or config["num_query_heads"]
-        return LayerForm(LayerKind.ATTENTION, "Attention", counted(heads, "head"))
+        return attention_form(heads)
     is_attention = kind in ("Attention", "AdditiveAttention")
     return LayerForm(LayerKind.ATTENTION if is_attention else LayerKind.OTHER, layer.class_name)
 
@@ -59,14 +61,9 @@ def _convolution(layer: Layer, output: Shape | None) -> LayerForm:
     title = f"{_CONVOLUTION_TITLES[layer.class_name]} {window}"
     filters = layer.config.get("filters") or (output[layer.channel_axis] if output else None)
     if layer.kind in catalog.CONVOLUTIONAL_LSTMS:
-        return _sized(LayerKind.RECURRENT, title, filters)
-    return _sized(LayerKind.CONVOLUTION, title, filters, _activation(layer))
-
-
-def _sized(kind: LayerKind, title: str, units: int | None, activation: str = "") -> LayerForm:
-    if type(units) is not int:
-        return LayerForm(kind, title, activation=activation)
-    return LayerForm(kind, title, str(units), activation, units)
+        return sized_form(LayerKind.RECURRENT, title, filters)
+    stride = max(sizes(layer.config.get("strides", 1)))
+    return sized_form(LayerKind.CONVOLUTION, title, filters, _activation(layer), stride)
 
 
 def _activation(layer: Layer) -> str:

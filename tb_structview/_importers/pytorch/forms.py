@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from tb_structview._graph import Attribute, LayerForm, LayerKind, Shape, Tensor
+from tb_structview._importers.declared_forms import attention_form, sized_form
 from tb_structview._importers.pytorch import op_tables
 from tb_structview._importers.pytorch.calls import Call, tensors_in
-from tb_structview._wording import counted, shape_text
+from tb_structview._wording import shape_text
 
 ShapeOf: TypeAlias = Callable[[Tensor], Shape | None]
 
@@ -27,7 +28,8 @@ def evidence(call: Call, shape_of: ShapeOf) -> Evidence:
     except (ArithmeticError, LookupError, TypeError, ValueError):
         # An op without a rule, or with arguments that its rule does not know.
         shape = call.shapes[0]
-        form = LayerForm(LayerKind.OTHER, call.op.rpartition("::")[2], units=_size(shape, -1))
+        title = op_tables.PLAIN_TITLES.get(call.op, call.op.rpartition("::")[2])
+        form = LayerForm(LayerKind.OTHER, title, units=_size(shape, -1))
         return Evidence(form, {"output_shape": shape and shape[1:]})
 
 
@@ -41,15 +43,6 @@ def left_product_evidence(call: Call) -> Evidence:
 def is_layer_op(op: str) -> bool:
     """Whether the op applies its weights whatever else it takes, as positions' embeddings do."""
     return op in _RULES and op not in op_tables.BARE_PRODUCTS
-
-
-def sized_form(kind: LayerKind, title: str, units: int | None) -> LayerForm:
-    return LayerForm(kind, title, "" if units is None else str(units), units=units)
-
-
-def attention_form(heads: int | None, width: int | None) -> LayerForm:
-    size = "" if heads is None else counted(heads, "head")
-    return LayerForm(LayerKind.ATTENTION, "Attention", size, units=width)
 
 
 def _size(shape: Shape | None, axis: int) -> int | None:
@@ -117,13 +110,14 @@ def _convolution(call: Call, shape_of: ShapeOf) -> Evidence:
         f"{sizes[0]} to {sizes[-1]}" if len(sizes) > 1 else size
         for size, sizes in zip(window, options, strict=True)
     )
-    title, channels = "Depthwise conv" if 1 < groups == taken else "Conv", (given, taken // groups)
+    title, channels = "DepthwiseConv" if 1 < groups == taken else "Conv", (given, taken // groups)
     if call.arguments.get("transposed"):
-        title, channels = "Transposed conv", (taken, given // groups)
+        title, channels = "ConvTranspose", (taken, given // groups)
     if None not in window:
         title = f"{title} {shape_text(window)}"
+    stride = max(_per_axis(call, "stride", axis) for axis in range(len(window)))
     return Evidence(
-        sized_form(LayerKind.CONVOLUTION, title, given),
+        sized_form(LayerKind.CONVOLUTION, title, given, stride=stride),
         {"in_channels": taken, "out_channels": given, "kernel_size": spelled},
         {"weight": [channels + window], "bias": [(given,)]},
     )
@@ -136,15 +130,16 @@ def _embedding(call: Call, shape_of: ShapeOf) -> Evidence:
 
 
 def _normalization(call: Call, shape_of: ShapeOf) -> Evidence:
-    form = LayerForm(LayerKind.NORMALIZATION, op_tables.NORMALIZATION_TITLES[call.op])
+    title = op_tables.NORMALIZATION_TITLES[call.op]
     is_over_features = call.op in ("aten::layer_norm", "aten::rms_norm")
     shape: Shape = (_size(call.shapes[0], -1 if is_over_features else 1),)
     if "normalized_shape" in call.arguments:
         listed = call.arguments["normalized_shape"]
         if not isinstance(listed, tuple):
-            return Evidence(form)
+            return Evidence(LayerForm(LayerKind.NORMALIZATION, title))
         shape = tuple(map(_integer, listed))
     shapes = {name: [shape] for name in ("weight", "bias", "running_mean", "running_var")}
+    form = sized_form(LayerKind.NORMALIZATION, title, shape[-1])
     return Evidence(form, {"num_features": shape[-1]}, shapes)
 
 

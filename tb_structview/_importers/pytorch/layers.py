@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from tb_structview._graph import DeclaredLayer, LayerForm, LayerKind, Shape, VariableRole
 from tb_structview._importers.builder import GraphBuilder
+from tb_structview._importers.declared_forms import attention_form, sized_form
 from tb_structview._importers.pytorch import forms, op_tables
 from tb_structview._importers.pytorch.calls import Call, tensors_in
 from tb_structview._importers.pytorch.modules import Module, class_of, path_of
@@ -169,9 +170,9 @@ def _head_counts(calls: dict[int, Call]) -> dict[Module, int]:
 def _module_form(called: str, form: LayerForm, heads: int | None) -> LayerForm:
     """The form of a module that tracing opened into several dense ops."""
     if called == _ATTENTION_CLASS and form.kind is not LayerKind.ATTENTION:
-        return forms.attention_form(heads, None)
+        return attention_form(heads)
     if called in _CELL_TITLES:
         title = _CELL_TITLES[called]
         gates = op_tables.GATE_COUNTS[title] if form.kind is LayerKind.DENSE else 1
-        return forms.sized_form(LayerKind.RECURRENT, title, form.units and form.units // gates)
+        return sized_form(LayerKind.RECURRENT, title, form.units and form.units // gates)
     return form

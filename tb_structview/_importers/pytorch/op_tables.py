@@ -150,6 +150,12 @@ RECURRENT_TITLES = {
     "aten::rnn_tanh": "RNN",
     "aten::rnn_relu": "RNN",
 }
+PLAIN_TITLES = {
+    "aten::add": "Bias",
+    "aten::mul": "Scale",
+    "aten::cat": "Learned value",
+    "aten::prelu": "PReLU",
+}
 GATE_COUNTS = {"LSTM": 4, "GRU": 3, "RNN": 1}
 
 _IN_PLACE = re.compile(r"(aten::.*[^_])_")

@@ -126,5 +126,5 @@ def test_each_layer_has_the_form_a_person_would_give(keras):
         "Bidirectional GRU 6",
         "Dense 4 · relu",
         "Conv 3×1, 5 · tanh",
-        "BatchNorm",
+        "BatchNorm 5",
     ]

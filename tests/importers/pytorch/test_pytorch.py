@@ -78,11 +78,11 @@ def test_sizes_that_activations_do_not_prove_stay_unknown():
 @pytest.mark.parametrize(
     ("name", "expected"),
     [
-        ("cnn", {"features/0": "Conv 3×3, 4", "features/1": "BatchNorm", "fc": "Dense 7"}),
+        ("cnn", {"features/0": "Conv 3×3, 4", "features/1": "BatchNorm 4", "fc": "Dense 7"}),
         ("lstm", {"rnn": "Bidirectional LSTM 8, 2 layers", "embed": "Embedding 6"}),
         ("gru", {"rnn": "GRU 8"}),
         ("lstm_cell", {"cell": "LSTM 8"}),
-        ("unet", {"grow": "Transposed conv 2×2, 4"}),
+        ("unet", {"grow": "ConvTranspose 2×2, 4 /2"}),
         ("transformer", {"decoder/layers/1/multihead_attn": "Attention 2 heads"}),
         ("fused", {"layers/2/self_attn": "Attention 2 heads", "layers/2/linear2": "Dense 8"}),
     ],
