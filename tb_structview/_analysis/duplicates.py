@@ -6,6 +6,7 @@ A model with two intended towers looks the same, so each finding is a question.
 from collections import Counter, defaultdict
 
 from tb_structview._analysis import op_tables
+from tb_structview._analysis.labels import OpLabels
 from tb_structview._analysis.names import (
     listed,
     parent_scope,
@@ -14,7 +15,6 @@ from tb_structview._analysis.names import (
     without_suffix,
 )
 from tb_structview._analysis.results import Analysis, Finding, Flow, Layer, Model, Repeat
-from tb_structview._analysis.steps import OpLabels
 
 _KIND = "duplicated-weights"
 # The copies are most of what each input has to itself. An encoder and a decoder only start alike.

@@ -108,7 +108,7 @@ RESHAPES = _types("""
 """)
 SLICES = _types("""
     StridedSlice Slice Split SplitV Unpack aten::select aten::slice aten::unbind aten::split
-    aten::chunk
+    aten::chunk aten::unsafe_chunk
 """)
 CONCATS = _types("ConcatV2 Concat aten::cat Concatenate")
 # They prepare a layer's operands without computing anything.

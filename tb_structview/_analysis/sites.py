@@ -178,7 +178,7 @@ class _Claims:
     ) -> list[int]:
         """Free ops made from the site's values, and from nothing that is computed after it."""
         flow, depths, names = self._flow, self._depths, self._graph.names
-        depth = depths[site.applications[-1]]
+        depth = max(depths[op] for op in site.applications)
         inside, found = set(site.ops), list[int]()
         pending: list[tuple[int, int]] = []
         for user in {user for op in site.ops for user in flow.consumers[op] if user in self._free}:

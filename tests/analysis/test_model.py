@@ -249,3 +249,25 @@ def test_a_learned_weight_on_the_loss_is_no_layer():
 def test_a_named_result_keeps_its_port():
     analysis = analysed(lambda: tf.identity(tf.nn.top_k(dense(placeholder(4), 4, "a"), 2)[1]))
     assert [output.port for output in analysis.model.outputs] == [1]
+
+
+def test_sigmoid_cross_entropy_against_constant_labels_is_loss():
+    def build():
+        logits = dense(placeholder(4), 1, "critic")
+        with tf.name_scope("any"):
+            losses = tf.nn.sigmoid_cross_entropy_with_logits(tf.ones_like(logits), logits, name="n")
+        v1.train.AdamOptimizer().minimize(tf.reduce_mean(losses))
+
+    analysis = analysed(build)
+    assert analysis.model.loss == "cross-entropy"
+    assert model_types(analysis) == ["BiasAdd", "MatMul", "Placeholder", "Variable", "Variable"]
+
+
+def test_what_a_stateful_cell_stores_is_part_of_the_model():
+    def build():
+        state = v1.get_variable("state", [1, 4], trainable=False)
+        h = dense(state + v1.placeholder(tf.float32, [1, 4]), 4, "cell")
+        state.assign(tf.abs(h))
+        train(h)
+
+    assert "Abs" in model_types(analysed(build))

@@ -139,3 +139,23 @@ def test_node_order_does_not_matter(build):
     nodes = list(graph_def.node)
     random.Random(0).shuffle(nodes)
     assert repeats(analysed_graph_def(v1.GraphDef(node=nodes))) == expected != []
+
+
+def test_gated_experts_fold_from_the_first():
+    def build():
+        x = placeholder(4)
+        gate = dense(x, 6, "gate", tf.nn.softmax)
+        experts = [dense(dense(x, 8, f"e{k}/up", tf.nn.relu), 4, f"e{k}/down") for k in range(6)]
+        tf.add_n([gate[:, k : k + 1] * expert for k, expert in enumerate(experts)])
+
+    assert [len(repeat.steps) for repeat in analysed(build).repeats] == [6]
+
+
+def test_a_decoder_folds_from_its_first_block_though_the_encoder_comes_between():
+    def build():
+        memory, x = residual(4), dense(placeholder(5), 4, "embed")
+        for block in range(3):
+            query = dense(dense(x, 4, f"decoder_{block}/self", tf.tanh), 2, f"decoder_{block}/q")
+            x += dense(query * dense(memory, 2, f"decoder_{block}/k"), 4, f"decoder_{block}/out")
+
+    assert repeats(analysed(build)) == [(3, False), (4, False)]

@@ -43,19 +43,7 @@ def periodic_runs(tokens: list[int], heads: list[int]) -> list[Run]:
             last = min(stop + period, len(tokens))
             while stop < last and heads[stop] == heads[stop - period]:
                 stop += 1
-            # The first step of a recurrence may take its branches in another order.
-            if start >= 1 and period > 1:
-                start = _with_reordered_first_step(heads, start, period)
             if stop - start >= 2 * period:
                 runs.append(Run(start, stop, period))
                 active.append(runs[-1])
     return runs
-
-
-def _with_reordered_first_step(heads: list[int], start: int, period: int) -> int:
-    first = max(0, start - period)
-    for early in range(first, min(start, first + _COPIES_TRIED)):
-        step, following = slice(early, early + period), slice(early + period, early + 2 * period)
-        if heads[step] != heads[following] and sorted(heads[step]) == sorted(heads[following]):
-            return early
-    return start

@@ -1,0 +1,50 @@
+"""Numbers ops by what they compute, so that copies can be told from look-alikes."""
+
+from tb_structview._analysis import op_tables
+from tb_structview._analysis.results import Flow
+from tb_structview._graph import OpGraph
+
+
+class OpLabels:
+    def __init__(self, graph: OpGraph, flow: Flow) -> None:
+        self._graph, self._flow = graph, flow
+        self._numbers: dict[object, int] = {}
+        self._labels: dict[int, int] = {}
+
+    def number(self, key: object) -> int:
+        return self._numbers.setdefault(key, len(self._numbers))
+
+    def label(self, op: int) -> int:
+        """The op's type and attributes, its weights' shapes, and its scalar factors."""
+        if op not in self._labels:
+            graph, flow = self._graph, self._flow
+            kind = flow.types[op]
+            # Each step slices at its own index.
+            attributes = () if kind in op_tables.SLICES else graph.details.attributes(op).items()
+            leaves = [self._leaf(source) for source in flow.inputs[op]]
+            self._labels[op] = self.number((kind, *attributes, *leaves))
+        return self._labels[op]
+
+    def _leaf(self, op: int) -> object:
+        kind = self._flow.types[op]
+        if kind == "Variable":
+            return self._graph.variables[op].shape or ()
+        constant = self._graph.details.constant(op) if kind == "Const" else None
+        is_factor = constant is not None and constant.shape == () and "float" in constant.dtype
+        return constant if is_factor else None
+
+    def bag(self, ops: list[int] | tuple[int, ...]) -> int:
+        return self.number(tuple(sorted(map(self.label, ops))))
+
+    def wired(self, ops: list[int]) -> dict[int, int]:
+        """Numbers each op by its label and by all that leads to it among `ops`."""
+        flow = self._flow
+        numbers: dict[int, int] = {}
+        for op in sorted(ops, key=flow.rank.__getitem__):
+            ports = flow.ports.get(op)
+            operands = [
+                (numbers[source], ports[index] if ports else 0) if source in numbers else None
+                for index, source in enumerate(flow.inputs[op])
+            ]
+            numbers[op] = self.number((self.label(op), *operands))
+        return numbers

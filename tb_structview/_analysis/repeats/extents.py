@@ -1,0 +1,83 @@
+"""Rounds out the ops of each step, so that a step can be drawn as one box."""
+
+from collections import Counter, defaultdict
+from functools import cached_property
+
+from tb_structview._analysis import op_tables
+from tb_structview._analysis.names import shared_depth
+from tb_structview._analysis.results import Analysis
+from tb_structview._graph import TOP_LEVEL
+
+
+class StepExtents:
+    def __init__(self, analysis: Analysis, unweighted: set[int]) -> None:
+        self._analysis, self._graph, self._flow = analysis, analysis.graph, analysis.flow
+        self._unweighted = unweighted
+        self._in_model = set(analysis.model.ops)
+
+    def complete(self, steps: list[list[int]]) -> bool:
+        """Changes the steps in place. False if they cannot be told apart from their regions."""
+        if self._graph.regions and not self._take_regions(steps):
+            return False
+        self._take_feeders(steps)
+        return True
+
+    def _regions_around(self, op: int) -> list[int]:
+        """Outermost first."""
+        regions, region = [], self._graph.region_of.get(op, TOP_LEVEL)
+        while region != TOP_LEVEL:
+            regions.append(region)
+            region = self._graph.regions[region].parent
+        return regions[::-1]
+
+    @cached_property
+    def _region_ops(self) -> dict[int, list[int]]:
+        ops = defaultdict(list)
+        for op in self._analysis.model.ops:
+            for region in self._regions_around(op) if self._flow.inputs[op] else ():
+                ops[region].append(op)
+        return ops
+
+    def _take_regions(self, steps: list[list[int]]) -> bool:
+        """A step holds each of its loops and conds whole, with no site that is not its own."""
+        applications = self._analysis.model.applications
+        applied = [applications.intersection(step) for step in steps]
+        paths = [self._regions_around(op) for ops in applied for op in ops]
+        depth = shared_depth(paths)
+        owners: dict[int, int] = {}
+        for candidates in (applied, steps):
+            for index, ops in enumerate(candidates):
+                for op in ops:
+                    for region in self._regions_around(op)[depth : depth + 1]:
+                        owners.setdefault(region, index)
+        for step in steps:
+            step[:] = [op for op in step if self._regions_around(op) == paths[0][:depth]]
+        for region, index in owners.items():
+            ops = self._region_ops[region]
+            is_branch = self._graph.regions[region].kind == "branch"
+            if is_branch or not applications.intersection(ops) <= applied[index]:
+                return False
+            steps[index] += ops
+        return True
+
+    def _take_feeders(self, steps: list[list[int]]) -> None:
+        """A step's slice of the input belongs to it, as does what prepares the first step."""
+        flow, region_of = self._flow, self._graph.region_of
+        step_of = {op: index for index, step in enumerate(steps) for op in step}
+        lacking = Counter(flow.types[op] for op in steps[1])
+        lacking.subtract(flow.types[op] for op in steps[0])
+        for index, step in enumerate(steps):
+            for op in step:
+                for source in flow.inputs[op]:
+                    if source in step_of or source not in self._unweighted:
+                        continue
+                    kind = flow.types[source]
+                    users = (user for user in flow.consumers[source] if user in self._in_model)
+                    if (
+                        (kind in op_tables.SLICES or (index == 0 and lacking[kind] > 0))
+                        and region_of.get(source) == region_of.get(op)
+                        and all(step_of.get(user) == index for user in users)
+                    ):
+                        lacking[kind] -= 1
+                        step_of[source] = index
+                        step.append(source)
