@@ -188,8 +188,12 @@ def attempt(path: Path, original: sv.Structure) -> str:
     return "loaded"
 
 
+class TooSlow(Exception):
+    """Not TimeoutError, which the readers would report as a file that cannot be read."""
+
+
 def time_out(*_: object) -> None:
-    raise TimeoutError
+    raise TooSlow
 
 
 def main() -> int:

@@ -48,3 +48,21 @@ def test_record_that_claims_an_exabyte(tmp_path):
     length = (2**60).to_bytes(8, "little")
     path = files.write(tmp_path / files.EVENTS, length + files.checksum(length) + b"\x22\x01")
     assert "cut short" in refusal(path)
+
+
+def test_calls_that_double_at_each_of_forty_levels(tmp_path):
+    def add_call(nodes, name, level, operand):
+        node = nodes.add(name=name, op="PartitionedCall", input=[operand])
+        node.attr["f"].func.name = f"level{level}"
+
+    graph = files.dense_graph()
+    add_call(graph.node, "call", 40, "x")
+    for level in range(41):
+        function = graph.library.function.add(ret={"y": "second:output:0" if level else "x"})
+        function.signature.name = f"level{level}"
+        function.signature.input_arg.add(name="x")
+        function.signature.output_arg.add(name="y")
+        if level:
+            add_call(function.node_def, "first", level - 1, "x")
+            add_call(function.node_def, "second", level - 1, "first:output:0")
+    assert "3,000,000 ops" in refusal(files.write(tmp_path / "graph.pb", graph.SerializeToString()))
