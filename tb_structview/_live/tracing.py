@@ -56,7 +56,7 @@ def _concrete_function(source: Any, examples: Sequence[Any]) -> Any:
         function = tf.function(function)
     if not examples and function.input_signature is None:
         # TensorFlow has no public way to ask for the traces that a function already has.
-        traced = getattr(function, "_list_all_concrete_functions", list)()
+        traced: list[Any] = getattr(function, "_list_all_concrete_functions", list)()
         if traced:
             return traced[-1]
     return function.get_concrete_function(*examples)

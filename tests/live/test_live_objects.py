@@ -18,6 +18,12 @@ def layers(source):
     return sorted(layer["name"] for layer in sv.load(source).to_dict()["layers"])
 
 
+def frozen(function):
+    from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
+
+    return convert_variables_to_constants_v2(function).graph.as_graph_def()
+
+
 class Subclassed(keras.Model):
     def __init__(self):
         super().__init__(name="net")
@@ -84,13 +90,10 @@ def test_unnamed_captures_get_the_names_that_keras_gave(recurrent, traced):
 
 
 def test_every_form_of_a_model_is_the_same_model(recurrent, traced, tmp_path):
-    from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
-
     recurrent.export(tmp_path / "export", verbose=False)
-    frozen = convert_variables_to_constants_v2(traced).graph.as_graph_def()
-    forms = [recurrent, traced, traced.graph, tmp_path / "export", frozen]
+    forms = [recurrent, traced, traced.graph, tmp_path / "export", frozen(traced)]
     assert len({sv.load(form).fingerprint for form in forms}) == 1
-    assert layers(frozen) == [f"model/{name}" for name in layers(recurrent)]
+    assert layers(frozen(traced)) == [f"model/{name}" for name in layers(recurrent)]
 
 
 def test_module_without_scopes_is_named_by_its_attributes(tmp_path):
@@ -98,6 +101,39 @@ def test_module_without_scopes_is_named_by_its_attributes(tmp_path):
     tf.saved_model.save(module, tmp_path)
     assert layers(module) == layers(tmp_path) == ["first", "second"]
     assert len(layers(module.__call__)) == 2
+
+
+def test_saved_model_without_a_signature_shows_its_main_function(tmp_path):
+    def save(activation, folder):
+        module = tf.Module()
+        module.first, module.second = Affine(3, 3), Affine(3, 3)
+        module.run = tf.function(lambda x: module.second(activation(module.first(x))))
+        module.run.get_concrete_function(tf.TensorSpec([None, 3]))
+        tf.saved_model.save(module, folder, signatures={})
+
+    save(tf.tanh, tmp_path / "tanh")
+    save(tf.nn.relu, tmp_path / "relu")
+    assert layers(tmp_path / "tanh") == ["first", "second"]
+    assert sv.diff(tmp_path / "tanh", tmp_path / "relu").to_dict()["verdict"] == "different"
+
+
+def test_loops_and_conds_are_the_same_once_frozen():
+    weights = {name: tf.Variable(tf.random.normal([4, 4], seed=1)) for name in "abc"}
+
+    def layer(name, x):
+        with tf.name_scope(name):
+            return x @ weights[name]
+
+    def step(i, x):
+        return i + 1, tf.cond(tf.reduce_sum(x) > 0, lambda: layer("a", x), lambda: layer("b", x))
+
+    def model(x):
+        _, x = tf.while_loop(lambda i, x: i < 3, step, (0, x))
+        return tf.switch_case(tf.size(x), [lambda: layer("c", x), lambda: -x])
+
+    function = tf.function(model, autograph=False).get_concrete_function(tf.TensorSpec([None, 4]))
+    assert layers(frozen(function)) == ["a", "b", "c"]
+    assert sv.load(frozen(function)).fingerprint == sv.load(function).fingerprint
 
 
 def test_captured_tensor_is_compared_by_value():

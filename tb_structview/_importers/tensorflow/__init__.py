@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from ..._graph import OpGraph
+from ..._graph import OpGraph, Tensor
 from ..._sources.payload import Format, Payload
 from .captures import add_captured_variables
 from .caveats import find_caveats
@@ -13,8 +13,9 @@ from .frozen import add_frozen_weights
 from .inlining import inline_calls
 from .object_graph import apply_object_graph, bind_saved_variables
 from .op_table import op_signature
-from .outputs import function_outputs, signature_outputs
+from .outputs import function_outputs, offered_signatures, signature_outputs
 from .repairs import Repair
+from .unserved import call_main_function
 from .uses import Uses
 from .variables import add_declared_variables, apply_collections, join_mirrors
 from .walking import postorder
@@ -22,13 +23,16 @@ from .weavers import is_weaver, read_loom_metadata
 
 
 def import_tensorflow(payload: Payload) -> OpGraph:
-    draft = Draft(_graph_def(payload), payload.origin)
-    graph = draft.graph
-    if payload.format in (Format.META_GRAPH, Format.SAVED_MODEL):
-        _import_meta_graph(draft, payload.content, payload.signature)
+    content = payload.content
+    if payload.format is Format.GRAPH_DEF:
+        draft = Draft(content, payload.origin)
+        _expand(draft)
+    elif payload.format is Format.TRACE:
+        draft = Draft(content.pre_optimization_graph, payload.origin)
+        _expand(draft, content.post_optimization_graph.node)
     else:
-        is_trace = payload.format is Format.TRACE
-        _import_graph_def(draft, payload.content.post_optimization_graph.node if is_trace else ())
+        draft = _import_meta_graph(payload)
+    graph = draft.graph
     join_mirrors(draft, list(graph.variables))
     _add_weavers(draft)
     graph.caveats += tuple(find_caveats(draft))
@@ -36,7 +40,8 @@ def import_tensorflow(payload: Payload) -> OpGraph:
     return graph
 
 
-def _import_graph_def(draft: Draft, optimized_nodes: Any = ()) -> Uses:
+def _expand(draft: Draft, optimized_nodes: Any = ()) -> Uses:
+    """Finds the outputs, regions and variables, and inlines the calls."""
     graph = draft.graph
     served = _ancestors_of_outputs(graph)
     graph.outputs = graph.outputs or function_outputs(draft)
@@ -49,22 +54,23 @@ def _import_graph_def(draft: Draft, optimized_nodes: Any = ()) -> Uses:
     return uses
 
 
-def _import_meta_graph(draft: Draft, meta_graph: Any, signature: str | None) -> None:
-    draft.graph.outputs = signature_outputs(draft, meta_graph.signature_def, signature)
+def _import_meta_graph(payload: Payload) -> Draft:
+    meta_graph, signatures = payload.content, payload.content.signature_def
+    main = None if offered_signatures(signatures) else call_main_function(meta_graph)
+    draft = Draft(meta_graph.graph_def, payload.origin, main.nodes if main else ())
+    graph = draft.graph
+    graph.outputs = signature_outputs(draft, signatures, payload.signature)
+    if main:
+        call = draft.top_level_ops[-1]
+        graph.outputs = tuple(Tensor(call, port) for port in range(main.result_count)) or None
+        graph.caveats += (f"The file has no signature, so {main.path!r} stands for the model.",)
     saved_variables = bind_saved_variables(draft, meta_graph.object_graph_def)
-    uses = _import_graph_def(draft)
+    uses = _expand(draft)
     if saved_variables:
         apply_object_graph(draft, uses, meta_graph.object_graph_def, saved_variables)
     else:
         apply_collections(draft, meta_graph.collection_def)
-
-
-def _graph_def(payload: Payload) -> Any:
-    if payload.format is Format.GRAPH_DEF:
-        return payload.content
-    if payload.format is Format.TRACE:
-        return payload.content.pre_optimization_graph
-    return payload.content.graph_def
+    return draft
 
 
 def _ancestors_of_outputs(graph: OpGraph) -> Iterable[int]:

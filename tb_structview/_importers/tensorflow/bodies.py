@@ -53,10 +53,8 @@ class BodyReader:
 
     def tensor(self, text: str) -> Tensor:
         """Reads "node", "node:1" or, in a function, "argument" and "node:output:1"."""
-        if text in self._arguments:
-            return Tensor(self._arguments[text], 0)
         name, _, port = text.rpartition(":")
-        if text in self.body.index or not (name and is_port(port)):
+        if not (name and is_port(port)) or text in self.body.index:
             return Tensor(self.op(text), 0)
         node_name, _, output = name.rpartition(":")
         if name in self.body.index or not node_name:
@@ -88,7 +86,7 @@ class BodyReader:
 
     def _read_inputs(self) -> None:
         body = self.body
-        find: Any = (body.index | self._arguments if self._arguments else body.index).get
+        find: Any = (self._arguments | body.index if self._arguments else body.index).get
         inputs = body.inputs
         inputs += [()] * len(body.nodes)
         for op, node in enumerate(body.nodes[:]):
@@ -104,7 +102,7 @@ class BodyReader:
         for text in texts:
             if text[:1] == "^":
                 controls.append(index.get(text[1:]) or self.op(text[1:]))
-            elif text in index and text not in self._arguments:
+            elif text in index:
                 operands.append((index[text], 0))
             else:
                 operands.append(self.tensor(text))

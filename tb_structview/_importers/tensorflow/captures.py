@@ -51,7 +51,7 @@ def _named_variable(attributes: Any, shape: Shape | None, dtype: str | None) -> 
 def _described_handles(
     draft: Draft, handles: list[int], optimized_nodes: Any
 ) -> dict[int, _Described]:
-    described = {
+    described: dict[int, _Described] = {
         draft.source(tensor).op: (read_shape(handle.shape), dtype_name(handle.dtype))
         for tensor, handle in draft.described_handles
         if not handle.shape.unknown_rank

@@ -10,7 +10,9 @@ from .library import Library
 from .repairs import Repairs
 
 # Ops that hand on their first input as it is.
-FORWARDING = frozenset({"Identity", "RefIdentity", "Enter", "RefEnter", "Switch", "RefSwitch"})
+FORWARDING = frozenset(
+    {"Identity", "RefIdentity", "Enter", "RefEnter", "Switch", "RefSwitch", "_SwitchN"}
+)
 
 
 class UniqueNames:
@@ -28,12 +30,12 @@ class UniqueNames:
 
 
 class Draft:
-    def __init__(self, graph_def: Any, origin: str) -> None:
+    def __init__(self, graph_def: Any, origin: str, added_nodes: Sequence[Any] = ()) -> None:
         self.repairs = Repairs(origin)
         self.library = Library(graph_def.library, self.repairs)
-        self.body = body = BodyReader(graph_def.node, self.repairs).body
+        self.body = body = BodyReader([*graph_def.node, *added_nodes], self.repairs).body
         self.nodes = body.nodes
-        self.top_level_ops = range(len(graph_def.node))
+        self.top_level_ops = range(len(graph_def.node) + len(added_nodes))
         self.details = NodeDetails(body, self.library, graph_def.versions.producer)
         self.graph = OpGraph(
             origin=origin,

@@ -186,6 +186,8 @@ class _FrameFinder:
             if first.depth != second.depth or self._tested(first) != self._tested(second):
                 return False
             second.joined = first
+            # Gradients and lowering name their Switches under the cond's own, shorter name.
+            first.name = min(first.name, second.name, key=len)
         return True
 
     def _tested(self, cond: _Frame) -> Tensor | None:

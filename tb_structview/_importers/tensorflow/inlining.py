@@ -90,8 +90,7 @@ class _Inliner:
         draft, graph, body = self._draft, self._graph, function.body
         first = len(graph)
         prefix = f"{graph.names[caller]}/"
-        # The ops of a loop body or a branch are written with their caller's scope already.
-        repeated = "" if caller in graph.calls else f"{draft.nodes[caller].name}/"
+        repeated = "" if caller in graph.calls else _own_scope(function, draft.nodes[caller].name)
         for name, op_type, node in zip(body.names, body.types, body.nodes, strict=True):
             op = draft.add_op(prefix + name.removeprefix(repeated), op_type, region, node)
             draft.callers[op] = caller
@@ -115,6 +114,18 @@ class _Inliner:
         calls = self._plan.in_function[function.name]
         self._pending.extend((first + local, call) for local, call in calls.items())
         return [bind(*result) for result in function.results]
+
+
+def _own_scope(function: Function, caller_name: str) -> str:
+    """A body or branch is traced in the scope of its loop or cond, and so are its results.
+
+    That is the caller's name, unless a gradient rewrote the caller under another.
+    """
+    results = (function.body.names[op] for op, _ in function.results if op >= 0)
+    for name in results:
+        if name.endswith("/Identity"):
+            return name.removesuffix("Identity")
+    return f"{caller_name}/"
 
 
 def _is_invariant(body: Function, position: int) -> bool:

@@ -53,6 +53,8 @@ def name_by_use(draft: Draft, uses: Uses, accesses: Mapping[int, Sequence[int]])
 
 
 def first_reader(draft: Draft, uses: Uses, variable: int, accesses: Sequence[int]) -> int:
+    if len(accesses) == 1:
+        return accesses[0]
     graph = draft.graph
     # A captured variable is named after its first reader, which holds in any node order.
     namesake = graph.names[variable].rpartition("/")[0]

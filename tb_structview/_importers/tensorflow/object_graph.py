@@ -1,9 +1,11 @@
 """Takes variables' names and roles from the Python objects that a TF2 SavedModel records."""
 
+from collections import defaultdict
 from dataclasses import replace
 from typing import Any
 
 from ..._graph import VariableRole
+from .attributes import read_shape
 from .draft import Draft
 from .naming import restore_scopes
 from .scopes import without_suffix
@@ -28,19 +30,38 @@ def bind_saved_variables(draft: Draft, object_graph: Any) -> dict[int, int]:
             captured = object_graph.concrete_functions[function.func.name].bound_inputs
             last_inputs = zip(reversed(captured), reversed(graph.inputs[call]), strict=False)
             bound.update({i: op for i, op in last_inputs if i in saved})
-    taken = set(bound.values())
-    for i in sorted(saved - bound.keys()):
-        op = draft.body.index.get(objects[i].variable.name)
-        if op is not None and op not in taken:
-            bound[i] = op
-            taken.add(op)
+    if saved - bound.keys():
+        known = {i: graph.names[op] for i, op in bound.items()}
+        handles = [draft.nodes[op] for op in draft.ops_of_type({"VarHandleOp"})]
+        matched = match_variables_by_name(objects, handles, known)
+        bound |= {i: draft.body.index[name] for i, name in matched.items()}
     return bound
+
+
+def match_variables_by_name(objects: Any, nodes: Any, known: dict[int, str]) -> dict[int, str]:
+    """A VarHandleOp's name for each variable object that is not `known`.
+
+    Ops of one name and shape are alike, so it does not matter which of them an object gets.
+    """
+    taken = set(known.values())
+    free = defaultdict(list)
+    for node in nodes:
+        if node.op == "VarHandleOp" and "shape" in node.attr and node.name not in taken:
+            free[without_suffix(node.name), read_shape(node.attr["shape"].shape)].append(node.name)
+    matched = {}
+    for i, saved in enumerate(objects):
+        if saved.HasField("variable") and i not in known:
+            names = free[without_suffix(saved.variable.name), read_shape(saved.variable.shape)]
+            if names:
+                matched[i] = saved.variable.name if saved.variable.name in names else names[0]
+                names.remove(matched[i])
+    return matched
 
 
 def apply_object_graph(draft: Draft, uses: Uses, object_graph: Any, bound: dict[int, int]) -> None:
     variables, objects = draft.graph.variables, object_graph.nodes
     slots = {slot.slot_variable_node_id for node in objects for slot in node.slot_variables}
-    paths = _attribute_paths(objects)
+    paths = attribute_paths(objects)
     for i, op in bound.items():
         if op not in variables:
             continue
@@ -55,13 +76,13 @@ def apply_object_graph(draft: Draft, uses: Uses, object_graph: Any, bound: dict[
     restore_scopes(draft, uses, list(variables))
 
 
-def _attribute_paths(objects: Any) -> dict[int, str]:
+def attribute_paths(objects: Any) -> dict[int, str]:
     """The shortest way to each object from the saved one, such as "encoder/w".
 
     Keras' own lists of variables say nothing of the model, so are not followed.
     """
-    paths = {0: ""}
-    found = [0]
+    paths = {0: ""} if objects else {}
+    found = list(paths)
     for parent in found:
         for child in objects[parent].children:
             name, node = child.local_name, child.node_id

@@ -41,6 +41,9 @@ def op_signature(op_type: str) -> OpSignature | None:
 
 def first_port(node: Any, output_name: str) -> int | None:
     """Where a named output starts among the node's ports."""
+    signature = op_signature(node.op)
+    if signature and signature.outputs and signature.outputs[0].name == output_name:
+        return 0
     return next((start for output, start, _ in _spans(node) if output.name == output_name), None)
 
 

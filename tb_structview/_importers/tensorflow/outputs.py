@@ -1,5 +1,6 @@
 """Finds what a graph declares as its outputs."""
 
+import re
 from itertools import chain
 from typing import Any
 
@@ -11,11 +12,16 @@ from .repairs import Repair, list_names
 from .variables import DECLARATIONS
 
 _DEFAULT_SIGNATURES = ("serving_default", "serve", "predict")
+_FROZEN_FUNCTION_NAME = re.compile(r"/ReadVariableOp/resource$|^Func/.*/(?:in|out)put/_\d+$")
 _INTERNAL_SIGNATURE_PREFIX = "__saved_model_"
 
 
+def offered_signatures(signatures: Any) -> set[str]:
+    return {name for name in signatures if not name.startswith(_INTERNAL_SIGNATURE_PREFIX)}
+
+
 def signature_outputs(draft: Draft, signatures: Any, key: str | None) -> tuple[Tensor, ...] | None:
-    offered = {name for name in signatures if not name.startswith(_INTERNAL_SIGNATURE_PREFIX)}
+    offered = offered_signatures(signatures)
     if key is None:
         key = next((name for name in _DEFAULT_SIGNATURES if name in offered), None)
         key = key or min(offered, default=None)
@@ -61,10 +67,10 @@ def _is_function(draft: Draft) -> bool:
     inputs = (draft.nodes[op] for op in draft.ops_of_type({"Placeholder"}))
     if any(node and (node.op == "_Arg" or "_user_specified_name" in node.attr) for node in inputs):
         return True
-    # Freezing drops that attribute, but keeps the names of the captured variables.
+    # Freezing drops that attribute, but leaves names that only a function has.
     if not DECLARATIONS.isdisjoint(draft.types_present):
         return False
-    return any(name.endswith("/ReadVariableOp/resource") for name in draft.graph.names)
+    return any(map(_FROZEN_FUNCTION_NAME.search, draft.graph.names))
 
 
 def _tensor_names(output: Any) -> list[str]:

@@ -43,15 +43,25 @@ def without_suffix(name: str) -> str:
 
 
 def _without_lowered_bodies(scope: str) -> str:
-    kept = ""
-    while marker := _LOWERED_BODY.search(scope):
-        caller, scope = scope[: marker.start()], scope[marker.end() :]
-        kept += caller[: caller.rfind("/") + 1]
-        # The body repeats as much of its caller's name as lay inside one function.
-        parts = caller.split("/")
-        repeats = ("/".join([*parts[start:], ""]) for start in range(len(parts)))
-        scope = scope.removeprefix(next(filter(scope.startswith, repeats), ""))
-    return kept + scope
+    *callers, innermost = _LOWERED_BODY.split(scope)
+    kept, outer = [], ""
+    for caller in callers:
+        kept += _caller_scopes(_without_repeat(caller, outer).split("/"))
+        outer = caller
+    return "/".join([*kept, _without_repeat(innermost, outer)])
+
+
+def _without_repeat(name: str, caller: str) -> str:
+    """A body repeats as much of its caller's name as lay inside one function."""
+    parts = caller.split("/")
+    repeats = ("/".join([*parts[start:], ""]) for start in range(len(parts)))
+    return name.removeprefix(next(filter(name.startswith, repeats), ""))
+
+
+def _caller_scopes(parts: list[str]) -> list[str]:
+    """The scopes that the author put around a call, loop or cond of this name."""
+    has_own_scope = len(parts) > 1 and without_suffix(parts[-2]) in _CONTROL_FLOW_SCOPES
+    return parts[:-2] if has_own_scope else parts[:-1]
 
 
 def _is_helper(draft: Draft, parts: list[str]) -> bool:
@@ -65,7 +75,5 @@ def _caller_positions(draft: Draft, op: int) -> set[int]:
     while op in draft.callers:
         op = draft.callers[op]
         parts = draft.graph.names[op].split("/")
-        positions.add(len(parts) - 1)
-        if len(parts) > 1 and without_suffix(parts[-2]) in _CONTROL_FLOW_SCOPES:
-            positions.add(len(parts) - 2)
+        positions.update(range(len(_caller_scopes(parts)), len(parts)))
     return positions
