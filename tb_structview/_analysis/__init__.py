@@ -11,6 +11,7 @@ from tb_structview._analysis.looms import find_looms
 from tb_structview._analysis.loops import find_loops
 from tb_structview._analysis.model import find_model
 from tb_structview._analysis.repeats import find_repeats
+from tb_structview._analysis.replicas import find_replicas
 from tb_structview._analysis.results import Analysis
 from tb_structview._analysis.roles import assign_roles
 from tb_structview._analysis.scope import ops_under, variables_used
@@ -33,6 +34,8 @@ def analyse(graph: OpGraph, scope: str | None = None) -> Analysis:
     dependence = find_dependence(graph, flow, data, variables, training.aside)
     forward = find_forward_pass(graph, flow, inputs, training, dependence, inside)
     model, loss_ops = find_model(forward)
+    if replicas := find_replicas(graph, flow, model):
+        model, loss_ops = find_model(forward.without(replicas))
     if inside is not None:
         variables = variables_used(variables, model)
         looms = tuple(loom for loom in looms if not inside.isdisjoint(loom.wiring))
@@ -41,7 +44,7 @@ def analyse(graph: OpGraph, scope: str | None = None) -> Analysis:
     analysis = Analysis(
         graph=graph,
         flow=flow,
-        roles=assign_roles(graph, flow, model, loss_ops, training, looms, inputs),
+        roles=assign_roles(graph, flow, model, loss_ops, replicas, training, looms, inputs),
         model=model,
         variables=variables,
         variable_of=variable_of,

@@ -38,6 +38,15 @@ class ForwardPass:
     def ancestors(self, ops: set[int]) -> set[int]:
         return reach(ops, self.sources)
 
+    def without(self, ops: set[int]) -> "ForwardPass":
+        outputs = self.outputs and tuple(t for t in self.outputs if t.op not in ops)
+        return replace(
+            self,
+            outputs=outputs,
+            aside=self.aside | ops,
+            applications=self.applications - ops,
+        )
+
     def tensors(self, ops: set[int]) -> list[Tensor]:
         return [Tensor(op, 0) for op in sorted(ops, key=self.flow.rank.__getitem__)]
 

@@ -44,10 +44,10 @@ def find_loss(forward: ForwardPass, tail: Tail) -> Loss:
     leading_to_an_end = reach_within(ends, flow.inputs, tail.ops)
     starts |= {op: name for op, name in compared.items() if op in leading_to_an_end}
     starts |= dict.fromkeys(_last_label_uses(flow, tail, labelled & leading_to_an_end, set(starts)))
-    return Loss(_name(forward, tail, starts) if ends else None, ends, set(starts))
+    return Loss(_name(forward, tail, starts, ends) if ends else None, ends, set(starts))
 
 
-def _name(forward: ForwardPass, tail: Tail, starts: dict[int, str | None]) -> str:
+def _name(forward: ForwardPass, tail: Tail, starts: dict[int, str | None], ends: set[int]) -> str:
     """In a trained graph, only what a gradient reads names the loss; the rest are metrics."""
     flow = forward.flow
 
@@ -60,7 +60,9 @@ def _name(forward: ForwardPass, tail: Tail, starts: dict[int, str | None]) -> st
     for op in ordered:
         if (name := starts[op]) and (not forward.trained or is_differentiated(op)):
             return name
-    return "objective" if forward.trained else "metric"
+    counting = (op for op in starts if flow.types[op] not in op_tables.ARITHMETIC)
+    only_metrics = ends <= reach_within(counting, flow.consumers, tail.ops)
+    return "objective" if forward.trained and not only_metrics else "metric"
 
 
 def _sigmoid_cross_entropies(flow: Flow, tail: Tail) -> Iterator[tuple[int, int]]:

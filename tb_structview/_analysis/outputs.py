@@ -68,13 +68,10 @@ def _named_values(graph: OpGraph, flow: Flow) -> set[Tensor]:
 
 def _is_unread(forward: ForwardPass, op: int) -> bool:
     flow = forward.flow
-    users = flow.consumers[op]
-    for user in users:
-        if user not in forward.backward and flow.types[user] not in op_tables.SHAPE_ONLY:
-            return False
-    # A loop or a cond gives out what it stored for its gradient, too.
-    stored = flow.inputs[_value_behind(flow, op)]
-    return not users or all(flow.types[s] not in op_tables.GRADIENT_STORES for s in stored)
+    return all(
+        user in forward.backward or flow.types[user] in op_tables.SHAPE_ONLY
+        for user in flow.consumers[op]
+    )
 
 
 def _spare_exits(graph: OpGraph, flow: Flow, exits: set[int], wanted: set[int]) -> set[int]:

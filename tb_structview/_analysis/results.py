@@ -68,6 +68,7 @@ class Role(str, Enum):
     SUMMARY = "summaries"
     ASSERTION = "assertions"
     LOOM_WIRING = "Loom wiring"
+    REPLICA = "replicas"  # A distribution strategy's copies of the model for other devices.
     STATE_UPDATE = "state updates"  # Moving statistics, buffers.
     OTHER = "other"  # Whatever feeds nothing.
 

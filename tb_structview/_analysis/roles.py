@@ -14,6 +14,7 @@ def assign_roles(
     flow: Flow,
     model: Model,
     loss_ops: set[int],
+    replicas: set[int],
     training: Training,
     looms: tuple[Loom, ...],
     inputs: set[int],
@@ -48,6 +49,7 @@ def assign_roles(
     spread(Role.MODEL, [op for op in computing if op in graph.merges])
     spread(Role.INPUT, list(model_inputs & inputs))
     claim(Role.INPUT, (op for op in inputs if graph.inputs[op]))
+    claim(Role.REPLICA, replicas)
     spread(Role.LOSS, loss)
     spread(Role.GRADIENT, gradients)
     claim(Role.OPTIMIZER, training.updates)

@@ -43,7 +43,9 @@ def find_training(graph: OpGraph, flow: Flow, sources: set[int]) -> Training:
     if not applies and backward.isdisjoint(writes) and not flow.ops_of(op_tables.LOSSES):
         # Nothing is trained, so any gradient is a result: a force, a saliency map.
         return Training(set(), set(), housekeeping, [], set(), set(), ())
-    gradients = reach_within(seeds, flow.inputs, backward)
+    stores = _gradient_stores(flow, backward)
+    backward |= stores
+    gradients = reach_within(seeds | stores, flow.inputs, backward)
     trained = {flow.inputs[op][0] for op in applies}
     slots: set[int] = set()
     if not backward.isdisjoint(writes):
@@ -93,6 +95,15 @@ def _gradient_ops(graph: OpGraph, flow: Flow) -> set[int]:
     if calls:
         found.update(op for op, name in enumerate(graph.names) if name.startswith(calls))
     return found - graph.variables.keys()
+
+
+def _gradient_stores(flow: Flow, backward: set[int]) -> set[int]:
+    """What loops and conds keep for their gradients, and the merges that carry it there."""
+    stores = flow.ops_of(op_tables.GRADIENT_STORES)
+    carriers = {*stores, *flow.ops_of(["Choice", "LoopVariable", "Exit"])}
+    stored = reach_within(stores, flow.consumers, carriers)
+    read_forward = [op for op in stored if not set(flow.consumers[op]) - stored <= backward]
+    return stored - reach_within(read_forward, flow.inputs, stored)
 
 
 def _feeding_the_forward_pass(flow: Flow, sources: set[int], aside: set[int]) -> set[int]:

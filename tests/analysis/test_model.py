@@ -271,3 +271,15 @@ def test_what_a_stateful_cell_stores_is_part_of_the_model():
         train(h)
 
     assert "Abs" in model_types(analysed(build))
+
+
+@pytest.mark.parametrize(("second", "sites"), [(tf.nn.relu, 1), (tf.tanh, 2)])
+def test_a_replica_is_set_aside_only_if_it_is_a_true_copy(second, sites):
+    def build():
+        dense(placeholder(4), 2, "a", tf.nn.relu)
+        with tf.name_scope("replica_1"):
+            dense(placeholder(4), 2, "a", second)
+
+    analysis = analysed(build)
+    assert analysis.layers[0].site_count == sites
+    assert (Role.REPLICA in analysis.roles) == (sites == 1)

@@ -83,7 +83,10 @@ class Folder:
             range(start, start + period) for start in range(first, run.stop - period + 1, period)
         ]
         if earlier := self._step_before(groups[0], shared):
-            groups.insert(0, earlier)
+            opening = map(self._ops_of, [earlier, *groups[:2]])
+            # It must be joined to the run as the run's own steps are: in a chain, or not at all.
+            if len({self._feeds(*pair) for pair in pairwise(opening)}) == 1:
+                groups.insert(0, earlier)
         wired = [self._labels.wired(self._ops_of(group)) for group in groups]
         repeats = []
         for start, steps in equal_stretches(self._flow, self._unweighted, wired):
@@ -102,8 +105,7 @@ class Folder:
             if wanted[key(index)] > 0 and self._unit_step[index] == self._unit_step[group[0]]:
                 wanted[key(index)] -= 1
                 found.append(index)
-        is_step = len(found) == len(group) and self._feeds(self._ops_of(found), self._ops_of(group))
-        return found[::-1] if is_step else []
+        return found[::-1] if len(found) == len(group) else []
 
     def _block_start(self, run: Run) -> int:
         """A run can be cut into periods at any offset. The author's block starts at its scope."""
