@@ -61,6 +61,8 @@ def settings(layer: Layer, shapes: Shapes = ()) -> dict[str, Attribute]:
     }
     if layer.policy not in (None, _DEFAULT_POLICY):
         kept["dtype"] = layer.policy
+    if layer.from_keras and kept.get("activation") == "swish":
+        kept["activation"] = "silu"  # Keras 3's name for the same function.
     if layer.kind == "Lambda":
         for key, module_key in _LAMBDA_FUNCTIONS.items():
             parts = plain(layer.config.get(key))

@@ -139,7 +139,7 @@ def test_names_initializers_batch_size_and_version_do_not_matter(load):
     def model(keras, batch=None, **options):
         layers = keras.layers
         x = keras.Input((8, 8, 3), batch)
-        y = layers.BatchNormalization()(layers.Conv2D(4, 3, **options)(x))
+        y = layers.BatchNormalization()(layers.Conv2D(4, 3, activation="swish", **options)(x))
         y = layers.Reshape((9, 4))(layers.MaxPooling2D()(layers.Dropout(0.5)(y)))
         y = layers.LayerNormalization()(layers.MultiHeadAttention(2, 3)(y, value=y))
         return load(keras.Model(x, layers.Dense(2)(layers.Bidirectional(layers.LSTM(3))(y))))
