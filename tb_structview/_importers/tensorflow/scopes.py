@@ -71,7 +71,7 @@ def _is_helper(draft: Draft, parts: list[str]) -> bool:
 
 
 def _caller_positions(draft: Draft, op: int) -> set[int]:
-    positions = set()
+    positions: set[int] = set()
     while op in draft.callers:
         op = draft.callers[op]
         parts = draft.graph.names[op].split("/")
