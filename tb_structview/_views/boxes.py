@@ -30,6 +30,26 @@ class BoxTable:
             result[op] = box.id
         return result
 
+    @cached_property
+    def loop_bounds(self) -> dict[int, DrawnBox]:
+        """The counters and limits that decide when a loop ends, each with its loop's frame."""
+        graph, flow = self.analysis.graph, self.analysis.flow
+        drawn = {op for box in self.drawing.boxes for unit in box.units for op in unit.ops}
+        bounds: dict[int, DrawnBox] = {}
+        for box in self.drawing.boxes:
+            region = (
+                graph.regions[box.container.number]
+                if box.container and box.kind == "loop"
+                else None
+            )
+            stack = [flow.origin(graph, region.predicate).op] if region and region.predicate else []
+            while stack:
+                op = stack.pop()
+                if op not in bounds and op not in drawn and op not in graph.variables:
+                    bounds[op] = box
+                    stack += flow.inputs[op]
+        return bounds
+
     def edges(self) -> list[Edge]:
         shape = self.analysis.graph.details.shape
         return [

@@ -16,6 +16,9 @@ from tb_structview._views.drawing import draw
 from tb_structview._views.ops import attributes_document, ops_document
 from tb_structview._views.variables import variables_document
 
+# Any other framework that writes a GraphDef only borrows it, so it is named in its place.
+_PLAIN_DIALECTS = ("TensorFlow", "Keras JSON")
+
 
 class GraphDocuments:
     """Builds each document when it is asked for. Only the drawing is kept."""
@@ -36,7 +39,9 @@ class GraphDocuments:
         analysis, table = self.analysis, self.table
         layer_boxes = {entry["name"]: entry["boxes"] for entry in table.layers}
         return {
-            "format": self.format,
+            "format": self.format
+            if analysis.graph.dialect in _PLAIN_DIALECTS
+            else analysis.graph.dialect,
             "op_count": len(analysis.graph),
             "trainable_parameters": analysis.trainable_parameters,
             "boxes": table.boxes,

@@ -59,5 +59,5 @@ def draw(analysis: Analysis, repeats: Sequence[Repeat]) -> Drawing:
         ends = box_of_unit[link.source], box_of_unit[link.target]
         if ends[0] is not ends[1] and (ends not in edges or edges[ends].back):
             edges[ends] = link
-    choose_first_screen(analysis, root, edges)
+    choose_first_screen(root, edges)
     return Drawing(root, boxes, edges, box_of, sorted(set(copies.values())))

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 
 from tb_structview._analysis.results import Analysis
 from tb_structview._graph import LayerForm, LayerKind
-from tb_structview._views.drawing.frame_labels import OWN_WEIGHTS
+from tb_structview._views.drawing.frame_labels import OWN_WEIGHTS, UNUSED_LOOM
 from tb_structview._views.drawing.op_labels import ATTENTION, describe_ops
 from tb_structview._views.drawing.op_tables import CONCATS, SUMS, plain_type
 from tb_structview._views.drawing.parts import DrawnBox
@@ -44,6 +44,8 @@ def describe_contents(analysis: Analysis, root: DrawnBox) -> None:
         forms[box] = _as_attention(analysis, box, held) or held
         if box.kind == "repeat":
             parts = [box.note.removesuffix(OWN_WEIGHTS), box.children[0].subtitle]
+        elif box.note == UNUSED_LOOM:
+            parts = [box.note]
         elif (
             root.is_trained
             and not box.is_trained

@@ -1,16 +1,14 @@
 """Finds the name scopes that hold another call of a model: towers and validation copies."""
 
-import re
 from collections import Counter, defaultdict
 
 from tb_structview._analysis.results import Analysis
 from tb_structview._graph import TOP_LEVEL
+from tb_structview._views.drawing.loom_wiring import is_leftover
 from tb_structview._views.drawing.names import name_scope
 
 # Scopes below this depth are parts of a model rather than copies of one.
 DEEPEST_COPY = 4
-
-_REPLICA = re.compile(r"\breplica_\d+/")
 
 
 def site_copies(analysis: Analysis) -> dict[int, str]:
@@ -21,7 +19,10 @@ def site_copies(analysis: Analysis) -> dict[int, str]:
     folded = {op for repeat in analysis.repeats for step in repeat.steps[1:] for op in step}
     for loom in analysis.looms:
         folded.update(
-            op for blocks in loom.depths[int(loom.used) :] for block in blocks for op in block.ops
+            op
+            for blocks in loom.depths[int(not is_leftover(analysis, loom)) :]
+            for block in blocks
+            for op in block.ops
         )
     uses: Counter[int] = Counter()
     inside: dict[str, list[int]] = defaultdict(list)
@@ -39,27 +40,6 @@ def site_copies(analysis: Analysis) -> dict[int, str]:
         if scope and is_copy and sites[0] not in copies:
             copies.update(dict.fromkeys(sites, scope))
     return copies
-
-
-def replica_stand_ins(analysis: Analysis) -> dict[int, int]:
-    """Maps the ops of a distribution strategy's further replicas onto those of its first."""
-    names, types = analysis.graph.names, analysis.flow.types
-    if not any(_REPLICA.search(names[site.anchor]) for site in analysis.sites):
-        return {}
-    by_name = {names[op]: op for op in analysis.model.ops}
-    stand_ins = {}
-    for name, op in by_name.items():
-        first = by_name.get(_REPLICA.sub("", name), op)
-        if first != op and types[first] == types[op]:
-            stand_ins[op] = first
-    sites, site_of = analysis.sites, analysis.site_of
-    is_mirrored = all(
-        (first_site := site_of.get(stand_ins.get(site.anchor, -1))) is not None
-        and sites[first_site].layer == site.layer
-        for site in sites
-        if _REPLICA.search(names[site.anchor])
-    )
-    return stand_ins if is_mirrored else {}
 
 
 def _call_scope(analysis: Analysis, op: int) -> str:

@@ -12,11 +12,11 @@ class Size(NamedTuple):
 
 
 # In pixels at full size.
-GAP = Size(22, 33)
+GAP = Size(22, 32)
 FRAME_MARGIN = Size(28, 48)
 REPEAT_PAGER_HEIGHT = 14
 # Where edges fork or join they run sideways, and the gap between two rows grows.
-SIDESTEP_HEIGHT = 18
+SIDESTEP_HEIGHT = 10
 CARD_HEIGHT = 46
 CHIP_HEIGHTS = (26, 38)  # Of one line, and of two.
 NARROWEST_CARD = 150
@@ -24,6 +24,7 @@ NARROWEST_CHIP = 90
 WIDEST_TEXT = 230
 LETTER_WIDTH = 6.6
 TEXT_MARGIN = 56
+COUNT_LETTERS = 7  # " · 832 k"
 
 
 class Extents:
@@ -46,7 +47,9 @@ class Extents:
             width = sum(column.width + GAP.width for column in columns) - GAP.width
             height = max((column.height for column in columns), default=0)
             if box.title:
-                width += FRAME_MARGIN.width
+                # Its title and its note lie on either side of the edge that enters it.
+                heading = 2 * _text_width(max(len(box.title), len(box.note) + COUNT_LETTERS))
+                width = max(width, heading) + FRAME_MARGIN.width
                 height += FRAME_MARGIN.height + REPEAT_PAGER_HEIGHT * (box.kind == "repeat")
             self._sizes[box] = Size(width, height)
         return self._sizes[box]
@@ -59,10 +62,14 @@ class Extents:
         return Size(width - GAP.width, height - GAP.height + forks * SIDESTEP_HEIGHT)
 
 
+def _text_width(letters: int) -> float:
+    return min(letters * LETTER_WIDTH, WIDEST_TEXT)
+
+
 def _closed_size(box: DrawnBox) -> Size:
     is_end = box.kind in ("input", "output")
     letters = (sum if is_end else max)((len(box.title), len(box.subtitle)))
-    width = min(letters * LETTER_WIDTH, WIDEST_TEXT) + TEXT_MARGIN
+    width = _text_width(letters) + TEXT_MARGIN
     if is_end or box.kind == "ops":
         return Size(max(width, NARROWEST_CHIP), CHIP_HEIGHTS[bool(box.subtitle) and not is_end])
     return Size(max(width, NARROWEST_CARD), CARD_HEIGHT)

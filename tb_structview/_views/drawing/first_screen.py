@@ -4,12 +4,12 @@ import heapq
 from collections import defaultdict
 from collections.abc import Iterable
 
-from tb_structview._analysis.results import Analysis
 from tb_structview._views.drawing.extent import Extents, Size
+from tb_structview._views.drawing.frame_labels import UNUSED_LOOM
 from tb_structview._views.drawing.parts import DrawnBox, Ends
 
 # The canvas, at the smallest zoom that keeps its text legible.
-SCREEN = Size(1050, 880)
+SCREEN = Size(1050, 840)
 MOST_BOXES = 40
 # Fewer weighted boxes than this tell nothing of a model, so it is opened beyond the screen.
 FEWEST_BOXES = 4
@@ -22,12 +22,12 @@ ROOM_PER_EDGE = Size(14, 20)
 _PARTS, _LAYERS, _ARITHMETIC = range(3)
 
 
-def choose_first_screen(analysis: Analysis, root: DrawnBox, edges: Iterable[Ends]) -> None:
+def choose_first_screen(root: DrawnBox, edges: Iterable[Ends]) -> None:
     for box in root.walk():
         box.open = box is root or (box.kind == "step" and not box.title)
     trained_parts = {box.layers for box in root.walk() if box.is_trained and box.children}
     screen = _Screen(root, edges)
-    queue = _offers(analysis, [root])
+    queue = _offers([root])
     heapq.heapify(queue)
     refused: set[tuple[DrawnBox | None, int]] = set()
     while queue:
@@ -43,8 +43,8 @@ def choose_first_screen(analysis: Analysis, root: DrawnBox, edges: Iterable[Ends
         )
         if stays_closed and not screen.has_one_box():
             continue
-        if screen.try_open(frames):
-            for offer in _offers(analysis, frames):
+        if screen.try_open(frames) or (len(frames) > 1 and screen.try_open([first])):
+            for offer in _offers([frame for frame in frames if frame.open]):
                 heapq.heappush(queue, offer)
         else:
             refused.add((first.parent, dullness))
@@ -53,16 +53,14 @@ def choose_first_screen(analysis: Analysis, root: DrawnBox, edges: Iterable[Ends
             box.open = box.twin.open
 
 
-def _offers(
-    analysis: Analysis, opened: list[DrawnBox]
-) -> list[tuple[tuple[int, ...], list[DrawnBox]]]:
+def _offers(opened: list[DrawnBox]) -> list[tuple[tuple[int, ...], list[DrawnBox]]]:
     """The frames that came on screen, each after its place in the queue.
 
-    Frames that look alike, such as two towers, open together or not at all.
+    Frames that look alike, such as two towers, open together if they can.
     """
     alike: dict[object, list[DrawnBox]] = defaultdict(list)
     for box in (box for frame in opened for box in _shown_inside(frame)):
-        if box.children and not _is_unused(analysis, box):
+        if box.children and box.note != UNUSED_LOOM:
             alike[box.subtitle.removeprefix(box.note), box.parameters].append(box)
     return [
         ((_dullness(box), box.depth, not box.is_trained, -(box.parameters or 0), box.id), frames)
@@ -77,11 +75,6 @@ def _shown_inside(frame: DrawnBox) -> list[DrawnBox]:
         return frame.children
     step = frame.children[0]
     return [step] if step.title else step.children
-
-
-def _is_unused(analysis: Analysis, box: DrawnBox) -> bool:
-    container = box.container
-    return bool(container and box.kind == "loom" and not analysis.looms[container.number].used)
 
 
 def _dullness(frame: DrawnBox) -> int:
@@ -106,7 +99,8 @@ class _Screen:
         self.main_count = _main_count(root.children)
 
     def has_one_box(self) -> bool:
-        return self.main_count < 2
+        """Apart from its ends and a few unweighted ops, the model is a single closed box."""
+        return self.main_count < 2 and self.count <= MOST_BOXES // 3
 
     def try_open(self, frames: list[DrawnBox]) -> bool:
         shown = [box for frame in frames for box in _shown_inside(frame)]
@@ -131,7 +125,7 @@ class _Screen:
         return (
             self.count + more_boxes <= MOST_BOXES
             and spare_edges <= max(MOST_SPARE_EDGES, self.spare_edges)
-            and after.width <= max(SCREEN.width, before.width)
+            and after.width <= SCREEN.width
             and after.height <= max(tallest, before.height)
         )
 

@@ -4,9 +4,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from tb_structview._analysis.results import Analysis, Repeat
+from tb_structview._views.drawing.loom_wiring import is_leftover
 from tb_structview._views.drawing.names import last_part, numbered_prefix, span, stem
 from tb_structview._views.drawing.parts import DrawnBox
 
+UNUSED_LOOM = "unused Loom"
 OWN_WEIGHTS = ", own weights"
 
 _UNTELLING_PARTS = (
@@ -35,7 +37,7 @@ def name_containers(analysis: Analysis, root: DrawnBox, repeats: Sequence[Repeat
         elif box.kind == "loom":
             loom = analysis.looms[number]
             box.title = box.title or _region_title(loom.name) or "loom"
-            box.note = "Fold" if loom.used else "unused Loom"
+            box.note = UNUSED_LOOM if is_leftover(analysis, loom) else "Fold"
         elif box.kind == "branch":
             box.title = analysis.graph.regions[number].name
         elif box.kind in ("loop", "cond"):
@@ -101,11 +103,11 @@ def tell_calls_apart(root: DrawnBox, copies: dict[int, str]) -> None:
             if box.kind == "scope" and box.path:
                 namesakes[box.title, box.path].append(box)
         for frames in (frames for frames in namesakes.values() if len(frames) > 1):
-            are_calls = len({frame.layers for frame in frames}) == 1
+            are_calls = bool(frames[0].layers) and len({frame.layers for frame in frames}) == 1
             for number, frame in enumerate(frames, 1):
                 site = next((box.site for box in frame.walk() if box.site is not None), -1)
                 copy = last_part(copies.get(site, frame.title))
-                if are_calls and copy != last_part(frame.title):
+                if are_calls and copy not in frame.title.split("/"):
                     frame.note = f"as {copy}"
                 else:
                     frame.note = f"{'call' if are_calls else 'part'} {number}"

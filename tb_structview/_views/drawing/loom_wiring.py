@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from tb_structview._analysis.results import Loom, LoomBlock
+from tb_structview._analysis.results import Analysis, Loom, LoomBlock
 from tb_structview._graph import Tensor
 
 
@@ -14,39 +14,39 @@ class Feed(NamedTuple):
     back: bool = False
 
 
-def infer_feeds(loom: Loom, site_of: dict[int, int]) -> dict[int, list[Feed]]:
+def is_leftover(analysis: Analysis, loom: Loom) -> bool:
+    """Where no Loom's results are read, as in an inference graph, they are the model itself."""
+    return not loom.used and any(other.used for other in analysis.looms)
+
+
+def infer_feeds(analysis: Analysis, loom: Loom) -> dict[int, list[Feed]]:
     """What feeds each argument of the Loom's first depth, and each of its results."""
-    wiring = _Wiring(loom, site_of)
+    wiring = _Wiring(analysis, loom)
     feeds: dict[int, list[Feed]] = {}
     for taker, block in enumerate(wiring.blocks):
         found = [wiring.feeds_for(taker, type_shape) for type_shape in block.takes]
         if found and all(feed.back for choices in found for feed in choices):
-            found[0].append(Feed(loom.entries[block.takes[0]]))
+            found[0] += wiring.entry(block.takes[0])
         feeds.update(zip(block.arguments, found, strict=True))
     for result, type_shape in loom.results.items():
         feeds[result] = wiring.feeds_for_result(type_shape)
     return feeds
 
 
-def _in_authors_order(blocks: tuple[LoomBlock, ...]) -> list[LoomBlock] | None:
+def _is_ordered(blocks: tuple[LoomBlock, ...]) -> bool:
     """Fold numbers its blocks as they were composed. A bare Loom keeps no order."""
-    counters = [block.name.rpartition("_")[2] for block in blocks]
-    if not all(map(str.isdecimal, counters)) or len(set(counters)) < len(blocks):
-        return None
-    return [
-        blocks[i] for i in sorted(range(len(blocks)), key=lambda i: (len(counters[i]), counters[i]))
-    ]
+    counters = {block.name.rpartition("_")[2] for block in blocks}
+    return len(counters) == len(blocks) and all(map(str.isdecimal, counters))
 
 
 class _Wiring:
     """Blocks are known by their place in `blocks`."""
 
-    def __init__(self, loom: Loom, site_of: dict[int, int]) -> None:
-        drawn = loom.depths[0] if loom.depths else ()
-        ordered = _in_authors_order(drawn)
+    def __init__(self, analysis: Analysis, loom: Loom) -> None:
         self.loom = loom
-        self.is_ordered = ordered is not None
-        self.blocks = ordered or list(drawn)
+        self.is_leftover = is_leftover(analysis, loom)
+        self.blocks = loom.depths[0] if loom.depths else ()
+        self.is_ordered = _is_ordered(self.blocks)
         self.givers: dict[int, dict[int, Tensor]] = defaultdict(dict)
         self.takers: dict[int, set[int]] = defaultdict(set)
         for index, block in enumerate(self.blocks):
@@ -58,7 +58,7 @@ class _Wiring:
         self.joined = {
             type_shape
             for block in self.blocks
-            if not any(op in site_of for op in block.ops)
+            if not any(op in analysis.site_of for op in block.ops)
             for type_shape in block.takes
             if block.takes.count(type_shape) > 1
         }
@@ -68,11 +68,12 @@ class _Wiring:
     def feeds_for(self, taker: int, type_shape: int) -> list[Feed]:
         givers = self._givers_of(type_shape)
         if not givers:
-            return [Feed(self.loom.entries[type_shape])]
+            return self.entry(type_shape)
         others = [giver for giver in givers if giver != taker]
+        back: list[int] = []
         if not self.is_ordered:
             # Blocks with one signature are alternatives, such as the operators of a calculator.
-            forward, back = [giver for giver in others if not self._alike(giver, taker)], []
+            forward = [giver for giver in others if not self._alike(giver, taker)]
         elif self._is_recursive(type_shape):
             forward, back = self._in_tree(taker, type_shape, others)
         else:
@@ -84,7 +85,11 @@ class _Wiring:
         givers = self._givers_of(type_shape)
         chosen = [giver for giver in givers if giver not in self.read] or list(givers)[-1:]
         feeds = [Feed(givers[giver], len(givers) > 1) for giver in chosen]
-        return feeds or [Feed(self.loom.entries[type_shape])]
+        return feeds or self.entry(type_shape)
+
+    def entry(self, type_shape: int) -> list[Feed]:
+        """Nothing is ever fed to a leftover Loom."""
+        return [] if self.is_leftover else [Feed(self.loom.entries[type_shape])]
 
     def _in_chain(
         self, taker: int, type_shape: int, givers: list[int]

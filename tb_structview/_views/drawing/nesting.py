@@ -96,11 +96,19 @@ def _calls(
     calls = call_numbers(units, uses)
     if not calls:
         return calls
-    in_repeat = {unit for unit, (_, use) in uses.items() if getattr(use, "kind", "") == "repeat"}
-    if in_repeat and any(
-        calls.get(s, calls[unit]) != calls[unit] for unit in units for s in unit.sources
+    crossed = [{calls[source] for source in unit.sources if source in calls} for unit in units]
+    is_sequence = any(found - {calls[unit]} for unit, found in zip(units, crossed, strict=True))
+    if is_sequence and any(
+        isinstance(use, Container) and use.kind == "repeat" for _, use in uses.values()
     ):
         return {}  # The runs and odd steps of one sequence are one call.
+    inner = {places[unit][depth + 1] for unit in layers}
+    if (
+        len(inner) == 1
+        and isinstance(inner.pop(), str)
+        and any(len(found) > 1 for found in crossed)
+    ):
+        return {}  # It is the scope inside that is called twice, and this one joins the results.
     # A container is never divided between calls.
     first_call = {use: calls[unit] for unit, (_, use) in reversed(uses.items())}
     return {unit: first_call.get(holder(unit), calls[unit]) for unit in units}

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from tb_structview._analysis.results import Analysis, Repeat
 from tb_structview._graph import TOP_LEVEL
+from tb_structview._views.drawing.loom_wiring import is_leftover
 from tb_structview._views.drawing.names import Scope, common_scope, last_part, stem
 from tb_structview._views.drawing.op_labels import authors_name
 from tb_structview._views.drawing.op_tables import ACTIVATIONS, HELPER_SCOPES, LANDMARKS, plain_type
@@ -27,7 +28,11 @@ def assign_places(
     homes = _container_scopes(chains, scoping.scopes)
     # A leftover Loom stays out of the frames of the model that is in use.
     homes.update(
-        {Container("loom", i): () for i, loom in enumerate(analysis.looms) if not loom.used}
+        {
+            Container("loom", i): ()
+            for i, loom in enumerate(analysis.looms)
+            if is_leftover(analysis, loom)
+        }
     )
     ways: dict[tuple[Chain, Scope], Place] = {}
     frames: dict[Unit, Place] = {}

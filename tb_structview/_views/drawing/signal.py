@@ -5,7 +5,6 @@ from collections.abc import Iterable
 
 from tb_structview._analysis.results import Analysis, ModelInput, Role
 from tb_structview._graph import TOP_LEVEL
-from tb_structview._views.drawing.copies import replica_stand_ins
 from tb_structview._views.drawing.loom_wiring import Feed, infer_feeds
 from tb_structview._views.drawing.names import last_part
 from tb_structview._views.drawing.op_tables import MOVERS, SHAPE_READERS, plain_type
@@ -26,8 +25,8 @@ class Signal:
         self.settings = _settings(analysis)
         self.input_ops = {entry.tensor.op for entry in analysis.model.inputs}
         self.loom_feeds: dict[int, list[Feed]] = {}
-        # Only the first replica, and an unrolled Loom's first depth, are drawn: for all the others.
-        self.stand_ins = replica_stand_ins(analysis)
+        # An unrolled Loom is drawn at its first depth. This maps the ops of the others onto it.
+        self.stand_ins: dict[int, int] = {}
         self._block_ops: set[int] = set()
         self._undrawn: set[int] = set()
         self._read_looms()
@@ -80,7 +79,7 @@ class Signal:
     def _read_looms(self) -> None:
         analysis = self.analysis
         for loom in analysis.looms:
-            self.loom_feeds.update(infer_feeds(loom, analysis.site_of))
+            self.loom_feeds.update(infer_feeds(analysis, loom))
             self._undrawn.update(entry.op for entry in loom.entries)
             for blocks in loom.depths[1:]:
                 for block, drawn in zip(blocks, loom.depths[0], strict=False):
@@ -101,9 +100,7 @@ class Signal:
         layers = (analysis.site_of.keys() - self.stand_ins.keys()) | self.loom_feeds.keys()
         after_layers = self._spread(layers, allowed)
         inputs = {entry.tensor.op for entry in analysis.model.inputs if entry not in self.settings}
-        carriers = after_layers | self._spread(
-            inputs - self.stand_ins.keys(), allowed - after_layers
-        )
+        carriers = after_layers | self._spread(inputs, allowed - after_layers)
         # A graph of constants alone is still drawn.
         return after_layers, carriers or {
             op for op in allowed if analysis.flow.inputs[op]
@@ -120,7 +117,7 @@ class Signal:
                 reader_type = flow.types[reader]
                 if reader_type == "LoopVariable" and op not in flow.inputs[reader][:2]:
                     continue
-                if plain_type(reader_type) not in SHAPE_READERS:
+                if plain_type(reader_type) not in SHAPE_READERS or not self.analysis.sites:
                     reached.add(reader)
                     stack.append(reader)
         return reached

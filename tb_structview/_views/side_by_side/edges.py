@@ -19,8 +19,8 @@ class _Side:
             self.edges[ends] = edge
             self.folded[ends] = slot_of[source.original()], slot_of[target.original()]
         self.folded_ends = set(self.folded.values())
-        self.into_new = {source for source, target in self.edges if not _is_paired(target)}
-        self.out_of_new = {target for source, target in self.edges if not _is_paired(source)}
+        self.into_new = {source for source, target in self.folded_ends if not _is_paired(target)}
+        self.out_of_new = {target for source, target in self.folded_ends if not _is_paired(source)}
 
     def lacks(self, folded: Ends) -> bool:
         """It has no such edge, in any step, nor a detour through boxes that it alone has."""

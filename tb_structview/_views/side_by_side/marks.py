@@ -24,7 +24,9 @@ def _touched_boxes(
     change: Change, table: BoxTable, ops: Sequence[int], layers: Sequence[str]
 ) -> set[DrawnBox]:
     drawing = table.drawing
-    ids = {table.box_of(op) for op in ops}
+    bounded = {loop for op in ops if (loop := table.loop_bounds.get(op))}
+    ids = {table.box_of(op) for op in ops if op not in table.loop_bounds}
+    ids.update(loop.id for loop in bounded)
     if not ids and change.part == "model":
         ids = {box for entry in table.layers if entry["name"] in layers for box in entry["boxes"]}
     boxes = {drawing.boxes[index] for index in ids if index < len(drawing.boxes)}
@@ -34,7 +36,9 @@ def _touched_boxes(
 
 
 def _repeating_frame(box: DrawnBox) -> DrawnBox:
-    frames = [frame for frame in box.ancestors() if frame.kind in ("repeat", "loop")]
+    frames = [
+        frame for frame in (box, *box.ancestors()) if frame.kind in ("repeat", "loop", "loom")
+    ]
     return (frames[0] if frames else box).original()
 
 

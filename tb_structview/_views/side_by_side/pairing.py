@@ -12,6 +12,8 @@ Pairs: TypeAlias = dict[DrawnBox, DrawnBox]
 # Of the paired boxes in two frames, the share that both must hold for the frames to be paired.
 LEAST_OVERLAP = 0.3
 
+_REGION_KINDS = {"loop", "cond", "branch"}
+
 
 def pair_boxes(a: Drawing, b: Drawing, op_pairs: dict[int, int]) -> Pairs:
     """From A's boxes to B's. Steps are paired by position, since only the first is shown."""
@@ -19,12 +21,27 @@ def pair_boxes(a: Drawing, b: Drawing, op_pairs: dict[int, int]) -> Pairs:
     _pair_ends(a, b, pairs)
     pairs.update(_pair_frames(pairs))
     _pair_by_neighbours(a, b, pairs)
+    _part_strays(pairs)
     later = {(box.original(), at): box for box, at in _positions(b).items() if box.twin}
     for box, at in _positions(a).items():
         first = pairs.get(box.original()) if box.twin else None
         if first and (first, at) in later:
             pairs[box] = later.pop((first, at))
     return pairs
+
+
+def _part_strays(pairs: Pairs) -> None:
+    """A pair shares one place, which would draw one of its boxes in a loop that it is not in."""
+    partners = pairs | {theirs: mine for mine, theirs in pairs.items()}
+
+    def region(box: DrawnBox) -> DrawnBox | None:
+        paired = (frame for frame in box.ancestors() if frame in partners)
+        return next((f for f in paired if {f.kind, partners[f].kind} <= _REGION_KINDS), None)
+
+    for mine, theirs in sorted(pairs.items(), key=lambda pair: pair[0].depth):
+        around, other = region(mine), region(theirs)
+        if mine is not theirs and (around and partners[around]) is not other:
+            del pairs[mine], partners[mine], partners[theirs]
 
 
 def _positions(drawing: Drawing) -> dict[DrawnBox, tuple[int, ...]]:
