@@ -1,6 +1,6 @@
 """A comparison in one line, for lists of runs."""
 
-from tb_structview._compare.results import Comparison
+from tb_structview._compare.results import Change, Comparison
 from tb_structview._wording import counted
 
 # Changes are added while the line stays this short; the first is always given.
@@ -16,9 +16,15 @@ def headline(comparison: Comparison) -> str:
         messages = [change.message for change in comparison.changes]
         return f"same model; {_joined(messages)}" if messages else "same model"
     changes = [change for change in comparison.changes if change.part == "model"]
-    # The line may hold only the first, so that is the one that touches the most layers.
-    changes.sort(key=lambda change: -len(change.layers_a) - len(change.layers_b))
+    changes.sort(key=_weight)
     return _joined([change.message for change in changes])
+
+
+def _weight(change: Change) -> tuple[bool, bool]:
+    """The line may hold only the first change: new layers lead, and ops between layers trail."""
+    return not (change.kind == "added" and change.layers_b), not (
+        change.layers_a or change.layers_b
+    )
 
 
 def _joined(messages: list[str]) -> str:

@@ -4,10 +4,10 @@ from collections import Counter, deque
 from collections.abc import Container, Iterable, Iterator
 from functools import cached_property
 
-from tb_structview._analysis.results import Analysis, Layer, Repeat, Site
+from tb_structview._analysis.results import Analysis, Layer, Loop, Repeat, Site
 from tb_structview._compare.canonical import canonical
-from tb_structview._compare.form import WEIGHT, Edge
-from tb_structview._graph import Shape
+from tb_structview._compare.canonical.form import WEIGHT, Edge
+from tb_structview._graph import TOP_LEVEL, Shape
 
 # How many nodes a search for a nearby layer may visit, so that many edits stay cheap to place.
 _NEARBY = 2000
@@ -18,6 +18,7 @@ class Side:
         self.analysis = analysis
         self.canonical = canonical(analysis)
         self.form = self.canonical.form
+        self.loops = {loop.region: loop for loop in analysis.loops}
 
     def type(self, node: int) -> str:
         return self.form.labels[node].type
@@ -43,6 +44,10 @@ class Side:
     def site(self, node: int) -> Site | None:
         index = self.analysis.site_of.get(self.form.ops[node])
         return None if index is None else self.analysis.sites[index]
+
+    def loop(self, node: int) -> Loop | None:
+        """The loop that the node lies directly in."""
+        return self.loops.get(self.analysis.graph.region_of.get(self.form.ops[node], TOP_LEVEL))
 
     def is_anchor(self, node: int) -> bool:
         site = self.site(node)

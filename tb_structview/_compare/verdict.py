@@ -4,15 +4,14 @@ from dataclasses import replace
 
 from tb_structview._analysis.op_tables import PYTHON_CALLS
 from tb_structview._analysis.results import Analysis
-from tb_structview._compare import lineup
-from tb_structview._compare.alignment import Alignment
 from tb_structview._compare.canonical import is_isomorphism
-from tb_structview._compare.changes import model_changes
-from tb_structview._compare.layer_wording import summary
+from tb_structview._compare.changes import lineup, model_changes
+from tb_structview._compare.changes.layer_wording import summary
+from tb_structview._compare.changes.surroundings import outside_changes
 from tb_structview._compare.matching import match_nodes
+from tb_structview._compare.matching.alignment import Alignment
 from tb_structview._compare.results import Change, Comparison, Verdict
 from tb_structview._compare.side import Side
-from tb_structview._compare.surroundings import outside_changes
 from tb_structview._graph import OpGraph
 
 _PYTHON_CAVEAT = "The model calls Python code that the file does not hold, so is not compared."
@@ -24,7 +23,8 @@ _UNDECIDED = (
 # keeps a share of the smaller one's weights, or the same wiring with other widths.
 _MAX_CHANGES_OF_UNRELATED = 2
 _MIN_WEIGHTS_KEPT = 0.25
-_MIN_NODES_PAIRED = 0.6
+_MIN_OF_SMALLER_PAIRED = 0.9
+_MIN_OF_LARGER_PAIRED = 0.6
 
 
 def compare(a: Analysis, b: Analysis) -> Comparison:
@@ -50,7 +50,9 @@ def _not_the_same(alignment: Alignment) -> Comparison:
     if (tied_alike or exhausted) and sorted(alignment.a.form.keys) == sorted(alignment.b.form.keys):
         return replace(_comparison("undecided", alignment, []), reason=_UNDECIDED)
     changes = model_changes(alignment)
-    if len(changes) > _MAX_CHANGES_OF_UNRELATED and not _are_related(alignment):
+    layer_counts = [len(side.analysis.layers) for side in (alignment.a, alignment.b)]
+    all_replaced = not alignment.layer_pairs and min(layer_counts) > 1
+    if all_replaced or (len(changes) > _MAX_CHANGES_OF_UNRELATED and not _are_related(alignment)):
         return _unrelated(alignment)
     return _comparison("different", alignment, changes)
 
@@ -63,7 +65,8 @@ def _are_related(alignment: Alignment) -> bool:
     )
     if weights and kept >= _MIN_WEIGHTS_KEPT * weights:
         return True
-    return len(pairs) >= _MIN_NODES_PAIRED * max(len(a.form), len(b.form))
+    smaller, larger = sorted((len(a.form), len(b.form)))
+    return len(pairs) >= min(_MIN_OF_SMALLER_PAIRED * smaller, _MIN_OF_LARGER_PAIRED * larger)
 
 
 def _unrelated(alignment: Alignment) -> Comparison:

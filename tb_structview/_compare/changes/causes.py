@@ -4,12 +4,16 @@ from collections.abc import Hashable, Iterator, Mapping
 from fractions import Fraction
 
 from tb_structview._compare import op_tables
-from tb_structview._compare.alignment import Alignment
-from tb_structview._compare.edits import Aspect, Edit
-from tb_structview._compare.field_wording import edited_forms, is_chosen_size, is_only_less_known
-from tb_structview._compare.fields import FieldKind
-from tb_structview._compare.layer_wording import step_counts
-from tb_structview._compare.phrases import Wording
+from tb_structview._compare.changes.edits import Aspect, Edit
+from tb_structview._compare.changes.field_wording import (
+    edited_forms,
+    is_chosen_size,
+    is_only_less_known,
+)
+from tb_structview._compare.changes.fields import FieldKind
+from tb_structview._compare.changes.layer_wording import step_counts
+from tb_structview._compare.changes.phrases import Wording
+from tb_structview._compare.matching.alignment import Alignment
 from tb_structview._compare.side import Side
 
 
@@ -161,7 +165,7 @@ def _add_loom_routing(alignment: Alignment, edits: list[Edit], parents: dict[Edi
     """A Loom has a state for each shape, so a new width adds, removes or merges states."""
     if not (alignment.a.analysis.looms and alignment.b.analysis.looms):
         return
-    routing = [edit for edit in edits if is_loom_routing(alignment, edit)]
+    routing = dict.fromkeys(edit for edit in edits if is_loom_routing(alignment, edit))
     causes = [edit for edit in edits if edit not in parents and edit not in routing]
     if causes:
         cause = next((edit for edit in causes if edit.aspect is Aspect.SIZE), causes[0])

@@ -9,8 +9,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from tb_structview._compare.form import SLOT, Edge, Form
-from tb_structview._compare.literals import digest_of
+from tb_structview._compare.canonical.form import SLOT, Edge, Form
+from tb_structview._compare.canonical.literals import digest_of
 
 _PRIME = 2**61 - 1
 _MULTIPLIER = 0x1B873593CC9E2D51

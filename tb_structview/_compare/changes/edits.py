@@ -10,12 +10,11 @@ from dataclasses import dataclass, field
 from enum import Enum
 from itertools import zip_longest
 
-from tb_structview._analysis.results import Loop
 from tb_structview._compare import op_tables
-from tb_structview._compare.alignment import Alignment
-from tb_structview._compare.fields import Field, FieldKind, differing_fields
-from tb_structview._compare.form import SLOT, Edge
-from tb_structview._compare.matching import same_operands
+from tb_structview._compare.canonical.form import SLOT, Edge
+from tb_structview._compare.changes.fields import Field, FieldKind, differing_fields
+from tb_structview._compare.matching.alignment import Alignment
+from tb_structview._compare.matching.pairs import same_operands
 from tb_structview._compare.side import Side
 
 
@@ -61,11 +60,6 @@ def find_edits(alignment: Alignment) -> list[Edit]:
     return _EditFinder(alignment).edits()
 
 
-def enclosing_loop(side: Side, node: int) -> Loop | None:
-    region = side.analysis.graph.region_of.get(side.form.ops[node])
-    return next((loop for loop in side.analysis.loops if loop.region == region), None)
-
-
 class _EditFinder:
     def __init__(self, alignment: Alignment) -> None:
         self.alignment = alignment
@@ -84,6 +78,7 @@ class _EditFinder:
             self._compare_pair(node, self.pairs[node])
         self._join_wiring(self.a, "a", {node: node for node in self.pairs})
         self._join_wiring(self.b, "b", self.alignment.reverse)
+        self._join_endings()
         self._join_inner_wiring()
         self._join_fields()
         self._compare_outputs()
@@ -145,7 +140,7 @@ class _EditFinder:
 
     def _field_aspect(self, node: int, found: Field) -> Aspect:
         if found.numbers:
-            mine, theirs = enclosing_loop(self.a, node), enclosing_loop(self.b, self.pairs[node])
+            mine, theirs = self.a.loop(node), self.b.loop(self.pairs[node])
             if mine and theirs and (mine.trips, theirs.trips) in found.numbers:
                 self.groups.join((Aspect.BOUND, node), ("loop", mine.region))
                 return Aspect.BOUND
@@ -180,6 +175,21 @@ class _EditFinder:
             layer = side.layer_of.get(node)
             if node not in in_a and layer is not None and layer not in paired_layers:
                 self.groups.join((name, node), (name, "layer", layer))
+
+    def _join_endings(self) -> None:
+        """Joins an ending that went with one that came in its place; no reader ties them."""
+        read = {self.groups.root(member) for member in self.paired}
+        endings: dict[int, list[tuple[str, int]]] = defaultdict(list)
+        for name, side, nodes in (("a", self.a, self.removed), ("b", self.b, self.added)):
+            for node in nodes:
+                if self.groups.root((name, node)) not in read:
+                    for _, at in side.form.operands[node]:
+                        source = at if name == "a" else self.alignment.reverse.get(at, -1)
+                        endings[source].append((name, node))
+        for source, members in endings.items():
+            if source in self.pairs and members[0][0] != members[-1][0]:
+                for member in members:
+                    self.groups.join(member, members[0])
 
     def _join_inner_wiring(self) -> None:
         """Joins the ops of a layer that now read other ops of that layer, in all of its sites."""

@@ -9,8 +9,9 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
 from tb_structview._analysis.results import Analysis, ModelInput
-from tb_structview._compare import literals, op_tables
-from tb_structview._compare.literals import Literal
+from tb_structview._compare import op_tables
+from tb_structview._compare.canonical import literals
+from tb_structview._compare.canonical.literals import Literal
 from tb_structview._graph import TOP_LEVEL, Attribute, Shape
 
 INPUT = "<input>"

@@ -5,11 +5,10 @@ from collections.abc import Sequence
 
 from tb_structview._analysis.results import Site
 from tb_structview._compare import op_tables
-from tb_structview._compare.alignment import Alignment
-from tb_structview._compare.edits import Aspect, Edit, is_rewired_inside
-from tb_structview._compare.field_wording import form_change
-from tb_structview._compare.form import SLOT
-from tb_structview._compare.phrases import (
+from tb_structview._compare.canonical.form import SLOT
+from tb_structview._compare.changes.edits import Aspect, Edit, is_rewired_inside
+from tb_structview._compare.changes.field_wording import form_change
+from tb_structview._compare.changes.phrases import (
     Wording,
     block_title,
     landmark,
@@ -20,6 +19,7 @@ from tb_structview._compare.phrases import (
     scope_names,
     value_title,
 )
+from tb_structview._compare.matching.alignment import Alignment
 from tb_structview._compare.side import Side
 
 # A skip connection may come with a few ops of its own, such as padding or a scale.

@@ -4,8 +4,8 @@ from collections.abc import Hashable, Iterator, Sequence
 from difflib import SequenceMatcher
 
 from tb_structview._analysis.results import Analysis, Layer
-from tb_structview._compare.field_wording import form_change
-from tb_structview._compare.matching import one_to_one
+from tb_structview._compare.changes.field_wording import form_change
+from tb_structview._compare.matching.pairs import one_to_one
 from tb_structview._compare.results import Change
 from tb_structview._graph import LayerForm
 

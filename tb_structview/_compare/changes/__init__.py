@@ -4,16 +4,20 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 
-from tb_structview._compare.alignment import Alignment
-from tb_structview._compare.causes import find_causes, is_loom_routing
-from tb_structview._compare.edits import Aspect, Edit, find_edits
-from tb_structview._compare.field_wording import word_fields
-from tb_structview._compare.form import SLOT
-from tb_structview._compare.layer_wording import name_shared_layers, split_by_layers, word_layers
-from tb_structview._compare.phrases import Wording
+from tb_structview._compare.canonical.form import SLOT
+from tb_structview._compare.changes.causes import find_causes, is_loom_routing
+from tb_structview._compare.changes.edits import Aspect, Edit, find_edits
+from tb_structview._compare.changes.field_wording import word_fields
+from tb_structview._compare.changes.layer_wording import (
+    name_shared_layers,
+    split_by_layers,
+    word_layers,
+)
+from tb_structview._compare.changes.phrases import Wording
+from tb_structview._compare.changes.wiring_wording import word_wiring
+from tb_structview._compare.matching.alignment import Alignment
 from tb_structview._compare.results import Change, Difference
 from tb_structview._compare.side import Side
-from tb_structview._compare.wiring_wording import word_wiring
 
 # Past these nobody reads on, and a change's ops still hold everything.
 _MAX_CONSEQUENCES = 12

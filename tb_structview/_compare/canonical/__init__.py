@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from tb_structview._analysis.results import Analysis
-from tb_structview._compare.form import Form, build_form
-from tb_structview._compare.literals import digest_of
-from tb_structview._compare.ordering import Ordering, order_nodes
+from tb_structview._compare.canonical.form import Form, build_form
+from tb_structview._compare.canonical.literals import digest_of
+from tb_structview._compare.canonical.ordering import Ordering, order_nodes
 
 # Users store fingerprints. Raise this whenever the same file would get another one.
 _SCHEME = "sv1"

@@ -1,160 +1,20 @@
-"""Pairs the nodes of two models that differ, so that what is left over is the edit.
+"""One attempt to pair the nodes of two models.
 
 Pairs are anchored where a node's ancestry, descent or neighbourhood is unique on both sides, and
 spread from there along edges, by the strictest rule that applies. Weights are paired last, by
-their users. Names may mislead (an inserted layer shifts every automatic number), so the search
-runs with them and without, and the result with fewer differences wins.
+their users.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from tb_structview._compare import op_tables
-from tb_structview._compare.form import INPUT, SLOT, Edge, Label
-from tb_structview._compare.homes import Homes
-from tb_structview._compare.names import shared_names
-from tb_structview._compare.side import Side
+from tb_structview._compare.matching.homes import Homes
+from tb_structview._compare.matching.nodes import MatchNodes
+from tb_structview._compare.matching.pairs import UNPAIRED, one_to_one
 
-UNPAIRED = -1
-# The differences that one changed setting or width makes. No match can do much better.
-_ONE_EDIT = 4
-# The match without names wins if it leaves less than this share of the differences. After a small
-# edit any gain will do, if layers of one name differ: that is how shifted numbers show.
-_BLIND_SHARE = 0.4
-_SMALL_EDIT = 60
-_TORN_LAYER = 2  # The cost of matching one layer with parts of two.
 _NEIGHBOURHOOD_RADII = (3, 2, 1)
-
-
-def match_nodes(a: Side, b: Side) -> dict[int, int]:
-    if a.canonical.fingerprint > b.canonical.fingerprint:
-        # One fixed direction, so that swapping the sides mirrors the result.
-        return {first: second for second, first in match_nodes(b, a).items()}
-    numbers: dict[Hashable, int] = defaultdict(lambda: len(numbers))
-    sides = _Nodes(a, numbers), _Nodes(b, numbers)
-    names = shared_names(_weight_names(a), _weight_names(b))
-    input_names = shared_names(_input_names(a), _input_names(b))
-    for side, weights, inputs in zip(sides, names, input_names, strict=True):
-        side.learn_names({**weights, **inputs}, numbers)
-    homes = Homes(a, b)
-    if not (names[0] or input_names[0]):
-        return _Matcher(*sides).run()
-    named = _Matcher(*sides, homes).run()
-    differing, cost = _differences(*sides, named)
-    if cost <= _ONE_EDIT:
-        return named
-    blind = _Matcher(*sides).run()
-    blind_cost = _differences(*sides, blind)[1]
-    if not homes.differ and blind_cost > _ONE_EDIT:
-        return named  # Numbers cannot have shifted, and authors seldom trade names.
-    doubted = homes.differ and any(homes.is_namesake(layer) for layer in a.layers(differing))
-    share = 1 if doubted and blind_cost <= _SMALL_EDIT else _BLIND_SHARE
-    return blind if blind_cost < share * cost else named
-
-
-def _weight_names(side: Side) -> dict[int, str]:
-    variables = side.analysis.graph.variables
-    return {
-        node: f"{variables[op].name}:{variables[op].partition}"
-        for node, op in enumerate(side.form.ops)
-        if op in variables
-    }
-
-
-def _input_names(side: Side) -> dict[int, str]:
-    return {node: model_input.name for node, model_input in side.form.inputs.items()}
-
-
-def _differences(a: "_Nodes", b: "_Nodes", pairs: dict[int, int]) -> tuple[list[int], int]:
-    """The nodes of A that are unpaired, changed or rewired, and a count for both sides."""
-    first, second = a.side.form, b.side.form
-    differing = [node for node in range(len(first)) if node not in pairs]
-    for node, partner in pairs.items():
-        if first.keys[node] != second.keys[partner] or a.strict[node] != b.strict[partner]:
-            differing.append(node)
-        if not same_operands(first.operands[node], second.operands[partner], pairs):
-            differing.append(node)
-    mine, theirs = a.side.layer_of, b.side.layer_of
-    links = {(mine[x], theirs[y]) for x, y in pairs.items() if x in mine and y in theirs}
-    torn = 2 * len(links) - len({x for x, _ in links}) - len({y for _, y in links})
-    return differing, len(differing) + len(second) - len(pairs) + _TORN_LAYER * torn
-
-
-def same_operands(mine: list[Edge], theirs: list[Edge], pairs: dict[int, int]) -> bool:
-    mapped = [(tag, pairs.get(source, UNPAIRED)) for tag, source in mine]
-    return mapped == theirs or sorted(mapped) == sorted(theirs)
-
-
-class _Nodes:
-    """One side's graph for matching: weights are part of their users' labels, which are numbers."""
-
-    def __init__(self, side: Side, numbers: dict[Hashable, int]) -> None:
-        self.side, form = side, side.form
-        self.weights = [node for node in range(len(form)) if side.is_weight(node)]
-        is_weight = set(self.weights)
-        self.nodes = [node for node in range(len(form)) if node not in is_weight]
-        self.operands, self.users = list(form.operands), form.users
-        self.weight_operands: dict[int, list[Edge]] = defaultdict(list)
-        for weight in self.weights:
-            for tag, user in form.users[weight]:
-                self.weight_operands[user].append((tag, weight))
-        loose = dict(zip(form.keys, form.labels, strict=True))
-        number = {key: numbers[_loose_label(label)] for key, label in loose.items()}
-        self.plain = [number[key] for key in form.keys]
-        self.kinds = [numbers[label.type] for label in form.labels]
-        for user, edges in self.weight_operands.items():
-            edges.sort(key=lambda edge: (edge[0], form.keys[edge[1]]))
-            self.operands[user] = [e for e in form.operands[user] if e[1] not in is_weight]
-            shapes = [(tag, self.plain[weight]) for tag, weight in edges]
-            self.plain[user] = numbers[self.plain[user], tuple(shapes)]
-            self.kinds[user] = numbers[self.kinds[user], "weighted"]
-        self.strict = list(self.plain)
-        for node in side.layer_of:
-            # A layer is matched whole, not as the front of one layer and the end of the next.
-            if (site := side.site(node)) and site.form.activation:
-                self.strict[node] = numbers[self.plain[node], site.form.activation]
-        self.names: dict[int, str] = {}
-        self.named = list(self.strict)
-        self._cut_back_edges()
-
-    def _cut_back_edges(self) -> None:
-        self.earlier, self.later = list(self.operands), list(self.users)
-        for node, label in enumerate(self.side.form.labels):
-            if label.type == "LoopVariable":
-                self.earlier[node] = [edge for edge in self.operands[node] if edge[0] < SLOT]
-                for tag, source in self.operands[node]:
-                    if tag >= SLOT:
-                        self.later[source] = [e for e in self.later[source] if e != (tag, node)]
-
-    def learn_names(self, names: dict[int, str], numbers: dict[Hashable, int]) -> None:
-        """An op that reads a named weight is known by that name, whatever its size or settings."""
-        self.names, layer_of = names, self.side.layer_of
-        layer_names: dict[int, str] = {}
-        for weight in self.weights:
-            if weight in names and weight in layer_of:
-                layer_names[layer_of[weight]] = names[weight].rpartition("/")[0]
-        for node in self.nodes:
-            known = [names[w] for _, w in self.weight_operands.get(node, ()) if w in names]
-            if node in names:
-                self.named[node] = numbers[INPUT, names[node]]
-            elif known:
-                self.named[node] = numbers[self.kinds[node], min(known)]
-            elif layer_of.get(node) in layer_names:
-                self.named[node] = numbers[self.plain[node], "in", layer_names[layer_of[node]]]
-
-
-def _loose_label(label: Label) -> str:
-    """Leaves out the sizes that follow from other edits, so that they do not stop a match."""
-    attributes = [item for item in label.attributes if item[0] not in op_tables.COUNT_ATTRIBUTES]
-    shapes = () if label.type == INPUT else label.shapes
-    constants = [
-        (slot, value.values if value.values and len(value.values) == 1 else value)
-        for slot, value in label.constants
-        if slot != op_tables.SHAPE_OPERAND.get(label.type)
-    ]
-    return repr((label.type, attributes, constants, shapes))
-
 
 Labels = tuple[Sequence[int], Sequence[int]]
 
@@ -168,10 +28,10 @@ class _Rule(NamedTuple):
     in_order: bool = False  # Also pair several equal neighbours, first with first.
 
 
-class _Matcher:
+class Matcher:
     """Goes by names too if it is given `homes`."""
 
-    def __init__(self, a: _Nodes, b: _Nodes, homes: Homes | None = None) -> None:
+    def __init__(self, a: MatchNodes, b: MatchNodes, homes: Homes | None = None) -> None:
         self.sides, self.homes = (a, b), homes
         self.partners = [UNPAIRED] * len(a.plain), [UNPAIRED] * len(b.plain)
         self.left = [a.nodes, b.nodes]
@@ -260,7 +120,7 @@ class _Matcher:
         return [(by_side[0][radius], by_side[1][radius]) for radius in _NEIGHBOURHOOD_RADII]
 
     def _pair_unique(
-        self, colours: Labels, eligible: Callable[[_Nodes, int], bool] | None = None
+        self, colours: Labels, eligible: Callable[[MatchNodes, int], bool] | None = None
     ) -> None:
         holders: tuple[dict[int, int], dict[int, int]] = ({}, {})
         for index, found in enumerate(holders):
@@ -358,7 +218,7 @@ def _both_ways(labels: Labels | None, by_slot: bool = True, in_order: bool = Fal
     return [_Rule(labels, upward, by_slot, in_order) for upward in (True, False)]
 
 
-def _pair_weights(a: _Nodes, b: _Nodes, pairs: dict[int, int]) -> dict[int, int]:
+def _pair_weights(a: MatchNodes, b: MatchNodes, pairs: dict[int, int]) -> dict[int, int]:
     """By their paired users; among equals, as when sharing ends, by name and then first use."""
     votes: Counter[tuple[int, int]] = Counter()
     for node in sorted(a.weight_operands.keys() & pairs.keys()):
@@ -378,14 +238,3 @@ def _pair_weights(a: _Nodes, b: _Nodes, pairs: dict[int, int]) -> dict[int, int]
         if weight in a.names and (key := (a.names[weight], a.plain[weight])) in by_name
     ]
     return one_to_one([*ranked, *namesakes])
-
-
-def one_to_one(candidates: Iterable[tuple[int, int]]) -> dict[int, int]:
-    """Takes each pair in turn unless one of its ends is taken."""
-    pairs: dict[int, int] = {}
-    taken: set[int] = set()
-    for first, second in candidates:
-        if first not in pairs and second not in taken:
-            pairs[first] = second
-            taken.add(second)
-    return pairs

@@ -2,9 +2,9 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 
-from tb_structview._compare.alignment import Alignment
-from tb_structview._compare.edits import Edit
-from tb_structview._compare.phrases import Wording, listed, ops_title, scope_names
+from tb_structview._compare.changes.edits import Edit
+from tb_structview._compare.changes.phrases import Wording, listed, ops_title, scope_names
+from tb_structview._compare.matching.alignment import Alignment
 from tb_structview._compare.side import Side
 from tb_structview._wording import counted, short_count
 
@@ -23,8 +23,11 @@ def split_by_layers(alignment: Alignment, edit: Edit) -> list[Edit]:
                 (part.added if index else part.removed).append(node)
     if len(parts) < 2 or (parts.keys() == {"added", "removed"} and _is_swap(alignment, parts)):
         return [edit]
-    max(parts.values(), key=lambda part: len(part.removed)).removed.extend(rest[0])
-    max(parts.values(), key=lambda part: len(part.added)).added.extend(rest[1])
+    # The ops between layers go with the largest part on their side.
+    on_a = max(parts.values(), key=lambda part: (len(part.removed), part.removed, part.added))
+    on_b = max(parts.values(), key=lambda part: (len(part.added), part.added, part.removed))
+    on_a.removed.extend(rest[0])
+    on_b.added.extend(rest[1])
     return list(parts.values())
 
 
@@ -202,7 +205,7 @@ def _steps(alignment: Alignment, edit: Edit) -> Wording | None:
 def _in_loop(side: Side, layer: int) -> bool:
     analysis = side.analysis
     anchor = analysis.sites[side.layer(layer).sites[0]].anchor
-    return analysis.graph.region_of.get(anchor) in {loop.region for loop in analysis.loops}
+    return analysis.graph.region_of.get(anchor) in side.loops
 
 
 def step_counts(alignment: Alignment, layer: int, other: int) -> tuple[int, int]:

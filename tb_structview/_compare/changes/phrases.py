@@ -3,13 +3,15 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 
 from tb_structview._compare import op_tables
-from tb_structview._compare.form import INPUT
+from tb_structview._compare.canonical.form import INPUT
 from tb_structview._compare.side import Side
 from tb_structview._wording import counted
 
 _MAX_LISTED = 3
+_LANDMARK_DISTANCE = 100  # In nodes. A layer farther off than this does not place an op.
 _NAME_NUMBER = re.compile(r"\d+(?=[/.])")  # The 3 of "block_3/up".
 
 
@@ -98,13 +100,14 @@ def position(side: Side, nodes: Sequence[int]) -> tuple[str, str]:
     """Where some ops lie: ("after", "conv2"), by the last of the layers that feed them."""
     own, every_layer = set(nodes), range(len(side.analysis.layers))
     sources = [at for node in nodes for _, at in side.form.operands[node] if at not in own]
-    above = [at for at in side.upstream(sources, every_layer) if at not in own]
+    reach = 2 * len(nodes) + len(sources) + _LANDMARK_DISTANCE
+    above = [at for at in islice(side.upstream(sources, every_layer), reach) if at not in own]
     feeders = [at for at in above if at in side.layer_of and not side.is_weight(at)]
     if not feeders and not side.analysis.looms:
         feeders = [at for at in above if at in side.form.inputs]
     if feeders:
         return "after", landmark(side, max(feeders))
-    for node in side.downstream(nodes):
+    for node in islice(side.downstream(nodes), reach):
         if node not in own and node in side.layer_of:
             return "before", landmark(side, node)
     scope = side.name(nodes[0]).split("/")[-2:-1]

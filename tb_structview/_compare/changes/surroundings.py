@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from tb_structview._analysis.results import Analysis, Role
-from tb_structview._compare.alignment import Alignment
+from tb_structview._compare.changes.phrases import listed, scope_names
+from tb_structview._compare.matching.alignment import Alignment
 from tb_structview._compare.op_tables import NEUTRAL
-from tb_structview._compare.phrases import listed, scope_names
 from tb_structview._compare.results import Change, Difference, Part
 from tb_structview._compare.side import Side
 from tb_structview._graph import VariableRole

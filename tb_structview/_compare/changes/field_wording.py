@@ -3,10 +3,9 @@
 from itertools import islice
 
 from tb_structview._compare import op_tables
-from tb_structview._compare.alignment import Alignment
-from tb_structview._compare.edits import Aspect, Edit, enclosing_loop, result_ports
-from tb_structview._compare.fields import Field, FieldKind
-from tb_structview._compare.phrases import (
+from tb_structview._compare.changes.edits import Aspect, Edit, result_ports
+from tb_structview._compare.changes.fields import Field, FieldKind
+from tb_structview._compare.changes.phrases import (
     Wording,
     block_title,
     listed,
@@ -14,6 +13,7 @@ from tb_structview._compare.phrases import (
     position,
     value_title,
 )
+from tb_structview._compare.matching.alignment import Alignment
 from tb_structview._graph import LayerForm, LayerKind
 
 # Layers whose size their author picks. Others take theirs from their input.
@@ -114,8 +114,8 @@ def _dropout_rate(alignment: Alignment, edit: Edit) -> str:
 
 def _bound(alignment: Alignment, edit: Edit) -> Wording:
     node = next(iter(edit.paired))
-    before = enclosing_loop(alignment.a, node)
-    after = enclosing_loop(alignment.b, alignment.pairs[node])
+    before = alignment.a.loop(node)
+    after = alignment.b.loop(alignment.pairs[node])
     assert before and after
     return Wording("changed", "", [after.name], f": {before.trips} → {after.trips} iterations")
 

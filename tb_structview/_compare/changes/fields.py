@@ -6,8 +6,8 @@ from itertools import zip_longest
 from typing import NamedTuple
 
 from tb_structview._compare import op_tables
-from tb_structview._compare.form import INPUT, LOOP_DEPTH, WEIGHT, Label
-from tb_structview._compare.literals import Literal, from_constant
+from tb_structview._compare.canonical.form import INPUT, LOOP_DEPTH, WEIGHT, Label
+from tb_structview._compare.canonical.literals import Literal, from_constant
 from tb_structview._compare.side import Side
 from tb_structview._graph import Constant, Shape
 from tb_structview._wording import shape_text

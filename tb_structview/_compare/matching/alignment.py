@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from tb_structview._analysis.results import Analysis
-from tb_structview._compare.matching import one_to_one
-from tb_structview._compare.names import shared_names
+from tb_structview._compare.matching.names import shared_names
+from tb_structview._compare.matching.pairs import one_to_one
 from tb_structview._compare.side import Side
 
 

@@ -6,7 +6,7 @@ are two layers, however alike: neither is the other renamed.
 
 from typing import NamedTuple
 
-from tb_structview._compare.names import best_prefixes, scopes_of
+from tb_structview._compare.matching.names import best_prefixes, scopes_of
 from tb_structview._compare.side import Side
 
 

@@ -1,0 +1,86 @@
+"""Pairs the nodes of two models that differ, so that what is left over is the edit.
+
+Names may mislead (an inserted layer shifts every automatic number), so the search runs with them
+and without, and the differences that each leaves decide between the two.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import NamedTuple
+
+from tb_structview._compare import op_tables
+from tb_structview._compare.canonical.form import INPUT, SLOT, Edge, Label
+from tb_structview._compare.matching.homes import Homes
+from tb_structview._compare.matching.matcher import Matcher
+from tb_structview._compare.matching.names import shared_names
+from tb_structview._compare.matching.nodes import MatchNodes
+from tb_structview._compare.matching.pairs import UNPAIRED, one_to_one, same_operands
+from tb_structview._compare.side import Side
+
+# The differences that one changed setting or width makes. No match can do much better.
+_ONE_EDIT = 4
+# The match without names wins if it leaves less than this share of the differences. After a small
+# edit any gain will do, if layers of one name differ: that is how shifted numbers show.
+_BLIND_SHARE = 0.4
+_SMALL_EDIT = 60
+_TORN_LAYER = 2  # The cost of matching one layer with parts of two.
+
+
+def match_nodes(a: Side, b: Side) -> dict[int, int]:
+    if a.canonical.fingerprint > b.canonical.fingerprint:
+        # One fixed direction, so that swapping the sides mirrors the result.
+        return {first: second for second, first in match_nodes(b, a).items()}
+    numbers: dict[Hashable, int] = defaultdict(lambda: len(numbers))
+    sides = MatchNodes(a, numbers), MatchNodes(b, numbers)
+    names = shared_names(_weight_names(a), _weight_names(b))
+    input_names = shared_names(_input_names(a), _input_names(b))
+    for side, weights, inputs in zip(sides, names, input_names, strict=True):
+        side.learn_names({**weights, **inputs}, numbers)
+    homes = Homes(a, b)
+    if not (names[0] or input_names[0]):
+        return Matcher(*sides).run()
+    named = Matcher(*sides, homes).run()
+    differing, cost = _differences(*sides, named)
+    if cost <= _ONE_EDIT:
+        return named
+    blind = Matcher(*sides).run()
+    blind_cost = _differences(*sides, blind)[1]
+    if not homes.differ and blind_cost > _ONE_EDIT:
+        return named  # Numbers cannot have shifted, and authors seldom trade names.
+    doubted = homes.differ and any(homes.is_namesake(layer) for layer in a.layers(differing))
+    share = 1 if doubted and blind_cost <= _SMALL_EDIT else _BLIND_SHARE
+    return blind if blind_cost < share * cost else named
+
+
+def _weight_names(side: Side) -> dict[int, str]:
+    variables = side.analysis.graph.variables
+    return {
+        node: f"{variables[op].name}:{variables[op].partition}"
+        for node, op in enumerate(side.form.ops)
+        if op in variables
+    }
+
+
+def _input_names(side: Side) -> dict[int, str]:
+    return {node: model_input.name for node, model_input in side.form.inputs.items()}
+
+
+def _differences(a: MatchNodes, b: MatchNodes, pairs: dict[int, int]) -> tuple[list[int], int]:
+    """The nodes of A that are unpaired, changed or rewired, and a count for both sides."""
+    first, second = a.side.form, b.side.form
+    differing = [node for node in range(len(first)) if node not in pairs]
+    count, rewirings = len(differing) + len(second) - len(pairs), set()
+    for node, partner in pairs.items():
+        if first.keys[node] != second.keys[partner] or a.strict[node] != b.strict[partner]:
+            differing.append(node)
+            count += 1
+        if not same_operands(first.operands[node], second.operands[partner], pairs):
+            differing.append(node)
+            # A value that took another's place counts once, however many ops read it.
+            before = {pairs.get(at, ~at) for _, at in first.operands[node]}
+            moved = before ^ {at for _, at in second.operands[partner]}
+            rewirings.add(frozenset(moved or [partner]))
+    mine, theirs = a.side.layer_of, b.side.layer_of
+    links = {(mine[x], theirs[y]) for x, y in pairs.items() if x in mine and y in theirs}
+    torn = 2 * len(links) - len({x for x, _ in links}) - len({y for _, y in links})
+    return differing, count + len(rewirings) + _TORN_LAYER * torn

@@ -1,0 +1,52 @@
+"""Keras JSON against itself and against an op graph."""
+
+import json
+
+import keras
+
+from tb_structview._analysis import analyse
+from tb_structview._compare import compare, fingerprint
+from tb_structview._importers import import_graph
+from tb_structview._sources.payload import Format, Payload
+from tests.analysis.building import analysed, dense, placeholder
+
+
+def described(model):
+    return analyse(import_graph(Payload("test", Format.KERAS_JSON, json.loads(model.to_json()))))
+
+
+def two_heads(units=8, use_bias=True, order=1):
+    x = keras.Input((4,), name="x")
+    hidden = keras.layers.Dense(units, use_bias=use_bias, name="hidden")(x)
+    heads = [keras.layers.Dense(size, name=f"head{size}")(hidden) for size in (1, 2)]
+    return described(keras.Model(x, heads[::order]))
+
+
+def messages(a, b):
+    return [change.message for change in compare(a, b).changes]
+
+
+def test_a_setting_and_the_weights_that_it_decides_are_one_change():
+    assert messages(two_heads(), two_heads(units=6)) == ["hidden: 8 → 6 units"]
+    assert messages(two_heads(), two_heads(use_bias=False)) == ["hidden: bias removed"]
+
+
+def test_the_order_of_declared_outputs_is_part_of_the_model():
+    a, b = two_heads(), two_heads(order=-1)
+    assert fingerprint(a) != fingerprint(b)
+    assert messages(a, b) == ["outputs are given in another order"]
+
+
+def test_two_dialects_are_undecided_but_lined_up():
+    def build():
+        hidden = dense(placeholder(4), 6, "hidden")
+        dense(hidden, 1, "head1")
+        dense(hidden, 2, "head2")
+
+    a, b = two_heads(), analysed(build)
+    comparison = compare(a, b)
+    assert comparison.verdict == "undecided"
+    assert "op by op" in comparison.reason
+    assert comparison.layer_pairs == {0: 0, 1: 1, 2: 2}
+    assert len(comparison.variable_pairs) >= 2
+    assert messages(a, b) == ["hidden: 8 → 6 units"]
