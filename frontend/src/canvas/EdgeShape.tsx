@@ -3,6 +3,13 @@ import type { Point } from "../layout/geometry";
 
 const HEAD = { length: 7, halfWidth: 4 };
 
+interface Props {
+  edge: DrawnEdge;
+  side: number;
+  /** A class name: attached, upstream, downstream or dimmed. */
+  state: string;
+}
+
 /** Straight down where two points line up, and otherwise an S-curve between them. */
 function pathThrough(points: Point[]): string {
   const pieces = points.map(({ x, y }, index) => {
@@ -15,7 +22,7 @@ function pathThrough(points: Point[]): string {
   return pieces.join("");
 }
 
-export function EdgeShape({ edge, side, state }: { edge: DrawnEdge; side: number; state: string }) {
+export function EdgeShape({ edge, side, state }: Props) {
   const { link, points, reversed, target } = edge;
   const stroke = link.strokes[side];
   if (!stroke) return null;
@@ -47,10 +54,10 @@ export function EdgeShape({ edge, side, state }: { edge: DrawnEdge; side: number
   );
 }
 
-export function EdgeLabel({ edge, side }: { edge: DrawnEdge; side: number }) {
+export function EdgeLabel({ edge, side, state }: Props) {
   const shape = edge.link.strokes[side]?.shape;
   return edge.labelAt && shape ? (
-    <text class="shape" x={edge.labelAt.x} y={edge.labelAt.y}>
+    <text class={`shape ${state}`} x={edge.labelAt.x} y={edge.labelAt.y}>
       {shape}
     </text>
   ) : null;

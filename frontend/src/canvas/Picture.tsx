@@ -50,7 +50,14 @@ export function Picture({ drawing, side, paint, boxState, edgeState }: Props) {
         ))}
         {drawing.edges.map(
           (edge) =>
-            edge.labelAt && <EdgeLabel key={`shape ${keyOf(edge)}`} edge={edge} side={side} />,
+            edge.labelAt && (
+              <EdgeLabel
+                key={`shape ${keyOf(edge)}`}
+                edge={edge}
+                side={side}
+                state={edgeState?.(edge) ?? ""}
+              />
+            ),
         )}
       </g>
       <g>{shapes(false)}</g>

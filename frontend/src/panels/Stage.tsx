@@ -9,7 +9,7 @@ import type { Drawing } from "../layout/drawing";
 import { pageText } from "../layout/labels";
 import { resetFolding, reveal, select, setRaw, showPart, turnPage } from "../state/actions";
 import { COLOURINGS, type Colouring } from "../state/address";
-import { comparing, selectedPlace, subjects } from "../state/drawn";
+import { comparing, selectedPlace, subjects, trace } from "../state/drawn";
 import { marks } from "../state/found";
 import { opsOf } from "../state/library";
 import { update, view } from "../state/view";
@@ -172,8 +172,8 @@ function Legend({ drawing }: { drawing: Drawing }) {
       "inferred",
     ],
     links.some(({ back }) => back) && ["back", "next trip"],
-    view.trace.value && ["upstream", "feeds it"],
-    view.trace.value && ["downstream", "it feeds"],
+    trace.value !== null && ["upstream", "feeds it"],
+    trace.value !== null && ["downstream", "it feeds"],
   ].filter((line) => line !== false);
   return (
     <ul class="legend" aria-label="Legend">

@@ -28,14 +28,14 @@ export interface Position {
   /** Counted from 1; 0 for none. */
   change: number;
   at: Spot | null;
+  plumbing: boolean;
+  trace: boolean;
 }
 
 export interface View extends Position {
   mode: Mode;
   graph: string;
   other: string;
-  plumbing: boolean;
-  trace: boolean;
   /** Compare shows the two variable trees instead of the drawings. */
   trees: boolean;
   colour: Colouring;
@@ -48,14 +48,14 @@ export const FIRST_POSITION: Position = {
   folding: UNTOUCHED,
   change: 0,
   at: null,
+  plumbing: false,
+  trace: false,
 };
 export const FIRST_VIEW: View = {
   ...FIRST_POSITION,
   mode: "model",
   graph: "",
   other: "",
-  plumbing: false,
-  trace: false,
   trees: false,
   colour: "kind",
 };

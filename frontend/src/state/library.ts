@@ -1,7 +1,7 @@
 /** The documents, each read from the host once for each revision of its graphs. */
 
 import { computed } from "@preact/signals";
-import { rememberRecent } from "../data/collections";
+import { remember, rememberRecent } from "../data/collections";
 import type {
   AttributesDocument,
   CatalogDocument,
@@ -16,8 +16,8 @@ import { Resource } from "../data/resource";
 import { dotted } from "../data/wording";
 import type { Host } from "../hosts/host";
 
-/** Enough for a comparison and several models. A large graph's ops take tens of megabytes. */
-const REMEMBERED_DOCUMENTS = 32;
+/** Of each kind: enough to go back and forth between a few. A large graph's ops take tens of megabytes. */
+const REMEMBERED_DOCUMENTS = 8;
 
 export let host: Host;
 
@@ -26,7 +26,7 @@ export function setHost(chosen: Host): void {
 }
 
 const resource = <T>(key: string) => new Resource<T>((onProgress) => host.read(key, onProgress));
-const resources = new Map<string, Resource<unknown>>();
+const byKind = new Map<string, Map<string, Resource<unknown>>>();
 
 export const catalog = resource<CatalogDocument>("catalog");
 export const overview = resource<OverviewDocument>("overview");
@@ -41,6 +41,7 @@ export const offers = (key: string) => host.keys?.has(key) ?? true;
 
 function about<T>(kind: string, subjects: string[], ...rest: number[]): Resource<T> {
   const key = [kind, ...subjects, ...rest].join("/");
+  const resources = remember(byKind, kind, () => new Map());
   const version = subjects.map((graph) => revisions.value.get(idOf(graph)));
   return rememberRecent(resources, REMEMBERED_DOCUMENTS, `${key} ${version}`, () =>
     resource(key),
@@ -63,5 +64,7 @@ export function offeredPairs(): string[][] | null {
 }
 
 export function retryFailures(): void {
-  for (const failed of resources.values()) if (failed.error.peek()) failed.refresh();
+  for (const resources of byKind.values()) {
+    for (const failed of resources.values()) if (failed.error.peek()) failed.refresh();
+  }
 }

@@ -34,8 +34,8 @@ const subjectOf = ({ mode, graph, other }: View) =>
 /** Turns to another mode or graph. Coming back finds each as it was left. */
 export function go(changes: Partial<Pick<View, "mode" | "graph" | "other">>): void {
   const before = currentView();
-  const { raw, part, selected, folding, change, at } = before;
-  positions.set(subjectOf(before), { raw, part, selected, folding, change, at });
+  const { raw, part, selected, folding, change, at, plumbing, trace } = before;
+  positions.set(subjectOf(before), { raw, part, selected, folding, change, at, plumbing, trace });
   update({
     ...changes,
     ...(positions.get(subjectOf({ ...before, ...changes })) ?? FIRST_POSITION),
