@@ -1,17 +1,22 @@
 """The graphs under TensorBoard's logdirs, found in the background."""
 
+from __future__ import annotations
+
 import hashlib
 import logging
 import threading
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 from tb_structview._plugin.roots import Root
 from tb_structview._plugin.tasks import ListedGraph
 from tb_structview._sources import Listing, LoggedGraph
 from tb_structview._sources.logged_graph import revision_of, source_name
-from tb_structview._views.documents import CatalogDocument, Problem
+
+if TYPE_CHECKING:
+    from tb_structview._views.documents import CatalogDocument, Problem
 
 _ID_DIGITS = 12
 # A request that arrives this early in a scan asks for another, which will see the newest files.

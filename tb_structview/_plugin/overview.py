@@ -1,14 +1,19 @@
 """Fills in the overview one graph at a time, for as long as someone is watching."""
 
+from __future__ import annotations
+
 import threading
 import time
 from collections.abc import Sequence
 from http import HTTPStatus
+from typing import TYPE_CHECKING
 
 from tb_structview._plugin.jobs import Jobs
 from tb_structview._plugin.tasks import AddToOverviewTask, ListedGraph, OverviewGroupsTask
 from tb_structview._plugin.worker import Worker
-from tb_structview._views.documents import OverviewDocument, Problem
+
+if TYPE_CHECKING:
+    from tb_structview._views.documents import OverviewDocument, Problem
 
 _UNWATCHED_SECONDS = 10.0
 # How long it stands back for a graph that someone has opened.

@@ -9,6 +9,7 @@ from tb_structview._sources import Listing
 from tb_structview._sources.local import LocalSearch
 from tb_structview._sources.provider import PROVIDER_NOTE, ProviderSearch
 from tb_structview._sources.resolving import is_remote
+from tb_structview._sources.runs import distinct_tail
 from tb_structview._sources.walking import is_event_file_name
 
 
@@ -64,7 +65,7 @@ def _local_roots(items: Sequence[tuple[str, str]]) -> list[Root]:
     # The runs of a lone folder need no name before their own.
     is_lone_folder = len(items) == 1 and not searches[0].root.is_file()
     return [
-        Root(name or ("" if is_lone_folder else _distinct_tail(place, places)), search)
+        Root(name or ("" if is_lone_folder else distinct_tail(place, places)), search)
         for (name, _), place, search in zip(items, places, searches, strict=True)
     ]
 
@@ -75,12 +76,3 @@ def _place(search: LocalSearch) -> Path:
     if path.is_file() and is_event_file_name(path.name):
         path = path.parent
     return path if search.number is None else Path(f"{path}#{search.number}")
-
-
-def _distinct_tail(path: Path, paths: Sequence[Path]) -> str:
-    """As little of a path as tells it from the others, since documents hold no local path."""
-    others = [other for other in paths if other != path]
-    length = 1
-    while any(other.parts[-length:] == path.parts[-length:] for other in others):
-        length += 1
-    return Path(*path.parts[-length:]).as_posix()

@@ -1,10 +1,13 @@
 """Answers requests under `v1/`. They name graphs by id, and never reach the file system."""
 
+from __future__ import annotations
+
 import base64
 import re
 from collections.abc import Mapping
 from contextlib import suppress
 from http import HTTPStatus
+from typing import TYPE_CHECKING
 
 from tb_structview._plugin import tasks
 from tb_structview._plugin.catalog import Catalog
@@ -13,7 +16,9 @@ from tb_structview._plugin.overview import OverviewBuilder
 from tb_structview._plugin.tasks import Reply, Subject
 from tb_structview._plugin.worker import Worker
 from tb_structview._sources.logged_graph import stored_size
-from tb_structview._views.documents import ProgressDocument
+
+if TYPE_CHECKING:
+    from tb_structview._views.documents import ProgressDocument
 
 # A request is held this long, so that quick work answers at once and asking again adds no lag.
 HOLD_SECONDS = 1.0

@@ -1,13 +1,17 @@
 """What the server and its worker process say to each other."""
 
+from __future__ import annotations
+
 import gzip
 import json
 from dataclasses import dataclass, field
 from http import HTTPStatus
-from typing import Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from tb_structview._sources import LoggedGraph
-from tb_structview._views.documents import ErrorDocument
+
+if TYPE_CHECKING:
+    from tb_structview._views.documents import ErrorDocument
 
 # The fastest level takes a tenth of the time to serialise, and the cache then holds ten times more.
 _GZIP_LEVEL = 1
@@ -76,19 +80,19 @@ class Reply(NamedTuple):
     gzipped: bool = False
 
     @classmethod
-    def of_text(cls, text: str, status: int = HTTPStatus.OK) -> "Reply":
+    def of_text(cls, text: str, status: int = HTTPStatus.OK) -> Reply:
         body = text.encode(errors="backslashreplace")
         if len(body) < _SMALLEST_GZIPPED_BYTES:
             return cls(status, body)
         return cls(status, gzip.compress(body, _GZIP_LEVEL, mtime=0), gzipped=True)
 
     @classmethod
-    def of_document(cls, document: object, status: int = HTTPStatus.OK) -> "Reply":
+    def of_document(cls, document: object, status: int = HTTPStatus.OK) -> Reply:
         text = json.dumps(document, separators=(",", ":"), check_circular=False)
         return cls.of_text(text, status)
 
     @classmethod
-    def of_error(cls, message: str, status: int = HTTPStatus.UNPROCESSABLE_ENTITY) -> "Reply":
+    def of_error(cls, message: str, status: int = HTTPStatus.UNPROCESSABLE_ENTITY) -> Reply:
         document: ErrorDocument = {"error": message}
         return cls.of_document(document, status)
 

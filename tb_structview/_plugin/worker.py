@@ -4,6 +4,8 @@ Analysis is pure Python. In TensorBoard's own process it would hold the interpre
 every other tab, and a graph too large for memory would take TensorBoard down with it.
 """
 
+from __future__ import annotations
+
 import contextlib
 import itertools
 import pickle
@@ -11,11 +13,13 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import Future
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
 from tb_structview._plugin.tasks import Reply, Task
 from tb_structview._sources.faults import Unreadable
-from tb_structview._views.documents import ProgressDocument
+
+if TYPE_CHECKING:
+    from tb_structview._views.documents import ProgressDocument
 
 # The child gets this process's import path, which a notebook or a launcher may have changed.
 _CHILD_PROGRAM = (
@@ -39,7 +43,7 @@ class Worker:
         self._lock = threading.Lock()
         self._child: _Child | None = None
 
-    def _running_child(self) -> "_Child":
+    def _running_child(self) -> _Child:
         with self._lock:
             if self._child is None or self._child.stopped:
                 self._child = _Child()

@@ -57,9 +57,7 @@ class Workshop:
         graphs = []
         for subject in dict.fromkeys(task.subjects):
             documents, graph = self._analyses.documents(subject, report), subject.listed.graph
-            graphs.append(
-                ExportedGraph(subject.key, graph.run, graph.label, documents, documents.analysis)
-            )
+            graphs.append(ExportedGraph(subject.key, graph.run, graph.label, documents))
         view = task.view or opening_view(*(graph.id for graph in graphs))
         return Reply.of_text(render_html(gather(graphs), view))
 

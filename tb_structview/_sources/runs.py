@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import NamedTuple
 
 from tb_structview._sources.entry import Entry
@@ -46,6 +46,15 @@ def run_graphs(run: str, found: Sequence[Found]) -> list[LoggedGraph]:
         )
         for index, item in enumerate(found)
     ]
+
+
+def distinct_tail(path: PurePath, paths: Sequence[PurePath]) -> str:
+    """As little of a path as tells it from the others, since documents hold no local path."""
+    others = [other for other in paths if other != path]
+    length = 1
+    while any(other.parts[-length:] == path.parts[-length:] for other in others):
+        length += 1
+    return PurePath(*path.parts[-length:]).as_posix()
 
 
 def _label(found: Found) -> str:

@@ -62,3 +62,10 @@ def test_the_entry_point_imports_nothing_that_could_fail():
     )
     modules = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     assert modules == ["tb_structview", "tb_structview._plugin", "tb_structview._plugin.loader"]
+
+
+def test_tensorboards_process_imports_no_stage_after_reading():
+    program = "import sys, tb_structview._plugin.plugin; print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    packages = {name.split(".")[1] for name in modules if name.startswith("tb_structview.")}
+    assert packages.isdisjoint({"_importers", "_analysis", "_compare", "_views"})
