@@ -34,7 +34,7 @@ class BoxTable:
     def loop_bounds(self) -> dict[int, DrawnBox]:
         """The counters and limits that decide when a loop ends, each with its loop's frame."""
         graph, flow = self.analysis.graph, self.analysis.flow
-        drawn = {op for box in self.drawing.boxes for unit in box.units for op in unit.ops}
+        drawn = {op for box in self.drawing.boxes for piece in box.pieces for op in piece.ops}
         bounds: dict[int, DrawnBox] = {}
         for box in self.drawing.boxes:
             region = (
@@ -106,7 +106,7 @@ class BoxTable:
 def _drawn_boxes(analysis: Analysis, drawing: Drawing) -> list[Box]:
     op_counts = [len(box.ops) for box in drawing.boxes]
     devices = [
-        analysis.graph.details.device(box.units[0].anchor) if box.units else ""
+        analysis.graph.details.device(box.pieces[0].anchor) if box.pieces else ""
         for box in drawing.boxes
     ]
     for box in reversed(drawing.boxes):

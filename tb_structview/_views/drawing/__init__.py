@@ -12,11 +12,11 @@ from tb_structview._views.drawing.membership import assign_ops
 from tb_structview._views.drawing.nesting import connect, nest
 from tb_structview._views.drawing.op_labels import label_ops
 from tb_structview._views.drawing.parts import DrawnBox, Ends, Link
+from tb_structview._views.drawing.pieces import build_pieces
 from tb_structview._views.drawing.places import assign_places
 from tb_structview._views.drawing.scopes import assign_scopes
 from tb_structview._views.drawing.sections import add_sections
 from tb_structview._views.drawing.twins import assign_twins
-from tb_structview._views.drawing.units import build_units
 from tb_structview._views.drawing.weights import weigh
 
 
@@ -31,13 +31,13 @@ class Drawing:
 
 def draw(analysis: Analysis, repeats: Sequence[Repeat]) -> Drawing:
     """Draws the model with these repeats folded."""
-    graph = build_units(analysis)
+    graph = build_pieces(analysis)
     copies = site_copies(analysis)
     places = assign_places(analysis, graph, assign_scopes(analysis, graph, copies), repeats)
-    root = nest(analysis, graph.units, places)
-    box_of_unit = connect(root, graph.links)
+    root = nest(analysis, graph.pieces, places)
+    box_of_piece = connect(root, graph.links)
 
-    leaves = [box for box in root.walk() if box.units]
+    leaves = [box for box in root.walk() if box.pieces]
     box_of = assign_ops(analysis, leaves, graph.stand_ins)
     for box in leaves:
         if box.kind == "ops":
@@ -56,7 +56,7 @@ def draw(analysis: Analysis, repeats: Sequence[Repeat]) -> Drawing:
 
     edges: dict[Ends, Link] = {}
     for link in graph.links:
-        ends = box_of_unit[link.source], box_of_unit[link.target]
+        ends = box_of_piece[link.source], box_of_piece[link.target]
         if ends[0] is not ends[1] and (ends not in edges or edges[ends].back):
             edges[ends] = link
     choose_first_screen(root, edges)

@@ -85,12 +85,12 @@ def _describe(
 def _joins(analysis: Analysis, box: DrawnBox) -> list[str]:
     """What a person would call each place in the box where paths meet."""
     found = []
-    for unit in box.units if box.kind == "ops" else ():
-        op_type = plain_type(analysis.flow.types[unit.anchor])
-        if op_type in SUMS and len(unit.sources) > 1:
+    for piece in box.pieces if box.kind == "ops" else ():
+        op_type = plain_type(analysis.flow.types[piece.anchor])
+        if op_type in SUMS and len(piece.sources) > 1:
             found.append(_RESIDUAL)
-        elif op_type in CONCATS and len(unit.sources) > 1:
-            found.append("branching block" if len(unit.sources) > 2 else "concatenation")
+        elif op_type in CONCATS and len(piece.sources) > 1:
+            found.append("branching block" if len(piece.sources) > 2 else "concatenation")
     return found
 
 
@@ -103,7 +103,7 @@ def _motif(frame: DrawnBox, joins: Counter[str]) -> str:
         return f"{counted(count, noun)} · "
     if noun == _RESIDUAL:
         return "residual · "
-    branches = max((len(unit.sources) for unit in frame.children[-1].units), default=0)
+    branches = max((len(piece.sources) for piece in frame.children[-1].pieces), default=0)
     return f"{branches} branches · " if branches > 1 else ""
 
 
@@ -115,18 +115,18 @@ def _as_attention(
     are_projections = {form.kind for form in main} == {LayerKind.DENSE}
     if frame.kind not in ("scope", "step") or not are_projections or len(main) > MOST_PROJECTIONS:
         return {}
-    units = [unit for box in frame.children if box.kind == "ops" for unit in box.units]
-    ops = [op for unit in units for op in unit.ops]
+    pieces = [piece for box in frame.children if box.kind == "ops" for piece in box.pieces]
+    ops = [op for piece in pieces for op in piece.ops]
     if not ops or describe_ops(analysis, ops, ops) != ATTENTION:
         return {}
     return {min(forms): LayerForm(LayerKind.ATTENTION, "Attention", main[-1].size)}
 
 
 def _describe_unweighted(analysis: Analysis, frame: DrawnBox) -> str:
-    leaves = [box for box in frame.walk() if box.units]
+    leaves = [box for box in frame.walk() if box.pieces]
     if all(box.kind in ("input", "output") for box in leaves):
         return counted(len(leaves), leaves[0].kind)
-    ops = [op for box in leaves for unit in box.units for op in unit.ops]
+    ops = [op for box in leaves for piece in box.pieces for op in piece.ops]
     description = describe_ops(analysis, ops, [])
     if not frame.title:
         frame.title = description

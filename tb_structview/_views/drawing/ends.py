@@ -1,4 +1,4 @@
-"""The units at the two ends of a drawing: inputs, outputs and the loss."""
+"""The pieces at the two ends of a drawing: inputs, outputs and the loss."""
 
 from collections import Counter, defaultdict
 
@@ -12,7 +12,7 @@ from tb_structview._views.drawing.op_tables import (
     SHAPE_READERS,
     plain_type,
 )
-from tb_structview._views.drawing.parts import LOSS_TITLE, Unit
+from tb_structview._views.drawing.parts import LOSS_TITLE, Piece
 from tb_structview._views.drawing.signal import Signal
 from tb_structview._wording import counted, shape_text
 
@@ -27,7 +27,7 @@ _UNKNOWN_LOSS = "objective"
 _NAMING_ROLES = (Role.MODEL, Role.OTHER)
 
 
-def input_units(signal: Signal) -> dict[Tensor, Unit]:
+def input_pieces(signal: Signal) -> dict[Tensor, Piece]:
     analysis = signal.analysis
     inputs = [entry for entry in analysis.model.inputs if entry not in signal.settings]
     titles = _input_titles(analysis)
@@ -41,7 +41,7 @@ def input_units(signal: Signal) -> dict[Tensor, Unit]:
     for entry in inputs:
         likeness = (stem(titles[entry]), entry.shape) if len(inputs) > MOST_ENDS else entry
         groups[choices.get(entry.tensor, likeness)].append(entry)
-    units = {}
+    pieces = {}
     for members in groups.values():
         first = members[0]
         subtitle = _shape_note(first.shape)
@@ -49,9 +49,9 @@ def input_units(signal: Signal) -> dict[Tensor, Unit]:
             subtitle = f"{len(members):,} of {subtitle or 'them'}"
         title = span(titles[first], titles[members[-1]])
         ops = list(dict.fromkeys(entry.tensor.op for entry in members))
-        unit = Unit("input", ops, ops[0], title=title, subtitle=subtitle)
-        units.update({entry.tensor: unit for entry in members})
-    return units
+        piece = Piece("input", ops, ops[0], title=title, subtitle=subtitle)
+        pieces.update({entry.tensor: piece for entry in members})
+    return pieces
 
 
 def _shape_note(shape: Shape | None) -> str:
@@ -72,25 +72,25 @@ def _input_titles(analysis: Analysis) -> dict[ModelInput, str]:
     return titles
 
 
-def output_units(signal: Signal) -> dict[Unit, list[Tensor]]:
-    """Each output unit with the tensors that it shows."""
+def output_pieces(signal: Signal) -> dict[Piece, list[Tensor]]:
+    """Each output piece with the tensors that it shows."""
     analysis = signal.analysis
     scored = _scored(signal)
     outputs = _results(signal, scored)
-    units = {}
+    pieces = {}
     if scored:
         kind = analysis.model.loss or ""
         subtitle = "" if kind == _UNKNOWN_LOSS else kind
-        loss = Unit("output", [], next(iter(scored.values())), title=LOSS_TITLE, subtitle=subtitle)
-        units[loss] = [
+        loss = Piece("output", [], next(iter(scored.values())), title=LOSS_TITLE, subtitle=subtitle)
+        pieces[loss] = [
             next(tensor for tensor in analysis.flow.operands(reader) if tensor.op == op)
             for op, reader in scored.items()
         ]
     if len(outputs) > MOST_ENDS:
-        units[Unit("output", [], outputs[0].op, title=counted(len(outputs), "output"))] = outputs
+        pieces[Piece("output", [], outputs[0].op, title=counted(len(outputs), "output"))] = outputs
     else:
-        units.update({_output_unit(analysis, tensor): [tensor] for tensor in outputs})
-    return units
+        pieces.update({_output_piece(analysis, tensor): [tensor] for tensor in outputs})
+    return pieces
 
 
 def _results(signal: Signal, scored: dict[int, int]) -> list[Tensor]:
@@ -147,7 +147,7 @@ def _minimized(analysis: Analysis) -> set[int]:
     return reached
 
 
-def _output_unit(analysis: Analysis, tensor: Tensor) -> Unit:
+def _output_piece(analysis: Analysis, tensor: Tensor) -> Piece:
     graph, flow = analysis.graph, analysis.flow
     # An author names a result on the op that makes it, or on a copy of it.
     bearers = [
@@ -161,10 +161,10 @@ def _output_unit(analysis: Analysis, tensor: Tensor) -> Unit:
         bearers.append(tensor.op)
     title = next(filter(None, (authors_name(analysis, op) for op in bearers)), "output")
     shape = graph.details.shape(*tensor)
-    return Unit("output", [], tensor.op, title=title, subtitle=_shape_note(shape))
+    return Piece("output", [], tensor.op, title=title, subtitle=_shape_note(shape))
 
 
-def noise_source(analysis: Analysis, site_ops: list[int]) -> tuple[Unit, Tensor] | None:
+def noise_source(analysis: Analysis, site_ops: list[int]) -> tuple[Piece, Tensor] | None:
     """An input for the random values that a site is applied to, as in a generator."""
     flow, ops = analysis.flow, site_ops
     for _ in range(FURTHEST_NOISE):
@@ -172,5 +172,5 @@ def noise_source(analysis: Analysis, site_ops: list[int]) -> tuple[Unit, Tensor]
         for op in ops:
             if plain_type(flow.types[op]) in NORMAL_NOISE | RANDOM_MASKS:
                 subtitle = _shape_note(analysis.graph.details.shape(op))
-                return Unit("input", [op], op, title="noise", subtitle=subtitle), Tensor(op, 0)
+                return Piece("input", [op], op, title="noise", subtitle=subtitle), Tensor(op, 0)
     return None

@@ -10,13 +10,14 @@ def assign_ops(
     """Fills each box's `ops`. An op that is left out of the result is set aside."""
     box_of: dict[int, DrawnBox] = {}
     for box in leaves:
-        for unit in box.units:
-            for op in unit.ops:
+        for piece in box.pieces:
+            for op in piece.ops:
                 box_of.setdefault(op, box)
     for op, drawn in stand_ins.items():
         if drawn in box_of:
             box_of.setdefault(op, box_of[drawn])
-    spare = {op for op, role in enumerate(analysis.roles) if role is Role.MODEL} - box_of.keys()
+    model = Role.MODEL
+    spare = {op for op, role in enumerate(analysis.roles) if role is model} - box_of.keys()
     for loom in analysis.looms:
         spare -= loom.wiring
     inputs = analysis.graph.inputs

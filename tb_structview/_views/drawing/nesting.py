@@ -1,22 +1,23 @@
-"""Builds the tree of boxes from the units' places."""
+"""Builds the tree of boxes from the pieces' places."""
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable
 
 from tb_structview._analysis.results import Analysis
-from tb_structview._views.drawing.partition import acyclic_groups, call_numbers
-from tb_structview._views.drawing.parts import Container, DrawnBox, Leaf, Link, Place, Unit
+from tb_structview._views.drawing.calls import split_calls
+from tb_structview._views.drawing.partition import acyclic_groups
+from tb_structview._views.drawing.parts import Container, DrawnBox, Leaf, Link, Piece, Place
 from tb_structview._views.drawing.scopes import CopyScope
 
 # An opened box lays out all its ops at once.
 MOST_OPS_IN_BOX = 120
 
 
-def nest(analysis: Analysis, units: list[Unit], places: dict[Unit, Place]) -> DrawnBox:
+def nest(analysis: Analysis, pieces: list[Piece], places: dict[Piece, Place]) -> DrawnBox:
     """Returns the root, which is no box of the drawing itself."""
     root = DrawnBox("scope", open=True)
     separator = analysis.graph.scope_separator
-    pending = [(root, units, 0)]
+    pending = [(root, pieces, 0)]
     while pending:
         frame, members, depth = pending.pop()
         for group in acyclic_groups(members, _labels(analysis, members, places, depth)):
@@ -43,13 +44,13 @@ def nest(analysis: Analysis, units: list[Unit], places: dict[Unit, Place]) -> Dr
     return root
 
 
-def connect(root: DrawnBox, links: list[Link]) -> dict[Unit, DrawnBox]:
-    """Sets every box's parent, depth and the siblings that it feeds. Returns each unit's box."""
-    box_of: dict[Unit, DrawnBox] = {}
+def connect(root: DrawnBox, links: list[Link]) -> dict[Piece, DrawnBox]:
+    """Sets every box's parent, depth and the siblings that it feeds. Returns each piece's box."""
+    box_of: dict[Piece, DrawnBox] = {}
     for box in root.walk():
         box.feeds = {}
-        for unit in box.units:
-            box_of[unit] = box
+        for piece in box.pieces:
+            box_of[piece] = box
         for child in box.children:
             child.parent, child.depth = box, box.depth + 1
     for source, target in dict.fromkeys(
@@ -66,52 +67,22 @@ def connect(root: DrawnBox, links: list[Link]) -> dict[Unit, DrawnBox]:
 
 
 def _labels(
-    analysis: Analysis, units: list[Unit], places: dict[Unit, Place], depth: int
+    analysis: Analysis, pieces: list[Piece], places: dict[Piece, Place], depth: int
 ) -> list[Hashable]:
-    """Units with equal labels go in one box. Each call of a scope has a label of its own."""
-    steps = [places[unit][depth] for unit in units]
-    scopes: dict[str, list[Unit]] = defaultdict(list)
-    for unit, step in zip(units, steps, strict=True):
+    """Pieces with equal labels go in one box. Each call of a scope has a label of its own."""
+    steps = [places[piece][depth] for piece in pieces]
+    scopes: dict[str, list[Piece]] = defaultdict(list)
+    for piece, step in zip(pieces, steps, strict=True):
         if isinstance(step, str):
-            scopes[step].append(unit)
-    calls: dict[Unit, int] = {}
+            scopes[step].append(piece)
+    calls: dict[Piece, int] = {}
     for members in scopes.values():
-        calls.update(_calls(analysis, members, places, depth))
+        calls.update(
+            split_calls(analysis, {piece: places[piece][depth + 1 :] for piece in members})
+        )
     if not calls:
         return list(steps)
-    return [(step, calls.get(unit, 0)) for unit, step in zip(units, steps, strict=True)]
-
-
-def _calls(
-    analysis: Analysis, units: list[Unit], places: dict[Unit, Place], depth: int
-) -> dict[Unit, int]:
-    layers = {unit: analysis.sites[unit.site].layer for unit in units if unit.site is not None}
-    if len(set(layers.values())) == len(layers):
-        return {}
-
-    def holder(unit: Unit) -> Hashable:
-        return next((step for step in places[unit][depth:] if isinstance(step, Container)), unit)
-
-    uses = {unit: (layer, holder(unit)) for unit, layer in layers.items()}
-    calls = call_numbers(units, uses)
-    if not calls:
-        return calls
-    crossed = [{calls[source] for source in unit.sources if source in calls} for unit in units]
-    is_sequence = any(found - {calls[unit]} for unit, found in zip(units, crossed, strict=True))
-    if is_sequence and any(
-        isinstance(use, Container) and use.kind == "repeat" for _, use in uses.values()
-    ):
-        return {}  # The runs and odd steps of one sequence are one call.
-    inner = {places[unit][depth + 1] for unit in layers}
-    if (
-        len(inner) == 1
-        and isinstance(inner.pop(), str)
-        and any(len(found) > 1 for found in crossed)
-    ):
-        return {}  # It is the scope inside that is called twice, and this one joins the results.
-    # A container is never divided between calls.
-    first_call = {use: calls[unit] for unit, (_, use) in reversed(uses.items())}
-    return {unit: first_call.get(holder(unit), calls[unit]) for unit in units}
+    return [(step, calls.get(piece, 0)) for piece, step in zip(pieces, steps, strict=True)]
 
 
 def _scope_name(analysis: Analysis, place: Place) -> str:
@@ -119,8 +90,8 @@ def _scope_name(analysis: Analysis, place: Place) -> str:
     return analysis.graph.scope_separator.join(parts)
 
 
-def _leaf_box(analysis: Analysis, units: list[Unit], leaf: Leaf) -> DrawnBox:
-    first = units[0]
+def _leaf_box(analysis: Analysis, pieces: list[Piece], leaf: Leaf) -> DrawnBox:
+    first = pieces[0]
     if first.site is not None:
         site = analysis.sites[first.site]
         layer = analysis.layers[site.layer]
@@ -129,19 +100,19 @@ def _leaf_box(analysis: Analysis, units: list[Unit], leaf: Leaf) -> DrawnBox:
             layer.path[-1] if layer.path else layer.name,
             site.form.text,
             layer.name,
-            units,
+            pieces,
             site=first.site,
             layer=site.layer,
             layer_kind=site.form.kind.value,
         )
     box = DrawnBox(first.kind, leaf.title or first.title, first.subtitle)
-    if len(units) <= MOST_OPS_IN_BOX:
-        box.units = units
+    if len(pieces) <= MOST_OPS_IN_BOX:
+        box.pieces = pieces
         return box
     box.kind = "scope"
     box.children = [
-        DrawnBox("ops", units=units[start : start + MOST_OPS_IN_BOX])
-        for start in range(0, len(units), MOST_OPS_IN_BOX)
+        DrawnBox("ops", pieces=pieces[start : start + MOST_OPS_IN_BOX])
+        for start in range(0, len(pieces), MOST_OPS_IN_BOX)
     ]
     return box
 

@@ -16,7 +16,7 @@ _NOT_LETTERS = re.compile(r"[^a-z]+")
 
 def label_ops(analysis: Analysis, box: DrawnBox) -> None:
     """The author's name is the title where there is one, with what the ops do below it."""
-    ops = [op for unit in box.units for op in unit.ops]
+    ops = [op for piece in box.pieces for op in piece.ops]
     names = analysis.graph.names
     description = describe_ops(analysis, ops, box.ops)
     box.path = box.path or (names[ops[0]] if len(ops) == 1 else name_scope(names[ops[-1]]))

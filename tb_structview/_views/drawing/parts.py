@@ -11,10 +11,10 @@ LOSS_TITLE = "loss"
 
 
 @dataclass(eq=False, slots=True)
-class Unit:
+class Piece:
     """What is never divided between boxes: an input, an output, a site, or an unweighted op.
 
-    An unweighted cond or Loom block is one unit too.
+    An unweighted cond or Loom block is one piece too.
     """
 
     kind: BoxKind
@@ -23,14 +23,14 @@ class Unit:
     site: int | None = None
     title: str = ""
     subtitle: str = ""
-    sources: list["Unit"] = field(default_factory=list)  # Without back links.
-    targets: list["Unit"] = field(default_factory=list)
-    order: int = 0  # Every unit comes after its sources.
+    sources: list["Piece"] = field(default_factory=list)  # Without back links.
+    targets: list["Piece"] = field(default_factory=list)
+    order: int = 0  # Every piece comes after its sources.
 
 
 class Link(NamedTuple):
-    source: Unit
-    target: Unit
+    source: Piece
+    target: Piece
     tensor: Tensor
     inferred: bool
     back: bool
@@ -45,13 +45,13 @@ class Container(NamedTuple):
 
 
 class Leaf(NamedTuple):
-    """Ends a place. Units that share it share a box."""
+    """Ends a place. Pieces that share it share a box."""
 
-    first: Unit
+    first: Piece
     title: str = ""
 
 
-# The way from the top level down to a unit's box. A string is a variable scope.
+# The way from the top level down to a piece's box. A string is a variable scope.
 Place: TypeAlias = tuple[str | Container | Leaf, ...]
 
 
@@ -61,7 +61,7 @@ class DrawnBox:
     title: str = ""
     subtitle: str = ""
     path: str = ""
-    units: list[Unit] = field(default_factory=list)  # Only in a box without children.
+    pieces: list[Piece] = field(default_factory=list)  # Only in a box without children.
     note: str = ""
     ops: list[int] = field(default_factory=list)  # The same; with constants and plumbing.
     children: list["DrawnBox"] = field(default_factory=list)

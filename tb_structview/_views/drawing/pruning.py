@@ -1,35 +1,35 @@
-"""Leaves out the units and links that would only add clutter."""
+"""Leaves out the pieces and links that would only add clutter."""
 
 from collections import defaultdict
 from collections.abc import Iterable
 
-from tb_structview._views.drawing.parts import LOSS_TITLE, Link, Unit
+from tb_structview._views.drawing.parts import LOSS_TITLE, Link, Piece
 from tb_structview._views.drawing.signal import Signal
 
 MOST_LINKS_TO_END = 4
 
 
-def prune(signal: Signal, units: list[Unit], links: list[Link]) -> tuple[list[Unit], list[Link]]:
-    """The ops of a unit that is left out join a box beside it."""
+def prune(signal: Signal, pieces: list[Piece], links: list[Link]) -> tuple[list[Piece], list[Link]]:
+    """The ops of a piece that is left out join a box beside it."""
     if not signal.analysis.sites:
-        return units, links
-    leftovers = _leftover_outputs(signal, units, links)
+        return pieces, links
+    leftovers = _leftover_outputs(signal, pieces, links)
     wanted = [
-        unit
-        for unit in units
-        if unit.kind == "layer"
-        or (unit.kind == "output" and unit not in leftovers)
-        or (unit.kind == "ops" and unit.title)  # A Loom's block.
+        piece
+        for piece in pieces
+        if piece.kind == "layer"
+        or (piece.kind == "output" and piece not in leftovers)
+        or (piece.kind == "ops" and piece.title)  # A Loom's block.
     ]
     kept = _upstream(wanted, _sources(links)).union(wanted)
     links = _thinned([link for link in links if link.target in kept])
-    return [unit for unit in units if unit in kept], links
+    return [piece for piece in pieces if piece in kept], links
 
 
-def _leftover_outputs(signal: Signal, units: list[Unit], links: list[Link]) -> set[Unit]:
+def _leftover_outputs(signal: Signal, pieces: list[Piece], links: list[Link]) -> set[Piece]:
     """Beside a loss, an unread value from the model's middle is no output: a last state, say."""
-    outputs = {unit for unit in units if unit.kind == "output" and unit.title != LOSS_TITLE}
-    has_loss = any(unit.kind == "output" and unit not in outputs for unit in units)
+    outputs = {piece for piece in pieces if piece.kind == "output" and piece.title != LOSS_TITLE}
+    has_loss = any(piece.kind == "output" and piece not in outputs for piece in pieces)
     if signal.analysis.model.outputs_declared or not has_loss:
         return set()
     middle = {link.source for link in links if link.target not in outputs}
@@ -37,7 +37,7 @@ def _leftover_outputs(signal: Signal, units: list[Unit], links: list[Link]) -> s
 
 
 def _thinned(links: list[Link]) -> list[Link]:
-    """Of the many units that feed one output, keeps those that do not also reach it by another."""
+    """Of the many pieces that feed one output, keeps those that do not also reach it by another."""
     sources = _sources(link for link in links if not link.back)
     implied = {
         (source, end)
@@ -48,16 +48,16 @@ def _thinned(links: list[Link]) -> list[Link]:
     return [link for link in links if (link.source, link.target) not in implied]
 
 
-def _sources(links: Iterable[Link]) -> dict[Unit, list[Unit]]:
-    sources: dict[Unit, list[Unit]] = defaultdict(list)
+def _sources(links: Iterable[Link]) -> dict[Piece, list[Piece]]:
+    sources: dict[Piece, list[Piece]] = defaultdict(list)
     for link in links:
         sources[link.target].append(link.source)
     return sources
 
 
-def _upstream(units: list[Unit], sources: dict[Unit, list[Unit]]) -> set[Unit]:
-    reached: set[Unit] = set()
-    stack = list(units)
+def _upstream(pieces: list[Piece], sources: dict[Piece, list[Piece]]) -> set[Piece]:
+    reached: set[Piece] = set()
+    stack = list(pieces)
     while stack:
         for source in sources.get(stack.pop(), ()):
             if source not in reached:

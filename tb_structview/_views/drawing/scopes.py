@@ -1,12 +1,12 @@
-"""Decides the variable scope in which each unit is drawn."""
+"""Decides the variable scope in which each piece is drawn."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 from tb_structview._analysis.results import Analysis
 from tb_structview._views.drawing.names import Scope, common_scope, name_scope, shared_start, stem
-from tb_structview._views.drawing.parts import Unit
-from tb_structview._views.drawing.units import UnitGraph
+from tb_structview._views.drawing.parts import Piece
+from tb_structview._views.drawing.pieces import PieceGraph
 
 # Frames nested deeper than this leave no room for what is in them.
 DEEPEST_SCOPE = 12
@@ -22,33 +22,33 @@ class CopyScope(str):
 
 @dataclass(frozen=True)
 class Scoping:
-    scopes: dict[Unit, Scope]
-    # The name scope that an unweighted unit has to itself and its like: "tower_0/pool1".
-    own_scopes: dict[Unit, str]
+    scopes: dict[Piece, Scope]
+    # The name scope that an unweighted piece has to itself and its like: "tower_0/pool1".
+    own_scopes: dict[Piece, str]
 
 
-def assign_scopes(analysis: Analysis, graph: UnitGraph, copies: dict[int, str]) -> Scoping:
+def assign_scopes(analysis: Analysis, graph: PieceGraph, copies: dict[int, str]) -> Scoping:
     names = analysis.graph.names
-    unweighted = [unit for unit in graph.units if unit.kind == "ops"]
+    unweighted = [piece for piece in graph.pieces if piece.kind == "ops"]
     if not analysis.sites:
-        return Scoping({unit: _parts(name_scope(names[unit.anchor])) for unit in unweighted}, {})
-    paths = _layer_paths(analysis, graph.units, copies)
+        return Scoping({piece: _parts(name_scope(names[piece.anchor])) for piece in unweighted}, {})
+    paths = _layer_paths(analysis, graph.pieces, copies)
     parents = {path[:depth] for path in set(paths.values()) for depth in range(len(path))}
     scopes = {
-        unit: (path if path in parents else path[:-1])[:DEEPEST_SCOPE]
-        for unit, path in paths.items()
+        piece: (path if path in parents else path[:-1])[:DEEPEST_SCOPE]
+        for piece, path in paths.items()
     }
     translation = _Translation()
-    for unit, path in paths.items():
-        translation.learn(name_scope(names[unit.anchor]), path, len(scopes[unit]))
-    between = _scopes_between_layers(graph.units, scopes)
+    for piece, path in paths.items():
+        translation.learn(name_scope(names[piece.anchor]), path, len(scopes[piece]))
+    between = _scopes_between_layers(graph.pieces, scopes)
     own_scopes = {}
-    for unit in unweighted:
-        cond = graph.whole_conds.get(unit)
-        name = names[unit.anchor] if cond is None else analysis.graph.regions[cond].name
-        scopes[unit], own_scope = translation.translate(name_scope(name))
+    for piece in unweighted:
+        cond = graph.whole_conds.get(piece)
+        name = names[piece.anchor] if cond is None else analysis.graph.regions[cond].name
+        scopes[piece], own_scope = translation.translate(name_scope(name))
         if own_scope:
-            own_scopes[unit] = own_scope
+            own_scopes[piece] = own_scope
     _move_inwards(unweighted, scopes, own_scopes, between)
     return Scoping(scopes, own_scopes)
 
@@ -58,22 +58,22 @@ def _parts(scope: str) -> Scope:
 
 
 def _layer_paths(
-    analysis: Analysis, units: list[Unit], copies: dict[int, str]
-) -> dict[Unit, Scope]:
+    analysis: Analysis, pieces: list[Piece], copies: dict[int, str]
+) -> dict[Piece, Scope]:
     paths = {}
-    members: dict[str, list[Unit]] = {}
-    for unit in units:
-        if unit.site is not None:
-            paths[unit] = analysis.layers[analysis.sites[unit.site].layer].path
-            if unit.site in copies:
-                members.setdefault(copies[unit.site], []).append(unit)
+    members: dict[str, list[Piece]] = {}
+    for piece in pieces:
+        if piece.site is not None:
+            paths[piece] = analysis.layers[analysis.sites[piece.site].layer].path
+            if piece.site in copies:
+                members.setdefault(copies[piece.site], []).append(piece)
     for copy, copied in members.items():
-        parts, common = _parts(copy), common_scope(paths[unit] for unit in copied)
+        parts, common = _parts(copy), common_scope(paths[piece] for piece in copied)
         # A second call of one variable scope needs no frame but that scope's own.
         if stem(parts[-1]) not in map(stem, common):
             outer = shared_start(parts, common)
             frame = (*outer, *map(CopyScope, parts[len(outer) :]))
-            paths.update({unit: frame + paths[unit][len(outer) :] for unit in copied})
+            paths.update({piece: frame + paths[piece][len(outer) :] for piece in copied})
     return paths
 
 
@@ -108,49 +108,49 @@ class _Translation:
         return self._translated[scope]
 
 
-def _scopes_between_layers(units: list[Unit], scopes: dict[Unit, Scope]) -> dict[Unit, Scope]:
-    """For each unweighted unit, the deepest scope that has a layer both before and after it."""
-    before = _nearest_scopes(((unit, unit.sources) for unit in units), scopes)
-    after = _nearest_scopes(((unit, unit.targets) for unit in reversed(units)), scopes)
+def _scopes_between_layers(pieces: list[Piece], scopes: dict[Piece, Scope]) -> dict[Piece, Scope]:
+    """For each unweighted piece, the deepest scope that has a layer both before and after it."""
+    before = _nearest_scopes(((piece, piece.sources) for piece in pieces), scopes)
+    after = _nearest_scopes(((piece, piece.targets) for piece in reversed(pieces)), scopes)
     deepest: dict[tuple[tuple[Scope, ...], tuple[Scope, ...]], Scope] = {}
     between = {}
-    for unit in units:
-        if unit.kind == "ops":
-            sides = before[unit], after[unit]
+    for piece in pieces:
+        if piece.kind == "ops":
+            sides = before[piece], after[piece]
             if sides not in deepest:
                 shared = (shared_start(one, other) for one in sides[0] for other in sides[1])
                 deepest[sides] = max(shared, key=len, default=())
-            between[unit] = deepest[sides]
+            between[piece] = deepest[sides]
     return between
 
 
 def _nearest_scopes(
-    steps: Iterable[tuple[Unit, list[Unit]]], scopes: dict[Unit, Scope]
-) -> dict[Unit, tuple[Scope, ...]]:
-    nearest: dict[Unit, tuple[Scope, ...]] = {}
-    for unit, neighbours in steps:
-        if unit in scopes:
-            nearest[unit] = (scopes[unit],)
+    steps: Iterable[tuple[Piece, list[Piece]]], scopes: dict[Piece, Scope]
+) -> dict[Piece, tuple[Scope, ...]]:
+    nearest: dict[Piece, tuple[Scope, ...]] = {}
+    for piece, neighbours in steps:
+        if piece in scopes:
+            nearest[piece] = (scopes[piece],)
         elif len(neighbours) == 1:
-            nearest[unit] = nearest[neighbours[0]]
+            nearest[piece] = nearest[neighbours[0]]
         else:
-            closest = sorted(neighbours, key=lambda other: abs(other.order - unit.order))
+            closest = sorted(neighbours, key=lambda other: abs(other.order - piece.order))
             found = dict.fromkeys(scope for other in closest for scope in nearest[other])
-            nearest[unit] = tuple(found)[:NEIGHBOURS]
+            nearest[piece] = tuple(found)[:NEIGHBOURS]
     return nearest
 
 
 def _move_inwards(
-    units: list[Unit],
-    scopes: dict[Unit, Scope],
-    own_scopes: dict[Unit, str],
-    between: dict[Unit, Scope],
+    pieces: list[Piece],
+    scopes: dict[Piece, Scope],
+    own_scopes: dict[Piece, str],
+    between: dict[Piece, Scope],
 ) -> None:
     """Left outside, an op between two layers of a scope would cut that scope in two."""
-    deepest: dict[str | Unit, Scope] = {}
-    for unit in units:
-        group, inner = own_scopes.get(unit, unit), between[unit]
-        current = deepest.get(group, scopes[unit])
+    deepest: dict[str | Piece, Scope] = {}
+    for piece in pieces:
+        group, inner = own_scopes.get(piece, piece), between[piece]
+        current = deepest.get(group, scopes[piece])
         deepest[group] = inner if inner[: len(current)] == current else current
-    for unit in units:
-        scopes[unit] = deepest[own_scopes.get(unit, unit)]
+    for piece in pieces:
+        scopes[piece] = deepest[own_scopes.get(piece, piece)]

@@ -1,7 +1,7 @@
 """Finds the ops that carry the model's data, and what feeds each of them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from tb_structview._analysis.results import Analysis, ModelInput, Role
 from tb_structview._graph import TOP_LEVEL
@@ -32,6 +32,11 @@ class Signal:
         self._read_looms()
         self.after_layers, self.carriers = self._find_carriers()
         self.movers = self._find_movers()  # The carriers that edges pass through.
+
+    def stop_at(self, ops: Collection[int]) -> None:
+        """Makes these ops sources in their own right, since they are drawn."""
+        self.movers.difference_update(ops)
+        self.carriers.update(ops)
 
     def sources(self, feeds: Iterable[tuple[Feed, int]]) -> list[Feed]:
         """Follows feeds, each with the op that reads it, back through movers."""

@@ -32,7 +32,7 @@ def _has_gradient(analysis: Analysis, box: DrawnBox) -> bool:
     consumers, roles, gradient = analysis.flow.consumers, analysis.roles, Role.GRADIENT
     return any(
         roles[reader] is gradient
-        for unit in box.units
-        for op in unit.ops
+        for piece in box.pieces
+        for op in piece.ops
         for reader in consumers[op]
     )

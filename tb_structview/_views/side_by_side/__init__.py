@@ -12,10 +12,10 @@ from tb_structview._views.documents import (
 from tb_structview._views.drawing import draw
 from tb_structview._views.graph_documents import GraphDocuments
 from tb_structview._views.side_by_side.edges import paired_edges
-from tb_structview._views.side_by_side.marks import mark, open_to_changes, touched_slots
+from tb_structview._views.side_by_side.marks import mark, open_to_changes, touched_spots
 from tb_structview._views.side_by_side.pairing import pair_boxes
 from tb_structview._views.side_by_side.runs import cut_repeats
-from tb_structview._views.side_by_side.union import Slot, unite
+from tb_structview._views.side_by_side.union import Spot, unite
 from tb_structview._views.side_by_side.variables import paired_variables
 
 
@@ -31,11 +31,11 @@ def compare_document(
     drawing_a, drawing_b = table_a.drawing, table_b.drawing
 
     union = unite(drawing_a, drawing_b, pair_boxes(drawing_a, drawing_b, op_pairs))
-    touched = [touched_slots(change, table_a, table_b, union) for change in changes]
+    touched = [touched_spots(change, table_a, table_b, union) for change in changes]
     is_different = comparison.verdict == "different"
-    mark(union, [slot for slots in touched for slot in slots], comparison)
+    mark(union, [spot for spots in touched for spot in spots], comparison)
     open_to_changes(union, touched[: len(edits)])
-    boxes = [_paired_box(slot, table_a, table_b) for slot in union.slots]
+    boxes = [_paired_box(spot, table_a, table_b) for spot in union.spots]
     return {
         "verdict": comparison.verdict,
         "reason": comparison.reason,
@@ -45,8 +45,8 @@ def compare_document(
         "boxes": boxes + _paired_asides(table_a, table_b),
         "edges": paired_edges(table_a, table_b, union, is_different),
         "changes": [
-            _change_entry(change, slots, a.analysis, b.analysis)
-            for change, slots in zip(changes, touched, strict=True)
+            _change_entry(change, spots, a.analysis, b.analysis)
+            for change, spots in zip(changes, touched, strict=True)
         ],
         "renames": [list(pair) for pair in comparison.renames],
         "variables": paired_variables(a.analysis, b.analysis, comparison.variable_pairs),
@@ -70,15 +70,15 @@ def _side(table: BoxTable) -> ComparedSide:
     }
 
 
-def _paired_box(slot: Slot, a: BoxTable, b: BoxTable) -> PairedBox:
-    key = b.boxes[slot.b.id]["key"] if slot.b else f"a/{a.boxes[slot.box.id]['key']}"
+def _paired_box(spot: Spot, a: BoxTable, b: BoxTable) -> PairedBox:
+    key = b.boxes[spot.b.id]["key"] if spot.b else f"a/{a.boxes[spot.box.id]['key']}"
     return {
         "key": key,
-        "parent": slot.parent.id if slot.parent and slot.parent.parent else None,
-        "a": slot.a.id if slot.a else None,
-        "b": slot.b.id if slot.b else None,
-        "status": slot.status,
-        "open": slot.open,
+        "parent": spot.parent.id if spot.parent and spot.parent.parent else None,
+        "a": spot.a.id if spot.a else None,
+        "b": spot.b.id if spot.b else None,
+        "status": spot.status,
+        "open": spot.open,
     }
 
 
@@ -100,7 +100,7 @@ def _paired_asides(a: BoxTable, b: BoxTable) -> list[PairedBox]:
     ]
 
 
-def _change_entry(change: Change, slots: list[Slot], a: Analysis, b: Analysis) -> ChangeEntry:
+def _change_entry(change: Change, spots: list[Spot], a: Analysis, b: Analysis) -> ChangeEntry:
     def name(op_a: int | None, op_b: int | None) -> str:
         if op_b is not None:
             return b.graph.names[op_b]
@@ -123,7 +123,7 @@ def _change_entry(change: Change, slots: list[Slot], a: Analysis, b: Analysis) -
             }
             for difference in change.differences
         ],
-        "boxes": [slot.id for slot in slots],
+        "boxes": [spot.id for spot in spots],
         "ops_a": list(change.ops_a),
         "ops_b": list(change.ops_b),
     }

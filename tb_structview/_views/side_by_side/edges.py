@@ -5,19 +5,19 @@ from typing import TypeAlias
 from tb_structview._views.boxes import BoxTable
 from tb_structview._views.documents import Edge, PairedEdge
 from tb_structview._views.drawing.parts import DrawnBox
-from tb_structview._views.side_by_side.union import Slot, Union
+from tb_structview._views.side_by_side.union import Spot, Union
 
-Ends: TypeAlias = tuple[Slot, Slot]
+Ends: TypeAlias = tuple[Spot, Spot]
 
 
 class _Side:
-    def __init__(self, table: BoxTable, slot_of: dict[DrawnBox, Slot]) -> None:
+    def __init__(self, table: BoxTable, spot_of: dict[DrawnBox, Spot]) -> None:
         self.edges: dict[Ends, Edge] = {}
         self.folded: dict[Ends, Ends] = {}
         for (source, target), edge in zip(table.drawing.edges, table.edges(), strict=True):
-            ends = slot_of[source], slot_of[target]
+            ends = spot_of[source], spot_of[target]
             self.edges[ends] = edge
-            self.folded[ends] = slot_of[source.original()], slot_of[target.original()]
+            self.folded[ends] = spot_of[source.original()], spot_of[target.original()]
         self.folded_ends = set(self.folded.values())
         self.into_new = {source for source, target in self.folded_ends if not _is_paired(target)}
         self.out_of_new = {target for source, target in self.folded_ends if not _is_paired(source)}
@@ -53,5 +53,5 @@ def paired_edges(a: BoxTable, b: BoxTable, union: Union, is_different: bool) -> 
     return edges
 
 
-def _is_paired(slot: Slot) -> bool:
-    return slot.a is not None and slot.b is not None
+def _is_paired(spot: Spot) -> bool:
+    return spot.a is not None and spot.b is not None

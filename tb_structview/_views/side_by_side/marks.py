@@ -8,16 +8,16 @@ from tb_structview._views.documents import Status
 from tb_structview._views.drawing.first_screen import MOST_BOXES
 from tb_structview._views.drawing.parts import DrawnBox
 from tb_structview._views.side_by_side.runs import STEPS
-from tb_structview._views.side_by_side.union import Slot, Union
+from tb_structview._views.side_by_side.union import Spot, Union
 
 FEWEST_LAYERS_IN_PART = 5
 
 
-def touched_slots(change: Change, a: BoxTable, b: BoxTable, union: Union) -> list[Slot]:
+def touched_spots(change: Change, a: BoxTable, b: BoxTable, union: Union) -> list[Spot]:
     boxes_a = _touched_boxes(change, a, change.ops_a, change.layers_a)
     boxes_b = _touched_boxes(change, b, change.ops_b, change.layers_b)
-    slots = {union.of_a.get(box) for box in boxes_a} | {union.of_b.get(box) for box in boxes_b}
-    return sorted(filter(None, slots), key=lambda slot: slot.id)
+    spots = {union.of_a.get(box) for box in boxes_a} | {union.of_b.get(box) for box in boxes_b}
+    return sorted(filter(None, spots), key=lambda spot: spot.id)
 
 
 def _touched_boxes(
@@ -42,73 +42,73 @@ def _repeating_frame(box: DrawnBox) -> DrawnBox:
     return (frames[0] if frames else box).original()
 
 
-def mark(union: Union, touched: Iterable[Slot], comparison: Comparison) -> None:
+def mark(union: Union, touched: Iterable[Spot], comparison: Comparison) -> None:
     is_different = comparison.verdict == "different"
     matched = {"removed": set(comparison.op_pairs), "added": set(comparison.op_pairs.values())}
-    for slot in touched:
-        slot.status = "changed"
-    for slot in reversed(union.slots):
-        inside = {child.status for child in slot.children}
-        if slot.a and slot.b and slot.box.kind == "repeat":
+    for spot in touched:
+        spot.status = "changed"
+    for spot in reversed(union.spots):
+        inside = {child.status for child in spot.children}
+        if spot.a and spot.b and spot.box.kind == "repeat":
             # Folded, a repeat shows its first step, and its count tells of the others.
-            inside = {slot.children[0].status}
-            if slot.a.count != slot.b.count and is_different:
-                slot.status = "changed"
-        elif not (slot.a and slot.b):
-            own: Status = "added" if slot.b else "removed"
-            if slot.children:
+            inside = {spot.children[0].status}
+            if spot.a.count != spot.b.count and is_different:
+                spot.status = "changed"
+        elif not (spot.a and spot.b):
+            own: Status = "added" if spot.b else "removed"
+            if spot.children:
                 is_new = inside == {own}
             else:
-                is_new = slot.status == "changed" or (
-                    is_different and _is_unmatched(slot, matched[own])
+                is_new = spot.status == "changed" or (
+                    is_different and _is_unmatched(spot, matched[own])
                 )
             if is_new:
-                slot.status = own
-        if slot.status == "same" and inside - {"same"}:
-            slot.status = "holds-change"
+                spot.status = own
+        if spot.status == "same" and inside - {"same"}:
+            spot.status = "holds-change"
 
 
-def _is_unmatched(slot: Slot, matched: set[int]) -> bool:
+def _is_unmatched(spot: Spot, matched: set[int]) -> bool:
     """A box that one side lacks may only be drawn differently there, with its ops in another."""
-    return any(unit.ops and matched.isdisjoint(unit.ops) for unit in slot.box.units)
+    return any(piece.ops and matched.isdisjoint(piece.ops) for piece in spot.box.pieces)
 
 
-def open_to_changes(union: Union, changes: Sequence[Sequence[Slot]]) -> None:
+def open_to_changes(union: Union, changes: Sequence[Sequence[Spot]]) -> None:
     """Opens the way to one change after another while the drawing stays small enough to read."""
-    new_layers = [[slot for slot in slots if _is_new_layer(slot)] for slots in changes]
+    new_layers = [[spot for spot in spots if _is_new_layer(spot)] for spots in changes]
     if max(map(len, new_layers), default=0) >= FEWEST_LAYERS_IN_PART:
         # Where whole parts come and go, the way to every small edit would hide them.
         changes = new_layers
-    changed = [slot for slots in changes for slot in slots]
+    changed = [spot for spots in changes for spot in spots]
     if not changed:
-        for slot in union.slots:
-            slot.open = slot.box.open
+        for spot in union.spots:
+            spot.open = spot.box.open
         return
-    for slot in union.slots:
-        slot.open = _is_bare(slot)
+    for spot in union.spots:
+        spot.open = _is_bare(spot)
     shown = len(union.root.children)
-    for slot in [slots[0] for slots in changes if slots] + changed:
+    for spot in [spots[0] for spots in changes if spots] + changed:
         # What is added or removed whole is plain from its outermost frame.
         way = [
             frame
-            for frame in slot.ancestors()
+            for frame in spot.ancestors()
             if frame.parent and not frame.open and frame.status not in ("added", "removed")
         ]
         more = sum(1 if frame.box.kind == "repeat" else len(frame.children) for frame in way)
-        if slot is changed[0] or shown + more <= MOST_BOXES:
+        if spot is changed[0] or shown + more <= MOST_BOXES:
             shown += more
             for frame in way:
                 frame.open = True
     _open_lone_frames(union.root)
 
 
-def _is_new_layer(slot: Slot) -> bool:
-    return slot.box.kind == "layer" and slot.status in ("added", "removed")
+def _is_new_layer(spot: Spot) -> bool:
+    return spot.box.kind == "layer" and spot.status in ("added", "removed")
 
 
-def _is_bare(slot: Slot) -> bool:
+def _is_bare(spot: Spot) -> bool:
     """A frame that would hide no more than one box."""
-    box = slot.box
+    box = spot.box
     if box.kind == "step":
         return not box.title
     if box.kind not in ("repeat", "loop"):
@@ -117,8 +117,8 @@ def _is_bare(slot: Slot) -> bool:
     return len(inside) == 1 and not inside[0].children
 
 
-def _open_lone_frames(root: Slot) -> None:
-    inner = [slot for slot in root.children if slot.box.kind not in ("input", "output")]
+def _open_lone_frames(root: Spot) -> None:
+    inner = [spot for spot in root.children if spot.box.kind not in ("input", "output")]
     while len(inner) == 1 and inner[0].children:
         inner[0].open = True
         inner = inner[0].children[:1] if inner[0].box.kind == "repeat" else inner[0].children

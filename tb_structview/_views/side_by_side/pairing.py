@@ -67,8 +67,8 @@ def _best_first(candidates: Iterable[tuple[DrawnBox, DrawnBox]]) -> Pairs:
 def _pair_leaves(a: Drawing, b: Drawing, op_pairs: dict[int, int]) -> Pairs:
     votes: Counter[tuple[DrawnBox, DrawnBox]] = Counter()
     for box in a.boxes:
-        for unit in box.units:
-            for op in unit.ops:
+        for piece in box.pieces:
+            for op in piece.ops:
                 partner = b.box_of.get(op_pairs.get(op, -1))
                 if partner and partner.kind == box.kind:
                     votes[box.original(), partner.original()] += 1
