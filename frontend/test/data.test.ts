@@ -3,6 +3,7 @@ import { csvOf } from "../src/data/csv";
 import { matchesGroup } from "../src/data/modelFilter";
 import { Resource } from "../src/data/resource";
 import { matcher } from "../src/data/search";
+import { tiesOf } from "../src/data/ties";
 import { rowsOf, totalsOf, treeOf } from "../src/data/variableTree";
 import { commonScope, fullCount, shortCount } from "../src/data/wording";
 
@@ -18,6 +19,22 @@ test("counts read as they do in the terminal", () => {
     "unknown",
   ]);
   expect(fullCount(5292420)).toBe("5,292,420");
+});
+
+test("layers that use one weight are tied to each other", () => {
+  const layers = [[0], [1], [0, 2]].map((variables) => ({
+    name: "",
+    kind: "",
+    form: "",
+    parameters: 0,
+    site_count: 1,
+    boxes: [],
+    variables,
+  }));
+  expect([...tiesOf(layers)]).toEqual([
+    [0, [2]],
+    [2, [0]],
+  ]);
 });
 
 test("a common scope ends at a slash", () => {

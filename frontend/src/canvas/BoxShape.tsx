@@ -43,6 +43,7 @@ export function BoxShape({ box, side, colour, state }: Props) {
       </g>
     );
   }
+  const tooltip = <title>{dotted(face.path || face.title, face.subtitle)}</title>;
   const shade = lineage(item).length % 2 ? "even" : "odd";
   return (
     <g
@@ -63,7 +64,10 @@ export function BoxShape({ box, side, colour, state }: Props) {
         />
       )}
       {form === "frame" ? (
-        <FrameText box={box} label={label} />
+        <g>
+          <FrameText box={box} label={label} />
+          {tooltip}
+        </g>
       ) : (
         <ClosedText box={box} label={label} />
       )}
@@ -71,7 +75,7 @@ export function BoxShape({ box, side, colour, state }: Props) {
       {placeBadges(label.badges, width).map((badge) => (
         <BadgeShape key={badge.kind} {...badge} />
       ))}
-      <title>{dotted(face.path || face.title, face.subtitle)}</title>
+      {form !== "frame" && tooltip}
     </g>
   );
 }

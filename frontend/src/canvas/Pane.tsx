@@ -4,7 +4,7 @@ import type { Drawing, DrawnBox, DrawnEdge } from "../layout/drawing";
 import { revealed, select, toggle, toggleUnfolded, turnPage } from "../state/actions";
 import { selectedItem, trace } from "../state/drawn";
 import { marks } from "../state/found";
-import { hoveredLayer, inspectedSide, view } from "../state/view";
+import { hovered, inspectedSide, view } from "../state/view";
 import type { Camera } from "./camera";
 import type { Painter } from "./colours";
 import { Picture } from "./Picture";
@@ -50,8 +50,7 @@ export function Pane({ drawing, side, camera, paint }: Props) {
   };
   const onHover = (event: Event) => {
     const face = itemOf(event)?.place.faces[side];
-    hoveredLayer.value =
-      face && face.layer !== null && face.sites > 1 ? { side, layer: face.layer } : null;
+    hovered.value = face && (face.sites > 1 || face.tiedTo.length) ? { side, face } : null;
   };
 
   return (
@@ -79,8 +78,11 @@ export function Pane({ drawing, side, camera, paint }: Props) {
 
 function boxStates({ scene }: Drawing, side: number): (box: DrawnBox) => string {
   const [selected, traced, isMarked] = [selectedItem.value, trace.value, marks.value[side]];
-  const layer = hoveredLayer.value?.side === side ? hoveredLayer.value.layer : null;
-  const sites = layer === null ? [] : scene.diagram.sides[side].layers[layer].boxes;
+  const face = hovered.value?.side === side ? hovered.value.face : null;
+  const { layers } = scene.diagram.sides[side];
+  const sites = face
+    ? [face.layer ?? -1, ...face.tiedTo].flatMap((layer) => layers[layer]?.boxes ?? [])
+    : [];
   const places = sites.flatMap((box) => scene.diagram.placeOfBox(side, box) ?? []);
   if (revealed.value[0] === view.selected.value) {
     places.push(...revealed.value.flatMap((key) => scene.diagram.find(key) ?? []));

@@ -10,6 +10,7 @@ import type {
   PairedEdge,
   Status,
 } from "../data/documents";
+import { tiesOf } from "../data/ties";
 import { counted } from "../data/wording";
 import { type Grouping, groupByNameScope } from "./nameScopes";
 import type { Ops } from "./ops";
@@ -48,6 +49,7 @@ export class Diagram {
   private readonly byBox: Map<number, Place>[];
   private readonly members = new Map<Place, Member[]>();
   private readonly groups = new Map<Place, Place[]>();
+  private readonly ties: Map<number, number[]>[];
   private pairs: Map<number, number> | undefined;
 
   constructor(private readonly content: Content) {
@@ -56,6 +58,7 @@ export class Diagram {
     this.ops = content.ops;
     this.raw = content.raw ?? false;
     this.byBox = this.sides.map(() => new Map());
+    this.ties = this.sides.map(({ layers }) => tiesOf(layers));
     const face = newFace({ kind: "scope", title: this.raw ? "Raw graph" : "Model" });
     this.root = newPlace({ key: "root", parent: null, faces: this.sides.map(() => face) });
     for (const box of content.boxes) this.add(box);
@@ -145,7 +148,7 @@ export class Diagram {
 
   private add(paired: PairedBox): void {
     const boxes = [paired.a, paired.b];
-    const faces = this.sides.map((side, index) => boxFace(side, boxes[index]));
+    const faces = this.sides.map((side, index) => boxFace(side, boxes[index], this.ties[index]));
     const parent = paired.parent === null ? this.root : this.places[paired.parent];
     const { status, open } = paired;
     const place = newPlace({ key: `box:${paired.key}`, parent, faces, status, openAtFirst: open });
@@ -186,7 +189,11 @@ export class Diagram {
 
 const ownOpsKey = (frame: Place) => `own:${frame.key}`;
 
-function boxFace({ boxes, layers }: DiagramSide, index: number | null): Face | null {
+function boxFace(
+  { boxes, layers }: DiagramSide,
+  index: number | null,
+  ties: Map<number, number[]>,
+): Face | null {
   if (index === null) return null;
   const box = boxes[index];
   return {
@@ -194,6 +201,7 @@ function boxFace({ boxes, layers }: DiagramSide, index: number | null): Face | n
     box: index,
     op: null,
     sites: box.layer === null ? 0 : layers[box.layer].site_count,
+    tiedTo: ties.get(box.layer ?? -1) ?? [],
   };
 }
 

@@ -8,6 +8,8 @@ export interface Face extends Omit<Box, "key" | "parent" | "kind" | "twin" | "op
   op: number | null;
   /** How many sites apply its layer. */
   sites: number;
+  /** The other layers that use some of the same weights. */
+  tiedTo: number[];
 }
 
 /** An op, or two matched ops. */
@@ -47,6 +49,7 @@ export function newFace(fields: Pick<Face, "kind" | "title"> & Partial<Face>): F
     box: null,
     op: null,
     sites: 0,
+    tiedTo: [],
     ...fields,
   };
 }

@@ -34,6 +34,7 @@ export function badgesOf(item: Item, face: Face): Badge[] {
       text:
         face.sites > 1 && !isInSharedRepeat(item, face) ? `shared × ${fullCount(face.sites)}` : "",
     },
+    { kind: "tied", text: face.tiedTo.length ? "tied" : "" },
   ];
   return badges.filter(({ text }) => text);
 }

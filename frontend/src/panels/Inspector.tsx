@@ -108,6 +108,15 @@ function LayerDetails({ layer, face, side }: { layer: LayerEntry; face: Face; si
           </Few>
         </Section>
       )}
+      {face.tiedTo.length > 0 && (
+        <Section title="Weights tied to">
+          <Few of={face.tiedTo.flatMap((other) => diagram.value?.sides[side].layers[other] ?? [])}>
+            {({ name, boxes }) => (
+              <LinkRow key={name} name={name} onClick={() => revealBoxes(boxes, side)} />
+            )}
+          </Few>
+        </Section>
+      )}
       {layer.boxes.length > 1 && (
         <Section title="Sites that share these weights">
           <Few of={layer.boxes} first={5}>

@@ -1,5 +1,6 @@
 import { groupBy } from "../data/collections";
 import type { ModelDocument } from "../data/documents";
+import { tiesOf } from "../data/ties";
 import { commonScope, counted, fullCount, shortCount } from "../data/wording";
 import { revealBoxes } from "../state/actions";
 import { nameOf } from "../state/library";
@@ -10,7 +11,8 @@ import { Fact, Few, LinkRow, Section } from "./parts";
 export function Summary({ model }: { model: ModelDocument }) {
   const sized = model.layers.filter(({ parameters }) => parameters);
   const largest = sized.sort((a, b) => (b.parameters ?? 0) - (a.parameters ?? 0));
-  const shared = model.layers.filter(({ site_count }) => site_count > 1);
+  const ties = tiesOf(model.layers);
+  const shared = model.layers.filter(({ site_count }, layer) => site_count > 1 || ties.has(layer));
   const start = commonScope(model.layers.map(({ name }) => name)).length;
   const kinds = [...groupBy(model.layers, ({ kind }) => kind)].sort(
     (a, b) => b[1].length - a[1].length,
@@ -52,7 +54,7 @@ export function Summary({ model }: { model: ModelDocument }) {
                 key={name}
                 name={name.slice(start)}
                 title={name}
-                note={counted(site_count, "site")}
+                note={site_count > 1 ? counted(site_count, "site") : "tied"}
                 onClick={() => revealBoxes(boxes)}
               />
             )}

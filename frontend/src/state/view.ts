@@ -1,6 +1,7 @@
 /** The current view, as one signal for each of its fields. */
 
 import { batch, type Signal, signal } from "@preact/signals";
+import type { Face } from "../diagram/place";
 import { FIRST_POSITION, FIRST_VIEW, type Position, type View } from "./address";
 
 type Fields = { [Key in keyof View]: Signal<View[Key]> };
@@ -11,7 +12,7 @@ export const view = Object.fromEntries(KEYS.map((key) => [key, signal(FIRST_VIEW
 
 /** These are too fleeting for the address. */
 export const query = signal("");
-export const hoveredLayer = signal<{ side: number; layer: number } | null>(null);
+export const hovered = signal<{ side: number; face: Face } | null>(null);
 export const inspectedSide = signal(0);
 export const helpShown = signal(false);
 export const notice = signal("");
