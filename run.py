@@ -92,5 +92,7 @@ def test(options: list[str]) -> int:
 
 
 if __name__ == "__main__":
+    # pip is told not to compile, so each module is compiled at its first use, and must be kept.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     task = {"demo": demo, "test": test}.get(sys.argv[1] if sys.argv[1:] else "")
     sys.exit(task(sys.argv[2:]) if task else __doc__)

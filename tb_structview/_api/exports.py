@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from tb_structview._api.diffs import Diff
-from tb_structview._api.provenance import short_names
 from tb_structview._api.structures import Structure, load
 from tb_structview._collector import collector_paused
 from tb_structview._errors import GraphError
@@ -15,6 +14,7 @@ from tb_structview._export.bundle import ExportedGraph, gather
 from tb_structview._export.page import opening_view, render_html
 from tb_structview._export.writing import write_atomically
 from tb_structview._sources import choose_graph, list_graphs
+from tb_structview._sources.runs import distinct_tail
 from tb_structview._wording import printable
 
 # More would make a file too large to send, and slow to open.
@@ -87,8 +87,9 @@ def _every_graph(source: str | os.PathLike[str]) -> Contents:
 def page_of(contents: Contents) -> str:
     """Opens on the chosen graph; if none is, on the comparison of two, or else on the first."""
     structures = contents.structures
-    runs = short_names([structure._provenance.place for structure in structures])
-    names = [(run, each._provenance.label) for run, each in zip(runs, structures, strict=True)]
+    origins = [structure._provenance for structure in structures]
+    places = [origin.place for origin in origins]
+    names = [(distinct_tail(origin.place, places), origin.label) for origin in origins]
     if len(set(names)) < len(names):
         names = [(f"{index + 1}: {run}", label) for index, (run, label) in enumerate(names)]
     graphs = [

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from functools import cached_property
+from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
 from tb_structview._analysis import analyse
@@ -63,7 +64,7 @@ class Structure:
         facts = [self._provenance.format, counted(len(self._analysis.layers), "layer")]
         if (parameters := self.trainable_parameters) is not None:
             facts.append(counted(parameters, "trainable parameter"))
-        return f"<Structure of {printable(self._provenance.place[-1])}: {', '.join(facts)}>"
+        return f"<Structure of {printable(self._provenance.place.name)}: {', '.join(facts)}>"
 
     def __str__(self) -> str:
         from tb_structview._views.text import plain
@@ -118,4 +119,4 @@ def _read(source: object) -> tuple[Payload, Provenance]:
     from tb_structview._live import payload_of
 
     payload = payload_of(source)
-    return payload, Provenance((payload.origin,), "graph", payload.format.value)
+    return payload, Provenance(PurePath(payload.origin), "graph", payload.format.value)

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations, pairwise
 
-from tb_structview._analysis.results import Analysis
 from tb_structview._compare import compare
 from tb_structview._export.redaction import redact_attributes, redact_comparison, redacted
 from tb_structview._views import GraphDocuments, compare_document
@@ -21,7 +20,6 @@ class ExportedGraph:
     run: str
     label: str
     documents: GraphDocuments
-    analysis: Analysis | None = None
 
 
 def gather(graphs: Sequence[ExportedGraph], notes: Sequence[str] = ()) -> dict[str, object]:
