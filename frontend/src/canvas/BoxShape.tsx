@@ -1,7 +1,7 @@
 /** One box. It has no handlers: the pane reads `data-box` and `data-action` from what is clicked. */
 
 import { dotted } from "../data/wording";
-import { canOpen, faceOf, lineage } from "../diagram/place";
+import { canOpen, faceOf, lineage, type Place } from "../diagram/place";
 import type { Item } from "../diagram/scene";
 import { type Badge, placeBadges } from "../layout/badges";
 import type { DrawnBox } from "../layout/drawing";
@@ -71,7 +71,9 @@ export function BoxShape({ box, side, colour, state }: Props) {
       ) : (
         <ClosedText box={box} label={label} />
       )}
-      {item.page && <Pager item={item} right={width - 6} top={height - PAGER.height + 2} />}
+      {item.page && (
+        <Pager item={item} side={side} right={width - 6} top={height - PAGER.height + 2} />
+      )}
       {placeBadges(label.badges, width).map((badge) => (
         <BadgeShape key={badge.kind} {...badge} />
       ))}
@@ -135,7 +137,17 @@ function ClosedText({ box, label }: { box: DrawnBox; label: Label }) {
   );
 }
 
-function Pager({ item, right, top }: { item: Item; right: number; top: number }) {
+function Pager({
+  item,
+  side,
+  right,
+  top,
+}: {
+  item: Item;
+  side: number;
+  right: number;
+  top: number;
+}) {
   const page = item.page as NonNullable<Item["page"]>;
   const isRepeat = faceOf(item.place).kind === "repeat";
   const width = pagerWidth(page);
@@ -156,7 +168,7 @@ function Pager({ item, right, top }: { item: Item; right: number; top: number })
         <>
           {button("previous", 0, PAGER.arrowWidth, "‹")}
           <text class="detail" x={width / 2} y={15} text-anchor="middle">
-            {pageText(page)}
+            {isRepeat && page.size === 1 ? stepText(item.place, page.start, side) : pageText(page)}
           </text>
           {button("next", width - PAGER.arrowWidth, PAGER.arrowWidth, "›")}
         </>
@@ -164,6 +176,13 @@ function Pager({ item, right, top }: { item: Item; right: number; top: number })
       {isRepeat && button("unfold", width, PAGER.foldWidth, page.size === 1 ? "unfold" : "fold")}
     </g>
   );
+}
+
+/** The step on screen, counted among those that one side has. */
+function stepText({ children }: Place, shown: number, side: number): string {
+  const own = children.filter(({ faces }) => faces[side]);
+  const start = own.indexOf(children[shown]);
+  return start < 0 ? "none" : pageText({ start, size: 1, total: own.length });
 }
 
 function BadgeShape({ kind, text, x, y, width, height }: Badge & Rect) {

@@ -26,6 +26,10 @@ export const camera = new Camera((at) => {
   update({ at });
 });
 
+export function focusCanvas(): void {
+  document.querySelector<HTMLElement>(".canvas")?.focus({ preventScroll: true });
+}
+
 /** The panes of a drawing, side by side, each under its heading. */
 export function Canvas({
   drawing,
@@ -79,12 +83,15 @@ function Framing({ drawing }: { drawing: Drawing }) {
     const previous = before.current;
     before.current = drawing;
     if (at && (at !== restedAt || !previous)) camera.jumpTo(at);
-    else if (!at && !(wish && "hold" in wish)) camera.jumpTo(firstSpot(camera, drawing));
+    else if (!at && !camera.isHeld && !(wish && "hold" in wish))
+      camera.jumpTo(firstSpot(camera, drawing));
     restedAt = at;
     // A box that waits for its ops is laid out once more when they come, and is followed again.
     if (!wish || (wish === followed.current && drawing === previous)) return;
     followed.current = wish;
     follow(camera, wish, previous, drawing);
+    // The link that led here may be gone, and would take the keyboard's focus with it.
+    if (document.activeElement === document.body) focusCanvas();
     if (!drawing.scene.waitsForOps) aim.value = null;
   }, [drawing, at, wish, size]);
   return null;

@@ -17,13 +17,21 @@ export class Camera {
   readonly transform = signal<ZoomTransform>(zoomIdentity);
   /** Of one pane. */
   readonly size = signal<Size>({ width: 0, height: 0 });
+  /** The user is dragging or zooming, and `onRest` has not been told yet. */
+  isHeld = false;
   private readonly panes = new Set<SVGSVGElement>();
   private readonly behaviour = d3Zoom<SVGSVGElement, unknown>()
     .scaleExtent(ZOOM_RANGE)
     .clickDistance(4)
     .filter((event) => !event.button && !(event.type === "wheel" && event.shiftKey))
-    .on("zoom", ({ transform, sourceEvent }) => sourceEvent && this.set(transform))
-    .on("end", ({ sourceEvent }) => sourceEvent && this.onRest(this.spot()));
+    .on("zoom", ({ transform }) => this.set(transform))
+    .on("start", () => {
+      this.isHeld = true;
+    })
+    .on("end", () => {
+      this.isHeld = false;
+      this.onRest(this.spot());
+    });
 
   /** `onRest` is told where each move by the user ends. */
   constructor(private readonly onRest: (spot: Spot) => void) {}

@@ -106,12 +106,13 @@ class Linker {
       const holder = diagram.holderOf(side, op);
       return items.get(op) ?? (holder && this.scene.itemFor(holder));
     };
+    // A frame's own ops, such as a loop's exits, only pass values on.
+    const skipped = (op: number) =>
+      !items.has(op) && (ops.isMinor(op) || Boolean(diagram.holderOf(side, op)?.children.length));
     return remember(this.crossed, `${side} ${source.id} ${target.id}`, () =>
       this.opsUnder(side, target.place).flatMap((op) => {
         const reader = holdsOps(target) ? items.get(op) : target;
-        const inputs = reader
-          ? ops.sources(op, (input) => ops.isMinor(input) && !items.has(input))
-          : [];
+        const inputs = reader ? ops.sources(op, skipped) : [];
         const writers = inputs.flatMap((input) => itemOf(input) ?? []);
         return writers
           .filter((item) => contains(source, item))

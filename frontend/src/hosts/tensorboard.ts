@@ -15,6 +15,8 @@ const POLL_DELAY_MS = 40;
 export function tensorBoardHost(): Host {
   const board = sameOriginParent();
   const page = board ?? window;
+  // The keys then work at once. In a notebook this would take the focus from a cell.
+  if (board === window.top) window.focus();
   const hashParts = () => page.location.hash.slice(1).split("&");
   return {
     keys: null,

@@ -46,7 +46,8 @@ export function labelsOf(item: Item): (Label | null)[] {
 }
 
 function wordsOf(face: Face, form: Form, siblings: () => string[]): Omit<Label, "badges"> {
-  const note = face.parameters ? shortCount(face.parameters) : "";
+  const isCounted = face.parameters || (face.parameters === null && form === "card");
+  const note = isCounted ? shortCount(face.parameters) : "";
   const subtitle = face.subtitle === face.title ? "" : face.subtitle;
   if (form === "frame") {
     const title = shorten(face.title, "heading", WIDEST_HEADING, siblings);

@@ -44,7 +44,7 @@ export function layOutPart(boxes: Outline[], lanes: Lane[]): Part {
   const routes = lanes.map((lane) => {
     const [source, target]: (Rect | undefined)[] = [rects[lane.from], rects[lane.to]];
     const points = route(grid.segmentsOf(lane), bands);
-    if (target && !boxes[lane.to].entries) lean(points, target);
+    if (target && !lane.reversed && !boxes[lane.to].entries) lean(points, target);
     if (source) points.unshift({ x: points[0].x, y: source.y + source.height });
     return points;
   });

@@ -33,7 +33,7 @@ export function App() {
         {!listing ? (
           <Waiting on={catalog} />
         ) : listing.graphs.length ? (
-          <Body key={subjects.value.join()} />
+          <Body key={`${view.mode.value} ${subjects.value}`} />
         ) : (
           <Empty catalog={listing} />
         )}

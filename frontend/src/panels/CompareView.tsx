@@ -12,7 +12,6 @@ export function CompareView() {
   const compared = comparison.value;
   if (!compared || !drawing.value)
     return <Waiting on={comparisonOf(view.graph.value, view.other.value)} />;
-  const differing = compared.variables.filter(({ status }) => status !== "same").length;
   const headings = subjects.value.map((graph, side) => (
     <h2 key={side} class="pane-heading">
       {"AB"[side]} · {nameOf(graph)}
@@ -34,7 +33,7 @@ export function CompareView() {
             title="The two variable trees (V)"
             onChange={() => update({ trees: true })}
           >
-            {`Variable trees${differing ? ` (${differing})` : ""}`}
+            Variable trees
           </Switch>
         </div>
         <ChangeList comparison={compared} />

@@ -76,7 +76,9 @@ function BoxFacts({ face, layer }: { face: Face; layer: LayerEntry | undefined }
         {face.count !== null && fullCount(face.count)}
       </Fact>
       <Fact name="parameters">{face.parameters !== 0 && fullCount(face.parameters)}</Fact>
-      <Fact name="ops">{face.kind !== "name-scope" && fullCount(face.op_count)}</Fact>
+      <Fact name="ops">
+        {!face.subtitle.endsWith(counted(face.op_count, "op")) && fullCount(face.op_count)}
+      </Fact>
       <Fact name="device">{face.device}</Fact>
     </Section>
   );

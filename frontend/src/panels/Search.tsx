@@ -1,4 +1,5 @@
 import { useEffect, useMemo, useRef, useState } from "preact/hooks";
+import { focusCanvas } from "../canvas/Canvas";
 import { groupBy, sum } from "../data/collections";
 import { bestHits, type Hit } from "../data/search";
 import { counted, dotted } from "../data/wording";
@@ -52,7 +53,8 @@ export function Search() {
       choose(hits[(cursor + Number(!listed)) % hits.length]);
     } else if (event.key === "Escape") {
       query.value = "";
-      document.querySelector<HTMLElement>(".canvas")?.focus();
+      event.stopPropagation();
+      focusCanvas();
     }
   };
   const expanded = listed && sides.length > 0;

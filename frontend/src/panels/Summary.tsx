@@ -13,7 +13,8 @@ export function Summary({ model }: { model: ModelDocument }) {
   const largest = sized.sort((a, b) => (b.parameters ?? 0) - (a.parameters ?? 0));
   const ties = tiesOf(model.layers);
   const shared = model.layers.filter(({ site_count }, layer) => site_count > 1 || ties.has(layer));
-  const start = commonScope(model.layers.map(({ name }) => name)).length;
+  // PyTorch puts dots between scopes.
+  const start = commonScope(model.layers.map(({ name }) => name.replaceAll(".", "/"))).length;
   const kinds = [...groupBy(model.layers, ({ kind }) => kind)].sort(
     (a, b) => b[1].length - a[1].length,
   );

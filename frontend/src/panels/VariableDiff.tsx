@@ -8,7 +8,7 @@ import {
   totalsOf,
   treeOf,
 } from "../data/variableTree";
-import { dotted, fullCount, signedCount } from "../data/wording";
+import { compareNames, counted, dotted, fullCount, signedCount } from "../data/wording";
 import { STATUS_TEXT } from "../layout/badges";
 import { revealVariables } from "../state/actions";
 import { subjects } from "../state/drawn";
@@ -41,13 +41,19 @@ function PairedTree({
   a: VariableEntry[];
   b: VariableEntry[];
 }) {
-  const { entries, root, sizes, edits } = useMemo(() => {
+  const { entries, root, leafCount, sizes, edits } = useMemo(() => {
     const entries = pairs.map(
       (pair) => [a[pair.a ?? -1], b[pair.b ?? -1]] as (VariableEntry | undefined)[],
     );
-    const root = treeOf(
-      entries.map(([before, after], index) => [index, (after ?? before)?.path ?? []]),
-    );
+    const named = entries.map(([before, after], index) => ({
+      index,
+      variable: (after ?? before) as VariableEntry,
+    }));
+    // Slots follow their weights, and would treble each difference.
+    const shown = named
+      .filter(({ variable }) => variable.role !== "slot")
+      .sort((p, q) => compareNames(p.variable.name, q.variable.name));
+    const root = treeOf(shown.map(({ index, variable }) => [index, variable.path]));
     const sizeOn = (side: number) =>
       totalsOf(root, (index) => {
         const variable = entries[index][side];
@@ -56,11 +62,12 @@ function PairedTree({
     return {
       entries,
       root,
+      leafCount: shown.length,
       sizes: [sizeOn(0), sizeOn(1)],
       edits: totalsOf(root, (index) => Number(pairs[index].status !== "same")),
     };
   }, [pairs, a, b]);
-  const opening = useOpening((scope) => pairs.length <= FEW_VARIABLES || edits.get(scope) !== 0);
+  const opening = useOpening((scope) => leafCount <= FEW_VARIABLES || edits.get(scope) !== 0);
   const cell = (branch: Branch, side: number) => {
     if (branch.index === null)
       return sizes[side].get(branch) === 0 ? "" : fullCount(sizes[side].get(branch) ?? null);
@@ -68,7 +75,12 @@ function PairedTree({
     const differing = (field: "dtype" | "role" | "name") =>
       other && own?.[field] !== other[field] && own?.[field];
     return own
-      ? dotted(own.shape, differing("dtype"), differing("role"), side === 0 && differing("name"))
+      ? dotted(
+          own.shape,
+          differing("dtype"),
+          differing("role"),
+          side === 0 && differing("name") && `as ${own.name}`,
+        )
       : "—";
   };
   const gain = (branch: Branch) => {
@@ -112,7 +124,7 @@ function PairedTree({
               <span class="number">{gain(branch)}</span>
               <span>
                 {STATUS_TEXT.get(status) ??
-                  (edits.get(branch) ? `${edits.get(branch)} differ` : "")}
+                  (edits.get(branch) ? counted(edits.get(branch) ?? 0, "difference") : "")}
               </span>
             </div>
           );

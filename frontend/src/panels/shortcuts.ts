@@ -1,6 +1,6 @@
 /** The keys that work anywhere. The help sheet lists this same table. */
 
-import { camera } from "../canvas/Canvas";
+import { camera, focusCanvas } from "../canvas/Canvas";
 import { faceOf, lineage } from "../diagram/place";
 import {
   resetFolding,
@@ -40,7 +40,7 @@ export const SHORTCUTS: Shortcut[] = [
   {
     keys: ["d"],
     does: "Put the focus on the drawing",
-    run: () => document.querySelector<HTMLElement>(".canvas")?.focus(),
+    run: focusCanvas,
   },
   {
     keys: ["f"],
