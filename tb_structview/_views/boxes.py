@@ -4,8 +4,10 @@ from collections import Counter
 from functools import cached_property
 
 from tb_structview._analysis.results import Analysis, Role
+from tb_structview._graph import Tensor
 from tb_structview._views.documents import Box, Edge, LayerEntry
 from tb_structview._views.drawing import Drawing
+from tb_structview._views.drawing.op_tables import LIST_WRITERS, plain_type
 from tb_structview._views.drawing.parts import DrawnBox
 from tb_structview._wording import counted, shape_text
 
@@ -51,12 +53,11 @@ class BoxTable:
         return bounds
 
     def edges(self) -> list[Edge]:
-        shape = self.analysis.graph.details.shape
         return [
             {
                 "source": source.id,
                 "target": target.id,
-                "shape": "" if (known := shape(*link.tensor)) is None else shape_text(known),
+                "shape": _edge_shape(self.analysis, link.tensor),
                 "inferred": link.inferred,
                 "back": link.back,
             }
@@ -101,6 +102,15 @@ class BoxTable:
         detail = ", ".join(self.analysis.optimizers) if role is Role.OPTIMIZER else ""
         box = DrawnBox("aside", role.value, detail or counted(count, "op"))
         return _entry(box, f"aside:{role.value}", count, "")
+
+
+def _edge_shape(analysis: Analysis, tensor: Tensor) -> str:
+    flow = analysis.flow
+    written = LIST_WRITERS.get(plain_type(flow.types[tensor.op]))
+    if written is not None and written < len(flow.inputs[tensor.op]):
+        tensor = flow.operands(tensor.op)[written]
+    shape = analysis.graph.details.shape(*tensor)
+    return "" if shape is None else shape_text(shape)
 
 
 def _drawn_boxes(analysis: Analysis, drawing: Drawing) -> list[Box]:

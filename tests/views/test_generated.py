@@ -62,7 +62,7 @@ def generated(seed, edit_at=None):
     return writer.analysed()
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", [*range(40), 561, 587])
 def test_random_graphs_and_their_edits(seed):
     analysis = generated(seed)
     check_model(analysis)

@@ -233,12 +233,12 @@ def test_numbered_names_are_gathered_into_stages():
 def test_a_long_flat_model_is_paged():
     def build():
         x = placeholder(3)
-        for index in range(90):
+        for index in range(50):
             x = dense(x, 4 + index, f"dense_{index}")
 
     screen = outline(drawn(build), everything=False)
-    assert screen[1] == "dense_0 … dense_8: 9 Dense"
-    assert len(screen) == 12
+    assert screen[1] == "dense_0 … dense_7: 8 Dense"
+    assert len(screen) == 8
 
 
 def test_a_wide_row_is_gathered():

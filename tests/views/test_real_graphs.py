@@ -61,6 +61,7 @@ def test_the_fold_seed_is_six_layers_in_their_scopes(case, name):
 
 def test_leftover_looms_are_closed_and_marked(case):
     screen = outline(case("fold-seed-eval"), everything=False)
+    assert screen[0] == "input: ?×50"
     assert screen.count("embedding: unused Loom") == 3
     assert sum("word_cell" in line for line in screen) == 1
 
@@ -75,6 +76,10 @@ def test_the_parts_of_planet_are_on_its_first_screen(case):
     check_model(analysis)
     titles = {line.strip().partition(":")[0] for line in outline(analysis, everything=False)}
     assert titles >= {"encoder", "rnn/rssm", "head_image", "head_reward", "simulate/scan"}
+
+
+def test_an_edge_out_of_a_loop_has_the_shape_of_what_the_loop_collects(case):
+    assert edge_titles(case("keras2-lstm"))["lstm", "dense"]["shape"] == "4×16"
 
 
 def test_replicas_are_drawn_as_one_model(case):

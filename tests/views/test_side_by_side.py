@@ -29,6 +29,16 @@ def blocks(count, tanh_at=None, no_skip_at=None):
     return analysed(build)
 
 
+def unrolled(steps, shared=True):
+    def build():
+        x = placeholder(4)
+        for step in range(steps):
+            x = dense(x, 4, "cell" if shared else f"cell_{step}", tf.tanh)
+        dense(x, 2, "head")
+
+    return analysed(build)
+
+
 def screen(a, b):
     """Each box on the first screen, as its title on either side and its status."""
     document = check_comparison(a, b)
@@ -83,19 +93,27 @@ def test_a_removed_skip_is_shown_in_its_block():
     assert marked == [("block_3", "block_3", "holds-change"), ("Add", None, "removed")]
 
 
+def test_steps_that_no_longer_share_their_weights_stay_one_repeat():
+    assert screen(unrolled(5), unrolled(5, shared=False))[0][:2] == ("cell", "cell_0 … cell_4")
+
+
 def test_more_steps_change_the_repeat_and_no_edge():
-    def unrolled(steps):
-        def build():
-            x = placeholder(4)
-            for _ in range(steps):
-                x = dense(x, 4, "cell", tf.tanh)
-            dense(x, 2, "head")
-
-        return analysed(build)
-
     a, b = unrolled(4), unrolled(6)
     assert [row for row in screen(a, b) if row[2] != "same"] == [("cell", "cell", "changed")]
     assert not any(edge["changed"] for edge in check_comparison(a, b)["edges"])
+
+
+def test_a_changed_bound_marks_the_loop_and_not_its_layer():
+    def looped(trips):
+        def build():
+            x, weight = placeholder(4), v1.get_variable("cell/w", [4, 4])
+            tf.while_loop(
+                lambda i, _: i < trips, lambda i, h: (i + 1, h @ weight), (0, x), name="rnn"
+            )
+
+        return analysed(build)
+
+    assert screen(looped(3), looped(4)) == [("rnn", "rnn", "changed"), ("cell", "cell", "same")]
 
 
 def test_a_rewired_skip_marks_the_edge_on_each_side():

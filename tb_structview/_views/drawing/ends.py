@@ -39,7 +39,8 @@ def input_pieces(signal: Signal) -> dict[Tensor, Piece]:
     }
     groups: dict[object, list[ModelInput]] = defaultdict(list)
     for entry in inputs:
-        likeness = (stem(titles[entry]), entry.shape) if len(inputs) > MOST_ENDS else entry
+        is_many = len(inputs) > MOST_ENDS and not analysis.looms  # Most of a Loom's go unused.
+        likeness = (stem(titles[entry]), entry.shape) if is_many else entry
         groups[choices.get(entry.tensor, likeness)].append(entry)
     pieces = {}
     for members in groups.values():

@@ -43,7 +43,7 @@ class Extents:
             return _closed_size(box)
         if box not in self._sizes:
             shown = box.children[:1] if box.kind == "repeat" else box.children
-            columns = [self._of_rows(rows_of(part)) for part in _columns(shown)]
+            columns = [self._of_rows(rows) for rows in _columns(shown) if rows]
             width = sum(column.width + GAP.width for column in columns) - GAP.width
             height = max((column.height for column in columns), default=0)
             if box.title:
@@ -75,13 +75,11 @@ def _closed_size(box: DrawnBox) -> Size:
     return Size(max(width, NARROWEST_CARD), CARD_HEIGHT)
 
 
-def _columns(boxes: list[DrawnBox]) -> list[list[DrawnBox]]:
-    """A box that is linked to no sibling stands beside the others."""
+def _columns(boxes: list[DrawnBox]) -> list[list[list[DrawnBox]]]:
+    """The rows of each column. Boxes that are linked to no sibling stand beside the others."""
     fed = {target for box in boxes for target in box.feeds}
     linked = [box for box in boxes if box.feeds or box in fed]
-    return [[box] for box in boxes if not box.feeds and box not in fed] + (
-        [linked] if linked else []
-    )
+    return [rows_of(linked), *([[box]] for box in boxes if not box.feeds and box not in fed)]
 
 
 def rows_of(boxes: list[DrawnBox]) -> list[list[DrawnBox]]:

@@ -43,6 +43,9 @@ MOVERS = _table("""
 # Steps that a person names when describing a model, so they never join the arithmetic near them.
 LANDMARKS = re.compile(r"pool|^lrn$|^concat|^cat$|^resize|upsampl|flatten|^conv\dd|^choice$")
 
+# Each gives a handle to a list of tensors. The value that it adds is this operand.
+LIST_WRITERS = {"tensorarraywrite": 2, "tensorlistsetitem": 2, "tensorlistpushback": 1}
+
 ACTIVATIONS = _table("""
     relu relu6 leakyrelu elu selu gelu silu swish sigmoid tanh softplus softsign softmax
     logsoftmax hardswish hardsigmoid hardtanh mish

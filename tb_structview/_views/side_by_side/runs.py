@@ -10,6 +10,8 @@ from tb_structview._compare.results import Change
 
 # The kind of change that lengthens or shortens a repeat and leaves its steps alike.
 STEPS = "steps"
+# Such a change is to a repeat as a whole, whichever of its steps it names.
+_WHOLE_REPEAT_KINDS = (STEPS, "sharing")
 # The share of their ops that two steps must have in common to be counterparts.
 LEAST_STEP_OVERLAP = 0.7
 
@@ -23,7 +25,7 @@ def cut_repeats(
     """One side's repeats, given its ops' partners on the other side, and its ops in each change."""
     edits_of: dict[int, set[int]] = defaultdict(set)
     for number, (change, ops) in enumerate(edits):
-        if change.kind != STEPS:
+        if change.kind not in _WHOLE_REPEAT_KINDS:
             for op in ops:
                 edits_of[op].add(number)
     steps = _StepIndex(other, set(partners.values()))
