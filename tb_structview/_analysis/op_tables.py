@@ -71,6 +71,7 @@ GRADIENTS = _types("""
 """)
 # How a loop or a cond saves values for its gradient.
 GRADIENT_STORES = _types("TensorListPushBack OptionalFromValue StackPush StackPushV2")
+GRADIENT_LOADS = _types("TensorListPopBack StackPop StackPopV2")
 
 SAVERS = _types("""
     Save SaveV2 SaveSlices Restore RestoreV2 RestoreSlice MergeV2Checkpoints ShardedFilename

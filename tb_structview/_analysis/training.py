@@ -1,17 +1,20 @@
 """Finds what trains the model: gradients, updates, and the optimizer's own variables."""
 
-import re
-from collections import defaultdict
 from dataclasses import dataclass
 
 from tb_structview._analysis import op_tables
+from tb_structview._analysis.gradients import (
+    gradient_stores,
+    named_gradients,
+    serving_only,
+    typed_gradients,
+    unnamed_gradients,
+)
 from tb_structview._analysis.names import without_suffix
 from tb_structview._analysis.results import Flow
 from tb_structview._analysis.walks import reach, reach_within
 from tb_structview._graph import OpGraph
 
-_GRADIENT_SCOPE = re.compile(r"(?:^|/)(?:gradients(?:_\d+)?|gradient_tape)/")
-_GRADIENT_TYPE = re.compile(r".*Grad(V\d)?$")
 _OPTIMIZER_NAMES = {
     name.lower(): name
     for name in [
@@ -34,7 +37,8 @@ class Training:
 
 def find_training(graph: OpGraph, flow: Flow, sources: set[int]) -> Training:
     """`sources` are the ops at which data enters."""
-    seeds = _gradient_ops(graph, flow)
+    named = named_gradients(graph, flow)
+    seeds = named | typed_gradients(flow)
     applies = flow.ops_of(n for n in flow.of_type if n.startswith(op_tables.APPLY_PREFIXES))
     applies = [op for op in applies if flow.inputs[op]]
     backward = reach([*seeds, *applies], flow.consumers)
@@ -43,7 +47,10 @@ def find_training(graph: OpGraph, flow: Flow, sources: set[int]) -> Training:
     if not applies and backward.isdisjoint(writes) and not flow.ops_of(op_tables.LOSSES):
         # Nothing is trained, so any gradient is a result: a force, a saliency map.
         return Training(set(), set(), housekeeping, [], set(), set(), ())
-    stores = _gradient_stores(flow, backward)
+    if backward and not named:
+        seeds |= unnamed_gradients(graph, flow)
+        backward = reach([*seeds, *applies], flow.consumers)
+    stores = gradient_stores(flow, backward)
     backward |= stores
     gradients = reach_within(seeds | stores, flow.inputs, backward)
     trained = {flow.inputs[op][0] for op in applies}
@@ -59,6 +66,9 @@ def find_training(graph: OpGraph, flow: Flow, sources: set[int]) -> Training:
             # A scalar that is overwritten from gradients is a loss scale, not a weight.
             and (graph.variables[variable].shape != () or flow.types[op] not in op_tables.ASSIGNS)
         )
+    if backward and not named:
+        helpers = serving_only(graph, flow, backward)
+        gradients, backward = gradients | helpers, backward | helpers
     trained &= graph.variables.keys()
     updates = applies + [op for op in writes if op in backward]
     slots.update(op for apply in applies for op in flow.inputs[apply][1:] if op in graph.variables)
@@ -76,34 +86,6 @@ def _written_variables(flow: Flow) -> dict[int, int]:
             if flow.types[target] == "Variable" or target in writes:
                 writes[op] = writes.get(target, target)
     return writes
-
-
-def _gradient_ops(graph: OpGraph, flow: Flow) -> set[int]:
-    typed = (n for n in flow.of_type if n in op_tables.GRADIENTS or _GRADIENT_TYPE.match(n))
-    found = {op for op in flow.ops_of(typed) if not flow.types[op].startswith("Apply")}
-    scopes: dict[str, list[int]] = defaultdict(list)
-    for op, name in enumerate(graph.names):
-        if "gradient" in name and (match := _GRADIENT_SCOPE.search(name)):
-            scopes[name[: match.end()]].append(op)
-    for scope, ops in scopes.items():
-        # An author may call a scope "gradients" too; TensorFlow's own holds "<op>_grad" scopes.
-        if scope.endswith("gradient_tape/") or any(
-            op in found or "_grad" in graph.names[op][len(scope) :] for op in ops
-        ):
-            found.update(ops)
-    calls = tuple(f"{graph.names[op]}/" for op, name in graph.calls.items() if "_backward_" in name)
-    if calls:
-        found.update(op for op, name in enumerate(graph.names) if name.startswith(calls))
-    return found - graph.variables.keys()
-
-
-def _gradient_stores(flow: Flow, backward: set[int]) -> set[int]:
-    """What loops and conds keep for their gradients, and the merges that carry it there."""
-    stores = flow.ops_of(op_tables.GRADIENT_STORES)
-    carriers = {*stores, *flow.ops_of(["Choice", "LoopVariable", "Exit"])}
-    stored = reach_within(stores, flow.consumers, carriers)
-    read_forward = [op for op in stored if not set(flow.consumers[op]) - stored <= backward]
-    return stored - reach_within(read_forward, flow.inputs, stored)
 
 
 def _feeding_the_forward_pass(flow: Flow, sources: set[int], aside: set[int]) -> set[int]:

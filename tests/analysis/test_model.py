@@ -1,6 +1,7 @@
 """Training a model, reporting on it or saving it never changes which ops are the model."""
 
 import functools
+import re
 
 import pytest
 import tensorflow as tf
@@ -283,3 +284,16 @@ def test_a_replica_is_set_aside_only_if_it_is_a_true_copy(second, sites):
     analysis = analysed(build)
     assert analysis.layers[0].site_count == sites
     assert (Role.REPLICA in analysis.roles) == (sites == 1)
+
+
+@pytest.mark.parametrize("loss", ["squared", "absolute", "softmax", "sigmoid", "hinge"])
+def test_training_is_found_with_every_name_erased(loss):
+    with tf.Graph().as_default() as graph:
+        y = tf.abs(dense(dense(placeholder(4), 8, "a", tf.nn.relu), 4, "b"))
+        v1.train.AdamOptimizer().minimize(LOSSES[loss](y))
+    graph_def = graph.as_graph_def(add_shapes=True)
+    names = {node.name: f"n{index}" for index, node in enumerate(graph_def.node)}
+    for node in graph_def.node:
+        node.name = names[node.name]
+        node.input[:] = [re.sub(r"[^^:]+", lambda m: names[m[0]], i, count=1) for i in node.input]
+    assert model_types(analysed_graph_def(graph_def)) == model_of("abs")
