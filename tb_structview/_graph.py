@@ -44,6 +44,9 @@ class OpDetails(Protocol):
     def shown_attributes(self, op: int) -> Mapping[str, str]:
         """Every attribute as short readable text, without weight values."""
 
+    def stored(self, op: int) -> object:
+        """All that the file holds on the op, weight values too. Only to test for equality."""
+
     def constant(self, op: int) -> Constant | None:
         """The value of a Const op."""
 

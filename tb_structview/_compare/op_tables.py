@@ -15,7 +15,7 @@ COMMUTATIVE = _types("""
     BitwiseAnd BitwiseOr BitwiseXor LoomState Multiply Average
     aten::mul aten::maximum aten::minimum
 """)
-# add(a, b, alpha) is a + alpha * b, so it commutes only where alpha is 1.
+# This is a + alpha * b, so it commutes only where alpha is 1.
 SCALED_ADD = "aten::add"
 
 # Made by the analysis from other ops, whose attributes do not describe them.
@@ -32,7 +32,6 @@ PURE = _types("""
     Minimum Mod Mul Neg NotEqual OneHot OnesLike Pack Pad Pow Prod Range Rank RealDiv Reciprocal
     Reshape Reverse ReverseV2 Rsqrt Select SelectV2 Shape Sin Size Slice Split SplitV Sqrt Square
     Squeeze StridedSlice Sub Sum Tile Transpose Unpack ZerosLike
-    prim::Constant prim::ListConstruct prim::NumToTensor aten::Int
 """)
 
 # These give a new value each time that they run, so it matters which loops they lie in.
@@ -49,12 +48,8 @@ SHAPE_OPERAND = {
     "StatelessRandomUniform": 0,
     "StatelessRandomUniformV2": 0,
     "StatelessRandomNormalV2": 0,
-    "aten::view": 1,
-    "aten::reshape": 1,
-    "aten::zeros": 0,
 }
 GATHERS = _types("Gather GatherV2")
-RESHAPES = _types("Reshape aten::view aten::reshape")
 
 # The weights of these size the last axis alone; the other axes may hold the batch.
 LAST_AXIS_WEIGHTS = _types("""
@@ -95,15 +90,6 @@ OPERAND_NAMES: dict[str, dict[int, str]] = {
     "Tile": {1: "multiples"},
     "TopKV2": {1: "k"},
     "Transpose": {1: "permutation"},
-    "aten::_convolution": {3: "stride", 4: "padding", 5: "dilation", 8: "groups"},
-    "aten::batch_norm": {5: "training", 6: "momentum", 7: "epsilon"},
-    "aten::cat": {1: "axis"},
-    "aten::dropout": {1: "rate", 2: "training"},
-    "aten::layer_norm": {1: "shape", 4: "epsilon"},
-    "aten::leaky_relu": {1: "slope"},
-    "aten::max_pool2d": {1: "window", 2: "stride", 3: "padding"},
-    "aten::avg_pool2d": {1: "window", 2: "stride", 3: "padding"},
-    "aten::softmax": {1: "axis"},
     **{op_type: {slot: "shape"} for op_type, slot in SHAPE_OPERAND.items()},
 }
 
@@ -114,7 +100,7 @@ CHOSEN_SIZES = _types("""
 # Attributes and constant operands that give a size, so may follow from an edit elsewhere.
 SIZE_FIELDS = CHOSEN_SIZES | _types("""
     begin depth end in_channels in_features input_dim multiples normalized_shape num num_features
-    shape size sizes target_shape
+    shape size sizes split_size target_shape
 """)
 # Attributes with a number for each axis of an image, and what authors call them.
 WINDOW_FIELDS = {

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from tb_structview._analysis.op_tables import PYTHON_CALLS
 from tb_structview._analysis.results import Analysis
 from tb_structview._compare.canonical import is_isomorphism
 from tb_structview._compare.changes import lineup, model_changes
@@ -14,14 +13,13 @@ from tb_structview._compare.results import Change, Comparison, Verdict
 from tb_structview._compare.side import Side
 from tb_structview._graph import OpGraph
 
-_PYTHON_CAVEAT = "The model calls Python code that the file does not hold, so is not compared."
 _UNDECIDED = (
     "The models have many parts that look alike, and the search for a way to match them "
     "ran out of its budget."
 )
-# Two models are unrelated if it takes more changes than this to tell how they differ, unless one
+# Two models are unrelated if their changes are more than a few or replace most layers, unless one
 # keeps a share of the smaller one's weights, or the same wiring with other widths.
-_MAX_CHANGES_OF_UNRELATED = 2
+_FEW_CHANGES = 2
 _MIN_WEIGHTS_KEPT = 0.25
 _MIN_OF_SMALLER_PAIRED = 0.9
 _MIN_OF_LARGER_PAIRED = 0.6
@@ -44,17 +42,21 @@ def compare(a: Analysis, b: Analysis) -> Comparison:
 
 def _not_the_same(alignment: Alignment) -> Comparison:
     mine, theirs = alignment.a.canonical.ordering, alignment.b.canonical.ordering
-    # With no ties the order is forced, so the failed check is proof. So are colours that differ.
-    tied_alike = mine.before_ties is not None and mine.before_ties == theirs.before_ties
+    # With no ties the order is forced, so the failed check is proof. So are unequal outlines.
+    tied_alike = mine.outline is not None and mine.outline == theirs.outline
     exhausted = mine.exhausted or theirs.exhausted
     if (tied_alike or exhausted) and sorted(alignment.a.form.keys) == sorted(alignment.b.form.keys):
         return replace(_comparison("undecided", alignment, []), reason=_UNDECIDED)
     changes = model_changes(alignment)
-    layer_counts = [len(side.analysis.layers) for side in (alignment.a, alignment.b)]
-    all_replaced = not alignment.layer_pairs and min(layer_counts) > 1
-    if all_replaced or (len(changes) > _MAX_CHANGES_OF_UNRELATED and not _are_related(alignment)):
+    if _is_sweeping(alignment, changes) and not _are_related(alignment):
         return _unrelated(alignment)
     return _comparison("different", alignment, changes)
+
+
+def _is_sweeping(alignment: Alignment, changes: list[Change]) -> bool:
+    counts = [len(side.analysis.layers) for side in (alignment.a, alignment.b)]
+    replaced = sum(counts) - 2 * len(alignment.layer_pairs)
+    return len(changes) > _FEW_CHANGES or (min(counts) > 1 and replaced > sum(counts) / 2)
 
 
 def _are_related(alignment: Alignment) -> bool:
@@ -63,7 +65,7 @@ def _are_related(alignment: Alignment) -> bool:
     kept = sum(
         a.is_weight(node) and a.form.keys[node] == b.form.keys[pairs[node]] for node in pairs
     )
-    if weights and kept >= _MIN_WEIGHTS_KEPT * weights:
+    if kept > max(1, _MIN_WEIGHTS_KEPT * weights):  # One equal bias is chance.
         return True
     smaller, larger = sorted((len(a.form), len(b.form)))
     return len(pairs) >= min(_MIN_OF_SMALLER_PAIRED * smaller, _MIN_OF_LARGER_PAIRED * larger)
@@ -119,10 +121,7 @@ def _across_dialects(a: Analysis, b: Analysis) -> Comparison:
 
 
 def _caveats(a: Analysis, b: Analysis) -> tuple[str, ...]:
-    caveats = a.caveats + b.caveats
-    if any(side.flow.types[op] in PYTHON_CALLS for side in (a, b) for op in side.model.ops):
-        caveats += (_PYTHON_CAVEAT,)
-    return tuple(dict.fromkeys(caveats))
+    return tuple(dict.fromkeys(a.caveats + b.caveats))
 
 
 def _renames(a: Analysis, b: Analysis, layers: dict[int, int]) -> tuple[tuple[str, str], ...]:
@@ -151,14 +150,6 @@ def _model_names(analysis: Analysis) -> set[str]:
 
 
 def _whole_op(graph: OpGraph, op: int) -> tuple[object, ...]:
-    details, names = graph.details, graph.names
-    return (
-        graph.types[op],
-        [names[source] for source in graph.inputs[op]],
-        graph.ports.get(op),
-        {names[source] for source in graph.controls.get(op, ())},
-        graph.variables.get(op),
-        details.device(op),
-        details.shown_attributes(op),
-        repr(details.constant(op) if graph.types[op] == "Const" else details.attributes(op)),
-    )
+    sources = [graph.names[source] for source in graph.inputs[op]]
+    stored = graph.details.stored(op)
+    return graph.types[op], sources, graph.ports.get(op), graph.variables.get(op), stored

@@ -36,6 +36,9 @@ class RecordedDetails:
         both = {**self.remarks.get(op, {}), **self.deciding[op]}
         return {key: _shown(both[key]) for key in sorted(both)}
 
+    def stored(self, op: int) -> object:
+        return repr((self.deciding[op], self.remarks.get(op), self.shape(op)))
+
     def constant(self, op: int) -> Constant | None:
         """Literals are folded into their users' attributes, so no op is a Const."""
         return None

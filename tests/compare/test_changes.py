@@ -132,6 +132,11 @@ MODEL_EDITS = [
     (rnn, {"steps": 7}, ["rnn: 6 → 7 steps"]),
     (rnn, {"units": 5}, ["rnn: 4 → 5 units"]),
     (rnn, {"edited": 3}, ["rnn: activation tanh → relu in step 4 of 6"]),
+    (
+        rnn,
+        {"steps": 9, "edited": 1},
+        ["rnn: activation tanh → relu in step 2 of 6", "rnn: 6 → 9 steps"],
+    ),
     (rnn, {"shared": False}, ["rnn: weights no longer shared"]),
     (stack, {"blocks": range(6)}, ["block_4 and block_5 added after block_3"]),
     (stack, {"blocks": (0, 2, 3)}, ["block_1 removed after block_0"]),
@@ -207,13 +212,11 @@ def test_unrelated_models_get_one_honest_change():
 
 def test_layers_of_a_new_scope_are_not_taken_for_renamed_ones():
     def ensemble(members):
-        return lambda: tf.add_n(
-            [
-                dense(dense(x, len(m), f"{m}/a"), 1, f"{m}/b")
-                for x in [placeholder(3)]
-                for m in members
-            ]
-        )
+        def build():
+            x = placeholder(3)
+            tf.add_n([dense(dense(x, len(name), f"{name}/a"), 1, f"{name}/b") for name in members])
+
+        return build
 
     before = analysed(ensemble(["round_0/kept", "round_0/lost"]))
     after = analysed(ensemble(["round_0/kept", "round_1/first", "round_1/second"]))

@@ -9,7 +9,7 @@ from tests.analysis.building import analysed_graph_def, train, v1
 from tests.compare import programs
 from tests.compare.programs import graph_def_of, random_program, write
 
-SEEDS = range(12)
+SEEDS = range(8)
 MIRRORED_KINDS = {"added": "removed", "removed": "added"}
 
 

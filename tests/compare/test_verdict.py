@@ -6,7 +6,7 @@ import pytest
 import tensorflow as tf
 
 from tb_structview._compare import compare, fingerprint, headline
-from tb_structview._compare.canonical import ordering
+from tb_structview._compare.canonical import canonical, ordering
 from tests.analysis.building import analysed, analysed_graph_def, dense, placeholder, v1
 from tests.compare.programs import graph_def_of, scrambled
 
@@ -98,6 +98,28 @@ def test_a_batch_size_in_constants_is_no_part_of_the_model(finish, shapes):
     assert verdict(ending(finish, 4), ending(finish, 64), shapes=shapes) == "same-model"
 
 
+def test_a_time_major_input_has_its_batch_second():
+    def summed(steps, batch):
+        return lambda: tf.add_n(
+            [dense(x, 2, "fc") for x in tf.unstack(v1.placeholder(tf.float32, [steps, batch, 3]))]
+        )
+
+    assert verdict(summed(3, 4), summed(3, 8)) == "same-model"
+    assert verdict(summed(3, 4), summed(4, 4)) == "different"
+
+
+def test_frozen_weights_of_other_values_are_the_same_model_but_not_identical():
+    def frozen(value):
+        kernel = [[value, 2.0], [3.0, 4.0]]
+        return lambda: tf.matmul(
+            placeholder(2),
+            tf.identity(tf.constant(kernel, name="fc/kernel"), name="fc/kernel/read"),
+        )
+
+    assert verdict(frozen(1.0), frozen(1.0)) == "identical"
+    assert verdict(frozen(1.0), frozen(5.0)) == "same-model"
+
+
 def test_a_width_that_equals_the_batch_size_still_counts():
     def padded(width):
         return ending(lambda h: tf.concat([h[0], tf.zeros([width])], 0), batch=width)
@@ -181,15 +203,17 @@ def test_a_spent_budget_is_undecided_and_never_a_guess(monkeypatch):
 
 def test_a_long_chain_of_symmetric_blocks_stays_within_the_budget(monkeypatch):
     monkeypatch.setattr(ordering, "_SPARE_VISITS", 0)
+    monkeypatch.setattr(ordering, "_VISITS_PER_NODE", 15)
 
     def build():
         x = placeholder(2)
-        for block in range(60):
+        for block in range(25):
             x = dense(x, 2, f"left{block}") + dense(x, 2, f"right{block}")
 
     graph_def = graph_def_of(build)
     a, b = analysed_graph_def(graph_def), analysed_graph_def(scrambled(graph_def, 0))
     assert fingerprint(a) == fingerprint(b)
+    assert not canonical(a).ordering.exhausted
 
 
 def test_symmetric_layers_are_paired_by_name():

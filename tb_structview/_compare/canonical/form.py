@@ -65,7 +65,7 @@ class _FormBuilder:
     def __init__(self, analysis: Analysis) -> None:
         self.graph, self.flow, self.model = analysis.graph, analysis.flow, analysis.model
         self.details = self.graph.details
-        self.form = Form(self.graph.dialect, batch=_batch_size(self.model.inputs))
+        self.form = Form(self.graph.dialect)
         self.node_of: dict[int, int] = {}
         self.input_nodes: dict[tuple[int, int], int] = {}
         self.unsized: set[int] = set()  # Weights without a shape, and ops made of them.
@@ -73,8 +73,7 @@ class _FormBuilder:
 
     def build(self) -> Form:
         form = self.form
-        for model_input in self.model.inputs:
-            self._add_input(model_input)
+        form.batch = _commonest([self._add_input(item) for item in self.model.inputs])
         first_op = len(form)
         kept = self._fold_constants()
         self.node_of.update(zip(kept, range(first_op, first_op + len(kept)), strict=True))
@@ -96,14 +95,30 @@ class _FormBuilder:
         self.form.keys.append(key)
         self.form.operands.append(operands)
 
-    def _add_input(self, model_input: ModelInput) -> None:
+    def _add_input(self, model_input: ModelInput) -> int | None:
+        """Returns the batch size that it leaves out."""
         node = len(self.form)
         self.input_nodes[model_input.tensor] = node
         self.node_of.setdefault(model_input.tensor.op, node)
         self.form.inputs[node] = model_input
-        shape = (None, *model_input.shape[1:]) if model_input.shape else model_input.shape
+        shape, batch = model_input.shape, None
+        if shape:
+            axis = 1 if len(shape) > 2 and self._is_time_major(model_input) else 0
+            shape, batch = (*shape[:axis], None, *shape[axis + 1 :]), shape[axis]
         label = Label(INPUT, (("dtype", model_input.dtype),), shapes=(shape,))
         self._add(model_input.tensor.op, label, [])
+        return batch
+
+    def _is_time_major(self, model_input: ModelInput) -> bool:
+        """An input that is taken apart along its first axis has its batch on the second."""
+        flow = self.flow
+        return any(
+            flow.types[user] == "Unpack"
+            and user in self.model.varying
+            and flow.operands(user) == [model_input.tensor]
+            and not self.details.attributes(user).get("axis")
+            for user in flow.consumers[model_input.tensor.op]
+        )
 
     def _fold_constants(self) -> list[int]:
         """Works out the constants, and returns the ops that become nodes."""
@@ -157,31 +172,26 @@ class _FormBuilder:
         self, op: int, op_type: str
     ) -> tuple[list[Edge], tuple[tuple[int, Literal], ...]]:
         folded, ports = self.form.folded, self.flow.ports.get(op)
-        unordered = self._commuting_operands(op, op_type)
+        unordered = self._commutes(op, op_type)
         edges, constants = [], []
         for place, source in enumerate(self.flow.inputs[op]):
             port = ports[place] if ports else 0
-            slot = place if place >= unordered else 0
+            slot = 0 if unordered else place
             if source in folded:
                 value = literals.at_port(folded[source], port)
                 constants.append((slot, self._without_batch(op_type, slot, value)))
             elif (source, port) in self.input_nodes:
                 edges.append((slot * SLOT, self.input_nodes[source, port]))
-            else:
+            elif source in self.node_of:  # The model stops at an input, even one that is unread.
                 edges.append((slot * SLOT + port, self.node_of[source]))
         if unordered:
             constants.sort(key=ascii)
         return edges, tuple(constants)
 
-    def _commuting_operands(self, op: int, op_type: str) -> int:
-        sources = self.flow.inputs[op]
+    def _commutes(self, op: int, op_type: str) -> bool:
         if op_type in op_tables.COMMUTATIVE:
-            joins_strings = op_type == "Add" and self.details.dtype(op) == "string"
-            return 0 if joins_strings else len(sources)
-        if op_type == op_tables.SCALED_ADD and len(sources) == 3:
-            scale = self.form.folded.get(sources[2])
-            return 2 if scale is not None and scale.values == (1,) else 0
-        return 0
+            return op_type != "Add" or self.details.dtype(op) != "string"
+        return op_type == op_tables.SCALED_ADD and self.details.attributes(op).get("alpha") == 1
 
     def _without_batch(self, op_type: str, slot: int, value: Literal) -> Literal:
         if op_tables.SHAPE_OPERAND.get(op_type) == slot:
@@ -253,7 +263,7 @@ def _plain_gather(label: Label) -> Label:
     return Label("Gather", attributes, constants, label.shapes)
 
 
-def _batch_size(inputs: tuple[ModelInput, ...]) -> int | None:
-    """The first length that most inputs have, the smallest among equally common ones."""
-    lengths = Counter(item.shape[0] for item in inputs if item.shape and item.shape[0])
-    return min(lengths, key=lambda length: (-lengths[length], length), default=None)
+def _commonest(sizes: list[int | None]) -> int | None:
+    """The smallest among equally common ones."""
+    counts = Counter(size for size in sizes if size)
+    return min(counts, key=lambda size: (-counts[size], size), default=None)

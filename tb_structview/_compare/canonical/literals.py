@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
-from tb_structview._compare.op_tables import RESHAPES
 from tb_structview._graph import Attribute, Constant
 
 Scalar: TypeAlias = bool | int | float | str
@@ -75,7 +74,7 @@ def _evaluate(op_type: str, operands: Sequence[Literal]) -> Literal | None:
     if op_type == "Fill" and ranks == [1, 0]:
         lengths = tuple(length for length in parts[0] if isinstance(length, int))
         return Literal(operands[1].dtype, lengths, parts[1])
-    if op_type in ("Pack", "prim::ListConstruct") and not any(ranks):
+    if op_type == "Pack" and not any(ranks):
         dtypes = {operand.dtype for operand in operands}
         values = [value for part in parts for value in part]
         return _listed(dtypes.pop(), (len(values),), values) if len(dtypes) == 1 else None
@@ -93,7 +92,7 @@ def shape_without_batch(op_type: str, literal: Literal, batch: int | None) -> Li
     if lengths is None or len(literal.shape) != 1 or not lengths:
         return literal
     # The other lengths of a reshape decide its first, so writing -1 there never changes it.
-    if op_type in RESHAPES and -1 not in lengths:
+    if op_type == "Reshape" and -1 not in lengths:
         return _listed(literal.dtype, literal.shape, (-1, *lengths[1:]))
     if len(lengths) > 1 and lengths[0] == batch:
         return _listed(literal.dtype, literal.shape, (BATCH, *lengths[1:]))

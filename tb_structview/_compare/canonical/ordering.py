@@ -14,6 +14,7 @@ from tb_structview._compare.canonical.literals import digest_of
 
 _PRIME = 2**61 - 1
 _MULTIPLIER = 0x1B873593CC9E2D51
+_SINGLED_OUT = 0x5BD1E995  # Not 0: a sweep adds that to the rest of the class.
 # The budget, in visits to nodes. Real models take under ten for each node.
 _VISITS_PER_NODE = 40
 _SPARE_VISITS = 2_000_000
@@ -21,9 +22,9 @@ _SPARE_VISITS = 2_000_000
 
 class Ordering(NamedTuple):
     nodes: list[int]
-    # Where ties were broken, or left for want of budget: a digest of the colours before that.
-    # Two orderings with equal ones may differ although their forms are the same.
-    before_ties: str | None
+    # Where ties were broken: a digest of the colours before any arbitrary choice had an effect.
+    # Two orderings with equal outlines may differ although their forms are the same.
+    outline: str | None
     exhausted: bool
 
 
@@ -47,12 +48,14 @@ def order_nodes(form: Form, names: Sequence[str]) -> Ordering:
     colouring = _Colouring(form, [names[op] for op in form.ops])
     tied = colouring.refine(range(len(form)))
     tied, parts = colouring.separate(tied)
-    before_ties = digest_of(str(sorted(colouring.colours))) if tied else None
+    outline = None
     while tied and colouring.visits_left > 0:
         colouring.break_ties(parts)
+        outline = outline or digest_of(str(sorted(colouring.colours)))
         tied, parts = colouring.separate(colouring.refine(tied))
     nodes = sorted(range(len(form)), key=colouring.names.__getitem__) if tied else range(len(form))
-    return Ordering(sorted(nodes, key=colouring.colours.__getitem__), before_ties, bool(tied))
+    exhausted = colouring.visits_left <= 0
+    return Ordering(sorted(nodes, key=colouring.colours.__getitem__), outline, exhausted)
 
 
 class _Colouring:
@@ -162,7 +165,12 @@ class _Colouring:
         return parts
 
     def _summary(self, part: list[int]) -> int:
-        return sum(_mix(self.colours[node], 0) for node in part) % _PRIME
+        """Covers the edges too, since a node's colour stops changing once it is unique."""
+        colours, weights, total = self.colours, self.weights, 0
+        for node in part:
+            operands = sum(colours[at] * weights[tag] for tag, at in self.form.operands[node])
+            total += _mix(colours[node], operands)
+        return total % _PRIME
 
     def _recolour(self, nodes: Iterable[int], addition: int) -> None:
         for node in nodes:
@@ -189,7 +197,7 @@ class _Colouring:
         smallest = min(counts, key=lambda colour: (counts[colour], colour))
         outcomes = []
         for candidate in [node for node in part if colours[node] == smallest]:
-            self._recolour([candidate], 0)
+            self._recolour([candidate], _SINGLED_OUT)
             self.refine(part)
             outcomes.append((self._summary(part), self.names[candidate], candidate))
             for node, colour in zip(part, start, strict=True):

@@ -4,17 +4,15 @@ Names may mislead (an inserted layer shifts every automatic number), so the sear
 and without, and the differences that each leaves decide between the two.
 """
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Hashable
 from typing import NamedTuple
 
-from tb_structview._compare import op_tables
-from tb_structview._compare.canonical.form import INPUT, SLOT, Edge, Label
 from tb_structview._compare.matching.homes import Homes
 from tb_structview._compare.matching.matcher import Matcher
 from tb_structview._compare.matching.names import shared_names
 from tb_structview._compare.matching.nodes import MatchNodes
-from tb_structview._compare.matching.pairs import UNPAIRED, one_to_one, same_operands
+from tb_structview._compare.matching.pairs import same_operands
 from tb_structview._compare.side import Side
 
 # The differences that one changed setting or width makes. No match can do much better.
@@ -24,6 +22,12 @@ _ONE_EDIT = 4
 _BLIND_SHARE = 0.4
 _SMALL_EDIT = 60
 _TORN_LAYER = 2  # The cost of matching one layer with parts of two.
+
+
+class _Match(NamedTuple):
+    pairs: dict[int, int]
+    differing: list[int]  # The nodes of A that are unpaired, changed or rewired.
+    cost: int  # How many differences it leaves, on both sides.
 
 
 def match_nodes(a: Side, b: Side) -> dict[int, int]:
@@ -38,18 +42,27 @@ def match_nodes(a: Side, b: Side) -> dict[int, int]:
         side.learn_names({**weights, **inputs}, numbers)
     homes = Homes(a, b)
     if not (names[0] or input_names[0]):
-        return Matcher(*sides).run()
-    named = Matcher(*sides, homes).run()
-    differing, cost = _differences(*sides, named)
-    if cost <= _ONE_EDIT:
-        return named
-    blind = Matcher(*sides).run()
-    blind_cost = _differences(*sides, blind)[1]
-    if not homes.differ and blind_cost > _ONE_EDIT:
-        return named  # Numbers cannot have shifted, and authors seldom trade names.
-    doubted = homes.differ and any(homes.is_namesake(layer) for layer in a.layers(differing))
-    share = 1 if doubted and blind_cost <= _SMALL_EDIT else _BLIND_SHARE
-    return blind if blind_cost < share * cost else named
+        return _best_match(*sides).pairs
+    named = _best_match(*sides, homes)
+    if named.cost <= _ONE_EDIT:
+        return named.pairs
+    blind = _best_match(*sides)
+    if not homes.differ and blind.cost > _ONE_EDIT:
+        return named.pairs  # Numbers cannot have shifted, and authors seldom trade names.
+    doubted = homes.differ and any(map(homes.is_namesake, a.layers(named.differing)))
+    share = 1 if doubted and blind.cost <= _SMALL_EDIT else _BLIND_SHARE
+    return blind.pairs if blind.cost < share * named.cost else named.pairs
+
+
+def _best_match(a: MatchNodes, b: MatchNodes, homes: Homes | None = None) -> _Match:
+    """Two runs of steps that differ in length must be matched from the start, past any edit."""
+    best = _judged(a, b, Matcher(a, b, homes).run())
+    runs = [max((x.site_count for x in s.side.analysis.layers), default=0) for s in (a, b)]
+    if runs[0] != runs[1] and min(runs) > 1:
+        matcher = Matcher(a, b, homes)
+        matcher.follow_from_inputs()
+        return min(best, _judged(a, b, matcher.run()), key=lambda match: match.cost)
+    return best
 
 
 def _weight_names(side: Side) -> dict[int, str]:
@@ -65,8 +78,7 @@ def _input_names(side: Side) -> dict[int, str]:
     return {node: model_input.name for node, model_input in side.form.inputs.items()}
 
 
-def _differences(a: MatchNodes, b: MatchNodes, pairs: dict[int, int]) -> tuple[list[int], int]:
-    """The nodes of A that are unpaired, changed or rewired, and a count for both sides."""
+def _judged(a: MatchNodes, b: MatchNodes, pairs: dict[int, int]) -> _Match:
     first, second = a.side.form, b.side.form
     differing = [node for node in range(len(first)) if node not in pairs]
     count, rewirings = len(differing) + len(second) - len(pairs), set()
@@ -83,4 +95,4 @@ def _differences(a: MatchNodes, b: MatchNodes, pairs: dict[int, int]) -> tuple[l
     mine, theirs = a.side.layer_of, b.side.layer_of
     links = {(mine[x], theirs[y]) for x, y in pairs.items() if x in mine and y in theirs}
     torn = 2 * len(links) - len({x for x, _ in links}) - len({y for _, y in links})
-    return differing, count + len(rewirings) + _TORN_LAYER * torn
+    return _Match(pairs, differing, count + len(rewirings) + _TORN_LAYER * torn)

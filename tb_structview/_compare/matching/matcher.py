@@ -36,6 +36,14 @@ class Matcher:
         self.partners = [UNPAIRED] * len(a.plain), [UNPAIRED] * len(b.plain)
         self.left = [a.nodes, b.nodes]
 
+    def follow_from_inputs(self) -> None:
+        """Pairs what it can along the flow, before anything is anchored from the outputs."""
+        a, b = self.sides
+        first = (a.named, b.named) if self.homes else (a.strict, b.strict)
+        self._anchor_by_flow(first, directions=(True,))
+        levels = (first, (a.plain, b.plain), (a.kinds, b.kinds), None)
+        self._spread([_Rule(labels, upward=False) for labels in levels])
+
     def run(self) -> dict[int, int]:
         a, b = self.sides
         plain, named, kinds = (a.plain, b.plain), (a.named, b.named), (a.kinds, b.kinds)
@@ -86,8 +94,8 @@ class Matcher:
             for node, (label, other) in enumerate(zip(labels, self.partners[index], strict=True))
         ]
 
-    def _anchor_by_flow(self, labels: Labels) -> None:
-        for forward in (True, False):
+    def _anchor_by_flow(self, labels: Labels, directions: Sequence[bool] = (True, False)) -> None:
+        for forward in directions:
             first, second = (self._flow_hashes(i, labels[i], forward) for i in (0, 1))
             self._pair_unique((first, second))
 

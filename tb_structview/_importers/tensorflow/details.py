@@ -70,6 +70,12 @@ class NodeDetails:
                 shown[key] = show_attribute(value)
         return shown
 
+    def stored(self, op: int) -> object:
+        node = self._nodes[op]
+        # An op only names a function that was not inlined; its attributes give the body.
+        functions = repr(self.attributes(op)) if len(self._library) else None
+        return None if node is None else (node.SerializeToString(deterministic=True), functions)
+
     def constant(self, op: int) -> Constant | None:
         if self._types[op] != "Const" or op in self.weights:
             return None

@@ -33,6 +33,9 @@ class Library:
     def __contains__(self, name: str) -> bool:
         return name in self._definitions
 
+    def __len__(self) -> int:
+        return len(self._definitions)
+
     def __getitem__(self, name: str) -> Function:
         if name not in self._functions:
             self._functions[name] = self._read(self._definitions[name])
