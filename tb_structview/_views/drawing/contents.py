@@ -18,6 +18,7 @@ MOST_PROJECTIONS = 4
 # One of these says more about a model than any number of dense layers.
 _TELLING_FIRST = {LayerKind.RECURRENT: 0, LayerKind.ATTENTION: 1, LayerKind.CONVOLUTION: 2}
 _RESIDUAL = "residual block"
+_BRANCHING = "branching block"
 _KERNEL_SIZE = re.compile(r" [\d?×]+$")
 
 
@@ -90,7 +91,7 @@ def _joins(analysis: Analysis, box: DrawnBox) -> list[str]:
         if op_type in SUMS and len(piece.sources) > 1:
             found.append(_RESIDUAL)
         elif op_type in CONCATS and len(piece.sources) > 1:
-            found.append("branching block" if len(piece.sources) > 2 else "concatenation")
+            found.append(_BRANCHING if len(piece.sources) > 2 else "concatenation")
     return found
 
 
@@ -98,7 +99,9 @@ def _motif(frame: DrawnBox, joins: Counter[str]) -> str:
     """How convolutions are wired is what tells one such network from another."""
     if not joins:
         return ""
-    ((noun, count),) = joins.most_common(1)
+    # The branches of a branching block may fork and join in their turn.
+    noun = _BRANCHING if _BRANCHING in joins else joins.most_common(1)[0][0]
+    count = joins[noun]
     if count > 1:
         return f"{counted(count, noun)} · "
     if noun == _RESIDUAL:

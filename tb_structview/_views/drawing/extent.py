@@ -79,7 +79,8 @@ def _columns(boxes: list[DrawnBox]) -> list[list[list[DrawnBox]]]:
     """The rows of each column. Boxes that are linked to no sibling stand beside the others."""
     fed = {target for box in boxes for target in box.feeds}
     linked = [box for box in boxes if box.feeds or box in fed]
-    return [rows_of(linked), *([[box]] for box in boxes if not box.feeds and box not in fed)]
+    apart = [box for box in boxes if not box.feeds and box not in fed]
+    return [rows_of(linked), *([[box]] for box in apart)]
 
 
 def rows_of(boxes: list[DrawnBox]) -> list[list[DrawnBox]]:
