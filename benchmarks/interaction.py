@@ -22,7 +22,8 @@ PAINTED = """const timed = async (act) => {
   await new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
   return performance.now() - start;
 };
-const press = (key) => document.body.dispatchEvent(new KeyboardEvent('keydown', {key, bubbles: true}));
+const press = (key) =>
+  document.body.dispatchEvent(new KeyboardEvent('keydown', {key, bubbles: true}));
 const times = [];"""
 OPEN_BOXES = """for (let count = 0; count < 30; count++) {
   const opener = document.querySelector(count % 3 ? '.group .opener' : '.card .opener')
@@ -51,10 +52,17 @@ mouse('mouseup', 240);"""
 
 
 def report(page: Page, name: str, script: str) -> None:
+    """Processor time is the page's main thread's, which a busy machine does not inflate."""
+    session = page.context.new_cdp_session(page)
+    session.send("Performance.enable", {"timeDomain": "threadTicks"})
     times = page.evaluate(f"async () => {{ {PAINTED} {script}; return times; }}")
-    boxes = page.locator("[data-box]").count()
-    median, worst = statistics.median(times), max(times)
-    print(f"{name:18} median {median:4.0f} ms, worst {worst:4.0f} ms, {boxes} boxes drawn")
+    metrics = {m["name"]: m["value"] for m in session.send("Performance.getMetrics")["metrics"]}
+    session.detach()
+    print(
+        f"{name:18} median {statistics.median(times):4.0f} ms, worst {max(times):4.0f} ms, "
+        f"mean processor time {1000 * metrics['TaskDuration'] / len(times):3.0f} ms, "
+        f"{page.locator('[data-box]').count()} boxes drawn"
+    )
 
 
 def show(page: Page, source: object, path: Path) -> None:

@@ -1,5 +1,6 @@
 /** One box. It has no handlers: the pane reads `data-box` and `data-action` from what is clicked. */
 
+import { useMemo } from "preact/hooks";
 import { dotted } from "../data/wording";
 import { canOpen, faceOf, lineage, type Place } from "../diagram/place";
 import type { Item } from "../diagram/scene";
@@ -20,8 +21,33 @@ interface Props {
 
 export function BoxShape({ box, side, colour, state }: Props) {
   const { item, form, x, y, width, height } = box;
-  const { place } = item;
-  const [face, label] = [place.faces[side], box.labels[side]];
+  const { place, page } = item;
+  const face = place.faces[side];
+  // Most boxes only move when another opens, and their insides need not be made again.
+  const inside = useMemo(
+    () => <Inside box={box} side={side} colour={colour} />,
+    [place, form, width, height, page?.start, page?.size, side, colour],
+  );
+  if (!face && item.children.some((child) => child.place.faces[side])) return null;
+  const shade = lineage(item).length % 2 ? "even" : "odd";
+  return (
+    <g
+      class={
+        face ? `box ${form} ${face.kind}-kind ${place.status} ${shade} ${state}` : `gap ${state}`
+      }
+      data-box={face ? place.key : undefined}
+      data-gap={face ? undefined : place.key}
+      data-item={item.id}
+      transform={`translate(${x},${y})`}
+    >
+      {inside}
+    </g>
+  );
+}
+
+function Inside({ box, side, colour }: Omit<Props, "state">) {
+  const { item, form, width, height } = box;
+  const [face, label] = [item.place.faces[side], box.labels[side]];
   const outline = (
     <rect
       class="outline"
@@ -30,28 +56,10 @@ export function BoxShape({ box, side, colour, state }: Props) {
       rx={form === "pill" ? height / 2 : RADIUS}
     />
   );
-  if (!face || !label) {
-    if (item.children.some((child) => child.place.faces[side])) return null;
-    return (
-      <g
-        class={`gap ${state}`}
-        data-gap={place.key}
-        data-item={item.id}
-        transform={`translate(${x},${y})`}
-      >
-        {outline}
-      </g>
-    );
-  }
+  if (!face || !label) return outline;
   const tooltip = <title>{dotted(face.path || face.title, face.subtitle)}</title>;
-  const shade = lineage(item).length % 2 ? "even" : "odd";
   return (
-    <g
-      class={`box ${form} ${face.kind}-kind ${place.status} ${shade} ${state}`}
-      data-box={place.key}
-      data-item={item.id}
-      transform={`translate(${x},${y})`}
-    >
+    <>
       {outline}
       {colour && form !== "frame" && form !== "pill" && (
         <rect
@@ -78,7 +86,7 @@ export function BoxShape({ box, side, colour, state }: Props) {
         <BadgeShape key={badge.kind} {...badge} />
       ))}
       {form !== "frame" && tooltip}
-    </g>
+    </>
   );
 }
 

@@ -40,7 +40,7 @@ export function Picture({ drawing, side, paint, boxState, edgeState }: Props) {
           />
         );
       });
-  const keyOf = ({ link }: DrawnEdge) => `${link.source.id} ${link.target.id}`;
+  const keyOf = ({ link }: DrawnEdge) => `${link.source.place.key}\n${link.target.place.key}`;
   return (
     <>
       <g>{shapes(true)}</g>

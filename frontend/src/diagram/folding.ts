@@ -49,6 +49,7 @@ export function isSeenThrough(place: Place): boolean {
 }
 
 export function withOpen(folding: Folding, place: Place, open: boolean): Folding {
+  if (isOpen(place, folding) === open) return folding;
   const next = new Map(folding.open);
   next.delete(place.key);
   if (isOpen(place, { ...folding, open: next }) !== open) next.set(place.key, open);

@@ -9,7 +9,7 @@ import { layOutPart, type Part } from "./part";
 const PADDING = 14;
 const PORT_CLEARANCE = 10;
 const PART_GAP = 22;
-/** Up to this many unconnected parts stand side by side, since a stack suggests a sequence. */
+/** Up to this many parts with edges stand side by side, since a stack of them reads as one chain. */
 const MOST_PARTS_ABREAST = 4;
 
 /** The room that a frame's own text needs, which no edge may cross. */
@@ -89,13 +89,14 @@ function pack([first, ...others]: Part[]): Rect[] {
   const area = sum(
     [first, ...others].map(({ width, height }) => (width + PART_GAP) * (height + PART_GAP)),
   );
-  const limit =
-    others.length < MOST_PARTS_ABREAST ? 0 : Math.max(first.height, 0.8 * Math.sqrt(area));
+  const isMany = others.length >= MOST_PARTS_ABREAST;
+  const limit = Math.max(first.height, isMany ? 0.8 * Math.sqrt(area) : 0);
   const ink = others.length ? inkOf(first) : [];
   const next = { x: 0, y: 0 };
   let right = 0;
-  const placed = others.map(({ width, height }) => {
-    if (next.y && next.y + height > limit) Object.assign(next, { x: right + PART_GAP, y: 0 });
+  const placed = others.map(({ width, height, routes }) => {
+    const fitsBelow = next.y + height <= limit && (isMany || !routes.length);
+    if (next.y && !fitsBelow) Object.assign(next, { x: right + PART_GAP, y: 0 });
     const beside = ink.filter(
       (rect) => rect.y < next.y + height + PART_GAP && rect.y + rect.height > next.y - PART_GAP,
     );
