@@ -42,6 +42,11 @@ SHAPE_OPERAND = {
     "Reshape": 1,
     "BroadcastTo": 1,
     "Fill": 0,
+    "EmptyTensorList": 0,
+    "TensorListReserve": 0,
+    "TensorListFromTensor": 1,
+    "TensorListStack": 1,
+    "TensorListGetItem": 2,
     "RandomUniform": 0,
     "RandomStandardNormal": 0,
     "TruncatedNormal": 0,
@@ -122,7 +127,7 @@ DROPOUT_THRESHOLDS = {"GreaterEqual": "rate", "Add": "keep probability"}
 DROPOUT_MASKS = _types("Floor GreaterEqual")
 DROPOUT_PARTS = DROPOUT_MASKS | _types("""
     Add Cast Div Mul RandomUniform RealDiv SelectV2 Shape Sub StatelessRandomUniformV2
-    StatelessRandomGetKeyCounter <input>
+    StatelessRandomGetKeyCounter FloorMod <input> <weight>
 """)
 
 

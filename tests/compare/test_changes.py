@@ -148,7 +148,7 @@ MODEL_EDITS = [
 ]
 
 
-@pytest.mark.parametrize(("model", "edit", "messages"), MODEL_EDITS, ids=lambda x: str(x)[:40])
+@pytest.mark.parametrize(("model", "edit", "messages"), MODEL_EDITS)
 def test_an_edit_is_one_change(model, edit, messages):
     assert [c.message for c in changes(model, **edit) if c.part == "model"] == messages
 

@@ -1,14 +1,15 @@
-"""Keras JSON against itself and against an op graph."""
+"""Keras models, as JSON and as op graphs."""
 
 import json
 
 import keras
+import tensorflow as tf
 
 from tb_structview._analysis import analyse
 from tb_structview._compare import compare, fingerprint
 from tb_structview._importers import import_graph
 from tb_structview._sources.payload import Format, Payload
-from tests.analysis.building import analysed, dense, placeholder
+from tests.analysis.building import analysed, analysed_graph_def, dense, placeholder
 
 
 def described(model):
@@ -29,6 +30,28 @@ def messages(a, b):
 def test_a_setting_and_the_weights_that_it_decides_are_one_change():
     assert messages(two_heads(), two_heads(units=6)) == ["hidden: 8 → 6 units"]
     assert messages(two_heads(), two_heads(use_bias=False)) == ["hidden: bias removed"]
+
+
+def test_a_layer_inserted_before_an_activation_does_not_replace_it():
+    def model(*middle):
+        layers = [keras.layers.Dense(3, name="fc"), *middle, keras.layers.ReLU()]
+        return described(
+            keras.Sequential([keras.Input((4,)), *layers, keras.layers.Dense(1, name="out")])
+        )
+
+    [change] = compare(model(), model(keras.layers.BatchNormalization(name="bn"))).changes
+    assert (change.message, change.ops_a) == ("bn added after fc", ())
+
+
+def test_a_width_in_the_shapes_of_a_loop_follows_from_its_layer():
+    def traced(units):
+        layer = keras.layers.LSTM(units, return_sequences=True, name="lstm")
+        layer.build((None, 5, 3))
+        function = tf.function(layer).get_concrete_function(tf.TensorSpec([None, 5, 3]))
+        return analysed_graph_def(function.graph.as_graph_def(add_shapes=True))
+
+    [message] = messages(traced(4), traced(6))
+    assert message.endswith(": 4 → 6 units")
 
 
 def test_the_order_of_declared_outputs_is_part_of_the_model():

@@ -91,6 +91,7 @@ def test_sharing_a_constant_changes_nothing():
         lambda h: tf.reshape(h, [h.shape[0], 2, 3]),
         lambda h: tf.reshape(h, [h.shape[0], 2, -1]),
         lambda h: tf.concat([h, tf.zeros([h.shape[0], 20])], 1),  # The larger is written as Fill.
+        lambda h: tf.concat([h, tf.ones([tf.constant(h.shape.as_list())[0], 2])], 1),
         lambda h: tf.nn.dropout(h, 0.5),
     ],
 )

@@ -54,7 +54,7 @@ def computed(
     op_type: str, attributes: Mapping[str, Attribute], operands: Sequence[Literal]
 ) -> Literal:
     """The result of a pure op: its value if that is easy to work out, else how it is made."""
-    value = _evaluate(op_type, operands)
+    value = _evaluate(op_type, attributes, operands)
     if value is not None:
         return value
     digest = digest_of(ascii((tuple(attributes.items()), operands)))
@@ -65,7 +65,9 @@ def at_port(literal: Literal, port: int) -> Literal:
     return replace(literal, digest=f"{literal.digest}:{port}") if port else literal
 
 
-def _evaluate(op_type: str, operands: Sequence[Literal]) -> Literal | None:
+def _evaluate(
+    op_type: str, attributes: Mapping[str, Attribute], operands: Sequence[Literal]
+) -> Literal | None:
     """Covers the ops that build shapes, and Fill, which TensorFlow writes for large zeros."""
     parts = [elements for operand in operands if (elements := operand.elements()) is not None]
     if not parts or len(parts) < len(operands):
@@ -78,6 +80,10 @@ def _evaluate(op_type: str, operands: Sequence[Literal]) -> Literal | None:
         dtypes = {operand.dtype for operand in operands}
         values = [value for part in parts for value in part]
         return _listed(dtypes.pop(), (len(values),), values) if len(dtypes) == 1 else None
+    if op_type == "StridedSlice" and attributes == {"shrink_axis_mask": 1} and ranks[:2] == [1, 1]:
+        index = parts[1][0] if parts[1] else None
+        if isinstance(index, int) and -len(parts[0]) <= index < len(parts[0]):
+            return Literal(operands[0].dtype, (), (parts[0][index],))
     if op_type == "ExpandDims" and ranks == [0, 0]:
         return Literal(operands[0].dtype, (1,), parts[0])
     if op_type == "ConcatV2" and set(ranks[:-1]) == {1}:

@@ -28,8 +28,8 @@ def find_causes(alignment: Alignment, wordings: Mapping[Edit, Wording]) -> dict[
     by_numbers = _causes_by_numbers(alignment, wordings, followers)
     for edit in wordings:
         if edit not in followers:
-            continue
-        if edit not in parents:
+            cause = _cause_of_count(edit, by_numbers)
+        elif edit not in parents:
             cause = _cause_with_same_numbers(alignment, edit, by_numbers, wordings)
         elif wordings[parents[edit]].kind == "steps":  # More steps leave the widths as they were.
             pairs = (pair for found in edit.fields() for pair in found.numbers)
@@ -154,6 +154,15 @@ def _cause_with_same_numbers(
         ):
             return cause
     return None
+
+
+def _cause_of_count(edit: Edit, causes: Mapping[Hashable, Edit]) -> Edit | None:
+    """A bare integer that changed exactly as a size did, such as a width on its way to a shape."""
+    fields = edit.fields()
+    if edit.aspect is not Aspect.SETTING or any(found.name != "constant" for found in fields):
+        return None
+    candidates = {causes.get(found.numbers[0] if found.numbers else None) for found in fields}
+    return candidates.pop() if len(candidates) == 1 else None
 
 
 def _lost_size(alignment: Alignment, edit: Edit) -> bool:

@@ -162,7 +162,7 @@ def _op_texts(alignment: Alignment, edit: Edit, named: bool) -> str:
         other = alignment.pairs[node]
         if fields and fields[0].kind is FieldKind.TYPE:
             texts.append(" ".join(_replacement(alignment, node)))
-        elif named and not alignment.b.is_anchor(other):
+        elif named and not alignment.b.is_anchor(other) and alignment.b.type(other) != "Activation":
             texts += [f"{op_title(alignment.b, other)} {found.text}" for found in fields]
         else:
             texts += [found.text for found in fields]

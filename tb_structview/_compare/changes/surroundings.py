@@ -72,7 +72,9 @@ def outside_changes(alignment: Alignment, same_model: bool) -> list[Change]:
 
 def _title(roles: _Roles, role: Role) -> str:
     analysis = roles.analysis
-    return (analysis.model.loss or "") if role is Role.LOSS else " and ".join(analysis.optimizers)
+    if role is Role.OPTIMIZER:
+        return " and ".join(analysis.optimizers)
+    return "" if analysis.model.loss == "metric" else analysis.model.loss or ""
 
 
 def _named_part(

@@ -50,7 +50,8 @@ class Homes:
             return True
         # One site of a shared layer may have been given weights of its own.
         for shared, copy in ((mine, theirs), (theirs, mine)):
-            if copy.in_new_scope and shared.sites > 1 and 0 < copy.sites <= shared.spare_sites:
+            is_copy = copy.in_new_scope and not shared.in_new_scope
+            if is_copy and 0 < copy.sites <= shared.spare_sites:
                 return True
         return not ((mine.sites and theirs.sites) or mine.in_new_scope or theirs.in_new_scope)
 

@@ -9,6 +9,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from tb_structview._analysis.op_tables import ACTIVATIONS
 from tb_structview._compare import op_tables
 from tb_structview._compare.matching.homes import Homes
 from tb_structview._compare.matching.nodes import MatchNodes
@@ -77,10 +78,18 @@ class Matcher:
         """Pairs two nodes unless their names forbid it."""
         a, b = self.sides
         by_name = a.named[node] == b.named[other] != a.strict[node]
-        if self.homes and not by_name and not self.homes.agree(node, other):
+        forbidden = self.homes and not by_name and not self.homes.agree(node, other)
+        if forbidden and not self._is_same_activation(node, other):
             return False
         self.partners[0][node], self.partners[1][other] = other, node
         return True
+
+    def _is_same_activation(self, node: int, other: int) -> bool:
+        """An activation joins the layer before it, so an inserted layer takes it over."""
+        a, b = self.sides
+        users = {self.partners[0][at] for _, at in a.users[node]}
+        same_users = bool(users) and users == {at for _, at in b.users[other]}
+        return same_users and a.plain[node] == b.plain[other] and a.side.type(node) in ACTIVATIONS
 
     def _unpaired(self, index: int) -> list[int]:
         partners = self.partners[index]
