@@ -59,6 +59,14 @@ test("a size finds a name that spells it with x", () => {
   expect(matcher("3x3")("Conv2d_1a_3x3")).toBe(true);
 });
 
+test("a query is text, not a pattern", () => {
+  expect([matcher("a.b(")("a.b(c"), matcher("a.b")("axb"), matcher("\\")("a\\b")]).toEqual([
+    true,
+    false,
+    true,
+  ]);
+});
+
 test("names stay text in a spreadsheet", () => {
   const names = ["=1+1", "@cmd", "\t-2", "007", "1/2", 'a,"b"\n', "dense/kernel"];
   expect(csvOf([[...names.map((name) => ({ name })), 5, null]])).toBe(

@@ -55,13 +55,19 @@ def test_the_variable_trees_are_compared(resnets):
     expect(resnets.box("hidden", 1)).to_have_class(re.compile("selected"))
 
 
-def test_two_copies_in_one_graph_are_compared_by_scope(tab):
+def test_two_copies_in_one_graph_are_compared_by_scope(tab, new_window, tmp_path):
     tab.compare("cnn_train_and_validation", "cnn_train_and_validation")
     for side, scope in (("A", "model_fn"), ("B", "model_fn_1")):
         tab.label(f"Name scope of {side}").fill(scope)
         tab.press("Enter")
         expect(tab.find(".pane-heading", has_text=f"{side} · ")).to_contain_text(scope)
     expect(tab.find(".changes h2").first).to_have_text("Same model")
+
+    tab.export("HTML").save_as(tmp_path / "copies.html")
+    received = new_window().file(tmp_path / "copies.html")
+    expect(received.find(".changes h2").first).to_have_text("Same model")
+    received.button("Variables").click()
+    expect(received.find(".row .name", has_text="conv1")).to_be_visible()
 
 
 def test_runs_are_grouped_filtered_and_compared(viewer):

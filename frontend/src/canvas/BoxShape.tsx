@@ -15,7 +15,7 @@ interface Props {
   box: DrawnBox;
   side: number;
   colour: string | undefined;
-  /** Class names: selected, matched, lit or dimmed. */
+  /** Class names: selected, companion, matched, lit or dimmed. */
   state: string;
 }
 

@@ -84,14 +84,16 @@ function boxStates({ scene }: Drawing, side: number): (box: DrawnBox) => string 
     ? [face.layer ?? -1, ...face.tiedTo].flatMap((layer) => layers[layer]?.boxes ?? [])
     : [];
   const places = sites.flatMap((box) => scene.diagram.placeOfBox(side, box) ?? []);
-  if (revealed.value[0] === view.selected.value) {
-    places.push(...revealed.value.flatMap((key) => scene.diagram.find(key) ?? []));
-  }
+  const keys = revealed.value[0] === view.selected.value ? revealed.value : [];
+  const companions = new Set(
+    keys.flatMap((key) => scene.diagram.find(key) ?? []).map((place) => scene.itemFor(place)),
+  );
   const lit = new Set(places.map((place) => scene.itemFor(place)));
   return ({ item, form }) =>
     [
       item === selected && "selected",
       lit.has(item) && "lit",
+      item !== selected && companions.has(item) && "companion",
       form !== "frame" && isMarked?.(item.place) && "matched",
       traced && !traced.items.has(item) && "dimmed",
     ]

@@ -1,5 +1,6 @@
 /** A graph is referred to as `<id>`, or `<id>~<scope in base64>` for the model under a name scope. */
 
+import { groupBy } from "./collections";
 import type { CatalogGraph } from "./documents";
 import { dotted } from "./wording";
 
@@ -24,9 +25,9 @@ export function withScope(graph: string, scope: string): string {
 
 /** For each id, its run's name, with its own label where the run has other graphs. */
 export function graphNames(graphs: CatalogGraph[]): Map<string, string> {
-  const counts = new Map<string, number>();
-  for (const { run } of graphs) counts.set(run, (counts.get(run) ?? 0) + 1);
+  const distinct = [...new Map(graphs.map((graph) => [idOf(graph.id), graph]))];
+  const runs = groupBy(distinct, ([, { run }]) => run);
   const name = ({ run, label }: CatalogGraph) =>
-    counts.get(run) === 1 && run !== "." ? run : dotted(run !== "." && run, label) || run;
-  return new Map(graphs.map((graph) => [graph.id, name(graph)]));
+    runs.get(run)?.length === 1 && run !== "." ? run : dotted(run !== "." && run, label) || run;
+  return new Map(distinct.map(([id, graph]) => [id, name(graph)]));
 }

@@ -36,14 +36,14 @@ export function searchTerms(query: string): string[] {
 
 /** Whether every term is in one of the texts. A size that is typed with "x" also matches "×". */
 export function matcher(query: string): (...texts: string[]) => boolean {
-  const terms = searchTerms(query).map((term) => [
-    term,
-    term.replace(/(?<=\d)(x|×)(?=\d)/g, (sign) => (sign === "x" ? "×" : "x")),
-  ]);
-  return (...texts) => {
-    const text = texts.join(" ").toLowerCase();
-    return terms.every(([term, variant]) => text.includes(term) || text.includes(variant));
-  };
+  const patterns = searchTerms(query).map(
+    (term) =>
+      new RegExp(
+        term.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&").replace(/(?<=\d)[x×](?=\d)/g, "[x×]"),
+        "i",
+      ),
+  );
+  return (...texts) => patterns.every((pattern) => texts.some((text) => pattern.test(text)));
 }
 
 export function search(query: string, { boxes, edges, variables, ops }: Searchable): Matches {

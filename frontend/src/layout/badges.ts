@@ -15,7 +15,7 @@ export const STATUS_TEXT = new Map([
 ]);
 const HEIGHT = 17;
 const GAP = 3;
-/** The last badge sticks out this far, to leave the box's middle to the arrows. */
+/** A badge sticks out this far, to leave the box's middle to the arrows. */
 const OVERHANG = 5;
 
 export interface Badge {
@@ -48,16 +48,17 @@ function isInSharedRepeat(item: Item, { sites }: Face): boolean {
 
 const widthOf = ({ text }: Badge) => textWidth(text, "plain") + 12;
 
-/** How far they reach in from the box's right edge. */
-export function reachOf(badges: Badge[]): number {
-  return sum(badges.map((badge) => widthOf(badge) + GAP)) - OVERHANG;
+/** How far they reach in from the box's left and right edges. */
+export function reachOf([first, ...others]: Badge[]): { left: number; right: number } {
+  const span = (badges: Badge[]) => sum(badges.map((badge) => widthOf(badge) + GAP)) - OVERHANG;
+  return { left: span(others), right: span(first ? [first] : []) };
 }
 
-/** From the box's top left corner. */
+/** From the box's top left corner. The first is at the right, and any others at the left. */
 export function placeBadges(badges: Badge[], boxWidth: number): (Badge & Rect)[] {
   return badges.map((badge, index) => ({
     ...badge,
-    x: boxWidth - reachOf(badges.slice(0, index + 1)) + GAP,
+    x: index ? reachOf(badges.slice(0, index)).left : boxWidth - reachOf(badges).right + GAP,
     y: -10,
     width: widthOf(badge),
     height: HEIGHT,

@@ -69,7 +69,10 @@ const widest = (labels: (Label | null)[], width: (label: Label) => number) =>
 export function closedSize(form: Form, labels: (Label | null)[]): Size {
   const { width, height } = textSize(form, labels);
   return {
-    width: Math.max(width, 2 * (widest(labels, ({ badges }) => reachOf(badges)) + 4)),
+    width: Math.max(
+      width,
+      2 * (widest(labels, ({ badges }) => largest(Object.values(reachOf(badges)))) + 4),
+    ),
     height,
   };
 }
@@ -113,7 +116,7 @@ export function trimOf({ place, page }: Item, labels: (Label | null)[]): Trim {
     footerHeight: page ? PAGER.height : 14,
     titleWidth: widest(labels, ({ title }) => textWidth(title, "heading")) + 28,
     noteWidth: widest(labels, ({ note, badges }) =>
-      Math.max(textWidth(note, "plain") + 16, reachOf(badges)),
+      Math.max(textWidth(note, "plain") + 16, reachOf(badges).right),
     ),
     footerWidth: page ? pagerWidth(page) + fold + 4 : 0,
   };

@@ -99,7 +99,7 @@ function Change({ change, index }: { change: ChangeEntry; index: number }) {
         )}
       </Few>
       {current && (
-        <Few of={change.differences}>
+        <Few of={change.differences} first={3}>
           {(difference, at) => <Difference key={at} difference={difference} />}
         </Few>
       )}

@@ -22,7 +22,7 @@ export function Inspector({ place, side }: { place: Place; side: number }) {
   const context = lastSegment(face.path) === face.title ? scopeOf(face.path) : face.path;
   return (
     <div class="inspector" key={`${place.key} ${side}`}>
-      <h2>{face.title || face.kind}</h2>
+      <h2>{breakable(face.title || face.kind)}</h2>
       {context !== face.title && <p class="muted path">{breakable(context)}</p>}
       <Actions place={place} />
       {face.op !== null ? (

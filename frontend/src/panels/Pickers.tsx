@@ -1,9 +1,19 @@
 /** Choosing a run and its graph, or the two sides of a comparison. */
 
+import { useRef } from "preact/hooks";
 import { groupBy } from "../data/collections";
 import { idOf, scopeIn, withScope } from "../data/graphs";
+import { dotted } from "../data/wording";
 import { comparison } from "../state/drawn";
-import { graphs, isListed, modelOf, nameOf, offeredPairs, offers } from "../state/library";
+import {
+  graphs,
+  isListed,
+  listedAs,
+  modelOf,
+  nameOf,
+  offeredPairs,
+  offers,
+} from "../state/library";
 import { pairWith } from "../state/modes";
 import { go, view } from "../state/view";
 
@@ -16,10 +26,24 @@ interface PickerProps {
 }
 
 function Picker({ label, value, options, onChange }: PickerProps) {
+  const byPointer = useRef(false);
   return (
     <label class="picker">
       <span class="muted">{label}</span>
-      <select value={value} onChange={(event) => onChange(event.currentTarget.value)}>
+      <select
+        value={value}
+        onPointerDown={() => {
+          byPointer.current = true;
+        }}
+        onKeyDown={() => {
+          byPointer.current = false;
+        }}
+        onChange={({ currentTarget }) => {
+          // While it has the focus, a shortcut's letter would choose another graph.
+          if (byPointer.current) currentTarget.blur();
+          onChange(currentTarget.value);
+        }}
+      >
         {!options.some(([option]) => option === value) && <option value={value}>choose…</option>}
         {options.map(([option, text]) => (
           <option key={option} value={option}>
@@ -34,17 +58,9 @@ function Picker({ label, value, options, onChange }: PickerProps) {
 export function GraphPicker() {
   const graph = view.graph.value;
   const runs = groupBy(graphs.value, ({ run }) => run);
-  const run = graphs.value.find(({ id }) => id === idOf(graph))?.run ?? "";
+  const run = graphs.value.find(({ id }) => id === listedAs(graph))?.run ?? "";
   const siblings = runs.get(run) ?? [];
-  // An exported file may hold a graph only as the model under one scope.
-  const open = (id: string) =>
-    go({
-      graph: offers(`model/${id}`)
-        ? id
-        : (offeredPairs()
-            ?.flat()
-            .find((held) => idOf(held) === id) ?? id),
-    });
+  const open = (id: string) => go({ graph: id });
   const openRun = (name: string) => {
     const own = runs.get(name) ?? [];
     open((own.find(({ preferred }) => preferred) ?? own[0]).id);
@@ -60,8 +76,8 @@ export function GraphPicker() {
       {siblings.length > 1 && (
         <Picker
           label="graph"
-          value={idOf(graph)}
-          options={siblings.map(({ id, label }) => [id, label])}
+          value={listedAs(graph)}
+          options={siblings.map(({ id, label }) => [id, dotted(label, scopeIn(id))])}
           onChange={open}
         />
       )}

@@ -10,6 +10,7 @@ const TITLE_HEIGHT = 18;
 /** A scope smaller than this is one tile, which bounds the number of tiles by the area. */
 const LEAST_OPEN: Size = { width: 56, height: 44 };
 const LEAST_AREA = 12;
+const LEAST_WIDTH = { name: 34, figure: 90 };
 
 type Tile = HierarchyRectangularNode<Branch>;
 
@@ -83,8 +84,12 @@ export function Treemap({ root, variables, layers, current, onChoose }: Props) {
               )}
               onClick={() => onChoose(data)}
             >
-              {x1 - x0 >= 40 && y1 - y0 >= TITLE_HEIGHT && <span>{data.name}</span>}
-              {x1 - x0 >= 90 && y1 - y0 >= TITLE_HEIGHT && (
+              {x1 - x0 >= LEAST_WIDTH.name && y1 - y0 >= TITLE_HEIGHT && (
+                <span class="name">
+                  <bdi>{data.name}</bdi>
+                </span>
+              )}
+              {x1 - x0 >= LEAST_WIDTH.figure && y1 - y0 >= TITLE_HEIGHT && (
                 <span class="figure">{shortCount(value)}</span>
               )}
             </button>

@@ -3,7 +3,7 @@ import type { LayerEntry, VariableEntry } from "../data/documents";
 import { matcher } from "../data/search";
 import { variablesCsv } from "../data/variableColumns";
 import { type Branch, parametersOf, totalsOf, treeOf } from "../data/variableTree";
-import { counted, dotted, fullCount, shortBytes } from "../data/wording";
+import { compareNames, counted, dotted, fullCount, shortBytes } from "../data/wording";
 import { model } from "../state/drawn";
 import { modelOf, variablesOf } from "../state/library";
 import { view } from "../state/view";
@@ -26,13 +26,17 @@ function Variables({ variables, layers }: { variables: VariableEntry[]; layers: 
   const [byScope, setByScope] = useState(true);
   const [withSlots, setWithSlots] = useState(false);
   const [current, setCurrent] = useState<Branch | null>(null);
+  const byName = useMemo(
+    () => [...variables.entries()].sort(([, a], [, b]) => compareNames(a.name, b.name)),
+    [variables],
+  );
   const shown = useMemo(() => {
     const matches = matcher(filter);
-    return [...variables.entries()].filter(
+    return byName.filter(
       ([, { name, shape, dtype, role, device }]) =>
         (withSlots || role !== "slot") && matches(name, shape, dtype, role, device),
     );
-  }, [variables, filter, withSlots]);
+  }, [byName, filter, withSlots]);
   const tree = useMemo(() => treeOf(shown.map(([index, { path }]) => [index, path])), [shown]);
   const table = useMemo(
     () => (byScope ? tree : treeOf(shown.map(([index, { name }]) => [index, [name]]))),

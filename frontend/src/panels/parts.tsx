@@ -7,7 +7,9 @@ import { fullCount } from "../data/wording";
 
 /** Lets a line break after each scope of a name, rather than in the middle of a word. */
 export function breakable(text: string): ComponentChildren {
-  return text.split(/(?<=[/.])/).map((piece, index) => [index > 0 && <wbr key={index} />, piece]);
+  return text
+    .split(/(?<=\/|\.\w+\.)/)
+    .map((piece, index) => [index > 0 && <wbr key={index} />, piece]);
 }
 
 export function Section({ title, children }: { title: string; children: ComponentChildren }) {

@@ -6,6 +6,7 @@ import type { VariableEntry } from "../data/documents";
 import { commonScope } from "../data/wording";
 import type { Diagram } from "../diagram/diagram";
 import {
+  type Folding,
   isOpen,
   UNTOUCHED,
   withOpen,
@@ -22,7 +23,7 @@ import { go, inspectedSide, notice, update, view } from "./view";
 export type Aim = { hold: string } | { centre: string[] } | { keepInSight: string };
 export const aim = signal<Aim | null>(null);
 
-/** The places last revealed together. They are lit for as long as the first stays selected. */
+/** The places last revealed together. They are outlined for as long as the first stays selected. */
 export const revealed = signal<string[]>([]);
 
 export function select(place: Place | null): void {
@@ -142,15 +143,20 @@ export async function revealOp(op: number, side = 0): Promise<void> {
   });
 }
 
+/** What was open before and after the last step to a change. */
+let lastStep: { before: Folding; after: Folding } | undefined;
+
+/** Closes what the last step opened, unless the user has opened or closed anything since. */
 export function showChange(index: number): void {
   const change = comparison.value?.changes[index];
+  const before = lastStep?.after === view.folding.value ? lastStep.before : view.folding.value;
+  const places =
+    change?.boxes.slice(0, MOST_REVEALED).flatMap((box) => diagram.value?.places[box] ?? []) ?? [];
   batch(() => {
-    update({ change: change ? index + 1 : 0 });
-    reveal(
-      change?.boxes.slice(0, MOST_REVEALED).flatMap((box) => diagram.value?.places[box] ?? []) ??
-        [],
-    );
+    update({ change: index + 1, ...(places.length ? { folding: before } : {}) });
+    reveal(places);
   });
+  lastStep = { before, after: view.folding.value };
 }
 
 export function stepChange(direction: number): void {

@@ -34,7 +34,9 @@ export const graphs = computed(() => catalog.loaded.value?.graphs ?? []);
 const revisions = computed(() => new Map(graphs.value.map(({ id, revision }) => [id, revision])));
 const names = computed(() => graphNames(graphs.value));
 
-export const isListed = (graph: string) => revisions.value.has(idOf(graph));
+/** The catalog's id for a graph. An exported file lists the model under a scope as a graph of its own. */
+export const listedAs = (graph: string) => (revisions.value.has(graph) ? graph : idOf(graph));
+export const isListed = (graph: string) => revisions.value.has(listedAs(graph));
 export const nameOf = (graph: string) =>
   dotted(names.value.get(idOf(graph)) ?? "missing graph", scopeIn(graph));
 export const offers = (key: string) => host.keys?.has(key) ?? true;
@@ -42,7 +44,7 @@ export const offers = (key: string) => host.keys?.has(key) ?? true;
 function about<T>(kind: string, subjects: string[], ...rest: number[]): Resource<T> {
   const key = [kind, ...subjects, ...rest].join("/");
   const resources = remember(byKind, kind, () => new Map());
-  const version = subjects.map((graph) => revisions.value.get(idOf(graph)));
+  const version = subjects.map((graph) => revisions.value.get(listedAs(graph)));
   return rememberRecent(resources, REMEMBERED_DOCUMENTS, `${key} ${version}`, () =>
     resource(key),
   ) as Resource<T>;
