@@ -186,11 +186,13 @@ def _blocks(
     blocks = _described_blocks(depth, given, metadata) if metadata else None
     if blocks is None:
         blocks = _connected_blocks(graph, flow, depth, given, computed)
-    # Fold numbers its blocks as it walks the author's tree; the metadata sorts them as text.
-    counters = [block.name.rpartition("_")[2] for block in blocks]
-    if all(counter.isdecimal() for counter in counters):
-        blocks.sort(key=lambda block: (len(tail := block.name.rpartition("_")[2]), tail))
-    return [replace(block, ops=body(block)) for block in blocks]
+    return [replace(block, ops=body(block)) for block in sorted(blocks, key=_counter)]
+
+
+def _counter(block: LoomBlock) -> tuple[int, str]:
+    """Fold numbers its blocks as it walks the author's tree; the metadata sorts them as text."""
+    digits = block.name.rpartition("_")[2]
+    return (len(digits), digits) if digits.isdecimal() else (0, "")
 
 
 def _described_blocks(

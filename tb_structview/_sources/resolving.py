@@ -12,7 +12,7 @@ from tb_structview._sources.logged_graph import (
     read_payload,
     source_name,
 )
-from tb_structview._sources.payload import Payload
+from tb_structview._sources.payload import Format, Payload
 from tb_structview._sources.runs import Listing
 from tb_structview._sources.walking import is_graph_file_name
 
@@ -55,6 +55,10 @@ def choose_graph(source: str | os.PathLike[str]) -> LoggedGraph:
     if len(choices) > 1:
         taken = "the top folder's" if own else f"the newest, {chosen.run}"
         warnings.append(f"The folder holds {len(choices)} runs with graphs; this is {taken}.")
+    alike = [g for g in listing.graphs if (g.run, g.format) == (chosen.run, chosen.format)]
+    # The other signatures of a SavedModel, and the other functions of a trace, are no rivals.
+    if len(alike) > 1 and chosen._entry.format not in (Format.SAVED_MODEL, Format.TRACE):
+        warnings.append(f"The run holds {len(alike)} graphs; this is the newest.")
     return replace(chosen, _warnings=(*chosen._warnings, *warnings))
 
 

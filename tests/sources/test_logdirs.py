@@ -37,6 +37,7 @@ def test_a_run_opens_with_its_newest_logged_graph(tmp_path):
     files.write(tmp_path / "graph.pbtxt", files.as_text(SMALL))
     assert [graph.preferred for graph in find_graphs(tmp_path)] == [True, False, False]
     assert read_source(tmp_path).content == WIDE
+    assert read_source(tmp_path).warnings == ("The run holds 3 graphs; this is the newest.",)
 
 
 def test_choosing_among_runs_is_said_in_a_warning(tmp_path):
