@@ -107,3 +107,20 @@ def test_any_value_anywhere_gives_a_result_or_a_graph_error(place, value):
     holder[key] = value
     with contextlib.suppress(sv.GraphError):
         assert analyse(imported(document)).graph.dialect == "Keras JSON"
+
+
+@pytest.mark.parametrize(("spell", "warned"), [(float, False), (str, True)])
+def test_a_whole_number_is_the_same_however_it_is_spelled(tmp_path, spell, warned):
+    def written(number):
+        sizes = {"kernel_size": [number(3)], "strides": [number(1)], "dilation_rate": [number(1)]}
+        convolution = layer("Conv1D", "7", "x", filters=number(8), padding="same", **sizes)
+        document = model(convolution, layer("Dense", "fc", "7", units=number(2)), output="fc")
+        document["config"]["layers"][0]["config"]["batch_input_shape"][2] = number(4)
+        path = tmp_path / f"{number.__name__}.json"
+        path.write_text(json.dumps(document))
+        return sv.load(path), imported(document).warnings
+
+    (plain, _), (respelled, warnings) = written(int), written(spell)
+    assert respelled.fingerprint == plain.fingerprint
+    assert respelled.trainable_parameters == 3 * 4 * 8 + 8 + 8 * 2 + 2
+    assert bool(warnings) == warned
