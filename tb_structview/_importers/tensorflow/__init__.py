@@ -7,6 +7,7 @@ from ..._graph import OpGraph, Tensor
 from ..._sources.payload import Format, Payload
 from .captures import add_captured_variables
 from .caveats import find_caveats
+from .cycles import ops_in_cycles
 from .draft import Draft
 from .frames import mark_frames
 from .frozen import add_frozen_weights
@@ -43,6 +44,8 @@ def import_tensorflow(payload: Payload) -> OpGraph:
 def _expand(draft: Draft, optimized_nodes: Any = ()) -> Uses:
     """Finds the outputs, regions and variables, and inlines the calls."""
     graph = draft.graph
+    for op in ops_in_cycles(graph):
+        draft.repairs.note(Repair.CYCLE, graph.names[op])
     served = _ancestors_of_outputs(graph)
     graph.outputs = graph.outputs or function_outputs(draft)
     mark_frames(draft, draft.top_level_ops)

@@ -15,7 +15,7 @@ from .walking import postorder
 _ENTERS = frozenset({"Enter", "RefEnter"})
 _EXITS = frozenset({"Exit", "RefExit"})
 _MERGES = frozenset({"Merge", "RefMerge"})
-_NEXT_ITERATIONS = frozenset({"NextIteration", "RefNextIteration"})
+NEXT_ITERATIONS = frozenset({"NextIteration", "RefNextIteration"})
 _SWITCHES = frozenset({"Switch", "RefSwitch", "_SwitchN"})
 _OPENERS = _ENTERS | _SWITCHES
 
@@ -131,7 +131,7 @@ class _FrameFinder:
                 readers.setdefault(source, []).append(op)
 
         def followers(op: int) -> Iterable[int]:
-            return () if graph.types[op] in _NEXT_ITERATIONS else readers.get(op, ())
+            return () if graph.types[op] in NEXT_ITERATIONS else readers.get(op, ())
 
         openers = [op for op in reversed(ops) if graph.types[op] in _OPENERS]
         return reversed(list(postorder(openers, followers)))

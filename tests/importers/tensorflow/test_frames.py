@@ -79,3 +79,23 @@ def test_nesting_is_bounded():
     switches = [node(f"s{i + 1}", "Switch", f"s{i}:1", "s0") for i in range(depth)]
     with pytest.raises(GraphError, match="nested"):
         imported([placeholder("s0"), *switches])
+
+
+def test_a_cycle_that_is_no_loop_is_named_in_a_warning():
+    graph = imported(
+        [
+            placeholder("x"),
+            node("a", "Add", "x", "b"),
+            node("b", "Tanh", "a"),
+            node("between", "Relu", "b"),
+            node("itself", "Add", "between", "itself"),
+            node("after", "Relu", "itself"),
+        ]
+    )
+    (warning,) = graph.warnings
+    assert warning.endswith("cannot run: 'a', 'b', 'itself'.")
+
+
+def test_a_loop_is_no_cycle_in_any_node_order():
+    nodes = [placeholder("x"), *v1_loop("loop", "x", lambda value: [node("step", "Tanh", value)])]
+    assert imported(nodes).warnings == imported(nodes[::-1]).warnings == ()
