@@ -27,6 +27,7 @@ class Entry:
     step: int | None = None
     wall_time: float = 0.0
     is_text: bool = False
+    is_pytorch: bool = False  # PyTorch writes a GraphDef too.
     signature: str | None = None
     twin: "Entry | None" = None  # A MetaGraph's GraphDef, logged just before it.
 

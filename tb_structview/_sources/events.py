@@ -8,7 +8,7 @@ from typing import Any
 from tb_structview._sources.containers import Container
 from tb_structview._sources.entry import Entry, Standing
 from tb_structview._sources.parsing import parse_binary
-from tb_structview._sources.payload import Format
+from tb_structview._sources.payload import Format, is_pytorch_op
 from tb_structview._sources.wire import Region
 
 KERAS_PLUGIN = "graph_keras_model"
@@ -16,6 +16,7 @@ TRACE_PLUGINS = ("graph_run_metadata_graph", "graph_run_metadata")
 
 # Field numbers, by message.
 _WALL_TIME, _STEP, _GRAPH_DEF, _SUMMARY, _META_GRAPH = 1, 2, 4, 5, 9  # Event
+_FIRST_OP_TYPE = (1, 2)  # GraphDef
 _VALUE = 1  # Summary
 _TAG, _TENSOR_STRING, _PLUGIN_NAME = (1,), (8, 8), (9, 1, 1)  # Summary.Value
 _FUNCTION_GRAPHS = 4  # RunMetadata
@@ -39,7 +40,14 @@ def event_entries(event: Region, container: Container) -> Iterator[Entry]:
     )
     for number, format in ((_GRAPH_DEF, Format.GRAPH_DEF), (_META_GRAPH, Format.META_GRAPH)):
         if isinstance(graph := fields.get(number), Region):
-            yield replace(whole, format=format, start=graph.start - event.start, size=graph.size)
+            yield replace(
+                whole,
+                format=format,
+                start=graph.start - event.start,
+                size=graph.size,
+                is_pytorch=number == _GRAPH_DEF
+                and is_pytorch_op(graph.child_text(*_FIRST_OP_TYPE)),
+            )
     if isinstance(summary := fields.get(_SUMMARY), Region):
         for value in summary.children(_VALUE):
             if (blob := value.child(*_TENSOR_STRING)) is not None:

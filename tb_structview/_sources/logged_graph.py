@@ -26,7 +26,7 @@ class LoggedGraph:
         id: Names this graph to `load` and to every command. It stays the same as the file grows.
         run: Its folder, relative to the path that was searched; "." for that path itself.
         label: Tells it from the other graphs of its run.
-        format: "GraphDef", "MetaGraph", "SavedModel", "trace" or "Keras JSON".
+        format: "GraphDef", "MetaGraph", "SavedModel", "trace", "Keras JSON" or "PyTorch".
         path: The file that holds it.
         step: The step that it was logged at, or None if it was saved as a file.
         preferred: Whether it is the one that `load` takes from its run.

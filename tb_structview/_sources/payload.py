@@ -27,3 +27,8 @@ class Payload:
     content: Any
     signature: str | None = None  # Which signature of a SavedModel; None takes the default.
     warnings: tuple[str, ...] = ()  # What reading skipped or repaired. Never holds a local path.
+
+
+def is_pytorch_op(op_type: str) -> bool:
+    """No TensorFlow op has a space or a namespace in its type, so a graph's first node tells."""
+    return op_type == "IO Node" or op_type.startswith(("aten::", "prim::"))

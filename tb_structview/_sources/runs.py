@@ -37,7 +37,7 @@ def run_graphs(run: str, found: Sequence[Found]) -> list[LoggedGraph]:
             id=item.id,
             run=run,
             label=labels[index],
-            format=item.entry.format.value,
+            format="PyTorch" if item.entry.is_pytorch else item.entry.format.value,
             path=item.path,
             step=item.entry.step,
             preferred=index == preferred,

@@ -5,17 +5,13 @@ from typing import Any
 from tb_structview._errors import GraphError
 from tb_structview._graph import OpGraph
 from tb_structview._importers.pytorch.lowering import lower
-from tb_structview._importers.pytorch.nodes import IO_NODE, read_nodes
+from tb_structview._importers.pytorch.nodes import read_nodes
 from tb_structview._limits import MAX_OPS
-from tb_structview._sources.payload import Payload
+from tb_structview._sources.payload import Payload, is_pytorch_op
 
 
 def is_pytorch(graph_def: Any) -> bool:
-    """No TensorFlow op has a space or a namespace in its type, so the first node tells."""
-    return any(
-        node.op == IO_NODE or node.op.startswith(("aten::", "prim::"))
-        for node in graph_def.node[:1]
-    )
+    return any(is_pytorch_op(node.op) for node in graph_def.node[:1])
 
 
 def import_pytorch(payload: Payload) -> OpGraph:

@@ -18,6 +18,10 @@ GET_ATTRIBUTE = "prim::GetAttr"
 _MAX_LITERAL_CHARACTERS = 120
 _VALUE_PREFIX = "{ value :"
 _DEVICE = re.compile(r"(cpu|cuda|mps|xpu|xla|meta)(:\d+)?")
+# Tracing wraps a Python number in a tensor of the widest type.
+_WRAPPED_NUMBER = re.compile(
+    r"tensor\((?:(-?\d{1,18})|(-?\d+\.\d*(?:e[-+]\d+)?), dtype=torch.float64)\)"
+)
 _TENSOR_PLACEMENT = re.compile(r", ?(device= ?[\w:]+ ?|requires_grad=True)")
 
 
@@ -59,6 +63,8 @@ def literal(node: Node) -> Attribute:
     if _DEVICE.fullmatch(text):
         return "device"
     text = _TENSOR_PLACEMENT.sub("", text)
+    if number := _WRAPPED_NUMBER.fullmatch(text):
+        return int(number[1]) if number[1] else float(number[2])
     if len(text) > _MAX_LITERAL_CHARACTERS:
         return digest(f"{node.shape}{text}")
     try:

@@ -14,7 +14,9 @@ from tensorboard.compat.proto.graph_pb2 import GraphDef
 import tb_structview as sv
 from tb_structview._importers import import_graph
 from tb_structview._importers.pytorch import is_pytorch
+from tb_structview._importers.pytorch.nodes import CONSTANT, Node, literal
 from tb_structview._sources.payload import Format, Payload
+from tests.sources.files import graph_event, write_run
 
 FIXTURES = json.loads(gzip.decompress(Path(__file__).with_name("graphs.json.gz").read_bytes()))
 
@@ -180,3 +182,21 @@ def test_a_damaged_graph_gives_a_result_or_a_graph_error(name, random):
             node.attr[field].CopyFrom(other.attr[field])
     with contextlib.suppress(sv.GraphError):
         assert sv.load(damaged).to_dict()["schema"] == 1
+
+
+def test_a_logged_graph_is_listed_as_pytorch(tmp_path):
+    write_run(tmp_path, graph_event(graph_def("cnn")))
+    assert [graph.format for graph in sv.find_graphs(tmp_path)] == ["PyTorch"]
+
+
+@pytest.mark.parametrize(
+    ("printed", "value"),
+    [
+        ("tensor(4)", 4),
+        ("tensor(0.5000, dtype=torch.float64)", 0.5),
+        ("tensor(1.0000e-05, dtype=torch.float64)", 1e-5),
+        ("tensor(4, dtype=torch.uint8)", "tensor(4, dtype=torch.uint8)"),
+    ],
+)
+def test_a_python_number_is_shown_as_it_was_written(printed, value):
+    assert literal(Node((), "Net", CONSTANT, (), f"{{ value : {printed}}}", [("1", ())])) == value
