@@ -127,3 +127,16 @@ def test_reloading_follows_graphs_that_come_change_and_go(new_window, tmp_path):
         expect(viewer.find(".message")).to_contain_text("That graph is not here")
         viewer.open_run("an_earlier_name")
         window.page.close()
+
+
+def test_an_unreadable_file_is_named_and_the_next_run_opens(new_window, tmp_path):
+    (tmp_path / "broken.pbtxt").write_text("node { name: 'x' op: ")
+    write_graph(tmp_path / "sound", dense_graph())
+    with tensorboard(f"--logdir={tmp_path}") as address:
+        window = new_window(address)
+        viewer = window.tab(f"{address}#structview")
+        expect(viewer.box("hidden")).to_be_visible()
+        expect(viewer.find(".notice")).to_contain_text("broken.pbtxt")
+        window.page.close()
+    # The browser itself logs the server's refusal.
+    assert [fault for fault in window.take_faults() if "status of 4" not in fault] == []

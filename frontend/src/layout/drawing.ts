@@ -7,7 +7,7 @@ import type { Item, Scene } from "../diagram/scene";
 import { layOutFrame, type Trim } from "./frame";
 import { moved, type Point, type Rect, type Size } from "./geometry";
 import type { Lane, Outline } from "./grid";
-import { closedSize, type Form, formOf, type Label, labelsOf, trimOf } from "./labels";
+import { closedSize, coveredBy, type Form, formOf, type Label, labelsOf, trimOf } from "./labels";
 import { BORDER } from "./order";
 import { placeShapes } from "./shapes";
 
@@ -27,6 +27,7 @@ export interface DrawnBox extends Rect {
   item: Item;
   form: Form;
   labels: (Label | null)[];
+  covered: Outline["covered"];
 }
 
 export interface DrawnEdge {
@@ -150,7 +151,15 @@ function placeBoxes(scene: Scene, lanes: Map<string, Lane>[], chain: boolean) {
   const routes = new Map<Lane, Point[]>();
   const boxes = scene.items.map((item): DrawnBox => {
     const [form, labels] = [formOf(item), labelsOf(item)];
-    return { item, form, labels, x: 0, y: 0, ...closedSize(form, labels) };
+    return {
+      item,
+      form,
+      labels,
+      covered: coveredBy(labels),
+      x: 0,
+      y: 0,
+      ...closedSize(form, labels),
+    };
   });
   const outlines: Outline[] = [...boxes];
   if (chain)

@@ -22,7 +22,7 @@ export interface Trim {
 }
 
 /** Its children's places and its lanes' points are from its top left corner. */
-export interface Frame extends Required<Outline> {
+export interface Frame extends Required<Omit<Outline, "covered">> {
   rects: Rect[];
   routes: Map<Lane, Point[]>;
 }

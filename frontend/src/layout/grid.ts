@@ -23,6 +23,8 @@ export interface Lane {
 export interface Outline extends Size {
   entries?: Map<number, number>;
   exits?: Map<number, number>;
+  /** How much of each end of a closed box's top edge its badges cover. */
+  covered?: { left: number; right: number };
 }
 
 export interface GridCell extends Cell {

@@ -68,13 +68,13 @@ const widest = (labels: (Label | null)[], width: (label: Label) => number) =>
 /** The size of a box that is not open. */
 export function closedSize(form: Form, labels: (Label | null)[]): Size {
   const { width, height } = textSize(form, labels);
-  return {
-    width: Math.max(
-      width,
-      2 * (widest(labels, ({ badges }) => largest(Object.values(reachOf(badges)))) + 4),
-    ),
-    height,
-  };
+  const { left, right } = coveredBy(labels);
+  return { width: Math.max(width, 2 * (Math.max(left, right) + 4)), height };
+}
+
+export function coveredBy(labels: (Label | null)[]): { left: number; right: number } {
+  const reach = (end: "left" | "right") => widest(labels, ({ badges }) => reachOf(badges)[end]);
+  return { left: reach("left"), right: reach("right") };
 }
 
 function textSize(form: Form, labels: (Label | null)[]): Size {

@@ -10,8 +10,9 @@ const ROW_GAP = 30;
 /** A gap grows by this share of the furthest that an edge runs sideways in it, up to a limit. */
 const GAP_PER_SIDESTEP = 0.08;
 const MOST_EXTRA_GAP = 30;
+const HEAD_CLEARANCE = 4;
 
-export interface Part extends Required<Outline> {
+export interface Part extends Required<Omit<Outline, "covered">> {
   /** One for each box, and one for each lane. A lane to a border ends at the part's edge. */
   rects: Rect[];
   routes: Point[][];
@@ -44,7 +45,7 @@ export function layOutPart(boxes: Outline[], lanes: Lane[]): Part {
   const routes = lanes.map((lane) => {
     const [source, target]: (Rect | undefined)[] = [rects[lane.from], rects[lane.to]];
     const points = route(grid.segmentsOf(lane), bands);
-    if (target && !lane.reversed && !boxes[lane.to].entries) lean(points, target);
+    if (target && !lane.reversed && !boxes[lane.to].entries) lean(points, boxes[lane.to]);
     if (source) points.unshift({ x: points[0].x, y: source.y + source.height });
     return points;
   });
@@ -88,8 +89,9 @@ function route(segments: GridSegment[], bands: Band[]): Point[] {
 }
 
 /** Edges that meet at a closed box lean towards where they come from, so that their heads part. */
-function lean(points: Point[], target: Rect): void {
+function lean(points: Point[], { width, covered }: Outline): void {
   const [before, end] = points.slice(-2);
-  const room = target.width / 4 - 4;
-  end.x += clamp((before.x - end.x) / 4, -room, room);
+  const room = (taken = 0) =>
+    clamp(width / 2 - taken - HEAD_CLEARANCE, 0, width / 4 - HEAD_CLEARANCE);
+  end.x += clamp((before.x - end.x) / 4, -room(covered?.left), room(covered?.right));
 }

@@ -53,6 +53,10 @@ export function placeShapes(edges: DrawnEdge[], boxes: DrawnBox[]): void {
   for (const box of boxes.slice(1))
     for (const rect of [...solidParts(box), ...badgeRects(box)]) obstacles.add(rect);
   for (const { points } of edges) for (const rect of cover(points)) obstacles.add(rect);
+  for (const { points } of edges) {
+    const { x, y } = points[points.length - 1];
+    obstacles.add({ x: x - CLEARANCE, y: y - CLEARANCE, width: 2 * CLEARANCE, height: CLEARANCE });
+  }
   const said = new Set<string>();
   for (const edge of edges) {
     const { source, strokes } = edge.link;

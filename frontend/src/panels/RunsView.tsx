@@ -1,6 +1,6 @@
 /** Every graph of the logdir, grouped by the model that it holds. */
 
-import { useState } from "preact/hooks";
+import { signal } from "@preact/signals";
 import { kindColour } from "../canvas/colours";
 import type { ModelGroup } from "../data/documents";
 import { matchesGroup } from "../data/modelFilter";
@@ -14,13 +14,16 @@ const GROUPS_AT_FIRST = 60;
 const LAYERS_LISTED = 6;
 const GRAPHS_AT_FIRST = 6;
 
+// These outlive the view, so that one can compare and come back.
+const typedFilter = signal("");
+const chosenBase = signal("");
+
 export function RunsView() {
-  const [filter, setFilter] = useState("");
-  const [chosenBase, setBase] = useState("");
+  const filter = typedFilter.value;
   const document = overview.loaded.value;
   if (!document) return <Waiting on={overview} />;
   const { groups, problems, done, total } = document;
-  const base = chosenBase || groups[0]?.graphs[0];
+  const base = chosenBase.value || groups[0]?.graphs[0];
   const shown = [...groups.keys()].filter((index) =>
     matchesGroup(filter, groups[index], groups[index].graphs.map(nameOf)),
   );
@@ -35,7 +38,9 @@ export function RunsView() {
           aria-label="Filter models"
           placeholder="Filter by layer kind, name or size: lstm, conv 64, >1M"
           value={filter}
-          onInput={(event) => setFilter(event.currentTarget.value)}
+          onInput={(event) => {
+            typedFilter.value = event.currentTarget.value;
+          }}
         />
         {filter && <span class="muted">{fullCount(shown.length)} shown</span>}
         {done < total && (
@@ -53,7 +58,9 @@ export function RunsView() {
               group={groups[index]}
               number={index + 1}
               base={base}
-              onBase={setBase}
+              onBase={(graph) => {
+                chosenBase.value = graph;
+              }}
             />
           )}
         </Few>

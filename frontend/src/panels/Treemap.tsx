@@ -9,6 +9,7 @@ import type { Size } from "../layout/geometry";
 const TITLE_HEIGHT = 18;
 /** A scope smaller than this is one tile, which bounds the number of tiles by the area. */
 const LEAST_OPEN: Size = { width: 56, height: 44 };
+const AREA_PER_CHILD = 150;
 const LEAST_AREA = 12;
 const LEAST_WIDTH = { name: 34, figure: 90 };
 
@@ -24,7 +25,10 @@ interface Props {
 
 const isOpen = ({ x0, x1, y0, y1, children, depth }: Tile) =>
   depth === 0 ||
-  (children !== undefined && x1 - x0 >= LEAST_OPEN.width && y1 - y0 >= LEAST_OPEN.height);
+  (children !== undefined &&
+    (x1 - x0) * (y1 - y0 - TITLE_HEIGHT) >= children.length * AREA_PER_CHILD &&
+    x1 - x0 >= LEAST_OPEN.width &&
+    y1 - y0 >= LEAST_OPEN.height);
 
 /** Where the parameters are. The table beside it holds the same figures for the keyboard. */
 export function Treemap({ root, variables, layers, current, onChoose }: Props) {

@@ -4,9 +4,9 @@ import { effect, untracked } from "@preact/signals";
 import type { Resource } from "../data/resource";
 import type { Host } from "../hosts/host";
 import { decodeView, encodeView } from "./address";
-import { catalog, graphs, overview, retryFailures, setHost } from "./library";
+import { catalog, graphs, modelOf, overview, retryFailures, setHost } from "./library";
 import { setMode } from "./modes";
-import { currentView, update, view } from "./view";
+import { currentView, notice, update, view } from "./view";
 
 const POLL_DELAY_MS = 250;
 /** Browsers limit how often the address may be replaced. */
@@ -57,10 +57,29 @@ function pollWhile<T>(resource: Resource<T>, isUnfinished: (document: T) => bool
   });
 }
 
+/** The graph that was opened for want of a choice, until it has loaded. */
+let defaultGraph = "";
+
 /** A default graph is written into the view, so that new runs do not displace it. */
 function fillInGraphs(): void {
-  const first = graphs.value.find(({ preferred }) => preferred) ?? graphs.value[0];
-  if (!first) return;
-  if (!view.graph.value) update({ graph: first.id });
+  const candidates = graphs.value.filter(({ preferred }) => preferred).map(({ id }) => id);
+  if (!graphs.value.length) return;
+  if (!view.graph.value) {
+    defaultGraph = candidates[0] ?? graphs.value[0].id;
+    update({ graph: defaultGraph });
+  }
+  if (view.graph.value === defaultGraph) passOverFailure(candidates);
+  else defaultGraph = "";
   if (view.mode.value === "compare" && !view.other.value) untracked(() => setMode("compare"));
+}
+
+/** One unreadable file should not be all that the user sees of a logdir. */
+function passOverFailure(candidates: string[]): void {
+  const { loaded, error } = modelOf(defaultGraph);
+  const next = candidates[candidates.indexOf(defaultGraph) + 1];
+  if (loaded.value) defaultGraph = "";
+  if (!error.value || !next) return;
+  notice.value = error.value;
+  defaultGraph = next;
+  update({ graph: next });
 }

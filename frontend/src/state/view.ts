@@ -36,6 +36,7 @@ const subjectOf = ({ mode, graph, other }: View) =>
 export function go(changes: Partial<Pick<View, "mode" | "graph" | "other">>): void {
   const before = currentView();
   const { raw, part, selected, folding, change, at, plumbing, trace } = before;
+  notice.value = "";
   positions.set(subjectOf(before), { raw, part, selected, folding, change, at, plumbing, trace });
   update({
     ...changes,
