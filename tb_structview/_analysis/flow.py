@@ -17,7 +17,8 @@ def build_flow(graph: OpGraph) -> Flow:
     for op, merge in graph.merges.items():
         types[op] = merge.kind
         set_operands(inputs, ports, op, list(merge.inputs))
-    passed = _look_through_copies(types, inputs, ports)
+    loop_variables = [op for op in graph.merges if types[op] == "LoopVariable"]
+    passed = _look_through_copies(types, inputs, ports, loop_variables)
     return assemble_flow(types, inputs, ports, passed)
 
 
@@ -85,9 +86,18 @@ class _Copies:
             self._origins[step] = found
         return found
 
-    def add_invariants(self) -> None:
+    def first_outputs(self) -> dict[int, Tensor]:
+        """The origin of each copy's first output. Nearly all copy a first output directly."""
+        inputs, copies, ports = self._inputs, self.ops, self._ports
+        origins = {}
+        for op in sorted(copies):
+            source = inputs[op][0]
+            direct = source not in copies and op not in ports
+            origins[op] = Tensor(source, 0) if direct else self.origin((op, 0))
+        return {op: origin for op, origin in origins.items() if op in copies}
+
+    def add_invariants(self, pending: list[int]) -> None:
         """A loop variable that returns itself is a copy of its first value."""
-        pending = [op for op, name in enumerate(self._types) if name == "LoopVariable"]
         while True:
             invariant = {op for op in pending if self.origin(self.operand(op, 1)) == (op, 0)}
             if not invariant:
@@ -106,13 +116,15 @@ class _Copies:
 
 
 def _look_through_copies(
-    types: list[str], inputs: list[tuple[int, ...]], ports: dict[int, tuple[int, ...]]
+    types: list[str],
+    inputs: list[tuple[int, ...]],
+    ports: dict[int, tuple[int, ...]],
+    loop_variables: list[int],
 ) -> dict[int, Tensor]:
     """Points every operand at its origin, in place, and returns what each copy carries."""
     copies = _Copies(types, list(inputs), dict(ports))
-    copies.add_invariants()
-    passed = {op: copies.origin((op, 0)) for op in sorted(copies.ops)}
-    passed = {op: origin for op, origin in passed.items() if op in copies.ops}
+    copies.add_invariants(loop_variables)
+    passed = copies.first_outputs()
     first_outputs = list(range(len(types)))
     other_outputs = set()
     for op, origin in passed.items():
@@ -123,7 +135,11 @@ def _look_through_copies(
     for op, sources in enumerate(inputs):
         if is_direct(sources):
             continue
-        if op in ports or not other_outputs.isdisjoint(sources):
+        read = ports.get(op)
+        if not other_outputs.isdisjoint(sources) or (
+            read
+            and any(port and source in passed for source, port in zip(sources, read, strict=True))
+        ):
             operands = [copies.origin(copies.operand(op, i)) for i in range(len(sources))]
             set_operands(inputs, ports, op, operands)
         else:

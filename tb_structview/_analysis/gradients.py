@@ -27,9 +27,14 @@ def _is_gradient_type(name: str) -> bool:
 def named_gradients(graph: OpGraph, flow: Flow) -> set[int]:
     """The ops in TensorFlow's own gradient scopes and backward functions."""
     scopes: dict[str, list[int]] = defaultdict(list)
+    scope = ""
     for op, name in enumerate(graph.names):
-        if "gradient" in name and (match := _GRADIENT_SCOPE.search(name)):
-            scopes[name[: match.end()]].append(op)
+        # Most ops of a training graph lie in the same gradient scope as the one before.
+        if scope and name.startswith(scope):
+            scopes[scope].append(op)
+        elif "gradient" in name and (match := _GRADIENT_SCOPE.search(name)):
+            scope = name[: match.end()]
+            scopes[scope].append(op)
     found = set()
     for scope, ops in scopes.items():
         # An author may call a scope "gradients" too; TensorFlow's own holds "<op>_grad" scopes.

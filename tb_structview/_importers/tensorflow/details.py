@@ -14,6 +14,7 @@ from .weavers import weaver_output
 # Before this GraphDef version, a Placeholder of unknown shape was written as a scalar.
 _FIRST_VERSION_WITH_SCALAR_PLACEHOLDERS = 22
 _MAX_CACHED_ATTRIBUTE_BYTES = 256
+_NO_ATTRIBUTES: Mapping[str, Attribute] = {}
 _SHAPED_BY_ATTRIBUTE = frozenset(
     {"Placeholder", "PlaceholderV2", "PlaceholderWithDefault", "Variable", "VariableV2"}
 )
@@ -36,6 +37,7 @@ class NodeDetails:
         self._library = library
         self._version = version
         self._values: dict[bytes, Attribute] = {}
+        self._deciding: dict[int, Mapping[str, Attribute]] = {}
         self._shapes: dict[bytes, tuple[Shape | None, ...]] = {}
         self.stand_ins: dict[int, Tensor] = {}  # Synthetic ops, and a tensor of the same type.
         self.weights: set[int] = set()  # Consts whose values are not to be given out.
@@ -50,7 +52,11 @@ class NodeDetails:
         if op in self.weavers:
             # Renaming a block changes the metadata, and the graph holds all else that it says.
             return {}
-        attributes = deciding_attributes(node, self._read)
+        attributes = self._deciding.get(op)
+        if attributes is None:
+            attributes = self._deciding[op] = (
+                deciding_attributes(node, self._read) or _NO_ATTRIBUTES
+            )
         if op_type in self._library:
             return dict(sorted({**attributes, "f": self._library.structure(op_type)}.items()))
         return attributes
