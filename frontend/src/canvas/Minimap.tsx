@@ -2,6 +2,8 @@ import { useMemo } from "preact/hooks";
 import type { Drawing } from "../layout/drawing";
 import type { Camera } from "./camera";
 
+/** The drawing's own margin may be out of sight. */
+const SLACK = 4;
 const LONGEST_SIDE = 120;
 /** A long chain is drawn wider than it is, or its map would be a hair. */
 const SHORTEST_SIDE = 44;
@@ -26,12 +28,11 @@ export function Minimap({ drawing, camera }: { drawing: Drawing; camera: Camera 
   );
   const sight = camera.sight();
   const { width, height } = drawing;
-  const slack = 14;
   const seesAll =
-    sight.x <= slack &&
-    sight.y <= slack &&
-    sight.x + sight.width >= width - slack &&
-    sight.y + sight.height >= height - slack;
+    sight.x <= SLACK &&
+    sight.y <= SLACK &&
+    sight.x + sight.width >= width - SLACK &&
+    sight.y + sight.height >= height - SLACK;
   if (seesAll || !sight.width) return null;
   const scale = LONGEST_SIDE / Math.max(width, height);
   const steer = (event: PointerEvent) => {

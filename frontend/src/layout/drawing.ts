@@ -13,7 +13,7 @@ import { placeShapes } from "./shapes";
 
 const NO_TRIM: Trim = {
   headerHeight: 12,
-  footerHeight: 12,
+  footerHeight: 4,
   titleWidth: 0,
   noteWidth: 0,
   footerWidth: 0,

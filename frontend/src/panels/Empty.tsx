@@ -5,7 +5,7 @@ import { Message } from "./parts";
 const RECIPES = [
   [
     "Any Keras model, subclassed ones too",
-    "import tb_structview as sv\nsv.log_graph(model, logdir)",
+    "import tb_structview as sv\nsv.log_graph(model, logdir, x)  # x: an example input",
   ],
   [
     "Keras, while it trains",

@@ -176,7 +176,7 @@ function Legend({ drawing }: { drawing: Drawing }) {
     trace.value !== null && ["downstream", "it feeds"],
   ].filter((line) => line !== false);
   return (
-    <ul class="legend" aria-label="Legend">
+    <ul class="legend over-drawing" aria-label="Legend">
       {swatches.map(({ name, colour }) => (
         <li key={name}>
           <i style={{ background: colour }} />
