@@ -17,42 +17,42 @@ class LayerEdge(NamedTuple):
     inferred: bool
 
 
-class _Reached(NamedTuple):
-    """Sets of layers, as bits: a residual stream carries every layer before it."""
-
-    certain: int
-    inferred: int
-
-
 def layer_edges(analysis: Analysis) -> list[LayerEdge]:
-    """Not part of every analysis: a residual stack has quadratically many."""
-    flow, varying = analysis.flow, analysis.model.varying
+    """Not part of every analysis: a residual stack has quadratically many.
+
+    A set of layers is an integer. Bit i is layer i, and the same bit moved up by the number of
+    layers is that layer by way of an inferred edge.
+    """
+    flow, varying, count = analysis.flow, analysis.model.varying, len(analysis.layers)
     ends = _layer_ends(analysis)
-    certain: dict[int, int] = {}
-    inferred: dict[int, int] = {}
-    into: dict[int, _Reached] = {}
-    pending = sorted(flow.rank[op] for op in varying)
-    queued = set(varying)
+    carried: dict[int, int] = {}
+    entering, all_layers = [0] * count, (1 << count) - 1
+
+    def update(op: int) -> bool:
+        kind, sources, layers = flow.types[op], flow.inputs[op], 0
+        for source in sources[_DATA_OPERANDS[kind]] if kind in _DATA_OPERANDS else sources:
+            layers |= carried.get(source, 0)
+        if kind == "LoomArgument":
+            layers = (layers & all_layers | layers >> count) << count
+        if op in ends:
+            own = 0
+            for layer in ends[op]:
+                entering[layer] |= layers
+                own |= 1 << layer
+            layers = own
+        changed = layers != carried.get(op, 0)
+        carried[op] = layers
+        return changed
+
+    for op in analysis.model.ops:
+        if op in varying:
+            update(op)
+    pending = sorted(flow.rank[op] for op in flow.ops_of(["LoopVariable"]) if op in varying)
     while pending:
         op = flow.order[heappop(pending)]
-        queued.discard(op)
-        kind = flow.types[op]
-        sure = guessed = 0
-        for source in flow.inputs[op][_DATA_OPERANDS.get(kind, slice(None))]:
-            sure |= certain.get(source, 0)
-            guessed |= inferred.get(source, 0)
-        if kind == "LoomArgument":
-            sure, guessed = 0, sure | guessed
-        if op in ends:
-            into[op] = _Reached(sure, guessed)
-            sure, guessed = sum(1 << layer for layer in ends[op]), 0
-        if (sure, guessed) != (certain.get(op, 0), inferred.get(op, 0)):
-            certain[op], inferred[op] = sure, guessed
-            for user in flow.consumers[op]:
-                if user in varying and user not in queued:
-                    queued.add(user)
-                    heappush(pending, flow.rank[user])
-    return _listed(len(analysis.layers), ends, into)
+        for user in varying.intersection(flow.consumers[op]) if update(op) else ():
+            heappush(pending, flow.rank[user])
+    return _listed(entering)
 
 
 def _layer_ends(analysis: Analysis) -> dict[int, list[int]]:
@@ -70,19 +70,14 @@ def _layer_ends(analysis: Analysis) -> dict[int, list[int]]:
     return ends
 
 
-def _listed(count: int, ends: dict[int, list[int]], into: dict[int, _Reached]) -> list[LayerEdge]:
-    certain, inferred = [0] * count, [0] * count
-    for op, reached in into.items():
-        for target in ends[op]:
-            certain[target] |= reached.certain
-            inferred[target] |= reached.inferred
-    edges = []
-    for target in range(count):
-        others = ~(1 << target)
-        for bits, guess in ((certain[target], False), (inferred[target] & ~certain[target], True)):
-            digits = bin(bits & others)[:1:-1]
+def _listed(entering: list[int]) -> list[LayerEdge]:
+    edges, all_layers = [], (1 << len(entering)) - 1
+    for target, layers in enumerate(entering):
+        inferred, certain = layers >> len(entering), layers & all_layers
+        for bits, is_inferred in ((certain, False), (inferred & ~certain, True)):
+            digits = bin(bits & ~(1 << target))[:1:-1]
             source = digits.find("1")
             while source >= 0:
-                edges.append(LayerEdge(source, target, guess))
+                edges.append(LayerEdge(source, target, is_inferred))
                 source = digits.find("1", source + 1)
     return edges

@@ -89,11 +89,24 @@ class BodyReader:
         find: Any = (self._arguments | body.index if self._arguments else body.index).get
         inputs = body.inputs
         inputs += [()] * len(body.nodes)
+
+        def find_control(text: str) -> Any:
+            return find(text[1:]) if text[:1] == "^" else None
+
         for op, node in enumerate(body.nodes[:]):
             texts = node.input[:]
             if texts:
                 sources = tuple(map(find, texts))
-                inputs[op] = self._read_marked_inputs(op, texts) if None in sources else sources
+                if None not in sources:
+                    inputs[op] = sources
+                    continue
+                # Most of the others are gradients: bare names, and then control inputs.
+                bare = sources.index(None)
+                controls = tuple(map(find_control, texts[bare:]))
+                if None in controls:
+                    inputs[op] = self._read_marked_inputs(op, texts)
+                else:
+                    inputs[op], body.controls[op] = sources[:bare], controls
 
     def _read_marked_inputs(self, op: int, texts: list[str]) -> tuple[int, ...]:
         """The slower way, for a node whose inputs are not all bare names."""

@@ -1,6 +1,7 @@
 """The op graph while it is being built, beside the NodeDefs that it comes from."""
 
 from collections.abc import Container, Sequence, Set
+from itertools import compress, count
 from typing import Any
 
 from ..._graph import TOP_LEVEL, OpGraph, Region, Tensor
@@ -59,7 +60,7 @@ class Draft:
     def ops_of_type(self, wanted: Set[str]) -> list[int]:
         if wanted.isdisjoint(self.types_present):
             return []
-        return [op for op, op_type in enumerate(self.graph.types) if op_type in wanted]
+        return list(compress(count(), map(wanted.__contains__, self.graph.types)))
 
     def add_op(self, name: str, op_type: str, region: int, node: Any = None) -> int:
         graph = self.graph
