@@ -15,8 +15,10 @@ from playwright.sync_api import Page, sync_playwright
 
 import tb_structview as sv
 
-# Each script returns milliseconds. A frame has been painted once a task after it runs.
+# Actions come 200 ms apart, at a quick person's pace. Each is timed until a task runs after the
+# next frame, by when the page has painted it.
 PAINTED = """const timed = async (act) => {
+  await new Promise((done) => setTimeout(done, 200));
   const start = performance.now();
   act();
   await new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
