@@ -36,14 +36,15 @@ def find_model(forward: ForwardPass) -> ModelAndLoss:
 
     first_starts = {op for op in starts if loss_ops.isdisjoint(flow.inputs[op])}
     predictions = peel(forward, tail, _read_by(flow, first_starts, loss_ops))
-    predictions += unread_probabilities(forward, tail, predictions)
+    predictions += unread_probabilities(forward, tail, predictions, loss_ops)
 
     # A term made from what is already in the model is a penalty or a report. A term that brings a
     # layer of its own is how that layer's result is used.
-    left_out = forward.applications - spared - _ancestors(forward, predictions)
-    fresh = reach_within(left_out, flow.consumers, tail.derived)
+    fresh = _from_other_layers(forward, tail, spared, predictions)
     terms = [term for term in _read_by(flow, loss_ops, loss_ops) if term.op in fresh]
-    predictions += peel(forward, tail, terms)
+    if terms:
+        predictions += peel(forward, tail, terms)
+        fresh = _from_other_layers(forward, tail, spared, predictions)
     predictions += _reported(forward, tail, fresh - loss_ops, has_loss=bool(loss_ops))
 
     ops = tail.core | spared | _ancestors(forward, predictions)
@@ -70,6 +71,14 @@ def _whole_graph(forward: ForwardPass) -> Model:
 
 def _ancestors(forward: ForwardPass, tensors: list[Tensor]) -> set[int]:
     return forward.ancestors({tensor.op for tensor in tensors})
+
+
+def _from_other_layers(
+    forward: ForwardPass, tail: Tail, spared: set[int], predictions: list[Tensor]
+) -> set[int]:
+    """The applications that are not yet in the model, and what is made from them."""
+    left_out = forward.applications - spared - _ancestors(forward, predictions)
+    return reach_within(left_out, forward.flow.consumers, tail.derived)
 
 
 def _read_by(flow: Flow, ops: set[int], loss_ops: set[int]) -> list[Tensor]:

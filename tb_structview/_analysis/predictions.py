@@ -5,7 +5,9 @@ import re
 from tb_structview._analysis import op_tables
 from tb_structview._analysis.forward import ForwardPass
 from tb_structview._analysis.literals import numbers
+from tb_structview._analysis.results import Flow
 from tb_structview._analysis.tail import Tail
+from tb_structview._analysis.walks import reach_within
 from tb_structview._graph import Tensor
 
 _LOSS_WORD = re.compile(
@@ -15,6 +17,7 @@ _LOSS_WORD = re.compile(
 # A guard adds or clips by a constant this close to 0 or 1.
 _GUARD_TOLERANCE = 1e-2
 _READOUTS = op_tables.RESHAPES | {"ArgMax"}
+_SIGN_TEST = ("LogicalAnd", "Less", "BitwiseAnd", "Bitcast")
 _PROBABILITIES = frozenset({"Softmax", "Sigmoid"})
 
 
@@ -33,24 +36,39 @@ def peel(forward: ForwardPass, tail: Tail, read: list[Tensor]) -> list[Tensor]:
         kind = flow.types[op]
         is_readout = kind in _READOUTS or (kind == "Pack" and len(flow.inputs[op]) == 1)
         logarithmic = kind in ("Log", "Log1p") or (under_logarithm and _is_guard(forward, op))
-        if op in tail.ops and (is_readout or logarithmic or scopes.holds(op)):
+        if op in tail.ops and _signs_zeros(flow, op):
+            pending.append((flow.operands(op)[-1], False))
+        elif op in tail.ops and (is_readout or logarithmic or scopes.holds(op)):
             pending += [(source, logarithmic) for source in reversed(flow.operands(op))]
         else:
             predictions[tensor] = None
     return list(predictions)
 
 
-def unread_probabilities(forward: ForwardPass, tail: Tail, logits: list[Tensor]) -> list[Tensor]:
-    """Keras takes its loss from the logits behind a final softmax, and drops the softmax."""
-    if forward.outputs is None:
-        return []
+def unread_probabilities(
+    forward: ForwardPass, tail: Tail, logits: list[Tensor], loss_ops: set[int]
+) -> list[Tensor]:
+    """A loss is taken from the logits behind a final softmax, which is then dropped or plotted."""
     flow, scopes = forward.flow, _LossScopes(forward)
+    beside_loss = tail.ops
+    if forward.outputs is None:
+        beside_loss = tail.ops - reach_within(loss_ops, flow.inputs, tail.ops)
     return [
         Tensor(op, 0)
         for tensor in logits
         for op in flow.consumers[tensor.op]
-        if flow.types[op] in _PROBABILITIES and op in tail.ops and not scopes.holds(op)
+        if flow.types[op] in _PROBABILITIES and op in beside_loss and not scopes.holds(op)
     ]
+
+
+def _signs_zeros(flow: Flow, op: int) -> bool:
+    """Keras puts `where(x is -0.0, -tiny, x)` before an argmax, and reads the sign by a bitcast."""
+    if flow.types[op] != "SelectV2" or {flow.types[u] for u in flow.consumers[op]} != {"ArgMax"}:
+        return False
+    ops = flow.inputs[op]
+    for kind in _SIGN_TEST:
+        ops = tuple(source for o in ops if flow.types[o] == kind for source in flow.inputs[o])
+    return bool(ops) and ops == flow.inputs[op][-1:]
 
 
 def _is_guard(forward: ForwardPass, op: int) -> bool:

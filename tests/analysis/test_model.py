@@ -297,3 +297,37 @@ def test_training_is_found_with_every_name_erased(loss):
         node.name = names[node.name]
         node.input[:] = [re.sub(r"[^^:]+", lambda m: names[m[0]], i, count=1) for i in node.input]
     assert model_types(analysed_graph_def(graph_def)) == model_of("abs")
+
+
+def test_the_plotted_probabilities_behind_a_loss_are_the_output():
+    def build(trained):
+        logits = dense(placeholder(4), 4, "a")
+        probabilities = tf.sigmoid(logits)
+        if trained:
+            v1.summary.image("output", tf.reshape(probabilities, [-1, 2, 2, 1]))
+            v1.train.AdamOptimizer().minimize(LOSSES["sigmoid"](logits))
+
+    assert model_types(analysed(lambda: build(True))) == model_types(analysed(lambda: build(False)))
+
+
+def test_the_accuracy_of_keras_adds_nothing():
+    import keras
+
+    def build(measured):
+        logits = dense(placeholder(4), 4, "a")
+        v1.train.AdamOptimizer().minimize(LOSSES["softmax"](logits))
+        if measured:
+            labels = placeholder(name="labels", dtype=tf.int32)
+            tf.reduce_mean(tf.cast(tf.equal(keras.ops.argmax(logits, -1), labels), tf.float32))
+
+    assert model_types(analysed(lambda: build(True))) == model_types(analysed(lambda: build(False)))
+
+
+def test_a_moving_average_is_no_output_under_a_loss_without_labels():
+    def build():
+        hidden = dense(placeholder(4), 4, "a")
+        average = v1.get_variable("average", [4], trainable=False)
+        v1.assign_sub(average, (average - tf.reduce_mean(hidden, 0)) * 0.01)
+        v1.train.AdamOptimizer().minimize(-tf.reduce_mean(dense(hidden, 1, "critic")))
+
+    assert {"Sub", "Mul"}.isdisjoint(model_types(analysed(build)))
