@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 
 from tb_structview._analysis import op_tables
 from tb_structview._analysis.labels import OpLabels
+from tb_structview._analysis.literals import numbers
 from tb_structview._analysis.names import (
     listed,
     parent_scope,
@@ -14,7 +15,8 @@ from tb_structview._analysis.names import (
     without_numbers,
     without_suffix,
 )
-from tb_structview._analysis.results import Analysis, Finding, Flow, Layer, Model, Repeat
+from tb_structview._analysis.results import Analysis, Finding, Layer, Repeat
+from tb_structview._graph import Tensor
 
 _KIND = "duplicated-weights"
 # The copies are most of what each input has to itself. An encoder and a decoder only start alike.
@@ -36,7 +38,7 @@ def _parallel_copies(analysis: Analysis) -> list[Finding]:
     if len(inputs) < 2:
         return []
     labels = OpLabels(analysis.graph, flow)
-    numbers = {e.tensor: labels.number((e.dtype, e.shape and e.shape[1:])) for e in inputs}
+    kinds = {e.tensor: labels.number((e.dtype, e.shape and e.shape[1:])) for e in inputs}
     bits = {entry.tensor: 1 << index for index, entry in enumerate(inputs)}
     computed: dict[int, int] = {}
     fed_by: dict[int, int] = {}
@@ -44,7 +46,7 @@ def _parallel_copies(analysis: Analysis) -> list[Finding]:
     for op in model.ops:
         if op in model.varying and op not in entries:
             operands = flow.operands(op)
-            read = [numbers.get(t, computed.get(t.op)) for t in operands]
+            read = [kinds.get(t, computed.get(t.op)) for t in operands]
             computed[op] = labels.number((labels.label(op), *read))
             fed_by[op] = 0
             for tensor in operands:
@@ -105,14 +107,14 @@ def _title(tower: list[Layer]) -> str:
 
 def _copies_per_step(analysis: Analysis) -> list[Finding]:
     """A stack of numbered copies in which each takes the next slice of one sequence."""
-    flow, model, layers = analysis.flow, analysis.model, analysis.layers
+    layers = analysis.layers
     findings = []
     for repeat in analysis.repeats:
         copies = [layers[index].name for index in repeat.layers if len(layers[index].sites) == 1]
         numbered = len({without_numbers(name) for name in copies}) * len(repeat.steps) <= len(
             copies
         )
-        if repeat.chained and copies and numbered and _walks_a_sequence(flow, model, repeat):
+        if repeat.chained and copies and numbered and _walks_a_sequence(analysis, repeat):
             message = (
                 f"Each of {len(repeat.steps)} steps over one sequence has weights of its own "
                 f"({listed(copies, 2)}). Were the steps meant to share one cell?"
@@ -121,19 +123,27 @@ def _copies_per_step(analysis: Analysis) -> list[Finding]:
     return findings
 
 
-def _walks_a_sequence(flow: Flow, model: Model, repeat: Repeat) -> bool:
+def _walks_a_sequence(analysis: Analysis, repeat: Repeat) -> bool:
+    """The layers of a graph network all slice one edge list too, but they take the same slices."""
+    flow, varying = analysis.flow, analysis.model.varying
     inside = {op for step in repeat.steps for op in step}
-    slices: dict[int, set[tuple[int, int]]] = defaultdict(set)
-    readers: dict[int, set[int]] = defaultdict(set)
+    taken: dict[int, dict[int, set[object]]] = defaultdict(lambda: defaultdict(set))
     for index, step in enumerate(repeat.steps):
         for piece in (operand for op in step for operand in flow.operands(op)):
             if flow.types[piece.op] in op_tables.SLICES:
                 for sequence in flow.inputs[piece.op]:
-                    if sequence in model.varying and sequence not in inside:
-                        slices[sequence].add(piece)
-                        readers[sequence].add(index)
-    count = len(repeat.steps)
-    return any(len(slices[op]) >= count == len(readers[op]) for op in slices)
+                    if sequence in varying and sequence not in inside:
+                        taken[sequence][index].add(_part_taken(analysis, piece))
+    return any(
+        len(set(map(frozenset, by_step.values()))) == len(repeat.steps)
+        for by_step in taken.values()
+    )
+
+
+def _part_taken(analysis: Analysis, piece: Tensor) -> object:
+    graph, flow = analysis.graph, analysis.flow
+    bounds = [numbers(graph, flow, source) or source for source in flow.inputs[piece.op]]
+    return (piece.port, *bounds, *graph.details.attributes(piece.op).items())
 
 
 def _copies_in_looms(analysis: Analysis) -> list[Finding]:

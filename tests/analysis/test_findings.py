@@ -1,7 +1,7 @@
 import tensorflow as tf
 
 from tests.analysis.building import analysed, dense, placeholder, train, v1
-from tests.analysis.test_repeats import residual, unrolled
+from tests.analysis.test_repeats import graph_network, residual, unrolled
 
 
 def findings(build, **options):
@@ -38,6 +38,10 @@ def test_parallel_branches_are_not_even_with_a_validation_copy():
 
 def test_stacked_blocks_are_not():
     assert findings(residual) == {}
+
+
+def test_layers_that_all_take_the_same_slices_are_not():
+    assert findings(graph_network) == {}
 
 
 def test_a_cell_for_each_step_is_questioned():

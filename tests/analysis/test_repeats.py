@@ -39,6 +39,21 @@ def residual(blocks=6, no_skip=None, scale=lambda block: 1.0):
     return dense(x, 2, "head")
 
 
+def graph_network():
+    x, edges = dense(placeholder(3), 4, "stem"), v1.placeholder(tf.int32, [2, None])
+    for layer in range(4):
+        with tf.name_scope(f"pass_{layer}"):
+            x = tf.math.unsorted_segment_sum(tf.gather(x, edges[0]), tf.abs(edges[1]), 9)
+        x = dense(x, 4, f"update_{layer}", tf.nn.relu)
+
+
+def test_a_step_holds_what_its_own_scope_makes_from_an_input():
+    analysis = analysed(graph_network)
+    (repeat,) = analysis.repeats
+    folded = {op for step in repeat.steps for op in step}
+    assert folded.issuperset(analysis.flow.ops_of(["Abs", "StridedSlice"]))
+
+
 @pytest.mark.parametrize("every_output", [True, False])
 @pytest.mark.parametrize("layers", [1, 2])
 def test_unrolled_steps_fold_whole(layers, every_output):

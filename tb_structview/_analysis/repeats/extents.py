@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from functools import cached_property
 
 from tb_structview._analysis import op_tables
-from tb_structview._analysis.names import shared_depth
+from tb_structview._analysis.names import parent_scope, shared_depth
 from tb_structview._analysis.results import Analysis
 from tb_structview._graph import TOP_LEVEL
 
@@ -61,23 +61,31 @@ class StepExtents:
         return True
 
     def _take_feeders(self, steps: list[list[int]]) -> None:
-        """A step's slice of the input belongs to it, as does what prepares the first step."""
-        flow, region_of = self._flow, self._graph.region_of
+        """A step holds its slice of the input and its own scopes' ops; the first, its lead-in."""
+        flow, region_of, names = self._flow, self._graph.region_of, self._graph.names
         step_of = {op: index for index, step in enumerate(steps) for op in step}
-        lacking = Counter(flow.types[op] for op in steps[1])
-        lacking.subtract(flow.types[op] for op in steps[0])
-        for index, step in enumerate(steps):
-            for op in step:
+        steps_in_scope = defaultdict(set)
+        for op, index in step_of.items():
+            steps_in_scope[parent_scope(names[op])].add(index)
+
+        def take(index: int, lacking: Counter[str]) -> None:
+            for op in steps[index]:
                 for source in flow.inputs[op]:
                     if source in step_of or source not in self._unweighted:
                         continue
                     kind = flow.types[source]
                     users = (user for user in flow.consumers[source] if user in self._in_model)
+                    is_at_home = steps_in_scope.get(parent_scope(names[source])) == {index}
                     if (
-                        (kind in op_tables.SLICES or (index == 0 and lacking[kind] > 0))
+                        (kind in op_tables.SLICES or is_at_home or lacking[kind] > 0)
                         and region_of.get(source) == region_of.get(op)
                         and all(step_of.get(user) == index for user in users)
                     ):
                         lacking[kind] -= 1
                         step_of[source] = index
-                        step.append(source)
+                        steps[index].append(source)
+
+        for index in range(1, len(steps)):
+            take(index, Counter())
+        first, second = (Counter(flow.types[op] for op in step) for step in steps[:2])
+        take(0, second - first)
