@@ -17,6 +17,10 @@ _UNDECIDED = (
     "The models have many parts that look alike, and the search for a way to match them "
     "ran out of its budget."
 )
+_FOLDED_SHAPES = (
+    "Only one graph fixes its batch size, so TensorFlow wrote constants where the other reads "
+    "shapes. Changes to Shape ops may be only that; log both with one batch size to be sure."
+)
 # Two models are unrelated if their changes are more than a few or replace most layers, unless one
 # keeps a share of the smaller one's weights, or the same wiring with other widths.
 _FEW_CHANGES = 2
@@ -50,7 +54,19 @@ def _not_the_same(alignment: Alignment) -> Comparison:
     changes = model_changes(alignment)
     if _is_sweeping(alignment, changes) and not _are_related(alignment):
         return _unrelated(alignment)
-    return _comparison("different", alignment, changes)
+    comparison = _comparison("different", alignment, changes)
+    if _may_be_folded_shapes(alignment):
+        return replace(comparison, caveats=(*comparison.caveats, _FOLDED_SHAPES))
+    return comparison
+
+
+def _may_be_folded_shapes(alignment: Alignment) -> bool:
+    """Whether one side fixes the batch size, and only the other reads some tensor's shape."""
+    a, b = alignment.a, alignment.b
+    if bool(a.form.batch) == bool(b.form.batch):
+        return False
+    side, paired = (b, alignment.reverse) if a.form.batch else (a, alignment.pairs)
+    return any(side.type(node) == "Shape" and node not in paired for node in range(len(side.form)))
 
 
 def _is_sweeping(alignment: Alignment, changes: list[Change]) -> bool:

@@ -80,6 +80,38 @@ def stack(blocks=(0, 1, 2, 3), inner=8):
     return build
 
 
+def normalized(x, name):
+    mean, variance = tf.nn.moments(x, [-1], keepdims=True, name=f"{name}/moments")
+    scale, shift = (v1.get_variable(f"{name}/{part}", [4]) for part in ("gamma", "beta"))
+    return tf.nn.batch_normalization(x, mean, variance, shift, scale, 1e-3, name=f"{name}/apply")
+
+
+def transformer(norm_first=False):
+    def build():
+        x = dense(placeholder(3), 4, "stem")
+        for block in range(3):
+            y = normalized(x, f"norm_{block}") if norm_first else x
+            x += dense(y, 4, f"mix_{block}", tf.nn.relu)
+            x = x if norm_first else normalized(x, f"norm_{block}")
+        dense(x, 2, "head")
+
+    return build
+
+
+def mixture(experts=2):
+    def build():
+        x = placeholder(4)
+        for block in range(3):
+            route = tf.argmax(dense(x, experts, f"block_{block}/gate"), 1)[:, None]
+            total = tf.zeros_like(x)
+            for expert in range(experts):
+                chosen = tf.cast(tf.equal(route, expert), tf.float32)
+                total += dense(x, 4, f"block_{block}/expert_{expert}") * chosen
+            x = dense(total, 4, f"block_{block}/out", tf.tanh)
+
+    return build
+
+
 def siamese(second="encoder", swap=False):
     def build():
         left, right = (
@@ -141,6 +173,15 @@ MODEL_EDITS = [
     (stack, {"blocks": range(6)}, ["block_4 and block_5 added after block_3"]),
     (stack, {"blocks": (0, 2, 3)}, ["block_1 removed after block_0"]),
     (stack, {"inner": 6}, ["block_0/up, block_1/up and 2 more: 8 → 6 units"]),
+    (transformer, {"norm_first": True}, ["norm_0, norm_1 and norm_2 moved"]),
+    (
+        mixture,
+        {"experts": 3},
+        [
+            "block_0/gate, block_1/gate and block_2/gate: 2 → 3 units",
+            "block_0/expert_2 added after block_0/gate, and likewise in 2 more places",
+        ],
+    ),
     (siamese, {"second": "copy"}, ["encoder: weights no longer shared"]),
     (siamese, {"swap": True}, ["Sub: operands swapped"]),
     (loop, {"bound": 6}, ["loop: 5 → 6 iterations"]),
@@ -168,6 +209,30 @@ OUTSIDE_EDITS = [
 @pytest.mark.parametrize(("edit", "part", "message"), OUTSIDE_EDITS)
 def test_changes_outside_the_model_are_listed_apart(edit, part, message):
     assert [(c.part, c.message) for c in changes(mlp, **edit)] == [(part, message)]
+
+
+def test_a_loss_weight_that_was_one_is_reported():
+    def weighted(weight):
+        def build():
+            y = dense(placeholder(4), 2, "a")
+            v1.train.AdamOptimizer().minimize(weight * tf.reduce_mean(1.0 - y * placeholder(2)))
+
+        return analysed(build)
+
+    [change] = compare(weighted(1.0), weighted(4.0)).changes
+    assert change.message == "loss: constant 1.0 → 4.0"
+
+
+def test_shapes_that_a_fixed_batch_folded_come_with_a_caveat():
+    def noisy(batch):
+        def build():
+            mean = dense(v1.placeholder(tf.float32, [batch, 4]), 2, "mean")
+            dense(mean + tf.random.normal(tf.shape(mean)), 4, "decoder")
+
+        return analysed(build)
+
+    assert "fixes its batch size" in compare(noisy(None), noisy(8)).caveats[-1]
+    assert compare(noisy(16), noisy(8)).caveats == compare(noisy(8), noisy(8)).caveats
 
 
 def test_a_new_dropout_rate_is_one_change():

@@ -1,5 +1,6 @@
 """Finds the edits that only follow from another, as a layer's input follows the layer before."""
 
+from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping
 from fractions import Fraction
 
@@ -15,6 +16,8 @@ from tb_structview._compare.changes.layer_wording import step_counts
 from tb_structview._compare.changes.phrases import Wording
 from tb_structview._compare.matching.alignment import Alignment
 from tb_structview._compare.side import Side
+
+_BARE = ("constant", "other")  # The second is PyTorch's name for a right-hand operand.
 
 
 def find_causes(alignment: Alignment, wordings: Mapping[Edit, Wording]) -> dict[Edit, Edit]:
@@ -59,23 +62,26 @@ def _upstream_causes(
         return {}
     a = alignment.a
     starts: dict[int, Edit] = {}
-    follows: dict[int, Edit] = {}
+    follows: dict[int, list[Edit]] = defaultdict(list)
     for edit in edits:
-        if edit in followers or _may_reshape(edit):
+        if edit in followers:
             for node in _ops_of(a, edit):
-                (follows if edit in followers else starts)[node] = edit
+                follows[node].append(edit)
+        elif _may_reshape(edit):
+            starts.update(dict.fromkeys(_ops_of(a, edit), edit))
     parents: dict[Edit, Edit] = {}
     carried: dict[int, Edit] = {}
     roots: set[Edit] = set()
     for node in sorted(alignment.pairs):
         arriving = (carried[at] for _, at in a.form.operands[node] if at in carried)
-        cause, follower = starts.get(node) or next(arriving, None), follows.get(node)
-        if follower and follower not in parents and follower not in roots:
-            if cause:
-                parents[follower] = cause
-            else:
-                roots.add(follower)
-        cause = cause or follower
+        cause = starts.get(node) or next(arriving, None)
+        for follower in follows.get(node, ()):
+            if follower not in parents and follower not in roots:
+                if cause:
+                    parents[follower] = cause
+                else:
+                    roots.add(follower)
+            cause = cause or follower
         if cause and _shapes_may_differ(alignment, node):
             carried[node] = cause
     return parents
@@ -159,7 +165,7 @@ def _cause_with_same_numbers(
 def _cause_of_count(edit: Edit, causes: Mapping[Hashable, Edit]) -> Edit | None:
     """A bare integer that changed exactly as a size did, such as a width on its way to a shape."""
     fields = edit.fields()
-    if edit.aspect is not Aspect.SETTING or any(found.name != "constant" for found in fields):
+    if edit.aspect is not Aspect.SETTING or any(found.name not in _BARE for found in fields):
         return None
     candidates = {causes.get(found.numbers[0] if found.numbers else None) for found in fields}
     return candidates.pop() if len(candidates) == 1 else None

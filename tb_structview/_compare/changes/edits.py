@@ -13,6 +13,7 @@ from itertools import zip_longest
 from tb_structview._compare import op_tables
 from tb_structview._compare.canonical.form import SLOT, Edge
 from tb_structview._compare.changes.fields import Field, FieldKind, differing_fields
+from tb_structview._compare.changes.moves import moved_layers
 from tb_structview._compare.matching.alignment import Alignment
 from tb_structview._compare.matching.pairs import same_operands
 from tb_structview._compare.side import Side
@@ -80,6 +81,7 @@ class _EditFinder:
         self._join_wiring(self.b, "b", self.alignment.reverse)
         self._join_endings()
         self._join_inner_wiring()
+        self._join_moves()
         self._join_fields()
         self._compare_outputs()
         edits: dict[Hashable, Edit] = {}
@@ -196,6 +198,13 @@ class _EditFinder:
         for aspect, node in self.paired:
             if aspect is Aspect.WIRING and is_rewired_inside(self.alignment, node):
                 self.groups.join((aspect, node), (aspect, "inside", self.a.layer_of[node]))
+
+    def _join_moves(self) -> None:
+        rewired = [n for aspect, n in self.paired if aspect is Aspect.WIRING]
+        moves = moved_layers(self.alignment, (n for n in rewired if n not in self.readers))
+        for layer, nodes in moves.items():
+            for node in nodes:
+                self.groups.join((Aspect.WIRING, node), ("moved", layer))
 
     def _join_fields(self) -> None:
         """Joins the sizes of one layer, and its settings. Outside layers, joins ops that touch."""

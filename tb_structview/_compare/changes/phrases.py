@@ -37,8 +37,8 @@ class Wording:
 
     @property
     def pattern(self) -> tuple[str, str]:
-        """Equal for equal edits. Rewiring names its ends, and each block numbers those anew."""
-        if self.kind == "rewired":
+        """Equal for equal edits. Some name layers, and each block numbers those anew."""
+        if self.kind in ("rewired", "added", "removed"):
             return _NAME_NUMBER.sub("", self.opening), _NAME_NUMBER.sub("", self.closing)
         return self.opening, self.closing
 
@@ -70,7 +70,7 @@ def op_title(side: Side, node: int) -> str:
         from_loom = side.form.ops[node] in side.analysis.graph.weavers
         return "Loom input" if from_loom else f"input {side.name(node)}"
     if side.is_weight(node):
-        return f"variable {side.name(node).rpartition('/')[2]}"
+        return f"variable {side.path_name(tuple(side.name(node).split('/')))}"
     if label.type == "Activation":
         return str(dict(label.attributes).get("activation", label.type))
     title = op_tables.CONTROL_TITLES.get(label.type)

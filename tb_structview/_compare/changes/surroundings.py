@@ -38,14 +38,14 @@ class _Roles:
         is_free, inputs = self.analysis.model.weighted.isdisjoint, self.analysis.flow.inputs
         return not all(is_free(inputs[op]) for op in self.ops[Role.LOSS])
 
-    def numbers(self, role: Role) -> dict[str, int]:
-        """Each real number that the role's ops hold, such as a learning rate, and an op with it."""
-        found: dict[str, int] = {}
+    def numbers(self, role: Role) -> dict[str, list[int]]:
+        """Each real number that the role's ops hold, such as a learning rate, and its ops."""
+        found: dict[str, list[int]] = {}
         types, details = self.analysis.flow.types, self.analysis.graph.details
         for op in self.ops[role]:
             constant = details.constant(op) if types[op] == "Const" else None
             if constant and constant.values and not constant.shape and constant.dtype in _FLOATS:
-                found.setdefault(str(constant.values[0]), op)
+                found.setdefault(str(constant.values[0]), []).append(op)
         return found
 
 
@@ -110,16 +110,26 @@ def _op_types(part: Part, role: Role, a: _Roles, b: _Roles) -> Iterator[Change]:
 
 def _numbers(part: Part, role: Role, a: _Roles, b: _Roles) -> Iterator[Change]:
     before, after = a.numbers(role), b.numbers(role)
-    gone = {_short_name(a, op): (text, op) for text, op in before.items() if text not in after}
-    new = {_short_name(b, op): (text, op) for text, op in after.items() if text not in before}
+    gone, new = _surplus(a, before, after), _surplus(b, after, before)
     differences = {
         name: Difference(gone[name][1], new[name][1], "value", gone[name][0], new[name][0])
         for name in sorted(gone.keys() & new.keys())
+        if gone[name][0] not in after or new[name][0] not in before
     }
     if differences:
         texts = listed(f"{name} {item.before} → {item.after}" for name, item in differences.items())
         found = tuple(differences.values())
         yield Change(part, "changed", f"{role.value}: {texts}", differences=found)
+
+
+def _surplus(
+    roles: _Roles, mine: dict[str, list[int]], theirs: dict[str, list[int]]
+) -> dict[str, tuple[str, int]]:
+    """By name, the numbers that one side holds more often: a weight of 1 is seldom the only 1."""
+    counted = ((text, ops) for text, ops in mine.items() if len(ops) > len(theirs.get(text, ())))
+    # The numbers that the other side lacks come last, so that they win a name.
+    ordered = sorted(counted, key=lambda item: item[0] not in theirs)
+    return {_short_name(roles, op): (text, op) for text, ops in ordered for op in reversed(ops)}
 
 
 def _short_name(roles: _Roles, op: int) -> str:

@@ -8,6 +8,7 @@ from tb_structview._compare import op_tables
 from tb_structview._compare.canonical.form import SLOT
 from tb_structview._compare.changes.edits import Aspect, Edit, is_rewired_inside
 from tb_structview._compare.changes.field_wording import form_change
+from tb_structview._compare.changes.moves import moved_layers
 from tb_structview._compare.changes.phrases import (
     Wording,
     block_title,
@@ -48,7 +49,9 @@ def word_wiring(alignment: Alignment, edit: Edit) -> Wording:
     if len(edit.paired) > 1 and all(is_rewired_inside(alignment, node) for node in edit.paired):
         name = landmark(b, alignment.pairs[next(iter(edit.paired))])
         return Wording("rewired", "", [name], ": its ops are wired differently")
-    return _reordered(alignment, edit) or _rewired(alignment, edit)
+    moved = list(moved_layers(alignment, edit.paired))
+    wording = _reordered(alignment, edit) if len(moved) <= 1 else None
+    return wording or (_moved(alignment, moved) if moved else _rewired(alignment, edit))
 
 
 def _tying(alignment: Alignment, edit: Edit) -> Wording | None:
@@ -149,6 +152,17 @@ def _reordered(alignment: Alignment, edit: Edit) -> Wording | None:
                     return Wording("rewired", f"{moved} moved before ", [passed], "")
                 return Wording("rewired", f"{passed} moved after ", [moved], "")
     return None
+
+
+def _moved(alignment: Alignment, layers: list[int]) -> Wording:
+    """Places the first of them; the drawing shows the rest."""
+    a, b = alignment.a, alignment.b
+    nodes = [n for n, layer in a.layer_of.items() if layer == layers[0] and not a.is_weight(n)]
+    others = [alignment.pairs[node] for node in nodes if node in alignment.pairs]
+    before, after = " ".join(position(a, nodes)), " ".join(position(b, others))
+    names = [b.layer_name(alignment.layer_pairs[layer]) for layer in layers]
+    detail = "" if before == after else f"{names[0]}: from {before} to {after}"
+    return Wording("rewired", "", names, " moved", detail)
 
 
 def _is_activation(side: Side, node: int) -> bool:

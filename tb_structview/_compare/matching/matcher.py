@@ -49,8 +49,11 @@ class Matcher:
         a, b = self.sides
         plain, named, kinds = (a.plain, b.plain), (a.named, b.named), (a.kinds, b.kinds)
         if self.homes:
-            self._anchor_by_flow(named)
+            # What follows a named layer goes with it, before a longer chain is met from its end.
+            self._anchor_by_flow(named, directions=(True,))
             self._pair_unique(named, lambda side, node: side.named[node] != side.strict[node])
+            self._spread([_Rule(named, upward=False)])
+            self._anchor_by_flow(named)
             self._spread(_both_ways(named))
         self._anchor_by_flow((a.strict, b.strict))
         self._anchor_by_flow(plain)

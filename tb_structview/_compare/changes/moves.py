@@ -1,0 +1,34 @@
+"""Finds the layers that were taken out in one place and put in at another."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from tb_structview._compare.matching.alignment import Alignment
+from tb_structview._graph import LayerKind
+
+
+def moved_layers(alignment: Alignment, rewired: Iterable[int]) -> dict[int, list[int]]:
+    """Each normalization of A with a new input and other readers, and the nodes that this rewires.
+
+    A layer of another kind is what its neighbours are placed by, so it is they that moved.
+    """
+    a, b = alignment.a, alignment.b
+    own: dict[int, list[int]] = defaultdict(list)
+    left: dict[int, list[int]] = defaultdict(list)
+    joined: dict[int, list[int]] = defaultdict(list)
+    for node in rewired:
+        before = {at for _, at in a.form.operands[node]}
+        after = {alignment.reverse.get(at, -1) for _, at in b.form.operands[alignment.pairs[node]]}
+        home = a.layer_of.get(node)
+        if home is not None:
+            own[home].append(node)
+        for readers, sources in ((left, before - after), (joined, after - before)):
+            for layer in set(a.layers(sources)) - {home}:
+                readers[layer].append(node)
+    return {
+        layer: own[layer] + left[layer] + joined[layer]
+        for layer in sorted(own)
+        if joined[layer]
+        and layer in alignment.layer_pairs
+        and a.layer(layer).form.kind is LayerKind.NORMALIZATION
+    }
