@@ -1,10 +1,14 @@
 """The inputs to trace a Keras model with."""
 
+import inspect
+import re
 from collections.abc import Iterator, Sequence
+from itertools import chain, repeat
 from typing import Any, NamedTuple
 
 import tensorflow as tf
 
+_OP_NAME = re.compile(r"[A-Za-z]\w*", re.ASCII)
 _GUESSED_DTYPE = (
     "The model does not record the dtypes of its inputs, so they were taken as float32."
 )
@@ -18,8 +22,9 @@ class Inputs(NamedTuple):
 def input_choices(model: Any, examples: Sequence[Any]) -> Iterator[Inputs]:
     """Best first. An open batch size keeps the example's size out of the graph."""
     if examples:
-        yield Inputs(tf.nest.map_structure(lambda value: _example_spec(value, True), examples))
-        yield Inputs(tf.nest.map_structure(lambda value: _example_spec(value, False), examples))
+        named = list(zip(examples, chain(_parameter_names(model), repeat("input")), strict=False))
+        for open_batch in (True, False):
+            yield Inputs([_example_specs(value, name, open_batch) for value, name in named])
     elif getattr(model, "inputs", None):
         # `input` keeps the nesting that the model takes, but a Sequential model may lack it.
         declared = getattr(model, "input", model.inputs[0])
@@ -33,7 +38,23 @@ def input_choices(model: Any, examples: Sequence[Any]) -> Iterator[Inputs]:
             yield Inputs([_shape_spec(shape) for shape in shapes.values()], (_GUESSED_DTYPE,))
 
 
-def _example_spec(value: Any, open_batch: bool) -> Any:
+def _parameter_names(model: Any) -> list[str]:
+    parameters = inspect.signature(model.call).parameters.values()
+    names = [item.name for item in parameters if item.kind is item.POSITIONAL_OR_KEYWORD]
+    return [name if _OP_NAME.fullmatch(name) else "input" for name in names]
+
+
+def _example_specs(value: Any, name: str, open_batch: bool) -> Any:
+    """Each input is named by its key, or else by the parameter of `call` that takes it."""
+    if type(value) is dict:
+        return {
+            key: _example_specs(item, key if _OP_NAME.fullmatch(str(key)) else name, open_batch)
+            for key, item in value.items()
+        }
+    return tf.nest.map_structure(lambda item: _example_spec(item, name, open_batch), value)
+
+
+def _example_spec(value: Any, name: str, open_batch: bool) -> Any:
     if isinstance(value, tf.TypeSpec) or not hasattr(value, "shape"):
         return value
     if isinstance(value, tf.RaggedTensor | tf.SparseTensor):
@@ -42,7 +63,7 @@ def _example_spec(value: Any, open_batch: bool) -> Any:
     if dtype == tf.float64 and not tf.is_tensor(value):
         dtype = tf.float32  # NumPy's default, which Keras converts before the model sees it.
     shape = list(value.shape)
-    return tf.TensorSpec([None, *shape[1:]] if open_batch and shape else shape, dtype)
+    return tf.TensorSpec([None, *shape[1:]] if open_batch and shape else shape, dtype, name)
 
 
 def _declared_spec(tensor: Any) -> Any:

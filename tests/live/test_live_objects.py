@@ -166,3 +166,14 @@ def test_keras_applications_have_the_layers_and_parameters_that_keras_counts(nam
     model = getattr(keras.applications, name)(weights=None, input_shape=(32, 32, 3), classes=2)
     for source in check["sources"](model, tmp_path).values():
         assert list(check["mismatches"](model, source)) == []
+
+
+def test_inputs_are_named_by_their_keys_or_parameters(tmp_path):
+    class Scorer(Subclassed):
+        def call(self, features, scale):
+            return self.out(features["user"] * features["item id"]) * scale
+
+    example = np.ones((2, 3))
+    sv.log_graph(Scorer(), tmp_path, {"user": example, "item id": example}, np.ones((2, 1)))
+    names = {entry["name"] for entry in sv.load(tmp_path).to_dict()["inputs"]}
+    assert names == {"user", "features", "scale"}
