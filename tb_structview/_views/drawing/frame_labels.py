@@ -3,9 +3,10 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from tb_structview._analysis.names import without_numbers
 from tb_structview._analysis.results import Analysis, Repeat
 from tb_structview._views.drawing.loom_wiring import is_leftover
-from tb_structview._views.drawing.names import last_part, numbered_prefix, span, stem
+from tb_structview._views.drawing.names import SPAN_MARK, last_part, numbered_prefix, span, stem
 from tb_structview._views.drawing.parts import DrawnBox
 
 UNUSED_LOOM = "unused Loom"
@@ -76,7 +77,16 @@ def _name_repeat(box: DrawnBox, repeat: Repeat) -> None:
         box.note = f"× {box.count:,}{OWN_WEIGHTS if repeat.layers else ''}"
         for step in box.children:
             step.title = step.title or _shared_words(step.children)
-    box.title = box.title or span(_step_name(box.children[0]), _step_name(box.children[-1]))
+    box.title = box.title or _steps_title(box.children[0], box.children[-1])
+
+
+def _steps_title(first: DrawnBox, last: DrawnBox) -> str:
+    """A step that holds several of one numbered series ends at the last of them."""
+    start = _step_name(first)
+    series = without_numbers(start.partition(SPAN_MARK)[0])
+    titles = [] if last.title else [box.title.rpartition(SPAN_MARK)[2] for box in last.children]
+    ends = [title for title in titles if without_numbers(title) == series]
+    return span(start, ends[-1] if ends else _step_name(last))
 
 
 def _shared_words(boxes: list[DrawnBox]) -> str:

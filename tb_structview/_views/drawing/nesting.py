@@ -39,7 +39,9 @@ def nest(analysis: Analysis, pieces: list[Piece], places: dict[Piece, Place]) ->
     for box in root.walk():
         if box.title.isdecimal() and box.path:
             # An entry of a list of modules is known by the list's name.
-            box.title = separator.join(box.path.split(separator)[-2:])
+            parts = box.path.split(separator)
+            start = max((at for at, part in enumerate(parts) if not part.isdecimal()), default=0)
+            box.title = separator.join(parts[start:])
     root.children.sort(key=lambda box: (box.kind == "output") - (box.kind == "input"))
     return root
 
