@@ -5,7 +5,7 @@ from pathlib import Path
 from tensorboard.compat.proto.event_pb2 import Event
 
 from tb_structview._sources import find_graphs
-from tb_structview._sources.records import checksum
+from tb_structview._sources.decoding.records import checksum
 
 EVENTS = "events.out.tfevents.1700000000.host"
 DEMO_LOGS = Path(__file__).resolve().parents[1] / "demo_logs"

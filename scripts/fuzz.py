@@ -25,10 +25,10 @@ from tensorboard.compat.proto.config_pb2 import RunMetadata
 from tensorboard.compat.proto.event_pb2 import Event
 
 import tb_structview as sv
+from tb_structview._sources.decoding.parsing import saved_model_class
+from tb_structview._sources.decoding.records import checksum
 from tb_structview._sources.logged_graph import stored_size
-from tb_structview._sources.parsing import saved_model_class
 from tb_structview._sources.payload import Format, Payload
-from tb_structview._sources.records import checksum
 
 ROOT = Path(__file__).resolve().parents[1]
 CASE_SECONDS = 20

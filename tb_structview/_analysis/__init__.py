@@ -5,13 +5,13 @@ from dataclasses import replace
 from tb_structview._analysis.dependence import data_ops, find_dependence, input_ops
 from tb_structview._analysis.findings import list_findings
 from tb_structview._analysis.flow import build_flow
-from tb_structview._analysis.forward import find_forward_pass
 from tb_structview._analysis.layers import find_layers
 from tb_structview._analysis.looms import find_looms
 from tb_structview._analysis.loops import find_loops
 from tb_structview._analysis.model import find_model
+from tb_structview._analysis.model.forward import find_forward_pass
+from tb_structview._analysis.model.replicas import find_replicas
 from tb_structview._analysis.repeats import find_repeats
-from tb_structview._analysis.replicas import find_replicas
 from tb_structview._analysis.results import Analysis
 from tb_structview._analysis.roles import assign_roles
 from tb_structview._analysis.scope import ops_under, variables_used

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from tb_structview._analysis import op_tables
 from tb_structview._analysis.results import Flow, Variable
-from tb_structview._analysis.walks import reach, reach_within
 from tb_structview._graph import OpGraph, VariableRole
+from tb_structview._walks import reach, reach_within
 
 _WEIGHT_ROLES = (VariableRole.TRAINABLE, VariableRole.FROZEN)
 

@@ -11,10 +11,10 @@ from dataclasses import dataclass, replace
 
 from tb_structview._analysis.flow import assemble_flow, set_operands
 from tb_structview._analysis.literals import integer
-from tb_structview._analysis.names import last_part, parent_scope, shared_depth
 from tb_structview._analysis.results import Flow, Loom, LoomBlock
-from tb_structview._analysis.walks import reach, reach_within
 from tb_structview._graph import LoomMetadata, OpGraph, Tensor, TypeShape
+from tb_structview._names import last_part, parent_scope, shared_depth
+from tb_structview._walks import reach, reach_within
 
 _GATHERS = ("Gather", "GatherV2")
 

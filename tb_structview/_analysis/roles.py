@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from tb_structview._analysis import op_tables
 from tb_structview._analysis.results import Flow, Loom, Model, Role
 from tb_structview._analysis.training import Training
-from tb_structview._analysis.walks import reach
 from tb_structview._graph import OpGraph
+from tb_structview._walks import reach
 
 
 def assign_roles(

@@ -1,9 +1,9 @@
 """Narrows the search for a model to the ops under one name scope."""
 
-from tb_structview._analysis.names import last_part, listed
 from tb_structview._analysis.results import Model, Variable
 from tb_structview._errors import GraphError
 from tb_structview._graph import OpGraph
+from tb_structview._names import last_part, listed
 
 _SCOPES_SUGGESTED = 8
 

@@ -4,11 +4,11 @@ from collections import defaultdict
 
 from tb_structview._analysis import op_tables
 from tb_structview._analysis.literals import integer
-from tb_structview._analysis.names import parent_scope
 from tb_structview._analysis.results import Flow, Variable
 from tb_structview._analysis.training import Training
-from tb_structview._analysis.walks import reach, reach_within
 from tb_structview._graph import OpGraph, Shape, VariableRole
+from tb_structview._names import parent_scope
+from tb_structview._walks import reach, reach_within
 
 _STATISTIC_OPERANDS = slice(3, 5)  # FusedBatchNorm's mean and variance.
 _SQUARE_ROOTS = frozenset({"Rsqrt", "Sqrt"})

@@ -4,11 +4,11 @@ import copy
 from typing import Any
 
 from tb_structview._api.stored import from_description, read_stored
-from tb_structview._api.stored_changes import StoredModel, compare_stored
 from tb_structview._api.structures import Structure, load
 from tb_structview._collector import collector_paused
 from tb_structview._compare import compare, headline
 from tb_structview._compare.results import Comparison, Verdict
+from tb_structview._compare.stored import StoredModel, compare_stored
 from tb_structview._views.diff_description import DescribedSide, describe_diff
 from tb_structview._wording import printable
 
@@ -46,7 +46,7 @@ class Diff:
 
     def __str__(self) -> str:
         from tb_structview._views.text import plain
-        from tb_structview._views.text_diff import diff_text
+        from tb_structview._views.text.diff import diff_text
 
         return plain(diff_text(self._description))
 

@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
-from tb_structview._api.stored_changes import Outline, StoredLayer, StoredModel
+from tb_structview._compare.stored import Outline, StoredLayer, StoredModel
+from tb_structview._sources.decoding.text_encoding import decode_text, encoding_of
 from tb_structview._sources.faults import blaming, graph_error
-from tb_structview._sources.text_encoding import decode_text, encoding_of
 from tb_structview._views.description import SCHEMA
 
 _FINGERPRINT = re.compile(r"sv[0-9]+-[0-9a-f]{32,}")

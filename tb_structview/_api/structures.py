@@ -68,7 +68,7 @@ class Structure:
 
     def __str__(self) -> str:
         from tb_structview._views.text import plain
-        from tb_structview._views.text_summary import summary_text
+        from tb_structview._views.text.summary import summary_text
 
         with collector_paused():
             return plain(summary_text(self._documents))

@@ -12,8 +12,8 @@ from tb_structview._collector import collector_paused
 from tb_structview._graph import LayerKind
 
 if TYPE_CHECKING:
-    from tb_structview._api.stored_changes import StoredModel
     from tb_structview._api.structures import Structure
+    from tb_structview._compare.stored import StoredModel
 
 BAD_INPUT = 2
 _VERDICT_STATUS = {"identical": 0, "same-model": 0, "different": 1, "undecided": 3}
@@ -124,7 +124,7 @@ def summary(source: str, scope: str | None, depth: int | None, whole: bool, as_j
         if as_json:
             text = terminal.json_bytes(structure.to_dict())
         else:
-            from tb_structview._views.text_summary import summary_text
+            from tb_structview._views.text.summary import summary_text
 
             text = summary_text(structure._documents, depth, whole)
     terminal.show(text)
@@ -138,7 +138,7 @@ def summary(source: str, scope: str | None, depth: int | None, whole: bool, as_j
 @collector_paused()
 def variables(source: str, scope: str | None, slots: bool, as_json: bool) -> None:
     """Print the variables by scope, with shapes, roles and sharing."""
-    from tb_structview._views.text_variables import variable_rows, variables_text
+    from tb_structview._views.text.variables import variable_rows, variables_text
 
     rows = variable_rows(_load(source, scope)._analysis)
     terminal.show(terminal.json_bytes(rows) if as_json else variables_text(rows, slots))
@@ -180,7 +180,7 @@ def diff_command(
     Each is a SOURCE, a fingerprint, or a file saved from `summary --json` or `fingerprint`.
     """
     from tb_structview._api.diffs import diff
-    from tb_structview._views.text_diff import diff_text
+    from tb_structview._views.text.diff import diff_text
 
     if html is not None:
         _refuse_to_overwrite(html, (a, b))

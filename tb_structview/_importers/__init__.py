@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from .._graph import OpGraph
-from .._sources.payload import Format, Payload
-from .keras import import_keras
-from .pytorch import import_pytorch, is_pytorch
-from .tensorflow import import_tensorflow
+from tb_structview._graph import OpGraph
+from tb_structview._importers.keras import import_keras
+from tb_structview._importers.pytorch import import_pytorch, is_pytorch
+from tb_structview._importers.tensorflow import import_tensorflow
+from tb_structview._sources.payload import Format, Payload
 
 
 def import_graph(payload: Payload) -> OpGraph:

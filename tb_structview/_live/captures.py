@@ -6,7 +6,10 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 from tensorboard.compat.proto import graph_pb2
 
-from .._importers.tensorflow.captures import NAME_ATTRIBUTE, TRAINABLE_ATTRIBUTE
+from tb_structview._importers.tensorflow.variables.captures import (
+    NAME_ATTRIBUTE,
+    TRAINABLE_ATTRIBUTE,
+)
 
 # A captured tensor larger than this is data, not a constant of the model, and stays an input.
 _MAX_CONSTANT_ELEMENTS = 2**22

@@ -7,9 +7,9 @@ from typing import Any
 from tensorboard.compat.proto import event_pb2
 from tensorboard.summary.writer.event_file_writer import EventFileWriter
 
-from .._errors import GraphError
-from .._sources.payload import Format
-from .payloads import payload_of
+from tb_structview._errors import GraphError
+from tb_structview._live.payloads import payload_of
+from tb_structview._sources.payload import Format
 
 
 def log_graph(

@@ -6,8 +6,8 @@ from typing import Any
 
 from tensorboard.compat.proto import graph_pb2, meta_graph_pb2
 
-from .._errors import GraphError
-from .._sources.payload import Format, Payload
+from tb_structview._errors import GraphError
+from tb_structview._sources.payload import Format, Payload
 
 _MESSAGES = {
     "GraphDef": (Format.GRAPH_DEF, graph_pb2.GraphDef),
@@ -30,7 +30,7 @@ def payload_of(source: Any, example_inputs: Sequence[Any] = (), training: bool =
             f"Keras model {source.name!r}", Format.KERAS_JSON, json.loads(source.to_json())
         )
     if "tensorflow" in packages:
-        from .tracing import trace
+        from tb_structview._live.tracing import trace
 
         return trace(source, example_inputs, is_keras=is_keras, training=training)
     if "torch" in packages:

@@ -6,10 +6,15 @@ from typing import Any
 import tensorflow as tf
 from tensorboard.compat.proto import meta_graph_pb2
 
-from .._errors import GraphError
-from .._sources.payload import Format, Payload
-from .captures import Variable, function_graph_def, variables_of_keras, variables_of_module
-from .keras_inputs import input_choices
+from tb_structview._errors import GraphError
+from tb_structview._live.captures import (
+    Variable,
+    function_graph_def,
+    variables_of_keras,
+    variables_of_module,
+)
+from tb_structview._live.keras_inputs import input_choices
+from tb_structview._sources.payload import Format, Payload
 
 _MAX_REASON_LENGTH = 300
 

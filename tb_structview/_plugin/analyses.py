@@ -22,7 +22,7 @@ CACHE_BYTES = 1024**3
 # An analysis with its documents, measured on graphs of 10,000 and 100,000 ops.
 _BYTES_PER_OP = 2000
 _BYTES_PER_GRAPH = 64 * 1024
-_MOST_REMEMBERED = 10_000
+_MAX_REMEMBERED = 10_000
 
 
 class _Turn:
@@ -40,8 +40,8 @@ class _Turn:
 class Analyses:
     def __init__(self) -> None:
         self._documents: BoundedCache[GraphDocuments] = BoundedCache(CACHE_BYTES)
-        self._digests: BoundedCache[str] = BoundedCache(_MOST_REMEMBERED)
-        self._first_of_size: BoundedCache[ListedGraph] = BoundedCache(_MOST_REMEMBERED)
+        self._digests: BoundedCache[str] = BoundedCache(_MAX_REMEMBERED)
+        self._first_of_size: BoundedCache[ListedGraph] = BoundedCache(_MAX_REMEMBERED)
         self._turns: WeakValueDictionary[Hashable, _Turn] = WeakValueDictionary()
         self._lock = threading.Lock()
 

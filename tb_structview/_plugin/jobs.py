@@ -15,7 +15,7 @@ _BYTES_PER_REPLY = 2048
 # A failure is kept for the request that is about to ask again, and no longer: its cause may pass.
 _FAILURE_SECONDS = 2.0
 # Each job under way holds a graph in memory.
-_MOST_JOBS = 8
+_MAX_JOBS = 8
 
 
 class Jobs:
@@ -29,7 +29,7 @@ class Jobs:
         """The task's reply, or 202 and its progress if that takes longer than `timeout`."""
 
         def may_go_on() -> bool:
-            has_room = task in self._running or len(self._running) < _MOST_JOBS
+            has_room = task in self._running or len(self._running) < _MAX_JOBS
             return has_room or self._cached(task) is not None
 
         with self._changed:

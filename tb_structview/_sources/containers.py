@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Protocol
 
 from tb_structview import _limits
+from tb_structview._sources.decoding.opening import Stamp, check_size, open_content
+from tb_structview._sources.decoding.records import FOOTER_BYTES, Record, checksum
 from tb_structview._sources.faults import Unreadable
-from tb_structview._sources.opening import Stamp, check_size, open_content
-from tb_structview._sources.records import FOOTER_BYTES, Record, checksum
 
 _CHANGED = "has changed since its graphs were listed"
 
@@ -33,7 +33,7 @@ class InRecord:
     def read(self) -> bytes:
         check_size(self.record.size, _limits.MAX_GRAPH_BYTES, "a graph")
         with open_content(self.path) as content:
-            file = content.region.file
+            file = content.span.file
             file.seek(self.record.start)
             data = file.read(self.record.size)
             if file.read(FOOTER_BYTES) != self.footer:
@@ -56,7 +56,7 @@ class InFile:
         with open_content(self.path) as content:
             if Stamp.of(self.path) != self.stamp:
                 raise Unreadable(_CHANGED)
-            return content.region.read()
+            return content.span.read()
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,7 @@ class Entry:
     is_text: bool = False
     is_pytorch: bool = False  # PyTorch writes a GraphDef too.
     signature: str | None = None
-    twin: "Entry | None" = None  # A MetaGraph's GraphDef, logged just before it.
+    fallback: "Entry | None" = None  # A MetaGraph's GraphDef, logged just before it.
 
     def read(self) -> bytes:
         end = None if self.size is None else self.start + self.size

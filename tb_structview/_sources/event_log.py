@@ -5,21 +5,21 @@ from pathlib import Path
 from typing import IO
 
 from tb_structview._sources.containers import InRecord
+from tb_structview._sources.decoding.opening import Content
+from tb_structview._sources.decoding.parsing import canonical_bytes, parse_binary
+from tb_structview._sources.decoding.records import FOOTER_BYTES, Record, RecordScanner
+from tb_structview._sources.decoding.sniffing import GRAPH_DEF_NODE, META_GRAPH_GRAPH_DEF
+from tb_structview._sources.decoding.wire import Span
 from tb_structview._sources.entry import Entry, Standing
 from tb_structview._sources.events import event_entries
 from tb_structview._sources.faults import Unreadable
-from tb_structview._sources.opening import Content
-from tb_structview._sources.parsing import canonical_bytes, parse_binary
 from tb_structview._sources.payload import Format
-from tb_structview._sources.records import FOOTER_BYTES, Record, RecordScanner
-from tb_structview._sources.sniffing import GRAPH_DEF_NODE, META_GRAPH_GRAPH_DEF
-from tb_structview._sources.wire import Region
 
 _OP_GRAPH_FORMATS = frozenset({Format.GRAPH_DEF, Format.META_GRAPH})
 _CUT_SHORT = "ends inside a graph: it is still being written, or was cut short"
-# Above this, a MetaGraph is the twin of the GraphDef before it if their graphs are of one size.
+# Above this, a MetaGraph is a copy of the GraphDef before it if their graphs are of one size.
 # Comparing them would make listing a logdir as slow as reading it.
-_COMPARED_TWIN_BYTES = 256 * 1024
+_MAX_COMPARED_BYTES = 256 * 1024
 # Enough to hold a record's checksum and more, at the place where the last scan stopped.
 _WITNESS_BYTES = 64
 
@@ -55,7 +55,7 @@ class EventLog:
 
     def continues_in(self, content: Content) -> bool:
         """Whether the file has only grown since the last scan."""
-        file = content.region.file
+        file = content.span.file
         containers = [entry.container for entry in self.entries]
         return self._read_witness(file) == self._witness and all(
             _footer(file, container.record) == container.footer
@@ -64,18 +64,18 @@ class EventLog:
         )
 
     def scan(self, content: Content) -> None:
-        file = content.region.file
-        for record in self._scanner.scan(file, content.region.size):
+        file = content.span.file
+        for record in self._scanner.scan(file, content.span.size):
             container = InRecord(self._path, record, _footer(file, record))
             try:
-                for entry in event_entries(Region(file, *record), container):
-                    self._add(entry, Region(file, record.start + entry.start, entry.size or 0))
+                for entry in event_entries(Span(file, *record), container):
+                    self._add(entry, Span(file, record.start + entry.start, entry.size or 0))
             except Unreadable:
                 self._first_unreadable = self._first_unreadable or record.start
         self._witness = self._read_witness(file)
         self._cut_short = content.cut_short
 
-    def _add(self, entry: Entry, content: Region) -> None:
+    def _add(self, entry: Entry, content: Span) -> None:
         is_meta_graph = entry.format is Format.META_GRAPH
         graph = content.child(META_GRAPH_GRAPH_DEF) if is_meta_graph else content
         is_op_graph = entry.format in _OP_GRAPH_FORMATS
@@ -88,16 +88,16 @@ class EventLog:
         if not (is_other_form and self._equals_last(graph)):
             self.entries.append(entry)
         elif is_meta_graph:
-            self.entries[-1] = replace(entry, twin=last)
+            self.entries[-1] = replace(entry, fallback=last)
         else:  # add_graph after FileWriter(logdir, graph): newer, but without the collections.
             self.entries.append(replace(entry, standing=Standing.SAVED))
         self._last_graph = graph.start, graph.size
 
-    def _equals_last(self, graph: Region) -> bool:
-        last = Region(graph.file, *self._last_graph)
+    def _equals_last(self, graph: Span) -> bool:
+        last = Span(graph.file, *self._last_graph)
         if last.size != graph.size:
             return False
-        if graph.size > _COMPARED_TWIN_BYTES:
+        if graph.size > _MAX_COMPARED_BYTES:
             return True
         first, second = last.read(), graph.read()
         try:
@@ -107,11 +107,11 @@ class EventLog:
 
     def _read_witness(self, file: IO[bytes]) -> bytes:
         size = min(self._scanner.position, _WITNESS_BYTES)
-        return Region(file, self._scanner.position - size, size).read()
+        return Span(file, self._scanner.position - size, size).read()
 
 
 def _footer(file: IO[bytes], record: Record) -> bytes:
-    return Region(file, record.start + record.size, FOOTER_BYTES).read()
+    return Span(file, record.start + record.size, FOOTER_BYTES).read()
 
 
 def _canonical(graph_def: bytes) -> bytes:

@@ -6,10 +6,10 @@ from dataclasses import replace
 from typing import Any
 
 from tb_structview._sources.containers import Container
+from tb_structview._sources.decoding.parsing import parse_binary
+from tb_structview._sources.decoding.wire import Span
 from tb_structview._sources.entry import Entry, Standing
-from tb_structview._sources.parsing import parse_binary
 from tb_structview._sources.payload import Format, is_pytorch_op
-from tb_structview._sources.wire import Region
 
 KERAS_PLUGIN = "graph_keras_model"
 TRACE_PLUGINS = ("graph_run_metadata_graph", "graph_run_metadata")
@@ -25,7 +25,7 @@ _PRE_OPTIMIZATION_GRAPH = 2  # RunMetadata.FunctionGraphs
 _FUNCTION_PLUMBING = frozenset({"_Arg", "_Retval", "NoOp"})
 
 
-def event_entries(event: Region, container: Container) -> Iterator[Entry]:
+def event_entries(event: Span, container: Container) -> Iterator[Entry]:
     """`event` is where the container's bytes lie in an open file."""
     fields = dict(event.fields())
     wall_time, step = fields.get(_WALL_TIME), fields.get(_STEP, 0)
@@ -39,7 +39,7 @@ def event_entries(event: Region, container: Container) -> Iterator[Entry]:
         wall_time=wall_time if isinstance(wall_time, float) and math.isfinite(wall_time) else 0.0,
     )
     for number, format in ((_GRAPH_DEF, Format.GRAPH_DEF), (_META_GRAPH, Format.META_GRAPH)):
-        if isinstance(graph := fields.get(number), Region):
+        if isinstance(graph := fields.get(number), Span):
             yield replace(
                 whole,
                 format=format,
@@ -48,7 +48,7 @@ def event_entries(event: Region, container: Container) -> Iterator[Entry]:
                 is_pytorch=number == _GRAPH_DEF
                 and is_pytorch_op(graph.child_text(*_FIRST_OP_TYPE)),
             )
-    if isinstance(summary := fields.get(_SUMMARY), Region):
+    if isinstance(summary := fields.get(_SUMMARY), Span):
         for value in summary.children(_VALUE):
             if (blob := value.child(*_TENSOR_STRING)) is not None:
                 tag, start = value.child_text(*_TAG), blob.start - event.start
@@ -56,14 +56,14 @@ def event_entries(event: Region, container: Container) -> Iterator[Entry]:
                 yield from summary_entries(value.child_text(*_PLUGIN_NAME), blob, entry)
 
 
-def summary_entries(plugin: str, blob: Region, entry: Entry) -> list[Entry]:
+def summary_entries(plugin: str, blob: Span, entry: Entry) -> list[Entry]:
     """The graphs in one summary's value, which lies at `blob` and which `entry` describes."""
     if plugin == KERAS_PLUGIN:
         return [replace(entry, format=Format.KERAS_JSON, standing=Standing.KERAS_JSON)]
     return _traced_functions(blob, entry) if plugin in TRACE_PLUGINS else []
 
 
-def _traced_functions(trace: Region, entry: Entry) -> list[Entry]:
+def _traced_functions(trace: Span, entry: Entry) -> list[Entry]:
     """A trace holds every function that ran, and each eager op as one. The largest is the model."""
     counted = [(function, _op_count(function)) for function in trace.children(_FUNCTION_GRAPHS)]
     largest = max((count for _, count in counted), default=0)
@@ -81,11 +81,11 @@ def _traced_functions(trace: Region, entry: Entry) -> list[Entry]:
     ]
 
 
-def _op_count(function: Region) -> int:
-    region = function.child(_PRE_OPTIMIZATION_GRAPH)
-    if region is None:
+def _op_count(function: Span) -> int:
+    span = function.child(_PRE_OPTIMIZATION_GRAPH)
+    if span is None:
         return 0
-    graph: Any = parse_binary(region.read(), Format.GRAPH_DEF)
+    graph: Any = parse_binary(span.read(), Format.GRAPH_DEF)
     called = sum(len(callee.node_def) for callee in graph.library.function)
     return called + sum(node.op not in _FUNCTION_PLUMBING for node in graph.node)
 

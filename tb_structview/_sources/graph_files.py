@@ -6,14 +6,14 @@ from io import BytesIO
 
 from tb_structview import _limits
 from tb_structview._sources.containers import InFile, InMemory
+from tb_structview._sources.decoding.opening import check_size, check_unpacked_size
+from tb_structview._sources.decoding.parsing import parse_keras_json, saved_model_class
+from tb_structview._sources.decoding.sniffing import SAVED_MODEL_META_GRAPH, Kind, Sniffed
+from tb_structview._sources.decoding.wire import Span
 from tb_structview._sources.entry import Entry, Standing
 from tb_structview._sources.events import event_entries
 from tb_structview._sources.faults import NotAGraph, Unreadable
-from tb_structview._sources.opening import check_size, check_unpacked_size
-from tb_structview._sources.parsing import parse_keras_json, saved_model_class
 from tb_structview._sources.payload import Format
-from tb_structview._sources.sniffing import SAVED_MODEL_META_GRAPH, Kind, Sniffed
-from tb_structview._sources.wire import Region
 
 _META_INFO, _SIGNATURE = 1, 5  # MetaGraphDef
 _META_INFO_TAG = 4
@@ -24,7 +24,7 @@ _KERAS_CONFIG = "config.json"
 
 
 def file_entries(
-    content: Region, sniffed: Sniffed, container: InFile
+    content: Span, sniffed: Sniffed, container: InFile
 ) -> tuple[list[Entry], list[str]]:
     """The graphs, and warnings that hold for them all."""
     whole = Entry(
@@ -56,7 +56,7 @@ def file_entries(
     return [whole], []
 
 
-def _signatures(saved_model: Region, whole: Entry) -> Iterator[Entry]:
+def _signatures(saved_model: Span, whole: Entry) -> Iterator[Entry]:
     meta_graphs = [(meta, _tags(meta)) for meta in saved_model.children(SAVED_MODEL_META_GRAPH)]
     meta_graphs.sort(key=lambda pair: (_SERVING_TAG not in pair[1], len(pair[1])))
     standing = Standing.SAVED
@@ -75,29 +75,29 @@ def _signatures(saved_model: Region, whole: Entry) -> Iterator[Entry]:
             standing = Standing.SIDE
 
 
-def _text_signatures(content: Region, whole: Entry) -> tuple[list[Entry], list[str]]:
-    from tb_structview._sources.text_proto import parse_text
+def _text_signatures(content: Span, whole: Entry) -> tuple[list[Entry], list[str]]:
+    from tb_structview._sources.decoding.text_proto import parse_text
 
     message = saved_model_class()()
     warnings = parse_text(content.read(), message)
     data = message.SerializeToString(deterministic=True)
     binary = replace(whole, container=InMemory(data), is_text=False)
-    return list(_signatures(Region(BytesIO(data), 0, len(data)), binary)), warnings
+    return list(_signatures(Span(BytesIO(data), 0, len(data)), binary)), warnings
 
 
-def _tags(meta_graph: Region) -> list[str]:
+def _tags(meta_graph: Span) -> list[str]:
     info = meta_graph.child(_META_INFO)
     return [] if info is None else [tag.text() for tag in info.children(_META_INFO_TAG)]
 
 
-def _signature_names(meta_graph: Region) -> list[str]:
+def _signature_names(meta_graph: Span) -> list[str]:
     """The default comes first. TensorFlow's own, which set up and train, start with `__`."""
     names = {signature.child_text(_MAP_KEY) for signature in meta_graph.children(_SIGNATURE)}
     public = (name for name in names if not name.startswith("__"))
     return sorted(public, key=lambda name: (name != _DEFAULT_SIGNATURE, name))
 
 
-def _keras_config(content: Region) -> bytes:
+def _keras_config(content: Span) -> bytes:
     import lzma
     import zipfile
     import zlib

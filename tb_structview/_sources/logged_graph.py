@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from tb_structview._sources.containers import InMemory
-from tb_structview._sources.entry import Entry
-from tb_structview._sources.faults import Unreadable, blaming
-from tb_structview._sources.parsing import (
+from tb_structview._sources.decoding.parsing import (
     canonical_bytes,
     new_message,
     parse_binary,
     parse_keras_json,
 )
+from tb_structview._sources.entry import Entry
+from tb_structview._sources.faults import Unreadable, blaming
 from tb_structview._sources.payload import Format, Payload
 
 
@@ -55,9 +55,9 @@ def read_payload(graph: LoggedGraph, origin: str) -> Payload:
         try:
             content = _parse(entry, warnings)
         except Unreadable:
-            if entry.twin is None:
+            if entry.fallback is None:
                 raise
-            entry = entry.twin
+            entry = entry.fallback
             content = _parse(entry, warnings)
             warnings.append(
                 "The MetaGraph is damaged, so its GraphDef was read, which lacks the collections."
@@ -105,7 +105,7 @@ def _parse(entry: Entry, warnings: list[str]) -> Any:
         warnings += repairs
         return model
     if entry.is_text:
-        from tb_structview._sources.text_proto import parse_text
+        from tb_structview._sources.decoding.text_proto import parse_text
 
         message = new_message(entry.format)
         warnings += parse_text(entry.read(), message)

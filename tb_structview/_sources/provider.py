@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from tb_structview._sources.containers import InMemory
+from tb_structview._sources.decoding.wire import Span
 from tb_structview._sources.entry import Entry, Standing
 from tb_structview._sources.events import KERAS_PLUGIN, TRACE_PLUGINS, summary_entries
 from tb_structview._sources.faults import Problem, Unreadable
 from tb_structview._sources.payload import Format
 from tb_structview._sources.runs import Found, Listing, run_graphs
 from tb_structview._sources.walking import natural_key
-from tb_structview._sources.wire import Region
 
 PROVIDER_NOTE = (
     "Runs that are not local are read through TensorBoard, which keeps one graph for each step, "
@@ -23,7 +23,7 @@ PROVIDER_NOTE = (
 )
 _GRAPH_DEF_PLUGIN = "graphs"
 GRAPH_PLUGINS = (_GRAPH_DEF_PLUGIN, KERAS_PLUGIN, *TRACE_PLUGINS)
-_MOST_STEPS = 100
+_MAX_STEPS = 100
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class ProviderSearch:
                 self._context,
                 experiment_id="",
                 plugin_name=plugin,
-                downsample=_MOST_STEPS,
+                downsample=_MAX_STEPS,
                 run_tag_filter=None,
             )
             for run in filter(self._wants_run, by_run):
@@ -100,6 +100,6 @@ class ProviderSearch:
             return [entry]
         if blob.revision not in self._known:
             data = blob.read() if plugin in TRACE_PLUGINS else b""
-            region = Region(BytesIO(data), 0, len(data))
-            self._known[blob.revision] = summary_entries(plugin, region, replace(entry, name=tag))
+            span = Span(BytesIO(data), 0, len(data))
+            self._known[blob.revision] = summary_entries(plugin, span, replace(entry, name=tag))
         return self._known[blob.revision]

@@ -3,13 +3,13 @@
 from pathlib import Path
 
 from tb_structview._sources.containers import InFile
+from tb_structview._sources.decoding.opening import Content, Stamp, open_content
+from tb_structview._sources.decoding.records import HEADER_BYTES
+from tb_structview._sources.decoding.sniffing import Kind, Sniffed, sniff
 from tb_structview._sources.entry import Entry
 from tb_structview._sources.event_log import EventLog
 from tb_structview._sources.faults import NotAGraph, Unreadable, cause_of
 from tb_structview._sources.graph_files import file_entries
-from tb_structview._sources.opening import Content, Stamp, open_content
-from tb_structview._sources.records import HEADER_BYTES
-from tb_structview._sources.sniffing import Kind, Sniffed, sniff
 from tb_structview._sources.walking import is_event_file_name
 
 
@@ -55,7 +55,7 @@ class SourceFile:
                 if content.cut_short:
                     raise Unreadable("is a gzip file that was cut short")
                 container = InFile(self.path.absolute(), stamp)
-                self.entries, self.warnings = file_entries(content.region, sniffed, container)
+                self.entries, self.warnings = file_entries(content.span, sniffed, container)
                 return
             self._log = EventLog(self.path.absolute())
         self._log.scan(content)
@@ -64,8 +64,8 @@ class SourceFile:
 
     def _sniff(self, content: Content) -> Sniffed:
         try:
-            return sniff(content.region)
+            return sniff(content.span)
         except NotAGraph:
-            if is_event_file_name(self.path.name) and content.region.size >= HEADER_BYTES:
+            if is_event_file_name(self.path.name) and content.span.size >= HEADER_BYTES:
                 return Sniffed(Kind.EVENT_LOG)  # Its first record is damaged.
             raise

@@ -9,7 +9,7 @@ from pathlib import Path
 _GRAPH_SUFFIXES = (".pb", ".pbtxt", ".meta", ".keras", ".graph", ".graphdef")
 _POSSIBLE_SUFFIXES = (".json", ".txt", ".prototxt", ".textproto", ".txtpb", ".bin")
 # A folder with more is a data set, in which only files that are named as graphs are opened.
-_MOST_POSSIBLE_FILES = 1000
+_MAX_POSSIBLE_FILES = 1000
 # What the profiler leaves is large, and holds no graph.
 _PROFILER_SUFFIXES = (".profile-empty", ".trace.json", ".xplane.pb", ".memory_profile.json")
 _SKIPPED_FOLDERS = frozenset({".git", "__MACOSX", "__pycache__", "node_modules", "site-packages"})
@@ -53,7 +53,7 @@ def walk(
             if child.is_dir():
                 (linked if child.is_symlink() else pending).append(folder / child.name)
         names = [child.name for child in children if not child.is_dir()]
-        if len(names) > _MOST_POSSIBLE_FILES:
+        if len(names) > _MAX_POSSIBLE_FILES:
             names = list(filter(is_graph_file_name, names))
         if names:
             yield folder, [folder / name for name in names]

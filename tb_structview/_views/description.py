@@ -6,7 +6,7 @@ not change. docs/json.md is its schema.
 
 from typing import Any
 
-from tb_structview._analysis.edges import layer_edges
+from tb_structview._analysis.layers.edges import layer_edges
 from tb_structview._analysis.results import Analysis, Layer, Loom, Variable
 
 SCHEMA = 1

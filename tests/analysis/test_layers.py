@@ -1,7 +1,7 @@
 import pytest
 import tensorflow as tf
 
-from tb_structview._analysis.edges import layer_edges
+from tb_structview._analysis.layers.edges import layer_edges
 from tests.analysis.building import analysed, dense, forms, lstm_step, placeholder, train, v1
 from tests.analysis.test_variables import batch_norm
 

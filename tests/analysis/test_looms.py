@@ -3,7 +3,7 @@ import tensorflow as tf
 
 from scripts.demo.layers import tf1_graph
 from scripts.demo.loom import Loom, LoomOp, TypeShape
-from tb_structview._analysis.edges import layer_edges
+from tb_structview._analysis.layers.edges import layer_edges
 from tb_structview._analysis.results import Role
 from tests.analysis.building import analysed_graph_def, dense, forms, repeats, train
 

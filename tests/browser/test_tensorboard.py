@@ -13,7 +13,7 @@ from tests.browser.conftest import write_graph
 from tests.browser.hosts import tensorboard
 from tests.sources.files import dense_graph
 
-LEAST_CONTRAST = 4.5
+MIN_CONTRAST = 4.5
 
 
 def press_reload(viewer):
@@ -50,7 +50,7 @@ def unreadable_pairs(viewer):
     pairs = [(ink, surface) for ink in ("text", "muted", "link") for surface in surfaces]
     pairs += [("on-badge", fill) for fill in ("badge", "added", "removed", "changed")]
     pairs += [("accent-text", "accent-fill"), ("shared", "card"), ("text", "match")]
-    return [pair for pair in pairs if contrast(*map(colour, pair)) < LEAST_CONTRAST]
+    return [pair for pair in pairs if contrast(*map(colour, pair)) < MIN_CONTRAST]
 
 
 def test_it_follows_the_theme_and_is_readable_in_both(tab):

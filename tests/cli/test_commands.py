@@ -34,7 +34,7 @@ def test_summary_shows_one_step_of_a_repeat(command, runs):
 
 
 def test_a_long_summary_does_not_repeat_a_shared_scope(command, runs, monkeypatch):
-    monkeypatch.setattr("tb_structview._views.text_summary._LONG_TREE_ROWS", 3)
+    monkeypatch.setattr("tb_structview._views.text.summary._LONG_TREE_ROWS", 3)
     graph = dense_graph(layers=("net/hidden", "net/logits"))
     graph.MergeFrom(under_scope("again", graph, shared_variables=True))
     path = saved(runs / "twice.pb", graph)

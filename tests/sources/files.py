@@ -6,8 +6,8 @@ import struct
 from google.protobuf import text_format
 from tensorboard.compat.proto import config_pb2, event_pb2, graph_pb2, meta_graph_pb2, types_pb2
 
-from tb_structview._sources.parsing import saved_model_class
-from tb_structview._sources.records import checksum
+from tb_structview._sources.decoding.parsing import saved_model_class
+from tb_structview._sources.decoding.records import checksum
 
 EVENTS = "events.out.tfevents.1700000000.host"
 

@@ -8,9 +8,9 @@ from tensorboard.summary.writer.record_writer import RecordWriter
 
 from tb_structview import GraphError
 from tb_structview._sources import find_graphs, list_graphs, read_source
+from tb_structview._sources.decoding.records import RecordScanner
 from tb_structview._sources.local import LocalSearch
 from tb_structview._sources.payload import Format
-from tb_structview._sources.records import RecordScanner
 from tests.sources import files
 from tests.sources.files import EVENTS, dense_graph, graph_event, meta_graph_event, records
 

@@ -9,8 +9,8 @@ from google.protobuf import text_format
 
 from tb_structview import GraphError, _limits
 from tb_structview._sources import content_digest, find_graphs, read_source
+from tb_structview._sources.decoding.printed_nodes import parse_printed
 from tb_structview._sources.payload import Format
-from tb_structview._sources.printed_nodes import parse_printed
 from tests.sources import files
 from tests.sources.files import as_text
 

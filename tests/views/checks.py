@@ -6,8 +6,8 @@ from collections import Counter, defaultdict
 from tb_structview._compare import compare
 from tb_structview._views import GraphDocuments, compare_document
 
-MOST_CHILDREN = 200
-MOST_SHOWN = 45
+MAX_CHILDREN = 200
+MAX_SHOWN = 45
 
 
 def children_of(boxes):
@@ -104,12 +104,12 @@ def check_model(analysis):
         if box["kind"] == "repeat":
             assert [boxes[step]["kind"] for step in children[index]] == ["step"] * box["count"]
         else:
-            assert len(children[index]) <= MOST_CHILDREN
+            assert len(children[index]) <= MAX_CHILDREN
     for layer in model["layers"]:
         assert layer["boxes"]
         assert {boxes[index]["kind"] for index in layer["boxes"]} == {"layer"}
     on_screen = [index for index, _ in shown(boxes, [box["kind"] for box in boxes])]
-    assert min(2, len(analysis.model.ops)) <= len(on_screen) <= MOST_SHOWN
+    assert min(2, len(analysis.model.ops)) <= len(on_screen) <= MAX_SHOWN
     return model
 
 

@@ -4,17 +4,17 @@ Sites are laid out as a sequence, whose periodic runs are only candidates. Each 
 op, and cut wherever a step differs, because a wrong fold hides what someone is looking for.
 """
 
-from tb_structview._analysis.repeats.folding import Folder
-from tb_structview._analysis.repeats.sequence import sequence_units
+from tb_structview._analysis.repeats.folding import RepeatFinder
+from tb_structview._analysis.repeats.sequence import sequence_segments
 from tb_structview._analysis.results import Analysis, Loom, Repeat, Site
 
 
 def find_repeats(analysis: Analysis) -> tuple[Repeat, ...]:
     woven = {op for loom in analysis.looms for op in loom.block_ops}
     sites = [site for site in analysis.sites if site.anchor not in woven]
-    units = sequence_units(analysis.flow, analysis.model, sites)
+    segments = sequence_segments(analysis.flow, analysis.model, sites)
     unrolled = [_loom_repeat(loom, analysis.sites) for loom in analysis.looms if loom.depths[1:]]
-    return (*unrolled, *Folder(analysis, units).fold())
+    return (*unrolled, *RepeatFinder(analysis, segments).fold())
 
 
 def _loom_repeat(loom: Loom, sites: tuple[Site, ...]) -> Repeat:

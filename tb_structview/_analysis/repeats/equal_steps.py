@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 from tb_structview._analysis import op_tables
 from tb_structview._analysis.results import Flow
-from tb_structview._analysis.walks import reach_within
+from tb_structview._walks import reach_within
 
 Wired: TypeAlias = dict[int, int]  # A step's ops in flow order, numbered by `OpLabels.wired`.
 Links: TypeAlias = set[tuple[int, int]]  # Which ops of a step read which of the step before.

@@ -4,9 +4,9 @@ from collections import Counter, defaultdict
 from functools import cached_property
 
 from tb_structview._analysis import op_tables
-from tb_structview._analysis.names import parent_scope, shared_depth
 from tb_structview._analysis.results import Analysis
 from tb_structview._graph import TOP_LEVEL
+from tb_structview._names import parent_scope, shared_depth
 
 
 class StepExtents:

@@ -1,4 +1,4 @@
-"""Turns the periodic runs of a sequence of units into repeats, the longest first."""
+"""Turns the periodic runs of a sequence of segments into repeats, the longest first."""
 
 import re
 from collections import Counter
@@ -6,45 +6,45 @@ from collections.abc import Iterable, Sequence
 from itertools import groupby, pairwise
 
 from tb_structview._analysis.labels import OpLabels
-from tb_structview._analysis.names import shared_depth
 from tb_structview._analysis.repeats.equal_steps import equal_stretches
 from tb_structview._analysis.repeats.extents import StepExtents
 from tb_structview._analysis.repeats.periods import Run, periodic_runs
-from tb_structview._analysis.repeats.sequence import Unit
+from tb_structview._analysis.repeats.sequence import Segment
 from tb_structview._analysis.results import Analysis, Repeat
+from tb_structview._names import shared_depth
 
-_FEWEST_STEPS = 3
+_MIN_STEPS = 3
 # Two blocks are worth folding if each has this many layers.
 _LAYERS_IN_A_BLOCK = 3
 # Fewer separate layers side by side are usually query, key and value, each with its own meaning.
-_FEWEST_PARALLEL_LAYERS = 5
-# How many other units may lie among those of a first step: its input's embeddings, say.
-_STRAY_UNITS = 8
+_MIN_PARALLEL_LAYERS = 5
+# How many other segments may lie among those of a first step: its input's embeddings, say.
+_STRAY_SEGMENTS = 8
 _NAME_PARTS = re.compile(r"[/_]")
 
 
-class Folder:
-    def __init__(self, analysis: Analysis, units: list[Unit]) -> None:
-        self._analysis, self._flow, self._units = analysis, analysis.flow, units
+class RepeatFinder:
+    def __init__(self, analysis: Analysis, segments: list[Segment]) -> None:
+        self._analysis, self._flow, self._segments = analysis, analysis.flow, segments
         self._labels = OpLabels(analysis.graph, analysis.flow)
         inputs = (entry.tensor.op for entry in analysis.model.inputs)
         self._unweighted = analysis.model.varying.difference(analysis.site_of, inputs)
         self._extents = StepExtents(analysis, self._unweighted)
-        forms = Counter(unit.site.form for unit in units)
+        forms = Counter(segment.site.form for segment in segments)
         # A number for what each site computes; a negative one for a site like no other.
         self._looks = [
-            self._labels.bag(unit.site.ops) if forms[unit.site.form] > 1 else -1 - index
-            for index, unit in enumerate(units)
+            self._labels.bag(segment.site.ops) if forms[segment.site.form] > 1 else -1 - index
+            for index, segment in enumerate(segments)
         ]
-        # The innermost folded step that holds each unit and each op; 0 for none.
-        self._unit_step = [0] * len(units)
+        # The innermost folded step that holds each segment and each op; 0 for none.
+        self._segment_step = [0] * len(segments)
         self._op_step: dict[int, int] = {}
         self._step_count = 0
 
     def fold(self) -> list[Repeat]:
         repeats = []
         for run in sorted(self._candidates(), key=lambda r: (r.start - r.stop, r.period, r.start)):
-            for _, stretch in groupby(range(run.start, run.stop), self._unit_step.__getitem__):
+            for _, stretch in groupby(range(run.start, run.stop), self._segment_step.__getitem__):
                 indices = list(stretch)
                 if len(indices) >= 2 * run.period:
                     repeats += self._fold_run(Run(indices[0], indices[-1] + 1, run.period))
@@ -52,12 +52,14 @@ class Folder:
 
     def _candidates(self) -> set[Run]:
         """Runs of the very same layers, and runs of separate layers that look alike."""
-        labels, pairs = self._labels, list(zip(self._units, self._looks, strict=True))
-        trails = [labels.bag(unit.trail) if look >= 0 else look for unit, look in pairs]
-        shared = [len(layer.sites) >= _FEWEST_STEPS for layer in self._analysis.layers]
+        labels, pairs = self._labels, list(zip(self._segments, self._looks, strict=True))
+        trails = [labels.bag(segment.trail) if look >= 0 else look for segment, look in pairs]
+        shared = [len(layer.sites) >= _MIN_STEPS for layer in self._analysis.layers]
         identities = [
-            labels.number(("layer", unit.site.layer, look)) if shared[unit.site.layer] else look
-            for unit, look in pairs
+            labels.number(("layer", segment.site.layer, look))
+            if shared[segment.site.layer]
+            else look
+            for segment, look in pairs
         ]
 
         def runs(heads: list[int]) -> list[Run]:
@@ -70,10 +72,10 @@ class Folder:
         return found
 
     def _layers_of(self, indices: Iterable[int]) -> tuple[int, ...]:
-        return tuple(dict.fromkeys(self._units[index].site.layer for index in indices))
+        return tuple(dict.fromkeys(self._segments[index].site.layer for index in indices))
 
     def _ops_of(self, indices: Iterable[int]) -> list[int]:
-        return [op for index in indices for op in self._units[index].ops]
+        return [op for index in indices for op in self._segments[index].ops]
 
     def _fold_run(self, run: Run) -> list[Repeat]:
         period = run.period
@@ -95,14 +97,14 @@ class Folder:
         return repeats
 
     def _step_before(self, group: Sequence[int], shared: bool) -> list[int]:
-        """A first step reads the inputs, so its units may come in another order, among others."""
+        """A first step reads the inputs, so its segments may be reordered or interleaved."""
 
         def key(index: int) -> tuple[int, bool | int]:
-            return self._looks[index], shared and self._units[index].site.layer
+            return self._looks[index], shared and self._segments[index].site.layer
 
         wanted, found = Counter(map(key, group)), []
-        for index in range(group[0] - 1, max(-1, group[0] - 1 - len(group) - _STRAY_UNITS), -1):
-            if wanted[key(index)] > 0 and self._unit_step[index] == self._unit_step[group[0]]:
+        for index in range(group[0] - 1, max(-1, group[0] - 1 - len(group) - _STRAY_SEGMENTS), -1):
+            if wanted[key(index)] > 0 and self._segment_step[index] == self._segment_step[group[0]]:
                 wanted[key(index)] -= 1
                 found.append(index)
         return found[::-1] if len(found) == len(group) else []
@@ -122,7 +124,8 @@ class Folder:
 
     def _shared_name_parts(self, index: int) -> int:
         layers = (
-            self._analysis.layers[unit.site.layer] for unit in self._units[index - 1 : index + 1]
+            self._analysis.layers[segment.site.layer]
+            for segment in self._segments[index - 1 : index + 1]
         )
         return shared_depth([_NAME_PARTS.split("/".join(layer.path)) for layer in layers])
 
@@ -132,17 +135,17 @@ class Folder:
         return len(read.intersection(self._ops_of(range(index - period, index))))
 
     def _accept(self, groups: list[Sequence[int]], steps: list[list[int]]) -> Repeat | None:
-        outer = self._unit_step[groups[0][0]]
-        if self._unit_step[groups[-1][0]] != outer:
+        outer = self._segment_step[groups[0][0]]
+        if self._segment_step[groups[-1][0]] != outer:
             # Its first step was the last of the stretch before, which has been folded.
-            groups, steps, outer = groups[1:], steps[1:], self._unit_step[groups[-1][0]]
+            groups, steps, outer = groups[1:], steps[1:], self._segment_step[groups[-1][0]]
         layers = self._layers_of(index for group in groups for index in group)
         shared = len(layers) == len(self._layers_of(groups[0]))
         chained = all(self._feeds(*pair) for pair in pairwise(steps))
         if chained:
-            fewest = 2 if len(groups[0]) >= _LAYERS_IN_A_BLOCK and not shared else _FEWEST_STEPS
+            fewest = 2 if len(groups[0]) >= _LAYERS_IN_A_BLOCK and not shared else _MIN_STEPS
         else:
-            fewest = _FEWEST_STEPS if shared else _FEWEST_PARALLEL_LAYERS
+            fewest = _MIN_STEPS if shared else _MIN_PARALLEL_LAYERS
         if len(steps) < fewest or not self._extents.complete(steps):
             return None
         folded = []
@@ -152,7 +155,7 @@ class Folder:
             self._step_count += 1
             self._op_step.update(dict.fromkeys(ops, self._step_count))
             for index in group:
-                self._unit_step[index] = self._step_count
+                self._segment_step[index] = self._step_count
         return Repeat(tuple(folded), layers, shared, chained)
 
     def _feeds(self, earlier: list[int], later: list[int]) -> bool:

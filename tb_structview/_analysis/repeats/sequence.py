@@ -1,4 +1,4 @@
-"""Lays the model out as a sequence of units, in which equal steps show as a periodic run."""
+"""Lays the model out as a sequence of segments, in which equal steps show as a periodic run."""
 
 from dataclasses import dataclass, field
 
@@ -10,7 +10,7 @@ _COLLECTING_OPERANDS = 3
 
 
 @dataclass
-class Unit:
+class Segment:
     """A site, and the unweighted ops whose deepest operand comes from it."""
 
     site: Site
@@ -21,13 +21,13 @@ class Unit:
         return [*self.site.ops, *self.trail]
 
 
-def sequence_units(flow: Flow, model: Model, sites: list[Site]) -> list[Unit]:
+def sequence_segments(flow: Flow, model: Model, sites: list[Site]) -> list[Segment]:
     """Orders sites by structure alone, finishing one branch before it starts the next."""
     last_ops = {site.ops[-1]: site for site in sites}
     in_site = {op for site in sites for op in site.ops}
-    units = [Unit(last_ops[op]) for op in _depth_first(flow, model) if op in last_ops]
+    segments = [Segment(last_ops[op]) for op in _depth_first(flow, model) if op in last_ops]
     in_model = set(model.ops)
-    place = {op: index for index, unit in enumerate(units) for op in unit.site.ops}
+    place = {op: index for index, segment in enumerate(segments) for op in segment.site.ops}
     for op in model.ops:
         if op in model.varying and op not in in_site:
             followed = [
@@ -41,8 +41,8 @@ def sequence_units(flow: Flow, model: Model, sites: list[Site]) -> list[Unit]:
                 latest = max(latest, *fed)
             if latest >= 0:
                 place[op] = latest
-                units[latest].trail.append(op)
-    return units
+                segments[latest].trail.append(op)
+    return segments
 
 
 def _starts_a_branch(flow: Flow, model: Model, op: int) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from tb_structview._analysis.results import Analysis
-from tb_structview._compare.canonical.form import Form, build_form
+from tb_structview._compare.canonical.form import CanonicalForm, build_form
 from tb_structview._compare.canonical.literals import digest_of
 from tb_structview._compare.canonical.ordering import Ordering, order_nodes
 
@@ -15,7 +15,7 @@ _SCHEME = "sv1"
 
 @dataclass(frozen=True)
 class Canonical:
-    form: Form
+    form: CanonicalForm
     ordering: Ordering
     fingerprint: str
 
@@ -39,7 +39,7 @@ def fingerprint(analysis: Analysis) -> str:
     return canonical(analysis).fingerprint
 
 
-def _fingerprint(form: Form, nodes: list[int]) -> str:
+def _fingerprint(form: CanonicalForm, nodes: list[int]) -> str:
     """Hashes the whole form written out in order, so only a hash collision can make two equal."""
     place = [0] * len(nodes)
     for index, node in enumerate(nodes):
@@ -55,7 +55,7 @@ def _fingerprint(form: Form, nodes: list[int]) -> str:
     return f"{_SCHEME}-{digest_of(ascii((form.dialect, keys, rows, outputs, order)))}"
 
 
-def is_isomorphism(a: Form, b: Form, pairs: Mapping[int, int]) -> bool:
+def is_isomorphism(a: CanonicalForm, b: CanonicalForm, pairs: Mapping[int, int]) -> bool:
     """Whether `pairs` maps all of A onto all of B, keeping every label, edge and output."""
     if not len(a) == len(b) == len(pairs) == len(set(pairs.values())):
         return False

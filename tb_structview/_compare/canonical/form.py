@@ -35,7 +35,7 @@ class Label(NamedTuple):
 
 
 @dataclass
-class Form:
+class CanonicalForm:
     """Nodes are indices into the parallel lists, in flow order."""
 
     dialect: str
@@ -57,7 +57,7 @@ class Form:
         return len(self.ops)
 
 
-def build_form(analysis: Analysis) -> Form:
+def build_form(analysis: Analysis) -> CanonicalForm:
     return _FormBuilder(analysis).build()
 
 
@@ -65,13 +65,13 @@ class _FormBuilder:
     def __init__(self, analysis: Analysis) -> None:
         self.graph, self.flow, self.model = analysis.graph, analysis.flow, analysis.model
         self.details = self.graph.details
-        self.form = Form(self.graph.dialect)
+        self.form = CanonicalForm(self.graph.dialect)
         self.node_of: dict[int, int] = {}
         self.input_nodes: dict[tuple[int, int], int] = {}
         self.unsized: set[int] = set()  # Weights without a shape, and ops made of them.
         self.known_labels: dict[str, tuple[str, Label]] = {}
 
-    def build(self) -> Form:
+    def build(self) -> CanonicalForm:
         form = self.form
         form.batch = _commonest([self._add_input(item) for item in self.model.inputs])
         first_op = len(form)

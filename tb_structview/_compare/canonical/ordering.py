@@ -9,7 +9,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from tb_structview._compare.canonical.form import SLOT, Edge, Form
+from tb_structview._compare.canonical.form import SLOT, CanonicalForm, Edge
 from tb_structview._compare.canonical.literals import digest_of
 
 _PRIME = 2**61 - 1
@@ -43,7 +43,7 @@ def _mix(colour: int, addition: int) -> int:
     return mixed ^ (mixed >> 31)
 
 
-def order_nodes(form: Form, names: Sequence[str]) -> Ordering:
+def order_nodes(form: CanonicalForm, names: Sequence[str]) -> Ordering:
     """`names`, by op, only choose among symmetric nodes, so that equal names end up matched."""
     colouring = _Colouring(form, [names[op] for op in form.ops])
     tied = colouring.refine(range(len(form)))
@@ -59,7 +59,7 @@ def order_nodes(form: Form, names: Sequence[str]) -> Ordering:
 
 
 class _Colouring:
-    def __init__(self, form: Form, names: list[str]) -> None:
+    def __init__(self, form: CanonicalForm, names: list[str]) -> None:
         self.form, self.names = form, names
         first = {key: _colour_of(key) for key in set(form.keys)}
         self.colours = [first[key] for key in form.keys]

@@ -7,25 +7,25 @@ from tb_structview._importers.keras.models import Step
 _MAX_NAMED = 5
 
 
-def find_twins(siblings: dict[Layer, tuple[Step, ...]]) -> dict[Layer, bool]:
+def find_lookalikes(siblings: dict[Layer, tuple[Step, ...]]) -> dict[Layer, bool]:
     """Weighted layers that look like one in another model, and whether they may well be that one.
 
     `to_json` writes a layer that two models share in each of them, with no mark.
     """
     first: dict[str, Layer] = {}
     reuse_names: dict[tuple[int, int], bool] = {}
-    twins = {}
+    lookalikes = {}
     for layer, steps in siblings.items():
         known = first.setdefault(layer.name, layer)
         if known is not layer and _are_alike(known, layer):
             pair = (id(siblings[known]), id(steps))
             if pair not in reuse_names:
                 reuse_names[pair] = _reuse_names(siblings[known], steps)
-            twins[layer] = not reuse_names[pair]
-    return twins
+            lookalikes[layer] = not reuse_names[pair]
+    return lookalikes
 
 
-def caveats(layers: list[Layer], unknown: list[Layer], twins: list[Layer]) -> tuple[str, ...]:
+def caveats(layers: list[Layer], unknown: list[Layer], lookalikes: list[Layer]) -> tuple[str, ...]:
     found = []
     if unknown:
         found.append(
@@ -38,10 +38,11 @@ def caveats(layers: list[Layer], unknown: list[Layer], twins: list[Layer]) -> tu
             f"Lambda layers ({_listed(lambdas)}) are compared by their own bytecode; the functions "
             "and globals that they use are not in the file."
         )
-    if twins:
+    if lookalikes:
         found.append(
             "Keras JSON does not say whether equal layers in different nested models "
-            f"({_listed([layer.name for layer in twins])}) share weights. They are shown apart."
+            f"({_listed([layer.name for layer in lookalikes])}) share weights. "
+            "They are shown apart."
         )
     return tuple(found)
 

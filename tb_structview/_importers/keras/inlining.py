@@ -7,7 +7,7 @@ from tb_structview._graph import DeclaredLayer, OpGraph, Shape, StoredVariable, 
 from tb_structview._importers.builder import GraphBuilder
 from tb_structview._importers.keras import attributes
 from tb_structview._importers.keras.calls import Call, Reference, references_in
-from tb_structview._importers.keras.caveats import caveats, find_twins
+from tb_structview._importers.keras.caveats import caveats, find_lookalikes
 from tb_structview._importers.keras.forms import form_of
 from tb_structview._importers.keras.layers import Layer, MalformedError, Shapes
 from tb_structview._importers.keras.models import CallKey, Model, Step
@@ -71,10 +71,12 @@ class _Inliner:
         graph.outputs = tuple(self._run(self._top, inputs, scope))
         self._mark_unknown_weights()
         instances = self._instances.values()
-        twins = find_twins({one.layer: one.siblings for one in instances if one.weights})
-        graph.uncounted.update(op for one in instances if twins.get(one.layer) for op in one.ops)
+        lookalikes = find_lookalikes({one.layer: one.siblings for one in instances if one.weights})
+        graph.uncounted.update(
+            op for one in instances if lookalikes.get(one.layer) for op in one.ops
+        )
         unknown = [one.layer for one in self._unknown]
-        graph.caveats = caveats([one.layer for one in instances], unknown, list(twins))
+        graph.caveats = caveats([one.layer for one in instances], unknown, list(lookalikes))
         return graph
 
     def _run(self, model: Model, inputs: list[Tensor], scope: _Scope) -> list[Tensor]:

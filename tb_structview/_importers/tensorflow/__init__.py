@@ -3,24 +3,35 @@
 from collections.abc import Iterable
 from typing import Any
 
-from ..._graph import OpGraph, Tensor
-from ..._sources.payload import Format, Payload
-from .captures import add_captured_variables
-from .caveats import find_caveats
-from .cycles import ops_in_cycles
-from .draft import Draft
-from .frames import mark_frames
-from .frozen import add_frozen_weights
-from .inlining import inline_calls
-from .object_graph import apply_object_graph, bind_saved_variables
-from .op_table import op_signature
-from .outputs import function_outputs, offered_signatures, signature_outputs
-from .repairs import Repair
-from .unserved import call_main_function
-from .uses import Uses
-from .variables import add_declared_variables, apply_collections, join_mirrors
-from .walking import postorder
-from .weavers import is_weaver, read_loom_metadata
+from tb_structview._graph import OpGraph, Tensor
+from tb_structview._importers.tensorflow.caveats import find_caveats
+from tb_structview._importers.tensorflow.control_flow import mark_frames
+from tb_structview._importers.tensorflow.cycles import ops_in_cycles
+from tb_structview._importers.tensorflow.draft import Draft
+from tb_structview._importers.tensorflow.functions.inlining import inline_calls
+from tb_structview._importers.tensorflow.functions.main_function import call_main_function
+from tb_structview._importers.tensorflow.op_table import op_signature
+from tb_structview._importers.tensorflow.outputs import (
+    function_outputs,
+    offered_signatures,
+    signature_outputs,
+)
+from tb_structview._importers.tensorflow.repairs import Repair
+from tb_structview._importers.tensorflow.variables.captures import add_captured_variables
+from tb_structview._importers.tensorflow.variables.declared import (
+    add_declared_variables,
+    apply_collections,
+    join_mirrors,
+)
+from tb_structview._importers.tensorflow.variables.frozen import add_frozen_weights
+from tb_structview._importers.tensorflow.variables.object_graph import (
+    apply_object_graph,
+    bind_saved_variables,
+)
+from tb_structview._importers.tensorflow.variables.uses import Uses
+from tb_structview._importers.tensorflow.walking import postorder
+from tb_structview._importers.tensorflow.weavers import is_weaver, read_loom_metadata
+from tb_structview._sources.payload import Format, Payload
 
 
 def import_tensorflow(payload: Payload) -> OpGraph:

@@ -5,10 +5,10 @@ from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import Any
 
-from ..._graph import Attribute, Constant, Shape
-from .constants import read_constant, read_text, shortest_float32
-from .dtypes import dtype_name
-from .op_table import op_signature
+from tb_structview._graph import Attribute, Constant, Shape
+from tb_structview._importers.tensorflow.constants import read_constant, read_text, shortest_float32
+from tb_structview._importers.tensorflow.dtypes import dtype_name
+from tb_structview._importers.tensorflow.op_table import op_signature
 
 FunctionReader = Callable[[Any], str]  # From a NameAttrList.
 

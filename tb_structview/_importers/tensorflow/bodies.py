@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..._errors import GraphError
-from ..._graph import Tensor
-from .op_table import first_port
-from .repairs import Repair, Repairs
+from tb_structview._errors import GraphError
+from tb_structview._graph import Tensor
+from tb_structview._importers.tensorflow.op_table import first_port
+from tb_structview._importers.tensorflow.repairs import Repair, Repairs
 
 _MAX_PORT_DIGITS = 9
 # One type for each meaning, whichever way the graph was written out.

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from .draft import Draft
-from .repairs import list_names
+from tb_structview._importers.tensorflow.draft import Draft
+from tb_structview._importers.tensorflow.repairs import list_names
 
 _PYTHON_CALLS = frozenset({"PyFunc", "PyFuncStateless", "EagerPyFunc"})
 _HANDLES = frozenset({"resource", "variant"})

@@ -6,8 +6,8 @@ import struct
 from bisect import bisect_left
 from typing import Any, NamedTuple
 
-from ..._graph import Constant
-from .dtypes import dtype_name
+from tb_structview._graph import Constant
+from tb_structview._importers.tensorflow.dtypes import dtype_name
 
 _MAX_LISTED_VALUES = 16
 _DIGEST_BYTES = 12

@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 
-from ..._graph import OpGraph
-from .frames import NEXT_ITERATIONS
-from .walking import postorder
+from tb_structview._graph import OpGraph
+from tb_structview._importers.tensorflow.control_flow import NEXT_ITERATIONS
+from tb_structview._importers.tensorflow.walking import postorder
 
 
 def ops_in_cycles(graph: OpGraph) -> list[int]:

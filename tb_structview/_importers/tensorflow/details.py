@@ -3,13 +3,18 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ..._graph import Attribute, Constant, LoomMetadata, Shape, Tensor
-from .attributes import deciding_attributes, read_attribute, read_shape, show_attribute
-from .bodies import Body
-from .dtypes import dtype_name
-from .library import Library
-from .op_table import output_dtype
-from .weavers import weaver_output
+from tb_structview._graph import Attribute, Constant, LoomMetadata, Shape, Tensor
+from tb_structview._importers.tensorflow.attributes import (
+    deciding_attributes,
+    read_attribute,
+    read_shape,
+    show_attribute,
+)
+from tb_structview._importers.tensorflow.bodies import Body
+from tb_structview._importers.tensorflow.dtypes import dtype_name
+from tb_structview._importers.tensorflow.functions.library import Library
+from tb_structview._importers.tensorflow.op_table import output_dtype
+from tb_structview._importers.tensorflow.weavers import weaver_output
 
 # Before this GraphDef version, a Placeholder of unknown shape was written as a scalar.
 _FIRST_VERSION_WITH_SCALAR_PLACEHOLDERS = 22

@@ -4,11 +4,11 @@ from collections.abc import Container, Sequence, Set
 from itertools import compress, count
 from typing import Any
 
-from ..._graph import TOP_LEVEL, OpGraph, Region, Tensor
-from .bodies import BodyReader
-from .details import NodeDetails
-from .library import Library
-from .repairs import Repairs
+from tb_structview._graph import TOP_LEVEL, OpGraph, Region, Tensor
+from tb_structview._importers.tensorflow.bodies import BodyReader
+from tb_structview._importers.tensorflow.details import NodeDetails
+from tb_structview._importers.tensorflow.functions.library import Library
+from tb_structview._importers.tensorflow.repairs import Repairs
 
 # Ops that hand on their first input as it is.
 FORWARDING = frozenset(

@@ -6,7 +6,7 @@ from functools import cache, lru_cache
 from importlib.resources import files
 from typing import Any, NamedTuple
 
-from .dtypes import dtype_name
+from tb_structview._importers.tensorflow.dtypes import dtype_name
 
 
 class Output(NamedTuple):

@@ -4,12 +4,12 @@ import re
 from itertools import chain
 from typing import Any
 
-from ..._errors import GraphError
-from ..._graph import Tensor
-from .bodies import is_port
-from .draft import Draft
-from .repairs import Repair, list_names
-from .variables import DECLARATIONS
+from tb_structview._errors import GraphError
+from tb_structview._graph import Tensor
+from tb_structview._importers.tensorflow.bodies import is_port
+from tb_structview._importers.tensorflow.draft import Draft
+from tb_structview._importers.tensorflow.repairs import Repair, list_names
+from tb_structview._importers.tensorflow.variables.declared import DECLARATIONS
 
 _DEFAULT_SIGNATURES = ("serving_default", "serve", "predict")
 _FROZEN_FUNCTION_NAME = re.compile(r"/ReadVariableOp/resource$|^Func/.*/(?:in|out)put/_\d+$")

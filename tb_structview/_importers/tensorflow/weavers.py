@@ -6,9 +6,9 @@ from typing import Any
 from google.protobuf import descriptor_pb2, message_factory
 from google.protobuf.message import DecodeError
 
-from ..._graph import LoomMetadata, LoomOp, TypeShape
-from .constants import read_text
-from .dtypes import dtype_name
+from tb_structview._graph import LoomMetadata, LoomOp, TypeShape
+from tb_structview._importers.tensorflow.constants import read_text
+from tb_structview._importers.tensorflow.dtypes import dtype_name
 
 _INDEX_OUTPUTS = 3  # Argument indices, slice starts and slice sizes come before all other outputs.
 

@@ -4,18 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tb_structview._analysis.results import Analysis, Repeat
-from tb_structview._views.drawing.contents import describe_contents
-from tb_structview._views.drawing.copies import site_copies
+from tb_structview._views.drawing.elements import DrawnBox, Ends, Link
 from tb_structview._views.drawing.first_screen import choose_first_screen
-from tb_structview._views.drawing.frame_labels import name_containers, tell_calls_apart
+from tb_structview._views.drawing.labels.contents import describe_contents
+from tb_structview._views.drawing.labels.frames import name_containers, tell_calls_apart
+from tb_structview._views.drawing.labels.ops import label_ops
 from tb_structview._views.drawing.membership import assign_ops
 from tb_structview._views.drawing.nesting import connect, nest
-from tb_structview._views.drawing.op_labels import label_ops
-from tb_structview._views.drawing.parts import DrawnBox, Ends, Link
+from tb_structview._views.drawing.nesting.copies import site_copies
+from tb_structview._views.drawing.nesting.places import assign_places
+from tb_structview._views.drawing.nesting.scopes import assign_scopes
+from tb_structview._views.drawing.nesting.sections import add_sections
 from tb_structview._views.drawing.pieces import build_pieces
-from tb_structview._views.drawing.places import assign_places
-from tb_structview._views.drawing.scopes import assign_scopes
-from tb_structview._views.drawing.sections import add_sections
 from tb_structview._views.drawing.twins import assign_twins
 from tb_structview._views.drawing.weights import weigh
 

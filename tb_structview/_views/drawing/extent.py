@@ -3,7 +3,7 @@
 from collections import defaultdict
 from typing import NamedTuple
 
-from tb_structview._views.drawing.parts import DrawnBox
+from tb_structview._views.drawing.elements import DrawnBox
 
 
 class Size(NamedTuple):

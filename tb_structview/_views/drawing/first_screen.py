@@ -4,18 +4,18 @@ import heapq
 from collections import defaultdict
 from collections.abc import Iterable
 
+from tb_structview._views.drawing.elements import DrawnBox, Ends
 from tb_structview._views.drawing.extent import Extents, Size
-from tb_structview._views.drawing.frame_labels import UNUSED_LOOM
-from tb_structview._views.drawing.parts import DrawnBox, Ends
+from tb_structview._views.drawing.labels.frames import UNUSED_LOOM
 
 # The canvas, at the smallest zoom that keeps its text legible.
 SCREEN = Size(1050, 840)
-MOST_BOXES = 40
+MAX_BOXES = 40
 # Fewer weighted boxes than this tell nothing of a model, so it is opened beyond the screen.
-FEWEST_BOXES = 4
+MIN_BOXES = 4
 TALLEST_SCREENS = 2
 # How many more edges than closed boxes make a tangle.
-MOST_SPARE_EDGES = 10
+MAX_SPARE_EDGES = 10
 # Each of them needs a lane of its own, and room to swing over to it.
 ROOM_PER_EDGE = Size(14, 20)
 
@@ -100,7 +100,7 @@ class _Screen:
 
     def has_one_box(self) -> bool:
         """Apart from its ends and a few unweighted ops, the model is a single closed box."""
-        return self.main_count < 2 and self.count <= MOST_BOXES // 3
+        return self.main_count < 2 and self.count <= MAX_BOXES // 3
 
     def try_open(self, frames: list[DrawnBox]) -> bool:
         shown = [box for frame in frames for box in _shown_inside(frame)]
@@ -121,10 +121,10 @@ class _Screen:
 
     def _fits(self, before: Size, more_boxes: int, spare_edges: int) -> bool:
         after = self._size(spare_edges)
-        tallest = SCREEN.height * (TALLEST_SCREENS if self.main_count < FEWEST_BOXES else 1)
+        tallest = SCREEN.height * (TALLEST_SCREENS if self.main_count < MIN_BOXES else 1)
         return (
-            self.count + more_boxes <= MOST_BOXES
-            and spare_edges <= max(MOST_SPARE_EDGES, self.spare_edges)
+            self.count + more_boxes <= MAX_BOXES
+            and spare_edges <= max(MAX_SPARE_EDGES, self.spare_edges)
             and after.width <= SCREEN.width
             and after.height <= max(tallest, before.height)
         )

@@ -1,7 +1,7 @@
 """Puts the constants, weights and plumbing of the model into the boxes that they serve."""
 
 from tb_structview._analysis.results import Analysis, Role
-from tb_structview._views.drawing.parts import DrawnBox
+from tb_structview._views.drawing.elements import DrawnBox
 
 
 def assign_ops(

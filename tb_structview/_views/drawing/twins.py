@@ -2,7 +2,7 @@
 
 from collections import defaultdict, deque
 
-from tb_structview._views.drawing.parts import DrawnBox
+from tb_structview._views.drawing.elements import DrawnBox
 
 
 def assign_twins(root: DrawnBox) -> None:

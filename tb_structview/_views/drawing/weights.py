@@ -2,7 +2,7 @@
 
 from tb_structview._analysis.results import Analysis, Role
 from tb_structview._graph import VariableRole
-from tb_structview._views.drawing.parts import DrawnBox
+from tb_structview._views.drawing.elements import DrawnBox
 
 _WEIGHT_ROLES = (VariableRole.TRAINABLE, VariableRole.FROZEN)
 

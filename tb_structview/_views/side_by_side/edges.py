@@ -4,7 +4,7 @@ from typing import TypeAlias
 
 from tb_structview._views.boxes import BoxTable
 from tb_structview._views.documents import Edge, PairedEdge
-from tb_structview._views.drawing.parts import DrawnBox
+from tb_structview._views.drawing.elements import DrawnBox
 from tb_structview._views.side_by_side.union import Spot, Union
 
 Ends: TypeAlias = tuple[Spot, Spot]

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Sequence
 from tb_structview._compare.results import Change, Comparison
 from tb_structview._views.boxes import BoxTable
 from tb_structview._views.documents import Status
-from tb_structview._views.drawing.first_screen import MOST_BOXES
-from tb_structview._views.drawing.parts import DrawnBox
+from tb_structview._views.drawing.elements import DrawnBox
+from tb_structview._views.drawing.first_screen import MAX_BOXES
 from tb_structview._views.side_by_side.runs import STEPS
 from tb_structview._views.side_by_side.union import Spot, Union
 
-FEWEST_LAYERS_IN_PART = 5
+MIN_LAYERS_IN_PART = 5
 
 
 def touched_spots(change: Change, a: BoxTable, b: BoxTable, union: Union) -> list[Spot]:
@@ -76,7 +76,7 @@ def _is_unmatched(spot: Spot, matched: set[int]) -> bool:
 def open_to_changes(union: Union, changes: Sequence[Sequence[Spot]]) -> None:
     """Opens the way to one change after another while the drawing stays small enough to read."""
     new_layers = [[spot for spot in spots if _is_new_layer(spot)] for spots in changes]
-    if max(map(len, new_layers), default=0) >= FEWEST_LAYERS_IN_PART:
+    if max(map(len, new_layers), default=0) >= MIN_LAYERS_IN_PART:
         # Where whole parts come and go, the way to every small edit would hide them.
         changes = new_layers
     changed = [spot for spots in changes for spot in spots]
@@ -95,7 +95,7 @@ def open_to_changes(union: Union, changes: Sequence[Sequence[Spot]]) -> None:
             if frame.parent and not frame.open and frame.status not in ("added", "removed")
         ]
         more = sum(1 if frame.box.kind == "repeat" else len(frame.children) for frame in way)
-        if spot is changed[0] or shown + more <= MOST_BOXES:
+        if spot is changed[0] or shown + more <= MAX_BOXES:
             shown += more
             for frame in way:
                 frame.open = True

@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from typing import TypeAlias
 
 from tb_structview._views.drawing import Drawing
-from tb_structview._views.drawing.parts import DrawnBox
+from tb_structview._views.drawing.elements import DrawnBox
 
 Pairs: TypeAlias = dict[DrawnBox, DrawnBox]
 
 # Of the paired boxes in two frames, the share that both must hold for the frames to be paired.
-LEAST_OVERLAP = 0.3
+MIN_OVERLAP = 0.3
 
 _REGION_KINDS = {"loop", "cond", "branch"}
 
@@ -112,7 +112,7 @@ def _pair_frames(leaves: Pairs) -> Pairs:
         return -overlap[pair], pair[0].kind != pair[1].kind, pair[0].title != pair[1].title
 
     return _best_first(
-        sorted((pair for pair in overlap if overlap[pair] >= LEAST_OVERLAP), key=preference)
+        sorted((pair for pair in overlap if overlap[pair] >= MIN_OVERLAP), key=preference)
     )
 
 

@@ -1,0 +1,169 @@
+"""Finds weights that were perhaps copied where their author meant to share them.
+
+A model with two intended towers looks the same, so each finding is a question.
+"""
+
+from collections import Counter, defaultdict
+
+from tb_structview._analysis import op_tables
+from tb_structview._analysis.labels import OpLabels
+from tb_structview._analysis.literals import numbers
+from tb_structview._analysis.results import Analysis, Finding, Layer, Repeat
+from tb_structview._graph import Tensor
+from tb_structview._names import (
+    listed,
+    parent_scope,
+    shared_depth,
+    without_numbers,
+    without_suffix,
+)
+
+_KIND = "duplicated-weights"
+# The copies are most of what each input has to itself. An encoder and a decoder only start alike.
+_TOWER_SHARE = 0.6
+
+
+def find_duplicates(analysis: Analysis) -> list[Finding]:
+    in_looms = _copies_in_looms(analysis)
+    reported = {name for finding in in_looms for name in finding.layers}
+    parallel = [f for f in _parallel_copies(analysis) if not reported.issuperset(f.layers)]
+    return [*in_looms, *parallel, *_copies_per_step(analysis)]
+
+
+def _parallel_copies(analysis: Analysis) -> list[Finding]:
+    """Separate layers that compute the same thing, each from inputs of its own."""
+    flow, model, layers = analysis.flow, analysis.model, analysis.layers
+    # A scalar such as a dropout rate is fed to every tower.
+    inputs = [entry for entry in model.inputs if entry.shape != ()]
+    if len(inputs) < 2:
+        return []
+    labels = OpLabels(analysis.graph, flow)
+    kinds = {e.tensor: labels.number((e.dtype, e.shape and e.shape[1:])) for e in inputs}
+    bits = {entry.tensor: 1 << index for index, entry in enumerate(inputs)}
+    computed: dict[int, int] = {}
+    fed_by: dict[int, int] = {}
+    entries = {entry.tensor.op for entry in model.inputs}
+    for op in model.ops:
+        if op in model.varying and op not in entries:
+            operands = flow.operands(op)
+            read = [kinds.get(t, computed.get(t.op)) for t in operands]
+            computed[op] = labels.number((labels.label(op), *read))
+            fed_by[op] = 0
+            for tensor in operands:
+                fed_by[op] |= bits.get(tensor, 0) | fed_by.get(tensor.op, 0)
+
+    reads = [0] * len(layers)
+    alike: dict[object, dict[int, None]] = defaultdict(dict)
+    for site in analysis.sites:
+        reads[site.layer] |= fed_by.get(site.anchor, 0)
+        # A copy that is not trained beside one that is, is a target network or a teacher.
+        layer = layers[site.layer]
+        role = analysis.variables[layer.variables[0]].role
+        key = computed.get(site.anchor), layer.parameters, role
+        alike[key][site.layer] = None
+    towers: dict[tuple[int, ...], list[list[int]]] = defaultdict(list)
+    for group in alike.values():
+        for copies in _disjoint_groups(list(group), reads):
+            sides = tuple(reads[layer] for layer in copies)
+            if copies not in towers[sides]:
+                towers[sides].append(copies)
+    layer_counts = Counter(reads)
+    return [
+        _tower_finding(layers, rows)
+        for sides, rows in towers.items()
+        if all(len(rows) >= _TOWER_SHARE * layer_counts[side] for side in sides)
+    ]
+
+
+def _disjoint_groups(group: list[int], reads: list[int]) -> list[list[int]]:
+    """Pairs the n-th layer on one input with the n-th on each other input."""
+    by_input: dict[int, list[int]] = defaultdict(list)
+    seen = 0
+    for layer in group:
+        if reads[layer] in by_input or (reads[layer] and not reads[layer] & seen):
+            by_input[reads[layer]].append(layer)
+            seen |= reads[layer]
+    return [list(row) for row in zip(*by_input.values(), strict=False)] if len(by_input) > 1 else []
+
+
+def _tower_finding(layers: tuple[Layer, ...], rows: list[list[int]]) -> Finding:
+    towers = [[layers[index] for index in tower] for tower in zip(*rows, strict=True)]
+    titles = [_title(tower) for tower in towers]
+    if len(set(titles)) < len(titles):
+        titles = [tower[0].name for tower in towers]
+    message = (
+        f"{listed(titles)} compute the same thing from different inputs, with separate weights. "
+        "Were they meant to be shared?"
+    )
+    return Finding(_KIND, message, tuple(layer.name for tower in towers for layer in tower))
+
+
+def _title(tower: list[Layer]) -> str:
+    if len(tower) == 1:
+        return tower[0].name
+    depth = shared_depth([layer.path for layer in tower])
+    return tower[0].name[: len("/".join(tower[0].path[:depth]))] or tower[0].name
+
+
+def _copies_per_step(analysis: Analysis) -> list[Finding]:
+    """A stack of numbered copies in which each takes the next slice of one sequence."""
+    layers = analysis.layers
+    findings = []
+    for repeat in analysis.repeats:
+        copies = [layers[index].name for index in repeat.layers if len(layers[index].sites) == 1]
+        numbered = len({without_numbers(name) for name in copies}) * len(repeat.steps) <= len(
+            copies
+        )
+        if repeat.chained and copies and numbered and _walks_a_sequence(analysis, repeat):
+            message = (
+                f"Each of {len(repeat.steps)} steps over one sequence has weights of its own "
+                f"({listed(copies, 2)}). Were the steps meant to share one cell?"
+            )
+            findings.append(Finding(_KIND, message, tuple(copies)))
+    return findings
+
+
+def _walks_a_sequence(analysis: Analysis, repeat: Repeat) -> bool:
+    """The layers of a graph network all slice one edge list too, but they take the same slices."""
+    flow, varying = analysis.flow, analysis.model.varying
+    inside = {op for step in repeat.steps for op in step}
+    taken: dict[int, dict[int, set[object]]] = defaultdict(lambda: defaultdict(set))
+    for index, step in enumerate(repeat.steps):
+        for piece in (operand for op in step for operand in flow.operands(op)):
+            if flow.types[piece.op] in op_tables.SLICES:
+                for sequence in flow.inputs[piece.op]:
+                    if sequence in varying and sequence not in inside:
+                        taken[sequence][index].add(_part_taken(analysis, piece))
+    return any(
+        len(set(map(frozenset, by_step.values()))) == len(repeat.steps)
+        for by_step in taken.values()
+    )
+
+
+def _part_taken(analysis: Analysis, piece: Tensor) -> object:
+    graph, flow = analysis.graph, analysis.flow
+    bounds = [numbers(graph, flow, source) or source for source in flow.inputs[piece.op]]
+    return (piece.port, *bounds, *graph.details.attributes(piece.op).items())
+
+
+def _copies_in_looms(analysis: Analysis) -> list[Finding]:
+    """Fold gives a layer that is built twice a new scope, and new weights, without a word."""
+    woven = {op for loom in analysis.looms for op in loom.block_ops}
+    layers = (analysis.layers[site.layer] for site in analysis.sites if site.anchor in woven)
+    shapes = {
+        layer.name: [analysis.variables[index].shape for index in layer.variables]
+        for layer in layers
+    }
+    pairs = [
+        (original, name)
+        for name in shapes
+        if (original := without_suffix(name)) != name and shapes.get(original) == shapes[name]
+    ]
+    if not pairs:
+        return []
+    copies = listed([name.removeprefix(f"{parent_scope(name)}/") for _, name in pairs])
+    message = (
+        f"{copies}: equal to another layer but for an automatic suffix, with separate weights. "
+        "Was the model built twice in one graph?"
+    )
+    return [Finding(_KIND, message, tuple(dict.fromkeys(name for pair in pairs for name in pair)))]

@@ -1,0 +1,291 @@
+"""Finds the ops that make up each application of a layer."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from heapq import heappop, heappush
+
+from tb_structview._analysis import op_tables
+from tb_structview._analysis.layers.placement import Placement
+from tb_structview._analysis.results import Flow, Loom, Model
+from tb_structview._graph import OpGraph
+from tb_structview._names import last_part, parent_scope, without_suffix
+
+# A value is followed for this many unfinished sites at once; a residual stream could hold many.
+_OPEN_SITES = 4
+# More than the gates of any cell.
+_GATE_OPS = 48
+_GATE_TYPES = (
+    op_tables.ARITHMETIC | op_tables.SLICES | op_tables.ACTIVATIONS.keys() | {"ClipByValue"}
+)
+_WIRING = frozenset({"LoopVariable", "Exit", "Choice", "LoomArgument", "LoomState", "LoomResult"})
+
+
+@dataclass(eq=False)
+class SiteDraft:
+    layer: int
+    applications: list[int]
+    uses: Counter[int]
+    ops: list[int] = field(default_factory=list)
+    gates: list[str] = field(default_factory=list)  # The types of a gated cell's ops.
+    merged_into: "SiteDraft | None" = None
+
+    def root(self) -> "SiteDraft":
+        site = self
+        while site.merged_into is not None:
+            site = site.merged_into
+        return site
+
+
+def find_sites(
+    graph: OpGraph,
+    flow: Flow,
+    model: Model,
+    placement: Placement,
+    looms: tuple[Loom, ...],
+) -> list[SiteDraft]:
+    sites, carried = _group_applications(graph, flow, model, placement)
+    claims = _Claims(graph, flow, model, sites)
+    # A scope that also holds other layers does not own every op named under it.
+    paths = [draft.name.split("/") for draft in placement.drafts]
+    parents = {"/".join(path[:end]) for path in paths for end in range(1, len(path))}
+    homes = {}
+    for site in sites:
+        claims.take_between(site, carried)
+        name = placement.drafts[site.layer].name
+        if name not in parents and (home := _home_scope(graph, site, name)):
+            homes[site] = home
+    for site, home in homes.items():
+        claims.take_feeders(site, home, op_tables.ASSEMBLY)
+    for site in sites:
+        if site.applications[0] not in graph.declared_layers:
+            claims.take_joins_and_gates(site)
+    for site, home in homes.items():
+        claims.take_followers(site, home)
+    for site, home in homes.items():
+        claims.take_feeders(site, home, None)
+    for block in (block for loom in looms for depth in loom.depths for block in depth):
+        claims.take_block(block.ops)
+    for site in sites:
+        claims.take_activation(site)
+        claims.take_weight_ops(site)
+        site.ops.sort(key=flow.rank.__getitem__)
+    return sorted(sites, key=lambda site: flow.rank[site.applications[-1]])
+
+
+def _group_applications(
+    graph: OpGraph, flow: Flow, model: Model, placement: Placement
+) -> tuple[list[SiteDraft], dict[int, list[SiteDraft]]]:
+    """Joins a layer's applications where their results meet, until the site has all its weights.
+
+    Also returns the unfinished sites that each op's value came from.
+    """
+    shares = [
+        {weight: -(-count // draft.site_count) for weight, count in draft.uses.items()}
+        for draft in placement.drafts
+    ]
+
+    def fits(first: SiteDraft, second: SiteDraft) -> bool:
+        share = shares[first.layer]
+        return (
+            first.layer == second.layer
+            and graph.region_of.get(first.applications[0])
+            == graph.region_of.get(second.applications[0])
+            and all(first.uses[w] + count <= share[w] for w, count in second.uses.items())
+        )
+
+    sites: list[SiteDraft] = []
+    carried: dict[int, list[SiteDraft]] = {}
+    for op in model.ops:
+        layer = placement.layer_of.get(op)
+        if layer is None and carried.keys().isdisjoint(flow.inputs[op]):
+            continue
+        if op not in model.varying or (layer is None and flow.types[op] in _WIRING):
+            continue
+        arriving = [site.root() for s in flow.inputs[op] for site in carried.get(s, ())]
+        if layer is not None:
+            own = [weight for weight in placement.weights_of[op] if weight in shares[layer]]
+            sites.append(SiteDraft(layer, [op], Counter(own)))
+            arriving.append(sites[-1])
+        distinct: list[SiteDraft] = []
+        for site in list(dict.fromkeys(arriving))[: -_OPEN_SITES - 1 : -1]:
+            partner = next((other for other in distinct if fits(other, site)), None)
+            if partner is None:
+                distinct.append(site)
+            else:
+                partner.applications += site.applications
+                partner.uses.update(site.uses)
+                site.merged_into = partner
+        if layer is not None:
+            del distinct[1:]
+        unfinished = [site for site in reversed(distinct) if site.uses != shares[site.layer]]
+        if unfinished:
+            carried[op] = unfinished
+    roots = [site for site in sites if site.merged_into is None]
+    for site in roots:
+        site.applications.sort(key=flow.rank.__getitem__)
+    return roots, carried
+
+
+def _home_scope(graph: OpGraph, site: SiteDraft, layer_name: str) -> str | None:
+    """The name scope that the layer made for this call, if it made one."""
+    wanted = last_part(layer_name)
+    scope = parent_scope(graph.names[site.applications[0]])
+    while scope:
+        if wanted in (part := last_part(scope), without_suffix(part)):
+            return f"{scope}/"
+        scope = parent_scope(scope)
+    return None
+
+
+class _Claims:
+    """Gives unweighted ops to sites. Each op goes to one site, and no site feeds itself."""
+
+    def __init__(
+        self,
+        graph: OpGraph,
+        flow: Flow,
+        model: Model,
+        sites: list[SiteDraft],
+    ) -> None:
+        self._graph, self._flow, self._model, self._depths = graph, flow, model, model.depths
+        self._in_model = set(model.ops)
+        self._owner: dict[int, SiteDraft] = {}
+        self._free = model.varying.difference(
+            flow.ops_of(_WIRING), (entry.tensor.op for entry in model.inputs)
+        )
+        for site in sites:
+            self._take(site, site.applications)
+
+    def _take(self, site: SiteDraft, ops: list[int]) -> None:
+        site.ops += ops
+        self._free.difference_update(ops)
+        for op in ops:
+            self._owner[op] = site
+
+    def _is_free_for(self, site: SiteDraft, op: int) -> bool:
+        region_of = self._graph.region_of
+        return op in self._free and region_of.get(op) == region_of.get(site.applications[0])
+
+    def _is_own_stage(self, op: int, home: str) -> bool:
+        name = self._graph.names[op]
+        return self._flow.types[op] in op_tables.STAGES or "dropout" in name[len(home) :]
+
+    def _users(self, op: int) -> list[int]:
+        return [user for user in self._flow.consumers[op] if user in self._in_model]
+
+    def _followers(
+        self, site: SiteDraft, types: frozenset[str] | None, home: str, most: int
+    ) -> list[int]:
+        """Free ops made from the site's values, and from nothing that is computed after it."""
+        flow, depths, names = self._flow, self._depths, self._graph.names
+        depth = max(depths[op] for op in site.applications)
+        inside, found = set(site.ops), list[int]()
+        pending: list[tuple[int, int]] = []
+        for user in {user for op in site.ops for user in flow.consumers[op] if user in self._free}:
+            heappush(pending, (flow.rank[user], user))
+        while pending and len(found) < most:
+            op = heappop(pending)[1]
+            if (
+                op not in inside
+                and (flow.types[op] in types if types else not self._is_own_stage(op, home))
+                and self._is_free_for(site, op)
+                and names[op].startswith(home)
+                and all(s in inside or depths.get(s, 0) < depth for s in flow.inputs[op])
+            ):
+                inside.add(op)
+                found.append(op)
+                for user in flow.consumers[op]:
+                    if user in self._free:
+                        heappush(pending, (flow.rank[user], user))
+        return found
+
+    def take_between(self, site: SiteDraft, carried: dict[int, list[SiteDraft]]) -> None:
+        pending = site.applications[1:]
+        while pending:
+            for source in self._flow.inputs[pending.pop()]:
+                if source in self._free and any(s.root() is site for s in carried.get(source, ())):
+                    self._take(site, [source])
+                    pending.append(source)
+
+    def take_joins_and_gates(self, site: SiteDraft) -> None:
+        """Without names: a cell's gates, or else the sum that joins the site's branches."""
+        flow = self._flow
+        followers = self._followers(site, _GATE_TYPES, "", _GATE_OPS)
+        kinds = [flow.types[op] for op in site.ops + followers]
+        is_cut = not op_tables.SLICES.isdisjoint(kinds)
+        gates = kinds.count("Sigmoid")
+        if (gates >= 2 and "Mul" in kinds) or (gates and is_cut and "Tanh" in kinds):
+            site.gates = kinds
+            self._take(site, followers)
+            self.take_feeders(site, "", op_tables.CONCATS)
+            return
+        inside = set(site.ops)
+        for count, op in enumerate(followers if len(site.applications) > 1 else (), start=1):
+            if flow.types[op] not in op_tables.ARITHMETIC:
+                return
+            if len(inside.intersection(flow.inputs[op])) > 1:
+                self._take(site, followers[:count])
+                return
+            inside.add(op)
+
+    def take_followers(self, site: SiteDraft, home: str) -> None:
+        self._take(site, self._followers(site, None, home, len(self._free)))
+
+    def take_feeders(self, site: SiteDraft, home: str, types: frozenset[str] | None) -> None:
+        """Ops in the layer's own scope that feed nothing but the site."""
+        flow, names = self._flow, self._graph.names
+        pending = list(site.ops)
+        while pending:
+            for source in flow.inputs[pending.pop()]:
+                if (
+                    self._is_free_for(site, source)
+                    and (
+                        flow.types[source] in types
+                        if types
+                        else not self._is_own_stage(source, home)
+                    )
+                    and names[source].startswith(home)
+                    and all(
+                        self._owner.get(user) is site or flow.types[user] in op_tables.SHAPE_ONLY
+                        for user in self._users(source)
+                    )
+                ):
+                    self._take(site, [source])
+                    pending.append(source)
+
+    def take_block(self, ops: tuple[int, ...]) -> None:
+        """A Loom block with one layer is that layer."""
+        owners = {self._owner[op] for op in ops if op in self._owner}
+        if len(owners) == 1:
+            site = owners.pop()
+            self._take(site, [op for op in ops if self._is_free_for(site, op)])
+
+    def take_activation(self, site: SiteDraft) -> None:
+        flow = self._flow
+        last = max(site.ops, key=flow.rank.__getitem__)
+        users = [op for op in self._users(last) if flow.types[op] not in op_tables.SHAPE_ONLY]
+        declared = self._graph.declared_layers.get(site.applications[0])
+        if (
+            len(users) == 1
+            and not (site.gates or (declared and declared.form.activation))
+            and flow.types[users[0]] in op_tables.ACTIVATIONS
+            and flow.types[last] not in op_tables.ACTIVATIONS
+            and self._is_free_for(site, users[0])
+        ):
+            self._take(site, users)
+
+    def take_weight_ops(self, site: SiteDraft) -> None:
+        """Casts, transposes and arithmetic on weights that only this site uses."""
+        flow, weighted = self._flow, self._model.weighted
+        pending = list(site.applications)
+        while pending:
+            for source in flow.inputs[pending.pop()]:
+                if (
+                    source in weighted
+                    and flow.types[source] != "Variable"
+                    and source not in self._owner
+                    and self._graph.region_of.get(source) == self._graph.region_of.get(site.ops[0])
+                    and all(self._owner.get(user) is site for user in self._users(source))
+                ):
+                    self._take(site, [source])
+                    pending.append(source)

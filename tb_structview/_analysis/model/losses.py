@@ -1,0 +1,155 @@
+"""Finds where the loss starts in the tail: the ops that follow the last weights.
+
+Whatever is left out of the model cannot make two graphs differ, so each rule asks for evidence,
+and an op that no rule claims stays in the model.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from tb_structview._analysis import op_tables
+from tb_structview._analysis.literals import numbers
+from tb_structview._analysis.model.forward import ForwardPass
+from tb_structview._analysis.model.tail import Tail
+from tb_structview._analysis.results import Flow
+from tb_structview._graph import OpGraph
+from tb_structview._walks import reach_within
+
+_ERRORS = {"Square": "squared error", "L2Loss": "squared error", "Abs": "absolute error"}
+
+
+@dataclass(frozen=True)
+class Loss:
+    name: str | None
+    ends: set[int]  # Ops past which everything is a loss or a metric.
+    starts: set[int]  # Ops that compare a prediction with its target.
+
+
+def find_loss(forward: ForwardPass, tail: Tail) -> Loss:
+    flow = forward.flow
+    if forward.graph.forward_only:
+        return Loss(None, set(), set())
+    named = [op for op in flow.ops_of(op_tables.LOSSES) if op in tail.ops]
+    starts = {op: op_tables.LOSSES[flow.types[op]] for op in named}
+    for product, total in _sigmoid_cross_entropies(flow, tail):
+        starts[product] = "cross-entropy"
+        named.append(total)
+    compared = _comparisons(forward, tail)
+    reductions = _final_reductions(forward, tail)
+    labelled = {op for op in tail.ops if not tail.labels.isdisjoint(flow.inputs[op])}
+    judged = reach_within(labelled.union(compared, named), flow.consumers, tail.ops)
+    ends = {op for op in reductions if forward.trained or op in judged}.union(named)
+    if forward.trained:
+        ends.update(labelled.intersection(compared))
+    leading_to_an_end = reach_within(ends, flow.inputs, tail.ops)
+    starts |= {op: name for op, name in compared.items() if op in leading_to_an_end}
+    starts |= dict.fromkeys(_last_label_uses(flow, tail, labelled & leading_to_an_end, set(starts)))
+    return Loss(_name(forward, tail, starts, ends) if ends else None, ends, set(starts))
+
+
+def _name(forward: ForwardPass, tail: Tail, starts: dict[int, str | None], ends: set[int]) -> str:
+    """In a trained graph, only what a gradient reads names the loss; the rest are metrics."""
+    flow = forward.flow
+
+    def is_differentiated(op: int) -> bool:
+        return any(
+            not forward.backward.isdisjoint(flow.consumers[o]) for o in (op, *flow.inputs[op])
+        )
+
+    ordered = sorted(starts, key=flow.rank.__getitem__)
+    for op in ordered:
+        if (name := starts[op]) and (not forward.trained or is_differentiated(op)):
+            return name
+    counting = (op for op in starts if flow.types[op] not in op_tables.ARITHMETIC)
+    only_metrics = ends <= reach_within(counting, flow.consumers, tail.ops)
+    return "objective" if forward.trained and not only_metrics else "metric"
+
+
+def _sigmoid_cross_entropies(flow: Flow, tail: Tail) -> Iterator[tuple[int, int]]:
+    """The product and the sum in TensorFlow's max(x, 0) - x * z + log1p(exp(-|x|))."""
+
+    def typed(ops: Sequence[int], kind: str) -> list[int]:
+        return [op for op in ops if flow.types[op] == kind and op in tail.ops]
+
+    for logarithm in typed(flow.ops_of(["Log1p"]), "Log1p"):
+        for total in typed(flow.consumers[logarithm], "Add"):
+            for difference in typed(flow.inputs[total], "Sub"):
+                if typed(flow.inputs[logarithm], "Exp"):
+                    yield from ((op, total) for op in typed(flow.inputs[difference][1:], "Mul"))
+
+
+def _comparisons(forward: ForwardPass, tail: Tail) -> dict[int, str | None]:
+    """Ops that set a prediction against a target, each with the name of what it measures."""
+    graph, flow = forward.graph, forward.flow
+    found: dict[int, str | None] = {}
+    for op in tail.ops:
+        kind, sources = flow.types[op], flow.inputs[op]
+        with_label = not tail.labels.isdisjoint(sources)
+        with_input = any(s in forward.varying and s not in tail.derived for s in sources)
+        if kind in op_tables.COMPARISONS and with_label:
+            found[op] = None
+        elif kind == "Mul" and with_label:
+            if any(_is_logarithm(flow, source) for source in sources):
+                found[op] = "cross-entropy"
+        elif kind == "SquaredDifference" and with_input:
+            found[op] = "squared error"
+        elif kind == "Sub" and with_input and (error := _error_taken_of(graph, flow, op)):
+            found[op] = error
+    return found
+
+
+def _is_logarithm(flow: Flow, op: int) -> bool:
+    if flow.types[op] in op_tables.RESHAPES | {"Neg"} and flow.inputs[op]:
+        op = flow.inputs[op][0]
+    return flow.types[op] in op_tables.LOGARITHMS
+
+
+def _error_taken_of(graph: OpGraph, flow: Flow, difference: int) -> str | None:
+    for op in flow.consumers[difference]:
+        kind, sources = flow.types[op], flow.inputs[op]
+        if kind in _ERRORS:
+            return _ERRORS[kind]
+        if (kind == "Mul" and sources == (difference, difference)) or (
+            kind == "Pow" and numbers(graph, flow, sources[-1]) == (2,)
+        ):
+            return "squared error"
+    return None
+
+
+def _last_label_uses(flow: Flow, tail: Tail, uses: set[int], starts: set[int]) -> set[int]:
+    """A product with a label, as in a hinge. If a later op takes the target, this one is a mask."""
+    later = starts | uses
+    before_another = reach_within(
+        (source for op in later for source in flow.inputs[op]), flow.inputs, tail.ops
+    )
+    scored = reach_within(starts, flow.consumers, tail.ops)
+    return {op for op in uses - before_another - scored if flow.types[op] in ("Mul", "Sub")}
+
+
+def _final_reductions(forward: ForwardPass, tail: Tail) -> set[int]:
+    """Reductions over the whole batch that never rejoin it, as `x - mean(x)` does."""
+    graph, flow = forward.graph, forward.flow
+    full = {
+        op
+        for op in flow.ops_of(op_tables.REDUCTIONS)
+        if op in tail.ops and _gives_scalar(graph, flow, op)
+    }
+    if not full:
+        return full
+    unreduced = reach_within(
+        tail.derived & tail.core, flow.consumers, (tail.ops & forward.varying) - full
+    )
+    return full - reach_within(unreduced & tail.ops, flow.inputs, tail.ops)
+
+
+def _gives_scalar(graph: OpGraph, flow: Flow, op: int) -> bool:
+    shape = graph.details.shape(op)
+    if shape is not None:
+        return shape == ()
+    if len(flow.inputs[op]) < 2:
+        return True
+    axes = flow.inputs[op][1]
+    values = numbers(graph, flow, axes)
+    if values is None:
+        return flow.types[axes] == "Range"
+    return 0 in values and sorted(values) == list(range(len(values)))

@@ -1,0 +1,1 @@
+"""Reads a graph's function library and inlines its calls."""

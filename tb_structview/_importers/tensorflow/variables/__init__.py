@@ -1,0 +1,1 @@
+"""Finds a TensorFlow graph's variables and gives them readable names."""

@@ -1,0 +1,83 @@
+"""Finds the ops that declare variables, and what a MetaGraph's collections say of them."""
+
+import re
+from dataclasses import replace
+from typing import Any
+
+from google.protobuf.message import DecodeError
+from tensorboard.compat.proto import variable_pb2
+
+from tb_structview._graph import StoredVariable, Tensor, VariableRole
+from tb_structview._importers.tensorflow.attributes import read_shape
+from tb_structview._importers.tensorflow.draft import Draft
+from tb_structview._importers.tensorflow.dtypes import dtype_name
+from tb_structview._importers.tensorflow.repairs import Repair
+
+DECLARATIONS = frozenset({"Variable", "VariableV2", "VarHandleOp", "AutoReloadVariable"})
+_TRAINABLE_COLLECTION = "trainable_variables"
+_PARTITION = re.compile(r"(.+)/part_(\d{1,9})")
+# A copy is named <variable>/replica_1, or after its reader: replica_1/<layer>/kernel.
+_REPLICA = re.compile(r"^replica_\d+/|/replica_\d+(?=/|$)")
+# An optimizer's copies are read in one scope for each replica.
+_REPLICA_UPDATE = re.compile(r"update_[1-9]\d*(?=(?:_\d+)?/(?:state|variable)(?:_\d+)?$)")
+
+
+def add_declared_variables(draft: Draft) -> None:
+    graph = draft.graph
+    for op in draft.ops_of_type(DECLARATIONS):
+        attributes = draft.nodes[op].attr
+        shape, dtype = attributes.get("shape"), attributes.get("dtype")
+        name = graph.names[op]
+        part = _PARTITION.fullmatch(name) if "/part_" in name else None
+        graph.variables[op] = StoredVariable(
+            part[1] if part else name,
+            None if shape is None else read_shape(shape.shape),
+            None if dtype is None else dtype_name(dtype.type),
+            partition=int(part[2]) if part else None,
+        )
+
+
+def apply_collections(draft: Draft, collections: Any) -> None:
+    """FileWriter leaves the collections empty for a graph that is not the default one."""
+    if _TRAINABLE_COLLECTION not in collections:
+        return
+    variables = draft.graph.variables
+    try:
+        names = _collected_names(collections[_TRAINABLE_COLLECTION])
+    except DecodeError:
+        draft.repairs.note(Repair.BAD_COLLECTION, _TRAINABLE_COLLECTION)
+        return
+    trainable = {draft.body.index.get(name.partition(":")[0]) for name in names}
+    if trainable.isdisjoint(variables):
+        return
+    for op, variable in variables.items():
+        if op in trainable:
+            variables[op] = replace(variable, role=VariableRole.TRAINABLE)
+        else:
+            variables[op] = replace(variable, untrained=True)
+
+
+def join_mirrors(draft: Draft, ops: list[int]) -> None:
+    """Turns the copies that a distribution strategy makes of a variable into Identities of it."""
+    if _join(draft, ops, _REPLICA, ""):
+        _join(draft, ops, _REPLICA_UPDATE, "update_0")
+
+
+def _join(draft: Draft, ops: list[int], pattern: re.Pattern[str], replacement: str) -> bool:
+    variables = draft.graph.variables
+    candidates = {op: variables[op] for op in ops if op in variables}
+    by_name = {variable.name: op for op, variable in candidates.items()}
+    count = len(variables)
+    for op, variable in candidates.items():
+        primary = by_name.get(pattern.sub(replacement, variable.name), op)
+        is_other = variables.get(primary, variable).name != variable.name
+        if is_other and variables[primary].shape == variable.shape:
+            del variables[op]
+            draft.graph.types[op] = "Identity"
+            draft.connect(op, [Tensor(primary, 0)])
+    return len(variables) < count
+
+
+def _collected_names(collection: Any) -> list[str]:
+    definitions = map(variable_pb2.VariableDef.FromString, collection.bytes_list.value)
+    return [*collection.node_list.value, *(variable.variable_name for variable in definitions)]

@@ -1,0 +1,1 @@
+"""The titles, subtitles and notes of boxes."""

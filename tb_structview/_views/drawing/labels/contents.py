@@ -1,0 +1,155 @@
+"""Says what a frame holds, so that it is telling even when closed."""
+
+import re
+from collections import Counter, defaultdict
+
+from tb_structview._analysis.results import Analysis
+from tb_structview._graph import LayerForm, LayerKind
+from tb_structview._views.drawing.elements import DrawnBox
+from tb_structview._views.drawing.labels.frames import OWN_WEIGHTS, UNUSED_LOOM
+from tb_structview._views.drawing.labels.ops import ATTENTION, describe_ops
+from tb_structview._views.drawing.op_tables import CONCATS, SUMS, plain_type
+from tb_structview._wording import counted
+
+MAX_LISTED_KINDS = 3
+# Query, key, value and output.
+MAX_PROJECTIONS = 4
+
+# One of these says more about a model than any number of dense layers.
+_TELLING_FIRST = {LayerKind.RECURRENT: 0, LayerKind.ATTENTION: 1, LayerKind.CONVOLUTION: 2}
+_RESIDUAL = "residual block"
+_BRANCHING = "branching block"
+_KERNEL_SIZE = re.compile(r" [\d?×]+$")
+
+
+def describe_contents(analysis: Analysis, root: DrawnBox) -> None:
+    """Sets the subtitle of every frame, from the innermost out."""
+    # By layer, as outer frames should count them: an attention scope counts as one layer.
+    forms: dict[DrawnBox, dict[int, LayerForm]] = {}
+    joins: dict[DrawnBox | None, Counter[str]] = defaultdict(Counter)
+    loops: dict[DrawnBox, list[DrawnBox]] = {}  # The longest chain of loops in loops.
+    for box in reversed(list(root.walk())):
+        inside = joins.pop(box, None) or Counter(_joins(analysis, box))
+        if inside:
+            joins[box.parent].update(inside)
+        if box.site is not None:
+            site = analysis.sites[box.site]
+            forms[box] = {site.layer: site.form}
+        if not box.children:
+            continue
+        inner = max((loops.pop(child, []) for child in box.children), key=len)
+        loops[box] = [box, *inner] if box.kind == "loop" and box.layers else inner
+        held = {
+            layer: form for child in box.children for layer, form in forms.pop(child, {}).items()
+        }
+        forms[box] = _as_attention(analysis, box, held) or held
+        if box.kind == "repeat":
+            parts = [box.note.removesuffix(OWN_WEIGHTS), box.children[0].subtitle]
+        elif box.note == UNUSED_LOOM:
+            parts = [box.note]
+        elif (
+            root.is_trained
+            and not box.is_trained
+            and box.layers == root.layers
+            and len(box.layers) > 1
+        ):
+            parts = [box.note if box.kind == "scope" else "", "copy of the model"]
+        else:
+            note = _nested_loops(loops[box]) if len(loops[box]) > 1 else box.note
+            parts = [note, _describe(analysis, box, list(forms[box].values()), inside)]
+        box.subtitle = " · ".join(filter(None, parts))
+
+
+def _nested_loops(loops: list[DrawnBox]) -> str:
+    if all(loop.count for loop in loops):
+        return "loops " + " × ".join(f"{loop.count:,}" for loop in loops)
+    return f"{len(loops)} nested loops"
+
+
+def _describe(
+    analysis: Analysis, frame: DrawnBox, forms: list[LayerForm], joins: Counter[str]
+) -> str:
+    """Also gives a scope that is one layer to a person that layer's kind."""
+    if not forms:
+        return _describe_unweighted(analysis, frame) if frame.kind == "scope" else ""
+    main = [form for form in forms if form.kind is not LayerKind.NORMALIZATION]
+    norms = [form for form in forms if form.kind is LayerKind.NORMALIZATION]
+    if len(main) == 1 and len(norms) <= 1:
+        if frame.kind in ("scope", "step"):
+            frame.layer_kind = main[0].kind.value
+        words = [main[0].text, *(word for norm in norms for word in (norm.title, norm.activation))]
+        return " · ".join(filter(None, words))
+    is_convolutional = all(form.kind is LayerKind.CONVOLUTION for form in main)
+    return (_motif(frame, joins) if is_convolutional else "") + _inventory(main or norms)
+
+
+def _joins(analysis: Analysis, box: DrawnBox) -> list[str]:
+    """What a person would call each place in the box where paths meet."""
+    found = []
+    for piece in box.pieces if box.kind == "ops" else ():
+        op_type = plain_type(analysis.flow.types[piece.anchor])
+        if op_type in SUMS and len(piece.sources) > 1:
+            found.append(_RESIDUAL)
+        elif op_type in CONCATS and len(piece.sources) > 1:
+            found.append(_BRANCHING if len(piece.sources) > 2 else "concatenation")
+    return found
+
+
+def _motif(frame: DrawnBox, joins: Counter[str]) -> str:
+    """How convolutions are wired is what tells one such network from another."""
+    if not joins:
+        return ""
+    # The branches of a branching block may fork and join in their turn.
+    noun = _BRANCHING if _BRANCHING in joins else joins.most_common(1)[0][0]
+    count = joins[noun]
+    if count > 1:
+        return f"{counted(count, noun)} · "
+    if noun == _RESIDUAL:
+        return "residual · "
+    branches = max((len(piece.sources) for piece in frame.children[-1].pieces), default=0)
+    return f"{branches} branches · " if branches > 1 else ""
+
+
+def _as_attention(
+    analysis: Analysis, frame: DrawnBox, forms: dict[int, LayerForm]
+) -> dict[int, LayerForm]:
+    """One form for a scope of a few projections around attention's ops; else nothing."""
+    main = [form for form in forms.values() if form.kind is not LayerKind.NORMALIZATION]
+    are_projections = {form.kind for form in main} == {LayerKind.DENSE}
+    if frame.kind not in ("scope", "step") or not are_projections or len(main) > MAX_PROJECTIONS:
+        return {}
+    pieces = [piece for box in frame.children if box.kind == "ops" for piece in box.pieces]
+    ops = [op for piece in pieces for op in piece.ops]
+    if not ops or describe_ops(analysis, ops, ops) != ATTENTION:
+        return {}
+    return {min(forms): LayerForm(LayerKind.ATTENTION, "Attention", main[-1].size)}
+
+
+def _describe_unweighted(analysis: Analysis, frame: DrawnBox) -> str:
+    leaves = [box for box in frame.walk() if box.pieces]
+    if all(box.kind in ("input", "output") for box in leaves):
+        return counted(len(leaves), leaves[0].kind)
+    ops = [op for box in leaves for piece in box.pieces for op in piece.ops]
+    description = describe_ops(analysis, ops, [])
+    if not frame.title:
+        frame.title = description
+        return counted(len(ops), "op")
+    return description
+
+
+def _inventory(forms: list[LayerForm]) -> str:
+    """Such as "GRU 200 · 4 Conv · 2 Dense"."""
+    if len({form.text for form in forms}) == 1:
+        return f"{len(forms)} × {forms[0].text}" if len(forms) > 1 else forms[0].text
+    kinds: dict[str, list[LayerForm]] = defaultdict(list)
+    for form in sorted(forms, key=lambda form: _TELLING_FIRST.get(form.kind, len(_TELLING_FIRST))):
+        kinds[_KERNEL_SIZE.sub("", form.title)].append(form)
+    parts = []
+    for word, (first, *others) in list(kinds.items())[:MAX_LISTED_KINDS]:
+        if others:
+            parts.append(f"{len(others) + 1} {word}")
+        else:
+            parts.append(
+                f"{word} {first.size}" if first.size.isdecimal() and word == first.title else word
+            )
+    return " · ".join(parts) + (" …" if len(kinds) > MAX_LISTED_KINDS else "")

@@ -1,0 +1,123 @@
+"""Names the frames of loops, conds, Looms and repeats."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from tb_structview._analysis.results import Analysis, Repeat
+from tb_structview._names import without_numbers
+from tb_structview._views.drawing.elements import DrawnBox
+from tb_structview._views.drawing.names import SPAN_MARK, last_part, numbered_prefix, span, stem
+from tb_structview._views.drawing.pieces.loom_wiring import is_leftover
+
+UNUSED_LOOM = "unused Loom"
+OWN_WEIGHTS = ", own weights"
+
+_UNTELLING_PARTS = (
+    "while",
+    "cond",
+    "case",
+    "switch_case",
+    "body",
+    "then",
+    "else",
+    "PartitionedCall",
+    "StatefulPartitionedCall",
+)
+_LOOP_FUNCTIONS = ("scan", "map", "foldl", "foldr")
+
+
+def name_containers(analysis: Analysis, root: DrawnBox, repeats: Sequence[Repeat]) -> None:
+    """Gives loops, conds, Looms and repeats their titles and what is particular to them."""
+    trips = {loop.region: loop.trips for loop in analysis.loops}
+    for box in reversed(list(root.walk())):
+        if box.container is None:
+            continue
+        number = box.container.number
+        if box.kind == "repeat":
+            _name_repeat(box, repeats[number])
+        elif box.kind == "loom":
+            loom = analysis.looms[number]
+            box.title = box.title or _region_title(loom.name) or "loom"
+            box.note = UNUSED_LOOM if is_leftover(analysis, loom) else "Fold"
+        elif box.kind == "branch":
+            box.title = analysis.graph.regions[number].name
+        elif box.kind in ("loop", "cond"):
+            name = analysis.graph.regions[number].name
+            box.title = box.title or _region_title(name) or box.kind
+            box.path = box.path or name
+            box.count = trips.get(number)
+            box.note = f"loop of {box.count:,}" if box.count else _region_note(analysis, number)
+
+
+def _region_note(analysis: Analysis, number: int) -> str:
+    """A setting has no box or edge, so a cond that turns on one names it."""
+    region = analysis.graph.regions[number]
+    if region.kind == "cond" and region.predicate:
+        selector = analysis.flow.origin(analysis.graph, region.predicate)
+        for entry in analysis.model.inputs:
+            if entry.tensor == selector:
+                return f"cond on {last_part(entry.name)}"
+    return region.kind
+
+
+def _region_title(name: str) -> str:
+    """ "encoder/rnn/while" is "rnn", and "plan/scan/while" is "plan/scan"."""
+    parts = [part for part in name.split("/") if stem(part) not in _UNTELLING_PARTS] or [
+        last_part(name)
+    ]
+    return "/".join(parts[-2:] if stem(parts[-1]) in _LOOP_FUNCTIONS else parts[-1:])
+
+
+def _name_repeat(box: DrawnBox, repeat: Repeat) -> None:
+    box.count = len(box.children)
+    if repeat.shared_weights:
+        noun = "steps" if repeat.chained else "copies"
+        box.note = f"{box.count:,} {noun}, shared weights"
+    else:
+        box.note = f"× {box.count:,}{OWN_WEIGHTS if repeat.layers else ''}"
+        for step in box.children:
+            step.title = step.title or _shared_words(step.children)
+    box.title = box.title or _steps_title(box.children[0], box.children[-1])
+
+
+def _steps_title(first: DrawnBox, last: DrawnBox) -> str:
+    """A step that holds several of one numbered series ends at the last of them."""
+    start = _step_name(first)
+    series = without_numbers(start.partition(SPAN_MARK)[0])
+    titles = [] if last.title else [box.title.rpartition(SPAN_MARK)[2] for box in last.children]
+    ends = [title for title in titles if without_numbers(title) == series]
+    return span(start, ends[-1] if ends else _step_name(last))
+
+
+def _shared_words(boxes: list[DrawnBox]) -> str:
+    """The start of names such as "block2_conv" and "block2_norm", if it holds a number."""
+    titles = [box.title for box in boxes if box.kind != "ops"]
+    shared = ""
+    while len(titles) > 1:
+        longer = {numbered_prefix(title, shared) for title in titles}
+        if len(longer) > 1 or len(min(longer)) <= len(shared):
+            break
+        (shared,) = longer
+    return shared
+
+
+def _step_name(step: DrawnBox) -> str:
+    return step.title or next((box.title for box in step.children if box.kind != "ops"), "repeat")
+
+
+def tell_calls_apart(root: DrawnBox, copies: dict[int, str]) -> None:
+    """Notes which call of a scope, or which part of one, each of its frames is."""
+    for parent in root.walk():
+        namesakes: dict[tuple[str, str], list[DrawnBox]] = defaultdict(list)
+        for box in parent.children:
+            if box.kind == "scope" and box.path:
+                namesakes[box.title, box.path].append(box)
+        for frames in (frames for frames in namesakes.values() if len(frames) > 1):
+            are_calls = bool(frames[0].layers) and len({frame.layers for frame in frames}) == 1
+            for number, frame in enumerate(frames, 1):
+                site = next((box.site for box in frame.walk() if box.site is not None), -1)
+                copy = last_part(copies.get(site, frame.title))
+                if are_calls and copy not in frame.title.split("/"):
+                    frame.note = f"as {copy}"
+                else:
+                    frame.note = f"{'call' if are_calls else 'part'} {number}"

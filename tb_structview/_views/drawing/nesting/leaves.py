@@ -1,0 +1,70 @@
+"""Decides which unweighted ops share a box."""
+
+from tb_structview._analysis.results import Analysis
+from tb_structview._views.drawing.elements import Container, Leaf, Piece, Place
+from tb_structview._views.drawing.labels.ops import authors_name
+from tb_structview._views.drawing.names import last_part, stem
+from tb_structview._views.drawing.op_tables import ACTIVATIONS, HELPER_SCOPES, LANDMARKS, plain_type
+from tb_structview._views.drawing.pieces import PieceGraph
+
+# In a graph without layers each op gets a box, as long as there are no more than this.
+MAX_SINGLE_OPS = 1000
+
+
+def assign_leaves(
+    analysis: Analysis, graph: PieceGraph, own_scopes: dict[Piece, str], frames: dict[Piece, Place]
+) -> dict[Piece, Leaf]:
+    """Joins the pieces of one name scope, or else those that feed one another in one frame."""
+    pieces = [piece for piece in graph.pieces if piece.kind == "ops" and not piece.title]
+    if not analysis.sites and len(pieces) <= MAX_SINGLE_OPS:
+        return {}
+    named: dict[str, Leaf] = {}
+    leaves: dict[Piece, Leaf] = {}
+    loose: list[Piece] = []
+    for piece in pieces:
+        # A library function names its last op as the scope of its others.
+        name = analysis.graph.names[piece.anchor]
+        own_scope = name if name in named else own_scopes.get(piece)
+        if own_scope and _is_telling(analysis, own_scope, frames[piece]):
+            leaves[piece] = named.setdefault(own_scope, Leaf(piece, last_part(own_scope)))
+        elif piece not in graph.whole_conds and not _stands_alone(analysis, piece.anchor):
+            loose.append(piece)
+    leaves.update(_connected_runs(loose, frames))
+    for piece in pieces:
+        # An activation belongs with what it activates, even if its author named it.
+        if plain_type(analysis.flow.types[piece.anchor]) in ACTIVATIONS and len(piece.sources) == 1:
+            (source,) = piece.sources
+            is_first = piece not in leaves or leaves[piece].first is piece
+            if is_first and source in leaves and frames[source] == frames[piece]:
+                leaves[piece] = leaves[source]
+    return leaves
+
+
+def _connected_runs(pieces: list[Piece], frames: dict[Piece, Place]) -> dict[Piece, Leaf]:
+    leaves: dict[Piece, Leaf] = {}
+    free = set(pieces)
+    for first in pieces:
+        leaf, stack = Leaf(first), [first]
+        while stack:
+            piece = stack.pop()
+            if piece in free and frames[piece] == frames[first]:
+                free.remove(piece)
+                leaves[piece] = leaf
+                stack += piece.sources + piece.targets
+    return leaves
+
+
+def _is_telling(analysis: Analysis, scope: str, frames: Place) -> bool:
+    """Not so a library's own scope, or that of a loop or cond that is drawn anyway."""
+    word = plain_type(stem(last_part(scope)))
+    if word in HELPER_SCOPES or word in ACTIVATIONS:
+        return False
+    return not any(
+        f"{analysis.graph.regions[frame.number].name}/".startswith(f"{scope}/")
+        for frame in frames
+        if isinstance(frame, Container) and frame.kind in ("loop", "cond")
+    )
+
+
+def _stands_alone(analysis: Analysis, op: int) -> bool:
+    return bool(authors_name(analysis, op) or LANDMARKS.search(plain_type(analysis.flow.types[op])))

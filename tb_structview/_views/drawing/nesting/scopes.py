@@ -1,0 +1,156 @@
+"""Decides the variable scope in which each piece is drawn."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from tb_structview._analysis.results import Analysis
+from tb_structview._views.drawing.elements import Piece
+from tb_structview._views.drawing.names import Scope, common_scope, name_scope, shared_start, stem
+from tb_structview._views.drawing.pieces import PieceGraph
+
+# Frames nested deeper than this leave no room for what is in them.
+DEEPEST_SCOPE = 12
+# How many of the nearest layers on each side have a say in where an unweighted op goes.
+NEIGHBOURS = 4
+
+
+class CopyScope(str):
+    """A name scope that is drawn as a frame, though it is no part of any variable's name."""
+
+    __slots__ = ()
+
+
+@dataclass(frozen=True)
+class Scoping:
+    scopes: dict[Piece, Scope]
+    # The name scope that an unweighted piece has to itself and its like: "tower_0/pool1".
+    own_scopes: dict[Piece, str]
+
+
+def assign_scopes(analysis: Analysis, graph: PieceGraph, copies: dict[int, str]) -> Scoping:
+    names = analysis.graph.names
+    unweighted = [piece for piece in graph.pieces if piece.kind == "ops"]
+    if not analysis.sites:
+        return Scoping({piece: _parts(name_scope(names[piece.anchor])) for piece in unweighted}, {})
+    paths = _layer_paths(analysis, graph.pieces, copies)
+    parents = {path[:depth] for path in set(paths.values()) for depth in range(len(path))}
+    scopes = {
+        piece: (path if path in parents else path[:-1])[:DEEPEST_SCOPE]
+        for piece, path in paths.items()
+    }
+    translation = _Translation()
+    for piece, path in paths.items():
+        translation.learn(name_scope(names[piece.anchor]), path, len(scopes[piece]))
+    between = _scopes_between_layers(graph.pieces, scopes)
+    own_scopes = {}
+    for piece in unweighted:
+        cond = graph.whole_conds.get(piece)
+        name = names[piece.anchor] if cond is None else analysis.graph.regions[cond].name
+        scopes[piece], own_scope = translation.translate(name_scope(name))
+        if own_scope:
+            own_scopes[piece] = own_scope
+    _move_inwards(unweighted, scopes, own_scopes, between)
+    return Scoping(scopes, own_scopes)
+
+
+def _parts(scope: str) -> Scope:
+    return tuple(scope.split("/", DEEPEST_SCOPE)[:DEEPEST_SCOPE]) if scope else ()
+
+
+def _layer_paths(
+    analysis: Analysis, pieces: list[Piece], copies: dict[int, str]
+) -> dict[Piece, Scope]:
+    paths = {}
+    members: dict[str, list[Piece]] = {}
+    for piece in pieces:
+        if piece.site is not None:
+            paths[piece] = analysis.layers[analysis.sites[piece.site].layer].path
+            if piece.site in copies:
+                members.setdefault(copies[piece.site], []).append(piece)
+    for copy, copied in members.items():
+        parts, common = _parts(copy), common_scope(paths[piece] for piece in copied)
+        # A second call of one variable scope needs no frame but that scope's own.
+        if stem(parts[-1]) not in map(stem, common):
+            outer = shared_start(parts, common)
+            frame = (*outer, *map(CopyScope, parts[len(outer) :]))
+            paths.update({piece: frame + paths[piece][len(outer) :] for piece in copied})
+    return paths
+
+
+class _Translation:
+    """Which variable scope each name scope stands for, learnt from the sites."""
+
+    def __init__(self) -> None:
+        self._scopes: dict[str, Scope] = {"": ()}
+        self._learnt: set[tuple[str, Scope]] = set()
+        self._translated: dict[str, tuple[Scope, str]] = {}
+
+    def learn(self, scope: str, path: Scope, most_depth: int) -> None:
+        if not scope or (scope, path) in self._learnt:
+            return
+        self._learnt.add((scope, path))
+        stems = [stem(part) for part in path]
+        depth, prefix = 0, ""
+        for part in scope.split("/"):
+            prefix = f"{prefix}/{part}" if prefix else part
+            if (wanted := stem(part)) in stems[depth:]:
+                depth = stems.index(wanted, depth) + 1
+            meant = path[: min(depth, most_depth)]
+            self._scopes[prefix] = shared_start(self._scopes.get(prefix, meant), meant)
+
+    def translate(self, scope: str) -> tuple[Scope, str]:
+        """The variable scope, and the outermost part of the name scope that holds no site."""
+        if scope not in self._translated:
+            known, own = scope, ""
+            while known not in self._scopes:
+                known, own = name_scope(known), known
+            self._translated[scope] = self._scopes[known], own
+        return self._translated[scope]
+
+
+def _scopes_between_layers(pieces: list[Piece], scopes: dict[Piece, Scope]) -> dict[Piece, Scope]:
+    """For each unweighted piece, the deepest scope that has a layer both before and after it."""
+    before = _nearest_scopes(((piece, piece.sources) for piece in pieces), scopes)
+    after = _nearest_scopes(((piece, piece.targets) for piece in reversed(pieces)), scopes)
+    deepest: dict[tuple[tuple[Scope, ...], tuple[Scope, ...]], Scope] = {}
+    between = {}
+    for piece in pieces:
+        if piece.kind == "ops":
+            sides = before[piece], after[piece]
+            if sides not in deepest:
+                shared = (shared_start(one, other) for one in sides[0] for other in sides[1])
+                deepest[sides] = max(shared, key=len, default=())
+            between[piece] = deepest[sides]
+    return between
+
+
+def _nearest_scopes(
+    steps: Iterable[tuple[Piece, list[Piece]]], scopes: dict[Piece, Scope]
+) -> dict[Piece, tuple[Scope, ...]]:
+    nearest: dict[Piece, tuple[Scope, ...]] = {}
+    for piece, neighbours in steps:
+        if piece in scopes:
+            nearest[piece] = (scopes[piece],)
+        elif len(neighbours) == 1:
+            nearest[piece] = nearest[neighbours[0]]
+        else:
+            closest = sorted(neighbours, key=lambda other: abs(other.order - piece.order))
+            found = dict.fromkeys(scope for other in closest for scope in nearest[other])
+            nearest[piece] = tuple(found)[:NEIGHBOURS]
+    return nearest
+
+
+def _move_inwards(
+    pieces: list[Piece],
+    scopes: dict[Piece, Scope],
+    own_scopes: dict[Piece, str],
+    between: dict[Piece, Scope],
+) -> None:
+    """Left outside, an op between two layers of a scope would cut that scope in two."""
+    deepest: dict[str | Piece, Scope] = {}
+    for piece in pieces:
+        group, inner = own_scopes.get(piece, piece), between[piece]
+        current = deepest.get(group, scopes[piece])
+        deepest[group] = inner if inner[: len(current)] == current else current
+    for piece in pieces:
+        scopes[piece] = deepest[own_scopes.get(piece, piece)]

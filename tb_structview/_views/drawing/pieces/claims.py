@@ -1,0 +1,92 @@
+"""Divides the ops that carry data into pieces."""
+
+from collections import defaultdict
+
+from tb_structview._analysis.results import Analysis, Role
+from tb_structview._graph import TOP_LEVEL, LayerKind
+from tb_structview._views.drawing.elements import Piece
+from tb_structview._views.drawing.names import stem
+from tb_structview._views.drawing.pieces.signal import Signal
+
+
+def claim_ops(signal: Signal) -> tuple[dict[int, Piece], dict[Piece, int]]:
+    """Each op's piece, and the region of each cond that is one piece."""
+    piece_of: dict[int, Piece] = {}
+    whole_conds = _claim_conds(signal, piece_of)
+    _claim_sites(signal, piece_of)
+    _claim_blocks(signal, piece_of)
+    _claim_choices(signal, piece_of)
+    for op in signal.carriers - signal.movers - signal.input_ops - piece_of.keys():
+        piece_of[op] = Piece("ops", [op], op)
+    return piece_of, whole_conds
+
+
+def _whole_conds(analysis: Analysis) -> dict[int, int]:
+    """For each region in a cond that is drawn as one box, the outermost such cond.
+
+    Such a cond has no layer, or is one normalization in its two modes.
+    """
+    graph = analysis.graph
+    layers: dict[int, set[int]] = defaultdict(set)
+    for site in analysis.sites:
+        region = graph.region_of.get(site.anchor, TOP_LEVEL)
+        while region != TOP_LEVEL:
+            layers[region].add(site.layer)
+            region = graph.regions[region].parent
+    whole: dict[int, int] = {}
+    for index, entry in enumerate(graph.regions):
+        kinds = [analysis.layers[layer].form.kind for layer in layers.get(index, ())]
+        if entry.parent in whole:
+            whole[index] = whole[entry.parent]
+        elif entry.kind == "cond" and kinds in ([], [LayerKind.NORMALIZATION]):
+            whole[index] = index
+    return whole
+
+
+def _claim_conds(signal: Signal, piece_of: dict[int, Piece]) -> dict[Piece, int]:
+    analysis = signal.analysis
+    graph, rank = analysis.graph, analysis.flow.rank
+    whole = _whole_conds(analysis) if analysis.sites else {}
+    members: dict[int, list[int]] = defaultdict(list)
+    for op, region in graph.region_of.items():
+        if region in whole and op in signal.carriers and op not in signal.input_ops:
+            members[whole[region]].append(op)
+    conds = {}
+    for region, ops in members.items():
+        if signal.movers.issuperset(ops):
+            continue
+        ops.sort(key=rank.__getitem__)
+        sites = [analysis.site_of[op] for op in ops if op in analysis.site_of]
+        piece = Piece("layer", ops, ops[-1], sites[0]) if sites else Piece("ops", ops, ops[-1])
+        piece_of.update(dict.fromkeys(ops, piece))
+        conds[piece] = region
+    return conds
+
+
+def _claim_sites(signal: Signal, piece_of: dict[int, Piece]) -> None:
+    for index, site in enumerate(signal.analysis.sites):
+        if site.anchor not in piece_of and site.anchor not in signal.stand_ins:
+            ops = [op for op in site.ops if op not in piece_of and op not in signal.input_ops]
+            piece_of.update(dict.fromkeys(ops, Piece("layer", ops, site.anchor, index)))
+
+
+def _claim_blocks(signal: Signal, piece_of: dict[int, Piece]) -> None:
+    site_of, roles = signal.analysis.site_of, signal.analysis.roles
+    for loom in signal.analysis.looms:
+        for block in loom.depths[0] if loom.depths else ():
+            ops = [op for op in block.ops if op not in piece_of and op not in signal.input_ops]
+            if ops and not any(op in site_of or roles[op] is Role.LOSS for op in block.ops):
+                piece_of.update(
+                    dict.fromkeys(ops, Piece("ops", ops, ops[-1], title=stem(block.name)))
+                )
+
+
+def _claim_choices(signal: Signal, piece_of: dict[int, Piece]) -> None:
+    """A cond chooses once, however many results it has."""
+    analysis = signal.analysis
+    choices: dict[int, list[int]] = defaultdict(list)
+    for op in analysis.flow.ops_of(["Choice"]):
+        if op in signal.carriers and op not in signal.movers and op not in piece_of:
+            choices[analysis.graph.region_of.get(op, TOP_LEVEL)].append(op)
+    for ops in choices.values():
+        piece_of.update(dict.fromkeys(ops, Piece("ops", ops, ops[0])))
