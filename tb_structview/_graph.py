@@ -4,13 +4,15 @@ An op is an index into parallel lists, which keeps a million of them small and q
 Calls are inlined. Loops and conds are regions, joined to the rest by merges.
 """
 
-from collections.abc import Mapping
+import math
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import Literal, NamedTuple, Protocol, TypeAlias
 
 Shape: TypeAlias = tuple[int | None, ...]
 TOP_LEVEL = -1  # The region of an op that lies in no loop or branch.
+MAX_LISTED_VALUES = 16  # A constant with more elements is known by its digest.
 
 
 class Tensor(NamedTuple):
@@ -24,7 +26,7 @@ class Constant(NamedTuple):
     dtype: str
     shape: tuple[int, ...]
     digest: str
-    # Flat. Above 16 elements it is None, or the one value if all are equal.
+    # Flat. Above MAX_LISTED_VALUES elements it is None, or the one value if all are equal.
     values: tuple[bool | int | float | str, ...] | None
 
 
@@ -62,6 +64,9 @@ class VariableRole(str, Enum):
     FROZEN = "frozen"
     STATE = "state"
     SLOT = "slot"
+
+
+WEIGHT_ROLES = (VariableRole.TRAINABLE, VariableRole.FROZEN)
 
 
 @dataclass(frozen=True)
@@ -150,7 +155,6 @@ class LoomOp(NamedTuple):
 
 @dataclass(frozen=True)
 class LoomMetadata:
-    max_depth: int  # -1 for a while loop.
     type_shapes: tuple[TypeShape, ...]
     ops: tuple[LoomOp, ...]
 
@@ -182,7 +186,6 @@ class OpGraph:
     weavers: dict[int, LoomMetadata] = field(default_factory=dict)
     declared_layers: dict[int, DeclaredLayer] = field(default_factory=dict)
     outputs: tuple[Tensor, ...] | None = None  # None where the file declares none, as in TF1.
-    synthetic: set[int] = field(default_factory=set)  # Added by the importer; not in the file.
     forward_only: bool = False  # The file holds a model and nothing else, so no op is a loss.
     uncounted: set[int] = field(default_factory=set)  # Ops that may hold undescribed weights.
     scope_separator: str = "/"  # How the author writes a layer's path: "." in PyTorch.
@@ -197,3 +200,24 @@ class OpGraph:
         if ports is None:
             return [Tensor(source, 0) for source in self.inputs[op]]
         return [Tensor(*pair) for pair in zip(self.inputs[op], ports, strict=True)]
+
+    def regions_around(self, op: int) -> list[int]:
+        """The loops, conds and branches that hold the op, outermost first."""
+        regions, region = [], self.region_of.get(op, TOP_LEVEL)
+        while region != TOP_LEVEL:
+            regions.append(region)
+            region = self.regions[region].parent
+        return regions[::-1]
+
+
+def known_sum(sizes: Iterable[int | None]) -> int | None:
+    """None if any size is unknown."""
+    listed = list(sizes)
+    return None if None in listed else sum(filter(None, listed))
+
+
+def element_count(shape: Shape | None) -> int | None:
+    """None if the shape or any of its lengths is unknown."""
+    if shape is None or None in shape:
+        return None
+    return math.prod(length or 0 for length in shape)

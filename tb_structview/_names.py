@@ -1,4 +1,4 @@
-"""The habits of op and variable names."""
+"""Splits and compares the "/"-separated names of ops, variables and scopes."""
 
 import re
 from collections.abc import Hashable, Sequence
@@ -30,8 +30,6 @@ def without_numbers(name: str) -> str:
     return _DIGITS.sub("", name)
 
 
-def listed(names: list[str], most: int = 3) -> str:
-    """'a', 'a and b', 'a, b, c and 9 more'."""
-    if len(names) > most + 1:
-        return f"{', '.join(names[:most])} and {len(names) - most:,} more"
-    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+def name_set(text: str) -> frozenset[str]:
+    """The names in a whitespace-separated list, which is how the op tables are written."""
+    return frozenset(text.split())

@@ -1,4 +1,6 @@
-"""How shapes, counts and untrusted names are written, in every output."""
+"""How shapes, counts, lists and untrusted names are written, in every output."""
+
+from collections.abc import Sequence
 
 from tb_structview._graph import Shape
 
@@ -31,3 +33,10 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def listed(names: Sequence[str], most: int = 3) -> str:
+    """'a', 'a and b', 'a, b, c and 9 more'. One name over `most` is given, not counted."""
+    if len(names) > most + 1:
+        return f"{', '.join(names[:most])} and {len(names) - most:,} more"
+    return f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else "".join(names)

@@ -4,10 +4,8 @@ from dataclasses import dataclass
 
 from tb_structview._analysis import op_tables
 from tb_structview._analysis.results import Flow, Variable
-from tb_structview._graph import OpGraph, VariableRole
+from tb_structview._graph import WEIGHT_ROLES, OpGraph
 from tb_structview._walks import reach, reach_within
-
-_WEIGHT_ROLES = (VariableRole.TRAINABLE, VariableRole.FROZEN)
 
 
 @dataclass(frozen=True)
@@ -38,7 +36,7 @@ def find_dependence(
     graph: OpGraph, flow: Flow, data: set[int], variables: tuple[Variable, ...], aside: set[int]
 ) -> Dependence:
     """`aside` are the ops that cannot be part of the forward pass."""
-    weights = {op for v in variables if v.role in _WEIGHT_ROLES for op in v.ops}
+    weights = {op for v in variables if v.role in WEIGHT_ROLES for op in v.ops}
     stops = aside.union(flow.ops_of(op_tables.SHAPE_ONLY))
     # A weight that was reduced is a penalty: adding it to the loss applies no layer.
     spent = stops.union(flow.ops_of(op_tables.REDUCTIONS))

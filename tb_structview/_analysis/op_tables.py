@@ -1,9 +1,6 @@
 """What the passes know about op types, for every framework. Types are those of the flow."""
 
-
-def _types(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
+from tb_structview._names import name_set
 
 # Later versions and aliases that compute the same thing from the same operands.
 MERGED_VERSIONS = {
@@ -20,72 +17,72 @@ MERGED_VERSIONS = {
 }
 
 # Each output is the first input.
-COPIES = _types("""
+COPIES = name_set("""
     Identity RefIdentity ReadVariableOp Snapshot StopGradient PreventGradient DebugIdentity
     CheckNumerics EnsureShape Print Enter RefEnter Switch RefSwitch _SwitchN NextIteration
     RefNextIteration LoopCond _Retval aten::detach aten::contiguous aten::clone aten::alias
 """)
 
-INPUTS = _types("""
+INPUTS = name_set("""
     Placeholder IteratorGetNext IteratorGetNextSync OptionalGetValue DatasetToSingleElement
     MultiDeviceIteratorGetNextFromShard QueueDequeue QueueDequeueV2 QueueDequeueMany
     QueueDequeueManyV2 QueueDequeueUpTo QueueDequeueUpToV2 ReaderRead ReaderReadV2 ReaderReadUpTo
     ReaderReadUpToV2 Unstage MapUnstage InfeedDequeue InfeedDequeueTuple RecordInput
 """)
-PIPELINE_ENDS = _types("""
+PIPELINE_ENDS = name_set("""
     QueueEnqueue QueueEnqueueV2 QueueEnqueueMany QueueEnqueueManyV2 QueueClose QueueCloseV2
     QueueSize QueueSizeV2 MakeIterator IteratorToStringHandle MultiDeviceIteratorInit Stage MapStage
     DeleteIterator
 """)
 # Their results are new data, whatever their inputs.
-PYTHON_CALLS = _types("PyFunc PyFuncStateless EagerPyFunc")
-RANDOM = _types("""
+PYTHON_CALLS = name_set("PyFunc PyFuncStateless EagerPyFunc")
+RANDOM = name_set("""
     RandomUniform RandomUniformInt RandomStandardNormal TruncatedNormal RandomGamma Multinomial
     StatelessRandomUniform StatelessRandomUniformV2 StatelessRandomNormal StatelessRandomNormalV2
     StatelessTruncatedNormalV2 aten::randn aten::rand aten::randn_like aten::rand_like
 """)
 # They read a tensor's shape, never its values.
-SHAPE_ONLY = _types("""
+SHAPE_ONLY = name_set("""
     Shape ShapeN Size Rank ZerosLike OnesLike VariableShape TensorListLength TensorListElementShape
     TensorArraySizeV2 TensorArraySizeV3 aten::size aten::dim aten::numel aten::zeros_like
     aten::ones_like aten::new_zeros aten::new_ones aten::randn_like aten::rand_like
     aten::empty_like aten::full_like aten::new_empty aten::new_full
 """)
 
-ASSIGNS = _types("Assign AssignVariableOp")
-INCREMENTS = _types("AssignAdd AssignSub AssignAddVariableOp AssignSubVariableOp CountUpTo")
+ASSIGNS = name_set("Assign AssignVariableOp")
+INCREMENTS = name_set("AssignAdd AssignSub AssignAddVariableOp AssignSubVariableOp CountUpTo")
 SCATTERS = frozenset(
     f"{prefix}{kind}"
     for prefix in ("Scatter", "ScatterNd", "ResourceScatter", "ResourceScatterNd")
     for kind in ("Update", "Add", "Sub", "Mul", "Div", "Min", "Max")
-) | _types("StridedSliceAssign ResourceStridedSliceAssign")
+) | name_set("StridedSliceAssign ResourceStridedSliceAssign")
 WRITES = ASSIGNS | INCREMENTS | SCATTERS
 # Followed by the optimizer's name: ApplyAdam.
 APPLY_PREFIXES = ("Apply", "ResourceApply", "SparseApply", "ResourceSparseApply")
 
 # Types that end in "Grad" or "GradV2" are found by that suffix. Conv2DBackpropInput is absent on
 # purpose: it is also the forward transposed convolution.
-GRADIENTS = _types("""
+GRADIENTS = name_set("""
     BroadcastGradientArgs Conv2DBackpropFilter Conv3DBackpropFilterV2 ConcatOffset SymbolicGradient
     DepthwiseConv2dNativeBackpropFilter CudnnRNNBackprop CudnnRNNBackpropV3
 """)
 # How a loop or a cond saves values for its gradient.
-GRADIENT_STORES = _types("TensorListPushBack OptionalFromValue StackPush StackPushV2")
-GRADIENT_LOADS = _types("TensorListPopBack StackPop StackPopV2")
+GRADIENT_STORES = name_set("TensorListPushBack OptionalFromValue StackPush StackPushV2")
+GRADIENT_LOADS = name_set("TensorListPopBack StackPop StackPopV2")
 
-SAVERS = _types("""
+SAVERS = name_set("""
     Save SaveV2 SaveSlices Restore RestoreV2 RestoreSlice MergeV2Checkpoints ShardedFilename
 """)
-INITIALIZERS = _types("""
+INITIALIZERS = name_set("""
     VarIsInitializedOp IsVariableInitialized InitializeTableV2 InitializeTableFromTextFileV2
     LookupTableImportV2
 """)
-SUMMARIES = _types("""
+SUMMARIES = name_set("""
     ScalarSummary HistogramSummary ImageSummary AudioSummary AudioSummaryV2 TensorSummary
     TensorSummaryV2 MergeSummary WriteSummary WriteScalarSummary WriteHistogramSummary
     WriteImageSummary WriteAudioSummary WriteGraphSummary FlushSummaryWriter PrintV2
 """)
-ASSERTIONS = _types("Assert")
+ASSERTIONS = name_set("Assert")
 # Never part of the forward pass.
 HOUSEKEEPING = PIPELINE_ENDS | SAVERS | INITIALIZERS | SUMMARIES | ASSERTIONS
 
@@ -98,31 +95,31 @@ LOSSES: dict[str, str | None] = {
     "InTopK": None,
     "InTopKV2": None,
 }
-REDUCTIONS = _types("Mean Sum Max Min Prod L2Loss EuclideanNorm All Any aten::mean aten::sum")
-COMPARISONS = _types("Equal NotEqual")
-LOGARITHMS = _types("Log Log1p LogSoftmax")
+REDUCTIONS = name_set("Mean Sum Max Min Prod L2Loss EuclideanNorm All Any aten::mean aten::sum")
+COMPARISONS = name_set("Equal NotEqual")
+LOGARITHMS = name_set("Log Log1p LogSoftmax")
 # What keeps a logarithm's argument away from zero, given a constant.
-LOGARITHM_GUARDS = _types("ClipByValue Maximum Minimum Add Sub")
-RESHAPES = _types("""
+LOGARITHM_GUARDS = name_set("ClipByValue Maximum Minimum Add Sub")
+RESHAPES = name_set("""
     Reshape Squeeze ExpandDims Cast aten::view aten::reshape aten::squeeze aten::unsqueeze
     aten::flatten aten::to
 """)
-SLICES = _types("""
+SLICES = name_set("""
     StridedSlice Slice Split SplitV Unpack aten::select aten::slice aten::unbind aten::split
     aten::chunk aten::unsafe_chunk
 """)
-CONCATS = _types("ConcatV2 Concat aten::cat Concatenate")
+CONCATS = name_set("ConcatV2 Concat aten::cat Concatenate")
 # They prepare a layer's operands without computing anything.
-ASSEMBLY = RESHAPES | SLICES | CONCATS | _types("Pack Transpose aten::t")
-ARITHMETIC = _types("Add BiasAdd AddN Sub Mul")
+ASSEMBLY = RESHAPES | SLICES | CONCATS | name_set("Pack Transpose aten::t")
+ARITHMETIC = name_set("Add BiasAdd AddN Sub Mul")
 
 # Stages in their own right, even inside a layer's scope.
-STAGES = _types("""
+STAGES = name_set("""
     MaxPool MaxPoolV2 MaxPool3D AvgPool AvgPool3D LRN ResizeBilinear ResizeNearestNeighbor
     ResizeBicubic DepthToSpace SpaceToDepth
 """)
 
-MATRIX_PRODUCTS = _types("MatMul BatchMatMul Einsum SparseTensorDenseMatMul aten::matmul")
+MATRIX_PRODUCTS = name_set("MatMul BatchMatMul Einsum SparseTensorDenseMatMul aten::matmul")
 CONVOLUTIONS = {
     "Conv": "Conv",
     "Conv2D": "Conv",
@@ -131,7 +128,7 @@ CONVOLUTIONS = {
     "Conv2DBackpropInput": "ConvTranspose",
     "Conv3DBackpropInputV2": "ConvTranspose",
 }
-LOOKUPS = _types("Gather GatherV2 GatherNd")
+LOOKUPS = name_set("Gather GatherV2 GatherNd")
 FUSED_CELLS = {
     "LSTMBlockCell": "LSTM",
     "BlockLSTM": "LSTM",

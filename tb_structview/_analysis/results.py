@@ -4,7 +4,20 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum
 
-from tb_structview._graph import LayerForm, OpGraph, Shape, Tensor, TypeShape, VariableRole
+from tb_structview._graph import (
+    LayerForm,
+    OpGraph,
+    Shape,
+    Tensor,
+    TypeShape,
+    VariableRole,
+    element_count,
+    known_sum,
+)
+
+# Values of `Model.loss` for a loss that no rule can name, and for metrics without a loss.
+UNNAMED_LOSS = "objective"
+ONLY_METRICS = "metric"
 
 
 @dataclass
@@ -112,14 +125,7 @@ class Variable:
 
     @property
     def size(self) -> int | None:
-        if self.shape is None:
-            return None
-        count = 1
-        for length in self.shape:
-            if length is None:
-                return None
-            count *= length
-        return count
+        return element_count(self.shape)
 
 
 @dataclass(frozen=True)
@@ -182,6 +188,11 @@ class Loom:
     used: bool  # Something reads one of its results.
 
     @property
+    def blocks(self) -> tuple[LoomBlock, ...]:
+        """Those of the first depth. The other depths repeat them."""
+        return self.depths[0]
+
+    @property
     def block_ops(self) -> set[int]:
         return {op for depth in self.depths for block in depth for op in block.ops}
 
@@ -224,5 +235,11 @@ class Analysis:
     @property
     def trainable_parameters(self) -> int | None:
         sizes = [v.size for v in self.variables if v.role is VariableRole.TRAINABLE]
-        known = [size for size in sizes if size is not None]
-        return sum(known) if len(known) == len(sizes) and not self.graph.uncounted else None
+        return None if self.graph.uncounted else known_sum(sizes)
+
+    def is_leftover(self, loom: Loom) -> bool:
+        """Whether the Loom feeds nothing while another one does.
+
+        Where no Loom's results are read, as in an inference graph, they are the model itself.
+        """
+        return not loom.used and any(other.used for other in self.looms)

@@ -3,7 +3,8 @@
 from tb_structview._analysis.results import Model, Variable
 from tb_structview._errors import GraphError
 from tb_structview._graph import OpGraph
-from tb_structview._names import last_part, listed
+from tb_structview._names import last_part
+from tb_structview._wording import listed
 
 _SCOPES_SUGGESTED = 8
 

@@ -6,7 +6,7 @@ from tb_structview._analysis import op_tables
 from tb_structview._analysis.literals import integer
 from tb_structview._analysis.results import Flow, Variable
 from tb_structview._analysis.training import Training
-from tb_structview._graph import OpGraph, Shape, VariableRole
+from tb_structview._graph import OpGraph, Shape, VariableRole, known_sum
 from tb_structview._names import parent_scope
 from tb_structview._walks import reach, reach_within
 
@@ -53,8 +53,7 @@ def _joined_shape(graph: OpGraph, flow: Flow, ops: list[int]) -> Shape | None:
         return None
     uneven = [axis for axis in range(len(first)) if len({shape[axis] for shape in shapes}) > 1]
     axis = uneven[0] if uneven else _concat_axis(graph, flow, ops) % len(first)
-    lengths = [length for shape in shapes if (length := shape[axis]) is not None]
-    return (*first[:axis], sum(lengths) if len(lengths) == len(ops) else None, *first[axis + 1 :])
+    return (*first[:axis], known_sum(shape[axis] for shape in shapes), *first[axis + 1 :])
 
 
 def _concat_axis(graph: OpGraph, flow: Flow, parts: list[int]) -> int:

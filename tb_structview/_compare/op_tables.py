@@ -3,14 +3,10 @@
 import re
 
 from tb_structview._analysis.op_tables import ACTIVATIONS
-
-
-def _types(names: str) -> frozenset[str]:
-    return frozenset(names.split())
-
+from tb_structview._names import name_set
 
 # The order of the operands does not matter.
-COMMUTATIVE = _types("""
+COMMUTATIVE = name_set("""
     Add AddN Mul Maximum Minimum SquaredDifference Equal NotEqual LogicalAnd LogicalOr
     BitwiseAnd BitwiseOr BitwiseXor LoomState Multiply Average
     aten::mul aten::maximum aten::minimum
@@ -19,13 +15,13 @@ COMMUTATIVE = _types("""
 SCALED_ADD = "aten::add"
 
 # Made by the analysis from other ops, whose attributes do not describe them.
-WITHOUT_ATTRIBUTES = _types("LoopVariable Choice Exit LoomArgument LoomResult LoomState")
-LOOM_ROUTING = _types("LoomArgument LoomResult LoomState")
-LOOM_STATE_PARTS = LOOM_ROUTING | _types("LoopVariable Exit <input>")
+WITHOUT_ATTRIBUTES = name_set("LoopVariable Choice Exit LoomArgument LoomResult LoomState")
+LOOM_ROUTING = name_set("LoomArgument LoomResult LoomState")
+LOOM_STATE_PARTS = LOOM_ROUTING | name_set("LoopVariable Exit <input>")
 
 # Equal operands give equal results, so with constant operands these are constants too. An op that
 # is not listed stays a node: it may hold state, and then it matters which users share it.
-PURE = _types("""
+PURE = name_set("""
     Abs Add AddN BroadcastArgs BroadcastTo Cast Ceil Concat ConcatV2 Cos Cumsum Div Equal Exp
     ExpandDims Fill Floor FloorDiv FloorMod Gather GatherV2 Greater GreaterEqual Less LessEqual
     LinSpace ListDiff Log LogicalAnd LogicalNot LogicalOr MatrixBandPart MatrixDiag Max Maximum Min
@@ -54,23 +50,23 @@ SHAPE_OPERAND = {
     "StatelessRandomUniformV2": 0,
     "StatelessRandomNormalV2": 0,
 }
-GATHERS = _types("Gather GatherV2")
+GATHERS = name_set("Gather GatherV2")
 
 # The weights of these size the last axis alone; the other axes may hold the batch.
-LAST_AXIS_WEIGHTS = _types("""
+LAST_AXIS_WEIGHTS = name_set("""
     aten::linear aten::addmm aten::embedding aten::_transformer_encoder_layer_fwd
 """)
 
 # Attributes that only count an op's outputs, which its users show anyway.
-COUNT_ATTRIBUTES = _types("num num_split")
+COUNT_ATTRIBUTES = name_set("num num_split")
 
 # They say nothing about what a loss, an optimizer or an input pipeline computes.
-NEUTRAL = _types("""
+NEUTRAL = name_set("""
     Cast ConcatV2 Const Fill Identity IdentityN NoOp Pack Placeholder Range Rank Reshape Shape Size
     Slice StridedSlice Variable
 """)
 # Where a skip connection may end.
-JOINS = _types("Add AddN Concat ConcatV2 Concatenate aten::add aten::add_")
+JOINS = name_set("Add AddN Concat ConcatV2 Concatenate aten::add aten::add_")
 
 # What authors call an op's constant operands, by slot. Slot -1 is the last.
 OPERAND_NAMES: dict[str, dict[int, str]] = {
@@ -99,11 +95,11 @@ OPERAND_NAMES: dict[str, dict[int, str]] = {
 }
 
 # Attributes that size a layer by its author's choice.
-CHOSEN_SIZES = _types("""
+CHOSEN_SIZES = name_set("""
     filters kernel_size key_dim num_heads out_channels out_features output_dim units value_dim
 """)
 # Attributes and constant operands that give a size, so may follow from an edit elsewhere.
-SIZE_FIELDS = CHOSEN_SIZES | _types("""
+SIZE_FIELDS = CHOSEN_SIZES | name_set("""
     begin depth end in_channels in_features input_dim multiples normalized_shape num num_features
     shape size sizes split_size target_shape
 """)
@@ -124,8 +120,8 @@ WINDOW_FIELDS = {
 CONTROL_TITLES = {"LoopVariable": "loop variable", "Exit": "loop result", "Choice": "cond"}
 # Dropout as TensorFlow writes it: a uniform draw made into a mask, and the scaling around it.
 DROPOUT_THRESHOLDS = {"GreaterEqual": "rate", "Add": "keep probability"}
-DROPOUT_MASKS = _types("Floor GreaterEqual")
-DROPOUT_PARTS = DROPOUT_MASKS | _types("""
+DROPOUT_MASKS = name_set("Floor GreaterEqual")
+DROPOUT_PARTS = DROPOUT_MASKS | name_set("""
     Add Cast Div Mul RandomUniform RealDiv SelectV2 Shape Sub StatelessRandomUniformV2
     StatelessRandomGetKeyCounter FloorMod <input> <weight>
 """)

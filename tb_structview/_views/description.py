@@ -56,7 +56,7 @@ def _in_stable_order(analysis: Analysis) -> list[Layer]:
     blocks = {
         op: index
         for loom in analysis.looms
-        for index, block in enumerate(loom.depths[0])
+        for index, block in enumerate(loom.blocks)
         for op in block.ops
     }
 
@@ -102,5 +102,5 @@ def _loom(loom: Loom) -> dict[str, Any]:
         "form": loom.form,
         "direct_feed": loom.direct_feed,
         "used": loom.used,
-        "blocks": [block.name for block in loom.depths[0]],
+        "blocks": [block.name for block in loom.blocks],
     }

@@ -6,8 +6,7 @@ from tb_structview._analysis.results import (
     Finding,
 )
 from tb_structview._graph import VariableRole
-from tb_structview._names import listed
-from tb_structview._wording import counted
+from tb_structview._wording import counted, listed
 
 
 def list_findings(analysis: Analysis) -> tuple[Finding, ...]:
@@ -16,9 +15,8 @@ def list_findings(analysis: Analysis) -> tuple[Finding, ...]:
 
 def _unused_looms(analysis: Analysis) -> list[Finding]:
     layers, sites, looms = analysis.layers, analysis.sites, analysis.looms
-    # With no Loom in use, the results are fetched by name, as from any inference graph.
-    unused = [loom for loom in looms if not loom.used]
-    if not unused or len(unused) == len(looms):
+    unused = [loom for loom in looms if analysis.is_leftover(loom)]
+    if not unused:
         return []
     ops = {op for loom in unused for op in loom.block_ops}
     names = dict.fromkeys(layers[site.layer].name for site in sites if site.anchor in ops)

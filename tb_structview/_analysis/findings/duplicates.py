@@ -10,13 +10,8 @@ from tb_structview._analysis.labels import OpLabels
 from tb_structview._analysis.literals import numbers
 from tb_structview._analysis.results import Analysis, Finding, Layer, Repeat
 from tb_structview._graph import Tensor
-from tb_structview._names import (
-    listed,
-    parent_scope,
-    shared_depth,
-    without_numbers,
-    without_suffix,
-)
+from tb_structview._names import parent_scope, shared_depth, without_numbers, without_suffix
+from tb_structview._wording import listed
 
 _KIND = "duplicated-weights"
 # The copies are most of what each input has to itself. An encoder and a decoder only start alike.

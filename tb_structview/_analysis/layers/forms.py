@@ -8,6 +8,7 @@ from tb_structview._analysis import op_tables
 from tb_structview._analysis.literals import numbers
 from tb_structview._analysis.results import Flow
 from tb_structview._graph import LayerForm, LayerKind, OpGraph, Shape
+from tb_structview._names import last_part
 from tb_structview._wording import shape_text
 
 # How far before a scale its statistics are computed.
@@ -194,7 +195,7 @@ def _normalization(graph: OpGraph, flow: Flow, site: SiteFacts) -> LayerForm | N
         for op in before
         if flow.types[op] == "Mean" and flow.inputs[op]
     )
-    name = site.name.rpartition("/")[2].lower()
+    name = last_part(site.name).lower()
     titles = [title for word, title in _NORM_NAMES.items() if word in name]
     if (
         site.has_state

@@ -11,7 +11,7 @@ from tb_structview._analysis import op_tables
 from tb_structview._analysis.literals import numbers
 from tb_structview._analysis.model.forward import ForwardPass
 from tb_structview._analysis.model.tail import Tail
-from tb_structview._analysis.results import Flow
+from tb_structview._analysis.results import ONLY_METRICS, UNNAMED_LOSS, Flow
 from tb_structview._graph import OpGraph
 from tb_structview._walks import reach_within
 
@@ -62,7 +62,7 @@ def _name(forward: ForwardPass, tail: Tail, starts: dict[int, str | None], ends:
             return name
     counting = (op for op in starts if flow.types[op] not in op_tables.ARITHMETIC)
     only_metrics = ends <= reach_within(counting, flow.consumers, tail.ops)
-    return "objective" if forward.trained and not only_metrics else "metric"
+    return UNNAMED_LOSS if forward.trained and not only_metrics else ONLY_METRICS
 
 
 def _sigmoid_cross_entropies(flow: Flow, tail: Tail) -> Iterator[tuple[int, int]]:

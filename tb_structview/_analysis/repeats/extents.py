@@ -5,7 +5,6 @@ from functools import cached_property
 
 from tb_structview._analysis import op_tables
 from tb_structview._analysis.results import Analysis
-from tb_structview._graph import TOP_LEVEL
 from tb_structview._names import parent_scope, shared_depth
 
 
@@ -22,19 +21,11 @@ class StepExtents:
         self._take_feeders(steps)
         return True
 
-    def _regions_around(self, op: int) -> list[int]:
-        """Outermost first."""
-        regions, region = [], self._graph.region_of.get(op, TOP_LEVEL)
-        while region != TOP_LEVEL:
-            regions.append(region)
-            region = self._graph.regions[region].parent
-        return regions[::-1]
-
     @cached_property
     def _region_ops(self) -> dict[int, list[int]]:
         ops = defaultdict(list)
         for op in self._analysis.model.ops:
-            for region in self._regions_around(op) if self._flow.inputs[op] else ():
+            for region in self._graph.regions_around(op) if self._flow.inputs[op] else ():
                 ops[region].append(op)
         return ops
 
@@ -42,16 +33,16 @@ class StepExtents:
         """A step holds each of its loops and conds whole, with no site that is not its own."""
         applications = self._analysis.model.applications
         applied = [applications.intersection(step) for step in steps]
-        paths = [self._regions_around(op) for ops in applied for op in ops]
+        paths = [self._graph.regions_around(op) for ops in applied for op in ops]
         depth = shared_depth(paths)
         owners: dict[int, int] = {}
         for candidates in (applied, steps):
             for index, ops in enumerate(candidates):
                 for op in ops:
-                    for region in self._regions_around(op)[depth : depth + 1]:
+                    for region in self._graph.regions_around(op)[depth : depth + 1]:
                         owners.setdefault(region, index)
         for step in steps:
-            step[:] = [op for op in step if self._regions_around(op) == paths[0][:depth]]
+            step[:] = [op for op in step if self._graph.regions_around(op) == paths[0][:depth]]
         for region, index in owners.items():
             ops = self._region_ops[region]
             is_branch = self._graph.regions[region].kind == "branch"

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from tb_structview._analysis import op_tables
 from tb_structview._analysis.results import Flow, Model, Site
+from tb_structview._walks import postorder
 
 # From this many varying operands on, an op is taken to collect steps in their order.
 _COLLECTING_OPERANDS = 3
@@ -64,15 +65,4 @@ def _depth_first(flow: Flow, model: Model) -> list[int]:
         return varying
 
     roots = sorted((t.op for t in model.outputs if t.op in depths), key=depths.__getitem__)
-    order: list[int] = []
-    seen: set[int] = set()
-    stack = [(-1, iter([*roots, *depths]))]
-    while stack:
-        for op in stack[-1][1]:
-            if op not in seen:
-                seen.add(op)
-                stack.append((op, iter(before(op))))
-                break
-        else:
-            order.append(stack.pop()[0])
-    return order[:-1]
+    return list(postorder([*roots, *depths], before))

@@ -12,7 +12,7 @@ from tb_structview._analysis.results import Analysis, ModelInput
 from tb_structview._compare import op_tables
 from tb_structview._compare.canonical import literals
 from tb_structview._compare.canonical.literals import Literal
-from tb_structview._graph import TOP_LEVEL, Attribute, Shape
+from tb_structview._graph import Attribute, Shape
 
 INPUT = "<input>"
 WEIGHT = "<weight>"
@@ -208,12 +208,8 @@ class _FormBuilder:
         return attributes
 
     def _loop_depth(self, op: int) -> int:
-        depth, index = 0, self.graph.region_of[op]
-        while index != TOP_LEVEL:
-            region = self.graph.regions[index]
-            depth += region.kind == "loop"
-            index = region.parent
-        return depth
+        graph = self.graph
+        return sum(graph.regions[index].kind == "loop" for index in graph.regions_around(op))
 
     def _widths(self, op: int, op_type: str) -> tuple[Shape | None, ...]:
         """Where a weight has no shape, the values that it meets and makes must speak for it."""

@@ -6,11 +6,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
-from tb_structview._graph import Attribute, Constant
+from tb_structview._graph import MAX_LISTED_VALUES, Attribute, Constant
 
 Scalar: TypeAlias = bool | int | float | str
 BATCH = "batch"  # Stands for the batch size in a shape.
-_MAX_LISTED = 16  # As in Constant.values.
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -30,7 +29,7 @@ class Literal:
         if self.values is None or len(self.values) != 1:
             return self.values
         lengths = [length for length in self.shape if isinstance(length, int)]
-        if len(lengths) < len(self.shape) or math.prod(lengths) > _MAX_LISTED:
+        if len(lengths) < len(self.shape) or math.prod(lengths) > MAX_LISTED_VALUES:
             return None
         return self.values * math.prod(lengths)
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from tb_structview._compare.canonical.form import SLOT, CanonicalForm, Edge
 from tb_structview._compare.canonical.literals import digest_of
+from tb_structview._walks import connected_groups
 
 _PRIME = 2**61 - 1
 _MULTIPLIER = 0x1B873593CC9E2D51
@@ -150,19 +151,11 @@ class _Colouring:
             tied = self.refine(tied)
 
     def _connected_parts(self, nodes: list[int]) -> list[list[int]]:
+        def neighbours(node: int) -> list[int]:
+            return [other for _, other in self.form.operands[node] + self.form.users[node]]
+
         self.visits_left -= len(nodes)
-        unseen, parts = set(nodes), []
-        for start in nodes:
-            if start in unseen:
-                unseen.remove(start)
-                part = [start]
-                for node in part:
-                    for _, other in self.form.operands[node] + self.form.users[node]:
-                        if other in unseen:
-                            unseen.remove(other)
-                            part.append(other)
-                parts.append(sorted(part))
-        return parts
+        return [sorted(group) for group in connected_groups(nodes, neighbours)]
 
     def _summary(self, part: list[int]) -> int:
         """Covers the edges too, since a node's colour stops changing once it is unique."""

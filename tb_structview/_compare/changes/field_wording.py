@@ -8,7 +8,7 @@ from tb_structview._compare.changes.fields import Field, FieldKind
 from tb_structview._compare.changes.phrases import (
     Wording,
     block_title,
-    listed,
+    brief_list,
     op_title,
     position,
     value_title,
@@ -152,7 +152,7 @@ def _layer_text(alignment: Alignment, edit: Edit) -> str:
         return _texts(chosen) or _op_texts(alignment, edit, named=True)
     if forms[1].kind in _INPUT_SIZED and len(weights) == len(weights[0].numbers) == 1:
         return "input {} → {}".format(*weights[0].numbers[0])
-    return "weights " + listed(f"{found.before} → {found.after}" for found in weights)
+    return "weights " + brief_list(f"{found.before} → {found.after}" for found in weights)
 
 
 def _op_texts(alignment: Alignment, edit: Edit, named: bool) -> str:
@@ -166,7 +166,7 @@ def _op_texts(alignment: Alignment, edit: Edit, named: bool) -> str:
             texts += [f"{op_title(alignment.b, other)} {found.text}" for found in fields]
         else:
             texts += [found.text for found in fields]
-    return listed(texts)
+    return brief_list(texts)
 
 
 def _replacement(alignment: Alignment, node: int) -> tuple[str, str]:
@@ -176,4 +176,4 @@ def _replacement(alignment: Alignment, node: int) -> tuple[str, str]:
 
 
 def _texts(fields: list[Field]) -> str:
-    return listed(found.text for found in fields)
+    return brief_list(found.text for found in fields)

@@ -3,9 +3,10 @@
 from collections.abc import Hashable, Mapping, Sequence
 
 from tb_structview._compare.changes.edits import Edit
-from tb_structview._compare.changes.phrases import Wording, listed, ops_title, scope_names
+from tb_structview._compare.changes.phrases import Wording, brief_list, ops_title, scope_names
 from tb_structview._compare.matching.alignment import Alignment
 from tb_structview._compare.side import Side
+from tb_structview._graph import known_sum
 from tb_structview._wording import counted, short_count
 
 
@@ -94,7 +95,7 @@ def _sharing(alignment: Alignment, edit: Edit, gone: list[int], new: list[int]) 
     elif gone:
         wording = Wording("sharing", "", [], ": weights now shared")
     else:
-        closing = f": now uses the weights of {listed(scope_names(b, after))}"
+        closing = f": now uses the weights of {brief_list(scope_names(b, after))}"
         wording = Wording("rewired", "a site of ", scope_names(a, before), closing)
     wording.layers_a, wording.layers_b = before + layers_a, after + layers_b
     return wording
@@ -111,11 +112,11 @@ def name_shared_layers(alignment: Alignment, wording: Wording) -> None:
     copies_b = set(wording.layers_b) - alignment.reverse_layers.keys()
     if copies_b:
         wording.places = scope_names(a, wording.layers_a)
-        wording.detail = f"copied as {listed(scope_names(b, copies_b))}"
+        wording.detail = f"copied as {brief_list(scope_names(b, copies_b))}"
     else:
         copies_a = set(wording.layers_a) - alignment.layer_pairs.keys()
         wording.places = scope_names(b, wording.layers_b)
-        wording.detail = f"in place of {listed(scope_names(a, copies_a))}"
+        wording.detail = f"in place of {brief_list(scope_names(a, copies_a))}"
 
 
 def _replaced(a: Side, gone: list[int], b: Side, new: list[int]) -> Wording:
@@ -123,17 +124,15 @@ def _replaced(a: Side, gone: list[int], b: Side, new: list[int]) -> Wording:
     detail = f"{summary(a, gone)} → {summary(b, new)}"
     if before == after:
         return Wording("replaced", "", after, f": {detail}")
-    return Wording("replaced", "", before, f" replaced by {listed(after)}", detail)
+    return Wording("replaced", "", before, f" replaced by {brief_list(after)}", detail)
 
 
 def summary(side: Side, layers: Sequence[int]) -> str:
     if len(layers) == 1:
         return side.layer(layers[0]).form.text
-    sizes = [side.layer(index).parameters for index in layers]
+    size = known_sum(side.layer(index).parameters for index in layers)
     count = counted(len(layers), "layer")
-    if None in sizes:
-        return count
-    return f"{count} with {short_count(sum(size or 0 for size in sizes))} parameters"
+    return count if size is None else f"{count} with {short_count(size)} parameters"
 
 
 def _came_or_went(

@@ -8,7 +8,7 @@ from itertools import islice
 from tb_structview._compare import op_tables
 from tb_structview._compare.canonical.form import INPUT
 from tb_structview._compare.side import Side
-from tb_structview._wording import counted
+from tb_structview._wording import counted, listed
 
 _MAX_LISTED = 3
 _LANDMARK_DISTANCE = 100  # In nodes. A layer farther off than this does not place an op.
@@ -33,7 +33,7 @@ class Wording:
     @property
     def message(self) -> str:
         more = f", and likewise in {counted(len(self.echoes), 'more place')}" if self.echoes else ""
-        return f"{self.opening}{listed(self.places)}{self.closing}{more}"
+        return f"{self.opening}{brief_list(self.places)}{self.closing}{more}"
 
     @property
     def pattern(self) -> tuple[str, str]:
@@ -53,11 +53,9 @@ class Wording:
             self.detail = ""
 
 
-def listed(items: Iterable[str]) -> str:
-    names = list(dict.fromkeys(items))
-    if len(names) > _MAX_LISTED:
-        names = [*names[: _MAX_LISTED - 1], f"{len(names) - _MAX_LISTED + 1:,} more"]
-    return f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else "".join(names)
+def brief_list(items: Iterable[str]) -> str:
+    """The distinct items, or the first two of many."""
+    return listed(list(dict.fromkeys(items)), _MAX_LISTED - 1)
 
 
 def scope_names(side: Side, layers: Iterable[int]) -> list[str]:
@@ -85,7 +83,7 @@ def ops_title(side: Side, nodes: Sequence[int]) -> str:
     if draws and not types.isdisjoint(op_tables.DROPOUT_MASKS) and types <= op_tables.DROPOUT_PARTS:
         return "dropout"
     if len(titles) <= _MAX_LISTED:
-        return listed(titles)
+        return brief_list(titles)
     return f"{counted(len(nodes), 'op')} ({', '.join(titles[:_MAX_LISTED])}, …)"
 
 

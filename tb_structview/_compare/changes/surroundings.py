@@ -3,13 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from tb_structview._analysis.results import Analysis, Role
-from tb_structview._compare.changes.phrases import listed, scope_names
+from tb_structview._analysis.results import ONLY_METRICS, Analysis, Role
+from tb_structview._compare.changes.phrases import brief_list, scope_names
 from tb_structview._compare.matching.alignment import Alignment
 from tb_structview._compare.op_tables import NEUTRAL
 from tb_structview._compare.results import Change, Difference, Part
 from tb_structview._compare.side import Side
 from tb_structview._graph import VariableRole
+from tb_structview._names import last_part
 
 # Of these roles, only their presence is reported.
 _ASIDE = (Role.SUMMARY, Role.SAVER, Role.ASSERTION)
@@ -74,7 +75,7 @@ def _title(roles: _Roles, role: Role) -> str:
     analysis = roles.analysis
     if role is Role.OPTIMIZER:
         return " and ".join(analysis.optimizers)
-    return "" if analysis.model.loss == "metric" else analysis.model.loss or ""
+    return "" if analysis.model.loss == ONLY_METRICS else analysis.model.loss or ""
 
 
 def _named_part(
@@ -99,7 +100,7 @@ def _op_types(part: Part, role: Role, a: _Roles, b: _Roles) -> Iterator[Change]:
     before, after = a.types(role), b.types(role)
     if before == after:
         return
-    gone, new = listed(sorted(before - after)), listed(sorted(after - before))
+    gone, new = brief_list(sorted(before - after)), brief_list(sorted(after - before))
     if before and after:
         texts = [f"{ops} {verb}" for ops, verb in ((gone, "removed"), (new, "added")) if ops]
         yield Change(part, "changed", f"{role.value} changed", "; ".join(texts))
@@ -117,7 +118,9 @@ def _numbers(part: Part, role: Role, a: _Roles, b: _Roles) -> Iterator[Change]:
         if gone[name][0] not in after or new[name][0] not in before
     }
     if differences:
-        texts = listed(f"{name} {item.before} → {item.after}" for name, item in differences.items())
+        texts = brief_list(
+            f"{name} {item.before} → {item.after}" for name, item in differences.items()
+        )
         found = tuple(differences.values())
         yield Change(part, "changed", f"{role.value}: {texts}", differences=found)
 
@@ -134,7 +137,7 @@ def _surplus(
 
 def _short_name(roles: _Roles, op: int) -> str:
     """The constant's own name if that says something, as "learning_rate" does and "y" does not."""
-    name = roles.analysis.graph.names[op].rpartition("/")[2]
+    name = last_part(roles.analysis.graph.names[op])
     return "constant" if len(name) == 1 or name.startswith("Const") else name
 
 
@@ -152,7 +155,7 @@ def _trainability(alignment: Alignment) -> Iterator[Change]:
             yield Change(
                 "training",
                 "changed",
-                f"{listed(scope_names(b, layers_b))}: {text}",
+                f"{brief_list(scope_names(b, layers_b))}: {text}",
                 layers_a=tuple(a.layer(index).name for index in layers_a),
                 layers_b=tuple(b.layer(index).name for index in layers_b),
             )
@@ -177,7 +180,7 @@ def _devices(alignment: Alignment) -> Iterator[Change]:
     before = _devices_of(a, nodes)
     after = _devices_of(b, (alignment.pairs[node] for node in nodes))
     if before != after:
-        old, new = listed(sorted(set(before))), listed(sorted(set(after)))
+        old, new = brief_list(sorted(set(before))), brief_list(sorted(set(after)))
         text = f"{old} → {new}" if old != new else f"ops moved among {new}"
         yield Change("other", "changed", f"devices: {text}")
 
@@ -193,7 +196,7 @@ def _traded_inputs(alignment: Alignment) -> Iterator[Change]:
     names = {a.name(node): b.name(alignment.pairs[node]) for node in a.form.inputs}
     traded = sorted(name for name, other in names.items() if name != other and other in names)
     if len(traded) > 1 and set(traded) == {names[name] for name in traded}:
-        yield Change("input", "changed", f"inputs {listed(traded)} have traded places")
+        yield Change("input", "changed", f"inputs {brief_list(traded)} have traded places")
 
 
 def _output_order(alignment: Alignment) -> Iterator[Change]:

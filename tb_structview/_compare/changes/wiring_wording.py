@@ -12,8 +12,8 @@ from tb_structview._compare.changes.moves import moved_layers
 from tb_structview._compare.changes.phrases import (
     Wording,
     block_title,
+    brief_list,
     landmark,
-    listed,
     op_title,
     ops_title,
     position,
@@ -22,6 +22,7 @@ from tb_structview._compare.changes.phrases import (
 )
 from tb_structview._compare.matching.alignment import Alignment
 from tb_structview._compare.side import Side
+from tb_structview._names import last_part
 
 # A skip connection may come with a few ops of its own, such as padding or a scale.
 _MAX_SKIP_OPS = 3
@@ -66,7 +67,7 @@ def _tying(alignment: Alignment, edit: Edit) -> Wording | None:
     if not others:
         return None
     state = "no longer" if edit.added else "now"
-    closing = f": weights {state} shared with {listed(scope_names(side, others))}"
+    closing = f": weights {state} shared with {brief_list(scope_names(side, others))}"
     return Wording("sharing", "", [value_title(alignment.b, alignment.pairs[node])], closing)
 
 
@@ -86,7 +87,7 @@ def _inside_layer(alignment: Alignment, edit: Edit) -> Wording | None:
         text = form_change(before.form, after.form)
     elif gone or new:
         texts = [f"{_weight_title(a, node)} removed" for node in gone]
-        text = listed(texts + [f"{_weight_title(b, node)} added" for node in new])
+        text = brief_list(texts + [f"{_weight_title(b, node)} added" for node in new])
     elif all(activations) and activations[0] != activations[1]:
         text = "activation {} → {}".format(*activations)
     else:
@@ -103,7 +104,7 @@ def _activation(side: Side, nodes: Sequence[int]) -> str:
 
 def _weight_title(side: Side, node: int) -> str:
     users = {side.type(user) for _, user in side.form.users[node]}
-    return "bias" if users == {"BiasAdd"} else side.name(node).rpartition("/")[2]
+    return "bias" if users == {"BiasAdd"} else last_part(side.name(node))
 
 
 def _came_or_went(verb: str, side: Side, nodes: list[int]) -> Wording:
@@ -182,13 +183,13 @@ def _rewired(alignment: Alignment, edit: Edit) -> Wording:
     gone, come = list(before - after), list(after - before)
     more = f"and {len(edit.paired) - 1:,} more rewired" if len(edit.paired) > 1 else ""
     if not gone and not come:
-        sources = listed(value_title(b, at) for at, _ in sorted(after))
+        sources = brief_list(value_title(b, at) for at, _ in sorted(after))
         subject = landmark(b, other) if b.is_anchor(other) else op_title(b, other)
         noun = "branches" if b.type(other) == "Choice" else "operands"
         return Wording("rewired", "", [subject], f": {noun} swapped", more or sources)
     ported = {at for at, _ in gone} == {at for at, _ in come}
     old, new = (
-        listed(f"output {port}" if ported else value_title(b, at) for at, port in values)
+        brief_list(f"output {port}" if ported else value_title(b, at) for at, port in values)
         for values in (gone, come)
     )
     skips = _skipped_layers(a, node), _skipped_layers(b, other)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from tb_structview._compare.matching.names import best_prefixes, scopes_of
 from tb_structview._compare.side import Side
+from tb_structview._names import parent_scope
 
 
 class _Home(NamedTuple):
@@ -59,7 +60,7 @@ class Homes:
         side = self._sides[index]
         layer = side.layer_of.get(node)
         if layer is None:
-            path = side.name(node).rpartition("/")[0].removeprefix(self._prefixes[index])
+            path = parent_scope(side.name(node)).removeprefix(self._prefixes[index])
         else:
             path = self._paths[index][layer]
         if (index, path) not in self._homes:

@@ -6,6 +6,7 @@ from collections.abc import Hashable
 from tb_structview._compare import op_tables
 from tb_structview._compare.canonical.form import INPUT, SLOT, Edge, Label
 from tb_structview._compare.side import Side
+from tb_structview._names import parent_scope
 
 
 class MatchNodes:
@@ -55,7 +56,7 @@ class MatchNodes:
         layer_names: dict[int, str] = {}
         for weight in self.weights:
             if weight in names and weight in layer_of:
-                layer_names[layer_of[weight]] = names[weight].rpartition("/")[0]
+                layer_names[layer_of[weight]] = parent_scope(names[weight])
         for node in self.nodes:
             known = [names[w] for _, w in self.weight_operands.get(node, ()) if w in names]
             if node in names:

@@ -1,12 +1,10 @@
 """Keras' own layers, in families that share their rules."""
 
+from tb_structview._names import name_set
+
 
 def _ranks(*stems: str) -> frozenset[str]:
     return frozenset(stem.format(f"{rank}D") for stem in stems for rank in (1, 2, 3))
-
-
-def _names(text: str) -> frozenset[str]:
-    return frozenset(text.split())
 
 
 CONVOLUTIONS = _ranks("Conv{}")
@@ -23,9 +21,9 @@ UPSAMPLINGS = _ranks("UpSampling{}")
 
 GATE_COUNTS = {"SimpleRNN": 1, "GRU": 3, "LSTM": 4}
 CELLS = frozenset(f"{name}Cell" for name in GATE_COUNTS)
-ATTENTIONS = _names("MultiHeadAttention GroupedQueryAttention")
-ELEMENTWISE_MERGES = _names("Add Subtract Multiply Average Maximum Minimum")
-IMAGE_RESIZERS = _names("Resizing CenterCrop RandomCrop")
+ATTENTIONS = name_set("MultiHeadAttention GroupedQueryAttention")
+ELEMENTWISE_MERGES = name_set("Add Subtract Multiply Average Maximum Minimum")
+IMAGE_RESIZERS = name_set("Resizing CenterCrop RandomCrop")
 NORMALIZATION_TITLES = {
     "BatchNormalization": "BatchNorm",
     "LayerNormalization": "LayerNorm",
@@ -33,7 +31,7 @@ NORMALIZATION_TITLES = {
     "RMSNormalization": "RMSNorm",
 }
 
-WEIGHTLESS_OF_SAME_SHAPE = _ranks("SpatialDropout{}") | _names(
+WEIGHTLESS_OF_SAME_SHAPE = _ranks("SpatialDropout{}") | name_set(
     """
     Activation ActivityRegularization AlphaDropout Dropout ELU GaussianDropout GaussianNoise
     Identity LeakyReLU Masking ReLU Rescaling Softmax StochasticDepth ThresholdedReLU
@@ -47,7 +45,7 @@ WEIGHTLESS_OF_SAME_SHAPE = _ranks("SpatialDropout{}") | _names(
 WEIGHTLESS = (
     (WEIGHTLESS_OF_SAME_SHAPE | ELEMENTWISE_MERGES | IMAGE_RESIZERS)
     | (POOLS | GLOBAL_POOLS | ADAPTIVE_POOLS | PADDINGS | CROPPINGS | UPSAMPLINGS)
-    | _names(
+    | name_set(
         """
         Concatenate Dot Flatten Permute RepeatVector Reshape CustomScaleLayer
         Lambda TFOpLambda SlicingOpLambda InstanceMethod InstanceProperty TensorFlowOpLayer

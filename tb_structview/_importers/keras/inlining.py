@@ -142,7 +142,6 @@ class _Inliner:
         if inputs and (options or extras):
             # A mask or `training=True` changes what the layers inside compute.
             op = self._builder.add(f"{scope.ops}call", "CallOptions", [inputs[0], *extras], options)
-            self._builder.graph.synthetic.add(op)
             self._builder.describe(Tensor(op, 0), self._builder.shape(inputs[0]))
             inputs[0] = Tensor(op, 0)
         return inputs
@@ -168,7 +167,6 @@ class _Inliner:
 
     def _reshape(self, name: str, op_type: str, operand: Tensor, shape: Shape | None) -> Tensor:
         tensor = Tensor(self._builder.add(name, op_type, [operand]), 0)
-        self._builder.graph.synthetic.add(tensor.op)
         self._builder.describe(tensor, shape)
         return tensor
 

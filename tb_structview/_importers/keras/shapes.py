@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from itertools import zip_longest
 from typing import TypeAlias
 
-from tb_structview._graph import Shape
+from tb_structview._graph import Shape, element_count, known_sum
 from tb_structview._importers.keras import catalog
 from tb_structview._importers.keras.layers import (
     RULE_FAILURES,
@@ -67,11 +67,6 @@ def _outputs(layer: Layer, shapes: list[Shape]) -> list[Shape]:
     return [] if layer.is_operation else _RULES[layer.kind or ""](layer, shapes)
 
 
-def _product(shape: Shape) -> int | None:
-    known = [size for size in shape if size is not None]
-    return math.prod(known) if len(known) == len(shape) else None
-
-
 def _space(layer: Layer, shape: Shape) -> Shape:
     return shape[2:] if layer.channel_axis == 1 else shape[1:-1]
 
@@ -104,7 +99,7 @@ def _windowed(layer: Layer, shapes: list[Shape]) -> list[Shape]:
             lengths.append((size - 1) * stride + span - cut + sizes(extras, len(space))[axis])
     depth = config.get("filters")
     if layer.kind in catalog.DEPTHWISE_CONVOLUTIONS:
-        depth = _product((shapes[0][layer.channel_axis], *sizes(config["depth_multiplier"])))
+        depth = element_count((shapes[0][layer.channel_axis], *sizes(config["depth_multiplier"])))
     return [_image(layer, shapes[0], lengths, depth)]
 
 
@@ -131,7 +126,7 @@ def _bordered(layer: Layer, shapes: list[Shape]) -> list[Shape]:
 def _upsampled(layer: Layer, shapes: list[Shape]) -> list[Shape]:
     space = _space(layer, shapes[0])
     factors = sizes(layer.config["size"], len(space))
-    return [_image(layer, shapes[0], map(_product, zip(space, factors, strict=True)))]
+    return [_image(layer, shapes[0], map(element_count, zip(space, factors, strict=True)))]
 
 
 def _resized(layer: Layer, shapes: list[Shape]) -> list[Shape]:
@@ -139,7 +134,7 @@ def _resized(layer: Layer, shapes: list[Shape]) -> list[Shape]:
 
 
 def _reshaped(layer: Layer, shapes: list[Shape]) -> list[Shape]:
-    target, total = sizes(layer.config["target_shape"]), _product(shapes[0][1:])
+    target, total = sizes(layer.config["target_shape"]), element_count(shapes[0][1:])
     rest = total and total // abs(math.prod(target))
     return [(shapes[0][0], *(rest if size == -1 else size for size in target))]
 
@@ -156,8 +151,7 @@ def _broadcast(layer: Layer, shapes: list[Shape]) -> list[Shape]:
 
 def _concatenated(layer: Layer, shapes: list[Shape]) -> list[Shape]:
     axis, result = layer.config["axis"], list(shapes[0])
-    lengths = [shape[axis] for shape in shapes]
-    result[axis] = None if None in lengths else sum(filter(None, lengths))
+    result[axis] = known_sum(shape[axis] for shape in shapes)
     return [tuple(result)]
 
 
@@ -247,7 +241,7 @@ _RULES: dict[str, _Rule] = {
     "Dense": lambda layer, shapes: [(*shapes[0][:-1], layer.config["units"])],
     "EinsumDense": _einsum_dense,
     "Embedding": lambda layer, shapes: [(*shapes[0], layer.config["output_dim"])],
-    "Flatten": lambda _, shapes: [(shapes[0][0], _product(shapes[0][1:]))],
+    "Flatten": lambda _, shapes: [(shapes[0][0], element_count(shapes[0][1:]))],
     "Reshape": _reshaped,
     "Permute": _permuted,
     "RepeatVector": lambda layer, shapes: [(shapes[0][0], layer.config["n"], shapes[0][1])],

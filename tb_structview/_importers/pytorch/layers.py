@@ -10,6 +10,7 @@ from tb_structview._importers.declared_forms import attention_form, sized_form
 from tb_structview._importers.pytorch import forms, op_tables
 from tb_structview._importers.pytorch.calls import Call, tensors_in
 from tb_structview._importers.pytorch.modules import Module, class_of, path_of
+from tb_structview._names import last_part
 
 _ATTENTION_CLASS = "MultiheadAttention"
 _CELL_TITLES = {f"{title}Cell": title for title in op_tables.GATE_COUNTS}
@@ -37,7 +38,7 @@ def declare_layers(
         if not weights:
             continue
         # A bias can come first, as in addmm, but it is the weight that names a layer.
-        main = min(weights, key=lambda w: "bias" in builder.graph.names[w].rpartition("/")[2])
+        main = min(weights, key=lambda w: "bias" in last_part(builder.graph.names[w]))
         called = class_of(call.module) if call.module else root_class
         if called == _ATTENTION_CLASS or called in _CELL_TITLES:
             whole = _module_form(called, form, heads.get(call.module))

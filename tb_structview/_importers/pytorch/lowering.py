@@ -19,6 +19,7 @@ from tb_structview._importers.pytorch.layers import declare_layers
 from tb_structview._importers.pytorch.modules import Module, path_of, restore_modules
 from tb_structview._importers.pytorch.mutation import Memory
 from tb_structview._importers.pytorch.nodes import CONSTANT, GET_ATTRIBUTE, IO_NODE, Node, literal
+from tb_structview._names import last_part
 
 # Lists of lists can double at each level.
 _MAX_LIST_ITEMS = 100_000
@@ -101,7 +102,7 @@ class _Lowering:
             arguments["code"] = digest(_INCIDENTAL_TEXT.sub("", node.text))
         call = Call(op_type, module, arguments, [shape for _, shape in node.outputs])
         if op_type == op_tables.FUSED_ENCODER_LAYER and "input" in arguments:
-            return [split_encoder_layer(call, self._add_synthetic)]
+            return [split_encoder_layer(call, lambda inner: Tensor(self._add(inner), 0))]
         op = self._add(call)
         target = next(iter(arguments.values()), None)
         if isinstance(target, Tensor) and op_type != node.op:
@@ -128,7 +129,7 @@ class _Lowering:
 
     def _placeholder(self, value_name: str) -> Tensor:
         # Tracing numbers a name that comes again: "x.1".
-        name = value_name.rpartition("/")[2].partition(".")[0]
+        name = last_part(value_name).partition(".")[0]
         name = name if name.isidentifier() else "input"
         return Tensor(self._builder.add(self._builder.spare_name(name), "Placeholder"), 0)
 
@@ -201,11 +202,6 @@ class _Lowering:
             builder.describe(Tensor(op, port), shape)
         self._calls[op] = call
         return op
-
-    def _add_synthetic(self, call: Call) -> Tensor:
-        op = self._add(call)
-        self._builder.graph.synthetic.add(op)
-        return Tensor(op, 0)
 
 
 def _prefix(module: Module) -> str:

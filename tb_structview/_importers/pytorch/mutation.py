@@ -31,7 +31,6 @@ class Memory:
             return current
         name = self._builder.spare_name(f"{scope}updated")
         updated = Tensor(self._builder.add(name, "prim::Updated", [current, *writes[seen:]]), 0)
-        self._builder.graph.synthetic.add(updated.op)
         self._builder.describe(updated, self._builder.shape(tensor))
         self.view(updated, tensor)
         self._seen[tensor] = (len(writes), updated)

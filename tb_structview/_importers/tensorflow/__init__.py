@@ -29,9 +29,9 @@ from tb_structview._importers.tensorflow.variables.object_graph import (
     bind_saved_variables,
 )
 from tb_structview._importers.tensorflow.variables.uses import Uses
-from tb_structview._importers.tensorflow.walking import postorder
 from tb_structview._importers.tensorflow.weavers import is_weaver, read_loom_metadata
 from tb_structview._sources.payload import Format, Payload
+from tb_structview._walks import postorder
 
 
 def import_tensorflow(payload: Payload) -> OpGraph:

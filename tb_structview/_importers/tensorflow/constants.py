@@ -6,10 +6,9 @@ import struct
 from bisect import bisect_left
 from typing import Any, NamedTuple
 
-from tb_structview._graph import Constant
+from tb_structview._graph import MAX_LISTED_VALUES, Constant
 from tb_structview._importers.tensorflow.dtypes import dtype_name
 
-_MAX_LISTED_VALUES = 16
 _DIGEST_BYTES = 12
 _FLOAT32_DIGITS = range(1, 10)
 
@@ -62,7 +61,7 @@ def read_constant(tensor: Any) -> Constant:
     width = struct.calcsize(encoding.code) * encoding.parts
     data = _without_repeated_tail(data or bytes(width), width) if count else b""
     values = None
-    if count <= _MAX_LISTED_VALUES:
+    if count <= MAX_LISTED_VALUES:
         whole = (data + data[-width:] * count)[: count * width]
         values = _decode(whole, dtype, encoding)
     elif len(data) == width:
@@ -125,7 +124,7 @@ def _read_strings(strings: list[bytes], shape: tuple[int, ...], count: int) -> C
     while len(strings) > 1 and strings[-1] == strings[-2]:
         strings.pop()
     values = None
-    if count <= _MAX_LISTED_VALUES:
+    if count <= MAX_LISTED_VALUES:
         values = tuple(map(read_text, strings + strings[-1:] * (count - len(strings))))
     data = b"".join(b"%d:%b" % (len(string), string) for string in strings)
     return Constant("string", shape, digest(data), values)

@@ -9,8 +9,9 @@ from typing import Literal
 from tb_structview._errors import GraphError
 from tb_structview._graph import TOP_LEVEL, Merge, Region, Tensor
 from tb_structview._importers.tensorflow.draft import Draft
-from tb_structview._importers.tensorflow.walking import postorder
 from tb_structview._limits import MAX_NESTING
+from tb_structview._names import last_part, parent_scope
+from tb_structview._walks import postorder
 
 _ENTERS = frozenset({"Enter", "RefEnter"})
 _EXITS = frozenset({"Exit", "RefExit"})
@@ -216,7 +217,7 @@ class _FrameFinder:
     def _open_cond(self, switch: int, outside: _Frame) -> _Frame:
         names = self._graph.names
         predicate = self._draft.operand(switch, 1)
-        has_own_copy = names[predicate.op].rpartition("/")[2].startswith("pred_id")
+        has_own_copy = last_part(names[predicate.op]).startswith("pred_id")
         name = _scope(names[predicate.op if has_own_copy else switch])
         cond = self._nested(_Frame("cond", outside, name, predicate, outside.depth + 1))
         cond.is_case = self._graph.types[switch] == "_SwitchN"
@@ -258,4 +259,4 @@ class _FrameFinder:
 def _scope(name: str) -> str:
     scope, _, last = name.rpartition("/")
     # Lowering a While or an If numbers the ops that it adds: "while/LoopCond/_15".
-    return scope.rpartition("/")[0] if last[:1] == "_" and last[1:].isdecimal() else scope
+    return parent_scope(scope) if last[:1] == "_" and last[1:].isdecimal() else scope

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from tb_structview._graph import OpGraph
 from tb_structview._importers.tensorflow.control_flow import NEXT_ITERATIONS
-from tb_structview._importers.tensorflow.walking import postorder
+from tb_structview._walks import postorder
 
 
 def ops_in_cycles(graph: OpGraph) -> list[int]:

@@ -48,7 +48,6 @@ class Draft:
             ports=body.ports,
             controls=body.controls,
             weavers=self.details.weavers,
-            synthetic=set(range(len(graph_def.node), len(body.names))),
         )
         # What callees say of the resources passed to them: each with a dtype and a shape.
         self.described_handles: list[tuple[Tensor, Any]] = []
@@ -74,8 +73,6 @@ class Draft:
         graph.inputs.append(())
         if region != TOP_LEVEL:
             graph.region_of[op] = region
-        if node is None:
-            graph.synthetic.add(op)
         return op
 
     def connect(self, op: int, operands: Sequence[Tensor]) -> None:

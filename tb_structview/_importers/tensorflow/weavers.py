@@ -51,7 +51,7 @@ def read_loom_metadata(node: Any) -> LoomMetadata | None:
     used = [index for op in ops for index in op.takes + op.gives]
     if not type_shapes or not all(0 <= index < len(type_shapes) for index in used):
         return None
-    return LoomMetadata(loom.max_depth, type_shapes, ops)
+    return LoomMetadata(type_shapes, ops)
 
 
 def weaver_output(loom: LoomMetadata, port: int) -> TypeShape:

@@ -27,6 +27,9 @@ class Piece:
     targets: list["Piece"] = field(default_factory=list)
     order: int = 0  # Every piece comes after its sources.
 
+    def neighbours(self) -> list["Piece"]:
+        return self.sources + self.targets
+
 
 class Link(NamedTuple):
     source: Piece

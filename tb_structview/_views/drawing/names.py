@@ -1,4 +1,4 @@
-"""Small operations on scoped names."""
+"""Scopes as tuples, and the titles that are made from names."""
 
 import re
 from collections.abc import Iterable
@@ -20,14 +20,6 @@ _HAS_LETTER = re.compile(r"[A-Za-z]")
 def stem(name: str) -> str:
     """The name without the number that a framework adds to keep it unique."""
     return _AUTOMATIC_SUFFIX.sub("", name)
-
-
-def name_scope(op_name: str) -> str:
-    return op_name.rpartition("/")[0]
-
-
-def last_part(name: str) -> str:
-    return name.rpartition("/")[2]
 
 
 def shared_start(first: Scope, second: Scope) -> Scope:

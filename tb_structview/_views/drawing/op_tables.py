@@ -3,6 +3,8 @@
 import re
 from functools import lru_cache
 
+from tb_structview._names import name_set
+
 _DECORATION = re.compile(r"^\w+::|_+$|V\d$")
 
 
@@ -18,18 +20,14 @@ def plain_type(op_type: str) -> str:
     return short_type(op_type).replace("_", "").lower()
 
 
-def _table(names: str) -> frozenset[str]:
-    return frozenset(names.split())
-
-
 # Their results tell the size of their input, and nothing of its values.
-SHAPE_READERS = _table("""
+SHAPE_READERS = name_set("""
     shape shapen size rank zeroslike oneslike emptylike fulllike newzeros newones numel dim
     tensorarraysize tensorlistlength tensorlistelementshape
 """)
 
 # They hand values on, so edges pass through them and they get no box of their own.
-MOVERS = _table("""
+MOVERS = name_set("""
     exit loopvariable choice loomargument loomresult
     reshape expanddims squeeze transpose cast ensureshape checknumerics placeholderwithdefault
     stridedslice slice split splitv unpack tile broadcastto
@@ -46,17 +44,19 @@ LANDMARKS = re.compile(r"pool|^lrn$|^concat|^cat$|^resize|upsampl|flatten|^conv\
 # Each gives a handle to a list of tensors. The value that it adds is this operand.
 LIST_WRITERS = {"tensorarraywrite": 2, "tensorlistsetitem": 2, "tensorlistpushback": 1}
 
-ACTIVATIONS = _table("""
+ACTIVATIONS = name_set("""
     relu relu6 leakyrelu elu selu gelu silu swish sigmoid tanh softplus softsign softmax
     logsoftmax hardswish hardsigmoid hardtanh mish
 """)
-SUMS = _table("add addn")
-CONCATS = _table("concat cat concatenate")
-PRODUCTS = _table("matmul batchmatmul einsum bmm baddbmm")
-FUSED_ATTENTION = _table("scaleddotproductattention")
-RANDOM_MASKS = _table("randomuniform statelessrandomuniform")
-NORMAL_NOISE = _table("randomstandardnormal truncatednormal statelessrandomnormal randn randnlike")
-MASK_THRESHOLDS = _table("floor greaterequal")
+SUMS = name_set("add addn")
+CONCATS = name_set("concat cat concatenate")
+PRODUCTS = name_set("matmul batchmatmul einsum bmm baddbmm")
+FUSED_ATTENTION = name_set("scaleddotproductattention")
+RANDOM_MASKS = name_set("randomuniform statelessrandomuniform")
+NORMAL_NOISE = name_set(
+    "randomstandardnormal truncatednormal statelessrandomnormal randn randnlike"
+)
+MASK_THRESHOLDS = name_set("floor greaterequal")
 
 # The attributes that hold a pooling window.
 WINDOW_ATTRIBUTES = ("ksize", "pool_size", "kernel_size")
@@ -74,11 +74,11 @@ WORDS = {
 }
 
 # The name scopes that library functions open. They say less than the ops around them.
-HELPER_SCOPES = _table("""
+HELPER_SCOPES = name_set("""
     clipbyvalue moments tensordot einsum l2normalize batchnorm sequencemask norm truediv
     tensorarrayunstack tensorarraystack tensorarraywrite tensorarrayv2write tensorarrayv2read
     tensorarrayv2stack embeddinglookup zeros ones repeat while cond
 """)
 
 # What frameworks call an op that its author did not name, where that is not part of its type.
-AUTOMATIC_NAMES = _table("truediv matmul stack where clipbyvalue floordiv input output x")
+AUTOMATIC_NAMES = name_set("truediv matmul stack where clipbyvalue floordiv input output x")

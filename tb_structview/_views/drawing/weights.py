@@ -1,17 +1,15 @@
 """Works out which layers and weights each box holds, and whether training reaches them."""
 
 from tb_structview._analysis.results import Analysis, Role
-from tb_structview._graph import VariableRole
+from tb_structview._graph import WEIGHT_ROLES
 from tb_structview._views.drawing.elements import DrawnBox
-
-_WEIGHT_ROLES = (VariableRole.TRAINABLE, VariableRole.FROZEN)
 
 
 def weigh(analysis: Analysis, root: DrawnBox) -> None:
     """A weight counts once in a frame, however many sites and layers there use it."""
     sizes = [variable.size or 0 for variable in analysis.variables]
     weights = [
-        [index for index in layer.variables if analysis.variables[index].role in _WEIGHT_ROLES]
+        [index for index in layer.variables if analysis.variables[index].role in WEIGHT_ROLES]
         for layer in analysis.layers
     ]
     for box in reversed(list(root.walk())):

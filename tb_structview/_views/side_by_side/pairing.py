@@ -1,9 +1,9 @@
 """Pairs the boxes of two drawings by the ops in them, whatever their names."""
 
 from collections import Counter
-from collections.abc import Iterable
 from typing import TypeAlias
 
+from tb_structview._compare.matching.pairs import one_to_one
 from tb_structview._views.drawing import Drawing
 from tb_structview._views.drawing.elements import DrawnBox
 
@@ -54,16 +54,6 @@ def _positions(drawing: Drawing) -> dict[DrawnBox, tuple[int, ...]]:
     return positions
 
 
-def _best_first(candidates: Iterable[tuple[DrawnBox, DrawnBox]]) -> Pairs:
-    pairs: Pairs = {}
-    taken = set()
-    for mine, theirs in candidates:
-        if mine not in pairs and theirs not in taken:
-            pairs[mine] = theirs
-            taken.add(theirs)
-    return pairs
-
-
 def _pair_leaves(a: Drawing, b: Drawing, op_pairs: dict[int, int]) -> Pairs:
     votes: Counter[tuple[DrawnBox, DrawnBox]] = Counter()
     for box in a.boxes:
@@ -72,7 +62,7 @@ def _pair_leaves(a: Drawing, b: Drawing, op_pairs: dict[int, int]) -> Pairs:
                 partner = b.box_of.get(op_pairs.get(op, -1))
                 if partner and partner.kind == box.kind:
                     votes[box.original(), partner.original()] += 1
-    return _best_first(pair for pair, _ in votes.most_common())
+    return one_to_one(pair for pair, _ in votes.most_common())
 
 
 def _pair_ends(a: Drawing, b: Drawing, pairs: Pairs) -> None:
@@ -85,7 +75,7 @@ def _pair_ends(a: Drawing, b: Drawing, pairs: Pairs) -> None:
         candidates.sort(
             key=lambda pair: (pair[0].title != pair[1].title, pair[0].subtitle != pair[1].subtitle)
         )
-        pairs.update(_best_first(candidates))
+        pairs.update(one_to_one(candidates))
 
 
 def _frames_around(box: DrawnBox) -> list[DrawnBox]:
@@ -111,7 +101,7 @@ def _pair_frames(leaves: Pairs) -> Pairs:
     def preference(pair: tuple[DrawnBox, DrawnBox]) -> tuple[float, bool, bool]:
         return -overlap[pair], pair[0].kind != pair[1].kind, pair[0].title != pair[1].title
 
-    return _best_first(
+    return one_to_one(
         sorted((pair for pair in overlap if overlap[pair] >= MIN_OVERLAP), key=preference)
     )
 

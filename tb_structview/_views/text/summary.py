@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import NamedTuple
 
+from tb_structview._names import last_part
 from tb_structview._views import GraphDocuments
 from tb_structview._views.documents import Box, ModelDocument
 from tb_structview._views.text import (
@@ -95,7 +96,7 @@ def _shown_boxes(boxes: list[Box], max_depth: int | None, abridge: bool) -> Iter
             inside = children[inside[0]] or inside[:1]
         if depth + 1 == max_depth or (abridge and index not in layers):
             inside = []
-        likeness = (box["title"].rpartition("/")[2], frozenset(layers.get(index, ())))
+        likeness = (last_part(box["title"]), frozenset(layers.get(index, ())))
         as_above = abridge and bool(inside) and likeness in opened
         yield _Row(depth, box, as_above)
         if inside and not as_above:

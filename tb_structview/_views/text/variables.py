@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from typing import TypedDict
 
 from tb_structview._analysis.results import Analysis, Layer
-from tb_structview._graph import VariableRole
+from tb_structview._graph import WEIGHT_ROLES, VariableRole, known_sum
 from tb_structview._views.text import Cell, number, paragraphs, styled, table, tree_guides
 from tb_structview._wording import counted, shape_text
 
@@ -63,7 +63,7 @@ def variables_text(variables: list[VariableRow], list_slots: bool = False) -> st
     rows = [[Cell(title, "faint") for title in _COLUMNS]]
     for guide, (_, label, path) in zip(guides, entries, strict=True):
         if label.endswith("/"):
-            total = Cell(number(_total(weights[path])) if path in weights else "", "strong")
+            total = Cell(number(known_sum(weights[path])) if path in weights else "", "strong")
             rows.append([Cell(label, "strong", guide), *[Cell("")] * 3, total, Cell("")])
         else:
             variable = listed[path]
@@ -102,14 +102,10 @@ def _weight_sizes(
     """The sizes of the trainable and frozen variables under each scope."""
     sizes = defaultdict(list)
     for path, variable in listed.items():
-        if variable["role"] in (VariableRole.TRAINABLE, VariableRole.FROZEN):
+        if variable["role"] in WEIGHT_ROLES:
             for length in range(1, len(path)):
                 sizes[path[:length]].append(variable["size"])
     return sizes
-
-
-def _total(sizes: list[int | None]) -> int | None:
-    return None if None in sizes else sum(filter(None, sizes))
 
 
 def _variable_cells(variable: VariableRow, slot_count: int) -> list[Cell]:
@@ -134,7 +130,7 @@ def _role_totals(variables: list[VariableRow]) -> list[str]:
     for role in VariableRole:
         sizes = [variable["size"] for variable in variables if variable["role"] == role.value]
         if sizes:
-            size = _total(sizes)
+            size = known_sum(sizes)
             total = "size unknown" if size is None else counted(size, "value")
             lines.append(
                 f"{styled(role.value, 'strong')}: {counted(len(sizes), 'variable')}, {total}"

@@ -36,7 +36,6 @@ def test_reads_ports_and_control_inputs_in_any_order():
 def test_dangling_input_becomes_one_placeholder_with_a_warning():
     graph = imported([node("a", "Neg", "gone:1"), node("b", "Neg", "gone")])
     assert graph.types == ["Neg", "Neg", "Placeholder"]
-    assert graph.synthetic == {2}
     assert "'gone'" in graph.warnings[0]
 
 

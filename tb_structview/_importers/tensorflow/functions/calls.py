@@ -7,8 +7,8 @@ from tb_structview._errors import GraphError
 from tb_structview._importers.tensorflow.bodies import Body
 from tb_structview._importers.tensorflow.functions.library import Library
 from tb_structview._importers.tensorflow.repairs import Repair, Repairs
-from tb_structview._importers.tensorflow.walking import postorder
 from tb_structview._limits import MAX_NESTING, MAX_OPS
+from tb_structview._walks import postorder
 
 CallKind = Literal["call", "while", "if", "case"]
 

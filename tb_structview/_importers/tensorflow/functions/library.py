@@ -10,7 +10,7 @@ from tb_structview._importers.tensorflow.attributes import deciding_attributes, 
 from tb_structview._importers.tensorflow.bodies import Body, BodyReader
 from tb_structview._importers.tensorflow.constants import digest
 from tb_structview._importers.tensorflow.repairs import Repairs
-from tb_structview._importers.tensorflow.walking import postorder
+from tb_structview._walks import postorder
 
 
 @dataclass(frozen=True)

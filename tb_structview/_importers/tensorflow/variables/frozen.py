@@ -10,8 +10,8 @@ from collections import defaultdict
 from tb_structview._graph import StoredVariable
 from tb_structview._importers.tensorflow.draft import FORWARDING, Draft
 from tb_structview._importers.tensorflow.variables.naming import KERNEL_USERS, name_by_use
-from tb_structview._importers.tensorflow.variables.scopes import without_suffix
 from tb_structview._importers.tensorflow.variables.uses import Uses
+from tb_structview._names import last_part, without_suffix
 
 _FOLDED_CAVEAT = (
     "Constants that are named and used as weights are taken for frozen weights, "
@@ -58,7 +58,7 @@ def _former_reads(draft: Draft) -> dict[int, list[int]]:
 def _was_read(draft: Draft, op: int, constant: int) -> bool:
     names = draft.graph.names
     if draft.graph.types[op] == "GatherV2":
-        last = _last_part(names[constant])
+        last = _stem(names[constant])
         return last.isdecimal() or last == "resource"
     if _is_named_read(draft, op):
         return True
@@ -69,11 +69,11 @@ def _was_read(draft: Draft, op: int, constant: int) -> bool:
 def _is_named_read(draft: Draft, op: int) -> bool:
     names = draft.graph.names
     is_v1_read = names[op] == f"{names[draft.graph.inputs[op][0]]}/read"
-    return is_v1_read or _last_part(names[op]) == "ReadVariableOp"
+    return is_v1_read or _stem(names[op]) == "ReadVariableOp"
 
 
-def _last_part(name: str) -> str:
-    return without_suffix(name.rpartition("/")[2])
+def _stem(name: str) -> str:
+    return without_suffix(last_part(name))
 
 
 def _folded_weights(draft: Draft, uses: Uses) -> dict[int, list[int]]:
@@ -93,7 +93,7 @@ def _folded_weights(draft: Draft, uses: Uses) -> dict[int, list[int]]:
 
 
 def _has_weight_name(name: str) -> bool:
-    last = _last_part(name)
+    last = _stem(name)
     return last in _CAPTURE_NAMES or _WEIGHT_NAME.fullmatch(last) is not None
 
 
@@ -105,5 +105,5 @@ def _could_be_weight(draft: Draft, op: int) -> bool:
 
 def _is_capture(draft: Draft, op: int) -> bool:
     """A TF1 variable keeps its own name; a tf.function's capture never had one."""
-    last = _last_part(draft.graph.names[op])
+    last = _stem(draft.graph.names[op])
     return last.isdecimal() or last in _CAPTURE_NAMES or last in ("input", "unknown")

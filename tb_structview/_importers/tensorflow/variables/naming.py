@@ -8,6 +8,7 @@ from dataclasses import replace
 from tb_structview._importers.tensorflow.draft import Draft, UniqueNames
 from tb_structview._importers.tensorflow.variables.scopes import layer_scope
 from tb_structview._importers.tensorflow.variables.uses import ASSIGNMENTS, Use, Uses
+from tb_structview._names import last_part, parent_scope
 
 KERNEL_USERS = frozenset(
     {
@@ -57,7 +58,7 @@ def first_reader(draft: Draft, uses: Uses, variable: int, accesses: Sequence[int
         return accesses[0]
     graph = draft.graph
     # A captured variable is named after its first reader, which holds in any node order.
-    namesake = graph.names[variable].rpartition("/")[0]
+    namesake = parent_scope(graph.names[variable])
 
     def lateness(op: int) -> tuple[bool, bool, bool, list[int]]:
         name = graph.names[op]
@@ -93,7 +94,7 @@ def _part_played(draft: Draft, uses: Uses, accesses: list[int], scope: str, is_s
 
 
 def _is_recurrent(draft: Draft, uses: Uses, accesses: list[int], scope: str) -> bool:
-    if _RECURRENT_SCOPE.search(scope.rpartition("/")[2]):
+    if _RECURRENT_SCOPE.search(last_part(scope)):
         return True
     graph = draft.graph
     regions = (graph.region_of.get(use.op) for op in accesses for use in uses.applications(op))

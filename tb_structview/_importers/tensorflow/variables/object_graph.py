@@ -8,8 +8,8 @@ from tb_structview._graph import VariableRole
 from tb_structview._importers.tensorflow.attributes import read_shape
 from tb_structview._importers.tensorflow.draft import Draft
 from tb_structview._importers.tensorflow.variables.naming import restore_scopes
-from tb_structview._importers.tensorflow.variables.scopes import without_suffix
 from tb_structview._importers.tensorflow.variables.uses import Uses
+from tb_structview._names import without_suffix
 
 _DEFAULT_NAME = "Variable"
 _KERAS_LISTS = ("variables", "weights")

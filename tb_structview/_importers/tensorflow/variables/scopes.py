@@ -4,8 +4,8 @@ import re
 
 from tb_structview._importers.tensorflow.draft import Draft
 from tb_structview._importers.tensorflow.op_table import op_signature
+from tb_structview._names import last_part, without_suffix
 
-_SUFFIX = re.compile(r"_\d+$")
 # Scopes that TensorFlow's own functions open, each with an op that is always made in it.
 _HELPER_SCOPES = {
     "AssignMovingAvg": "sub",
@@ -26,7 +26,7 @@ def layer_scope(draft: Draft, reader: int) -> str:
     """The reader's name scope, less calls, loops, conds and the scopes of single operations."""
     parts = draft.graph.names[reader].split("/")[:-1]
     # tf.cast leaves its scope behind even where it makes no op.
-    if parts and draft.graph.names[reader].rpartition("/")[2].startswith("ReadVariableOp"):
+    if parts and last_part(draft.graph.names[reader]).startswith("ReadVariableOp"):
         is_of_one_op = op_signature(without_suffix(parts[-1])) is not None
         parts = parts[:-1] if is_of_one_op else parts
     while parts and "/".join(parts) in draft.body.index:
@@ -36,10 +36,6 @@ def layer_scope(draft: Draft, reader: int) -> str:
     dropped = _caller_positions(draft, reader)
     scope = "".join(f"{part}/" for position, part in enumerate(parts) if position not in dropped)
     return _LOWERED_CALL.sub("", _without_lowered_bodies(scope)).removesuffix("/")
-
-
-def without_suffix(name: str) -> str:
-    return _SUFFIX.sub("", name)
 
 
 def _without_lowered_bodies(scope: str) -> str:

@@ -4,10 +4,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from tb_structview._analysis.results import Analysis, Repeat
-from tb_structview._names import without_numbers
+from tb_structview._names import last_part, without_numbers
 from tb_structview._views.drawing.elements import DrawnBox
-from tb_structview._views.drawing.names import SPAN_MARK, last_part, numbered_prefix, span, stem
-from tb_structview._views.drawing.pieces.loom_wiring import is_leftover
+from tb_structview._views.drawing.names import SPAN_MARK, numbered_prefix, span, stem
 
 UNUSED_LOOM = "unused Loom"
 OWN_WEIGHTS = ", own weights"
@@ -38,7 +37,7 @@ def name_containers(analysis: Analysis, root: DrawnBox, repeats: Sequence[Repeat
         elif box.kind == "loom":
             loom = analysis.looms[number]
             box.title = box.title or _region_title(loom.name) or "loom"
-            box.note = UNUSED_LOOM if is_leftover(analysis, loom) else "Fold"
+            box.note = UNUSED_LOOM if analysis.is_leftover(loom) else "Fold"
         elif box.kind == "branch":
             box.title = analysis.graph.regions[number].name
         elif box.kind in ("loop", "cond"):

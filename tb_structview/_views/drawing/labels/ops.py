@@ -3,9 +3,10 @@
 import re
 
 from tb_structview._analysis.results import Analysis
+from tb_structview._names import last_part, parent_scope
 from tb_structview._views.drawing import op_tables
 from tb_structview._views.drawing.elements import DrawnBox
-from tb_structview._views.drawing.names import last_part, name_scope, stem
+from tb_structview._views.drawing.names import stem
 from tb_structview._views.drawing.op_tables import plain_type, short_type
 
 MAX_LISTED_TYPES = 3
@@ -19,7 +20,7 @@ def label_ops(analysis: Analysis, box: DrawnBox) -> None:
     ops = [op for piece in box.pieces for op in piece.ops]
     names = analysis.graph.names
     description = describe_ops(analysis, ops, box.ops)
-    box.path = box.path or (names[ops[0]] if len(ops) == 1 else name_scope(names[ops[-1]]))
+    box.path = box.path or (names[ops[0]] if len(ops) == 1 else parent_scope(names[ops[-1]]))
     name = box.title or authors_name(analysis, ops[-1])
     if not name:
         box.title = description

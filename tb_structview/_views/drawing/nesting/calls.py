@@ -5,6 +5,7 @@ from typing import TypeAlias
 
 from tb_structview._analysis.results import Analysis
 from tb_structview._views.drawing.elements import Container, Piece, Place
+from tb_structview._walks import connected_groups
 
 # One use of a layer: its site, or the loop, cond or repeat that holds any number of its sites.
 Use: TypeAlias = Piece | Container
@@ -22,10 +23,11 @@ def split_calls(analysis: Analysis, places: dict[Piece, Place]) -> dict[Piece, i
         piece: next((step for step in place if isinstance(step, Container)), piece)
         for piece, place in places.items()
     }
-    part_of = _connected_parts(list(places))
+    groups = connected_groups(list(places), Piece.neighbours)
+    group_of = {piece: number for number, group in enumerate(groups) for piece in group}
     numbers: dict[int, dict[Use, int]] = defaultdict(dict)
     calls: dict[Piece, int] = {}
-    for piece in sorted(layers, key=lambda piece: (part_of[piece], piece.order)):
+    for piece in sorted(layers, key=lambda piece: (group_of[piece], piece.order)):
         seen = numbers[layers[piece]]
         calls[piece] = seen.setdefault(uses[piece], len(seen))
     counts = {len(seen) for seen in numbers.values()}
@@ -37,20 +39,6 @@ def split_calls(analysis: Analysis, places: dict[Piece, Place]) -> dict[Piece, i
     if _is_one_call(places, uses, calls):
         return {}
     return {piece: first_calls.get(uses[piece], call) for piece, call in calls.items()}
-
-
-def _connected_parts(pieces: list[Piece]) -> dict[Piece, int]:
-    """Numbers the sets of pieces that are linked to one another, in order of their first piece."""
-    members = set(pieces)
-    part_of: dict[Piece, int] = {}
-    for number, first in enumerate(pieces):
-        stack = [first]
-        while stack:
-            piece = stack.pop()
-            if piece in members and piece not in part_of:
-                part_of[piece] = number
-                stack += piece.sources + piece.targets
-    return part_of
 
 
 def _spread(pieces: list[Piece], calls: dict[Piece, int]) -> None:

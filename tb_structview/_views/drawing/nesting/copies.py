@@ -3,9 +3,7 @@
 from collections import Counter, defaultdict
 
 from tb_structview._analysis.results import Analysis
-from tb_structview._graph import TOP_LEVEL
-from tb_structview._views.drawing.names import name_scope
-from tb_structview._views.drawing.pieces.loom_wiring import is_leftover
+from tb_structview._names import parent_scope
 
 # Scopes below this depth are parts of a model rather than copies of one.
 DEEPEST_COPY = 4
@@ -20,7 +18,7 @@ def site_copies(analysis: Analysis) -> dict[int, str]:
     for loom in analysis.looms:
         folded.update(
             op
-            for blocks in loom.depths[int(not is_leftover(analysis, loom)) :]
+            for blocks in loom.depths[int(not analysis.is_leftover(loom)) :]
             for block in blocks
             for op in block.ops
         )
@@ -45,9 +43,5 @@ def site_copies(analysis: Analysis) -> dict[int, str]:
 def _call_scope(analysis: Analysis, op: int) -> str:
     """In a loop or cond an op's own name misleads: a cell re-enters the scope of its first call."""
     graph = analysis.graph
-    region = graph.region_of.get(op, TOP_LEVEL)
-    if region == TOP_LEVEL:
-        return name_scope(graph.names[op])
-    while graph.regions[region].parent != TOP_LEVEL:
-        region = graph.regions[region].parent
-    return name_scope(graph.regions[region].name)
+    around = graph.regions_around(op)
+    return parent_scope(graph.regions[around[0]].name if around else graph.names[op])

@@ -1,11 +1,13 @@
 """Decides which unweighted ops share a box."""
 
 from tb_structview._analysis.results import Analysis
+from tb_structview._names import last_part
 from tb_structview._views.drawing.elements import Container, Leaf, Piece, Place
 from tb_structview._views.drawing.labels.ops import authors_name
-from tb_structview._views.drawing.names import last_part, stem
+from tb_structview._views.drawing.names import stem
 from tb_structview._views.drawing.op_tables import ACTIVATIONS, HELPER_SCOPES, LANDMARKS, plain_type
 from tb_structview._views.drawing.pieces import PieceGraph
+from tb_structview._walks import connected_groups
 
 # In a graph without layers each op gets a box, as long as there are no more than this.
 MAX_SINGLE_OPS = 1000
@@ -41,17 +43,10 @@ def assign_leaves(
 
 
 def _connected_runs(pieces: list[Piece], frames: dict[Piece, Place]) -> dict[Piece, Leaf]:
-    leaves: dict[Piece, Leaf] = {}
-    free = set(pieces)
-    for first in pieces:
-        leaf, stack = Leaf(first), [first]
-        while stack:
-            piece = stack.pop()
-            if piece in free and frames[piece] == frames[first]:
-                free.remove(piece)
-                leaves[piece] = leaf
-                stack += piece.sources + piece.targets
-    return leaves
+    def in_same_frame(piece: Piece) -> list[Piece]:
+        return [other for other in piece.neighbours() if frames[other] == frames[piece]]
+
+    return {piece: Leaf(run[0]) for run in connected_groups(pieces, in_same_frame) for piece in run}
 
 
 def _is_telling(analysis: Analysis, scope: str, frames: Place) -> bool:

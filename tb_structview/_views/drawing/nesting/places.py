@@ -10,7 +10,6 @@ from tb_structview._views.drawing.names import Scope, common_scope
 from tb_structview._views.drawing.nesting.leaves import assign_leaves
 from tb_structview._views.drawing.nesting.scopes import Scoping
 from tb_structview._views.drawing.pieces import PieceGraph
-from tb_structview._views.drawing.pieces.loom_wiring import is_leftover
 
 # Of two containers with the same members, the one that comes first here is the outer.
 _OUTER_FIRST = {"step": 0, "loom": 1, "loop": 1, "cond": 1, "branch": 1, "repeat": 2}
@@ -24,7 +23,7 @@ def assign_places(
     chains = _container_chains(analysis, graph, repeats)
     homes = _container_scopes(chains, scoping.scopes)
     for index, loom in enumerate(analysis.looms):
-        if is_leftover(analysis, loom):
+        if analysis.is_leftover(loom):
             homes[Container("loom", index)] = ()  # It stays out of the frames of the model in use.
     ways: dict[tuple[Chain, Scope], Place] = {}
     frames: dict[Piece, Place] = {}
@@ -56,8 +55,8 @@ def _container_chains(
         {piece: around[regions[cond].parent] for piece, cond in graph.whole_conds.items()}
     )
     for index, loom in enumerate(analysis.looms):
-        if loom.region is None and loom.depths:
-            for piece in _anchored(graph, [op for block in loom.depths[0] for op in block.ops]):
+        if loom.region is None:
+            for piece in _anchored(graph, [op for block in loom.blocks for op in block.ops]):
                 chains[piece] += (Container("loom", index),)
     for index, repeat in enumerate(repeats):
         steps = [_anchored(graph, step) for step in repeat.steps]

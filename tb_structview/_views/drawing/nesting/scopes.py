@@ -4,8 +4,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from tb_structview._analysis.results import Analysis
+from tb_structview._names import parent_scope
 from tb_structview._views.drawing.elements import Piece
-from tb_structview._views.drawing.names import Scope, common_scope, name_scope, shared_start, stem
+from tb_structview._views.drawing.names import Scope, common_scope, shared_start, stem
 from tb_structview._views.drawing.pieces import PieceGraph
 
 # Frames nested deeper than this leave no room for what is in them.
@@ -31,7 +32,9 @@ def assign_scopes(analysis: Analysis, graph: PieceGraph, copies: dict[int, str])
     names = analysis.graph.names
     unweighted = [piece for piece in graph.pieces if piece.kind == "ops"]
     if not analysis.sites:
-        return Scoping({piece: _parts(name_scope(names[piece.anchor])) for piece in unweighted}, {})
+        return Scoping(
+            {piece: _parts(parent_scope(names[piece.anchor])) for piece in unweighted}, {}
+        )
     paths = _layer_paths(analysis, graph.pieces, copies)
     parents = {path[:depth] for path in set(paths.values()) for depth in range(len(path))}
     scopes = {
@@ -40,13 +43,13 @@ def assign_scopes(analysis: Analysis, graph: PieceGraph, copies: dict[int, str])
     }
     translation = _Translation()
     for piece, path in paths.items():
-        translation.learn(name_scope(names[piece.anchor]), path, len(scopes[piece]))
+        translation.learn(parent_scope(names[piece.anchor]), path, len(scopes[piece]))
     between = _scopes_between_layers(graph.pieces, scopes)
     own_scopes = {}
     for piece in unweighted:
         cond = graph.whole_conds.get(piece)
         name = names[piece.anchor] if cond is None else analysis.graph.regions[cond].name
-        scopes[piece], own_scope = translation.translate(name_scope(name))
+        scopes[piece], own_scope = translation.translate(parent_scope(name))
         if own_scope:
             own_scopes[piece] = own_scope
     _move_inwards(unweighted, scopes, own_scopes, between)
@@ -103,7 +106,7 @@ class _Translation:
         if scope not in self._translated:
             known, own = scope, ""
             while known not in self._scopes:
-                known, own = name_scope(known), known
+                known, own = parent_scope(known), known
             self._translated[scope] = self._scopes[known], own
         return self._translated[scope]
 

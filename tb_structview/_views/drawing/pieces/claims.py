@@ -29,10 +29,8 @@ def _whole_conds(analysis: Analysis) -> dict[int, int]:
     graph = analysis.graph
     layers: dict[int, set[int]] = defaultdict(set)
     for site in analysis.sites:
-        region = graph.region_of.get(site.anchor, TOP_LEVEL)
-        while region != TOP_LEVEL:
+        for region in graph.regions_around(site.anchor):
             layers[region].add(site.layer)
-            region = graph.regions[region].parent
     whole: dict[int, int] = {}
     for index, entry in enumerate(graph.regions):
         kinds = [analysis.layers[layer].form.kind for layer in layers.get(index, ())]
@@ -73,7 +71,7 @@ def _claim_sites(signal: Signal, piece_of: dict[int, Piece]) -> None:
 def _claim_blocks(signal: Signal, piece_of: dict[int, Piece]) -> None:
     site_of, roles = signal.analysis.site_of, signal.analysis.roles
     for loom in signal.analysis.looms:
-        for block in loom.depths[0] if loom.depths else ():
+        for block in loom.blocks:
             ops = [op for op in block.ops if op not in piece_of and op not in signal.input_ops]
             if ops and not any(op in site_of or roles[op] is Role.LOSS for op in block.ops):
                 piece_of.update(

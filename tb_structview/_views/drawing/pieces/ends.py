@@ -2,11 +2,12 @@
 
 from collections import Counter, defaultdict
 
-from tb_structview._analysis.results import Analysis, ModelInput, Role
+from tb_structview._analysis.results import UNNAMED_LOSS, Analysis, ModelInput, Role
 from tb_structview._graph import Shape, Tensor
+from tb_structview._names import last_part, parent_scope
 from tb_structview._views.drawing.elements import LOSS_TITLE, Piece
 from tb_structview._views.drawing.labels.ops import authors_name
-from tb_structview._views.drawing.names import last_part, name_scope, span, stem
+from tb_structview._views.drawing.names import span, stem
 from tb_structview._views.drawing.op_tables import (
     NORMAL_NOISE,
     RANDOM_MASKS,
@@ -14,6 +15,7 @@ from tb_structview._views.drawing.op_tables import (
     plain_type,
 )
 from tb_structview._views.drawing.pieces.signal import Signal
+from tb_structview._walks import reach_within
 from tb_structview._wording import counted, shape_text
 
 # More than this would not fit in one row, so they are drawn in groups.
@@ -23,7 +25,6 @@ MAX_OUTPUTS_BESIDE_LOSS = 3
 # Noise is scaled, shifted and reshaped on its way to a layer.
 FURTHEST_NOISE = 5
 
-_UNKNOWN_LOSS = "objective"
 _NAMING_ROLES = (Role.MODEL, Role.OTHER)
 
 
@@ -68,8 +69,8 @@ def _input_titles(analysis: Analysis) -> dict[ModelInput, str]:
         titles[entry] = last_part(entry.name) if is_named else "input"
     uses = Counter(titles.values())
     for entry, title in titles.items():
-        if uses[title] > 1 and title != "input" and name_scope(entry.name):
-            titles[entry] = f"{last_part(name_scope(entry.name))}/{title}"
+        if uses[title] > 1 and title != "input" and parent_scope(entry.name):
+            titles[entry] = f"{last_part(parent_scope(entry.name))}/{title}"
     return titles
 
 
@@ -81,7 +82,7 @@ def output_pieces(signal: Signal) -> dict[Piece, list[Tensor]]:
     pieces = {}
     if scored:
         kind = analysis.model.loss or ""
-        subtitle = "" if kind == _UNKNOWN_LOSS else kind
+        subtitle = "" if kind == UNNAMED_LOSS else kind
         loss = Piece("output", [], next(iter(scored.values())), title=LOSS_TITLE, subtitle=subtitle)
         pieces[loss] = [
             next(tensor for tensor in analysis.flow.operands(reader) if tensor.op == op)
@@ -137,15 +138,10 @@ def _minimized(analysis: Analysis) -> set[int]:
     """The ops of the loss that lead to a gradient."""
     flow, roles = analysis.flow, analysis.roles
     losses = {op for op, role in enumerate(roles) if role is Role.LOSS}
-    stack = [
+    differentiated = [
         op for op in losses if any(roles[reader] is Role.GRADIENT for reader in flow.consumers[op])
     ]
-    reached = set(stack)
-    while stack:
-        found = losses.intersection(flow.inputs[stack.pop()]) - reached
-        reached |= found
-        stack += found
-    return reached
+    return reach_within(differentiated, flow.inputs, losses)
 
 
 def _output_piece(analysis: Analysis, tensor: Tensor) -> Piece:

@@ -14,11 +14,6 @@ class Feed(NamedTuple):
     back: bool = False
 
 
-def is_leftover(analysis: Analysis, loom: Loom) -> bool:
-    """Where no Loom's results are read, as in an inference graph, they are the model itself."""
-    return not loom.used and any(other.used for other in analysis.looms)
-
-
 def infer_feeds(analysis: Analysis, loom: Loom) -> dict[int, list[Feed]]:
     """What feeds each argument of the Loom's first depth, and each of its results."""
     wiring = _Wiring(analysis, loom)
@@ -44,8 +39,8 @@ class _Wiring:
 
     def __init__(self, analysis: Analysis, loom: Loom) -> None:
         self.loom = loom
-        self.is_leftover = is_leftover(analysis, loom)
-        self.blocks = loom.depths[0] if loom.depths else ()
+        self.is_leftover = analysis.is_leftover(loom)
+        self.blocks = loom.blocks
         self.is_ordered = _is_ordered(self.blocks)
         self.givers: dict[int, dict[int, Tensor]] = defaultdict(dict)
         self.takers: dict[int, set[int]] = defaultdict(set)

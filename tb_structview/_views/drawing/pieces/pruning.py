@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from tb_structview._views.drawing.elements import LOSS_TITLE, Link, Piece
 from tb_structview._views.drawing.pieces.signal import Signal
+from tb_structview._walks import postorder
 
 MAX_LINKS_TO_END = 4
 
@@ -56,11 +57,6 @@ def _sources(links: Iterable[Link]) -> dict[Piece, list[Piece]]:
 
 
 def _upstream(pieces: list[Piece], sources: dict[Piece, list[Piece]]) -> set[Piece]:
-    reached: set[Piece] = set()
-    stack = list(pieces)
-    while stack:
-        for source in sources.get(stack.pop(), ()):
-            if source not in reached:
-                reached.add(source)
-                stack.append(source)
-    return reached
+    """All that feeds the pieces, directly or not."""
+    direct = [source for piece in pieces for source in sources.get(piece, ())]
+    return set(postorder(direct, lambda piece: sources.get(piece, ())))

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 
 from tb_structview._analysis.results import Analysis, ModelInput, Role
 from tb_structview._graph import TOP_LEVEL
-from tb_structview._views.drawing.names import last_part
+from tb_structview._names import last_part
 from tb_structview._views.drawing.op_tables import MOVERS, SHAPE_READERS, plain_type
 from tb_structview._views.drawing.pieces.loom_wiring import Feed, infer_feeds
 
@@ -87,10 +87,10 @@ class Signal:
             self.loom_feeds.update(infer_feeds(analysis, loom))
             self._undrawn.update(entry.op for entry in loom.entries)
             for blocks in loom.depths[1:]:
-                for block, drawn in zip(blocks, loom.depths[0], strict=False):
+                for block, drawn in zip(blocks, loom.blocks, strict=False):
                     for index, op in enumerate(block.ops if drawn.ops else ()):
                         self.stand_ins[op] = drawn.ops[min(index, len(drawn.ops) - 1)]
-            for block in loom.depths[0] if loom.depths else ():
+            for block in loom.blocks:
                 ops = {op for op in block.ops if analysis.roles[op] is not Role.LOSS}
                 self._block_ops |= ops
                 if len(ops) < len(block.ops) and ops.isdisjoint(analysis.site_of):
