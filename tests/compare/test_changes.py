@@ -100,7 +100,7 @@ def transformer(norm_first=False):
 
 def mixture(experts=2):
     def build():
-        x = placeholder(4)
+        x = dense(placeholder(4), 4, "stem")
         for block in range(3):
             route = tf.argmax(dense(x, experts, f"block_{block}/gate"), 1)[:, None]
             total = tf.zeros_like(x)
@@ -179,7 +179,7 @@ MODEL_EDITS = [
         {"experts": 3},
         [
             "block_0/gate, block_1/gate and block_2/gate: 2 → 3 units",
-            "block_0/expert_2 added after block_0/gate, and likewise in 2 more places",
+            "block_0/expert_2 added after stem, and likewise in 2 more places",
         ],
     ),
     (siamese, {"second": "copy"}, ["encoder: weights no longer shared"]),
@@ -233,6 +233,21 @@ def test_shapes_that_a_fixed_batch_folded_come_with_a_caveat():
 
     assert "fixes its batch size" in compare(noisy(None), noisy(8)).caveats[-1]
     assert compare(noisy(16), noisy(8)).caveats == compare(noisy(8), noisy(8)).caveats
+
+
+def test_unlike_layers_added_to_two_blocks_stay_two_changes():
+    def blocks(extras):
+        def build():
+            x = placeholder(4)
+            for block, extra in enumerate(extras):
+                x = dense(x, 4, f"block_{block}/main", tf.nn.relu)
+                x = dense(x, 4, f"block_{block}/{extra}", tf.tanh) if extra else x
+            dense(x, 2, "head")
+
+        return analysed(build)
+
+    found = compare(blocks(["", "", ""]), blocks(["gate", "", "adapter"])).changes
+    assert all(name in " ".join(c.message for c in found) for name in ("gate", "adapter"))
 
 
 def test_a_new_dropout_rate_is_one_change():

@@ -1,6 +1,6 @@
 """Turns the edits between two aligned models into the list of changes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 
@@ -50,7 +50,18 @@ def model_changes(alignment: Alignment) -> list[Change]:
     for edit, wording in wordings.items():
         if edit in causes:
             entry_of[causes[edit]].consequences[edit] = wording
-    return [_change(alignment, entry) for entry in entries.values()]
+    return [_change(alignment, entry) for entry in _joined_across_blocks(entries.values())]
+
+
+def _joined_across_blocks(entries: Iterable[_Entry]) -> list[_Entry]:
+    kept: dict[object, _Entry] = {}
+    for index, entry in enumerate(entries):
+        first = kept.setdefault(entry.wording.likeness or index, entry)
+        if first is not entry:
+            first.wording.join(entry.wording)
+            first.edits += entry.edits
+            first.consequences |= entry.consequences
+    return list(kept.values())
 
 
 def _word(alignment: Alignment, edit: Edit) -> Wording:

@@ -37,10 +37,18 @@ class Wording:
 
     @property
     def pattern(self) -> tuple[str, str]:
-        """Equal for equal edits. Some name layers, and each block numbers those anew."""
-        if self.kind in ("rewired", "added", "removed"):
+        """Equal for equal edits. Rewiring names its ends, and each block numbers those anew."""
+        if self.kind == "rewired":
             return _NAME_NUMBER.sub("", self.opening), _NAME_NUMBER.sub("", self.closing)
         return self.opening, self.closing
+
+    @property
+    def likeness(self) -> tuple[str, ...] | None:
+        """Equal where the same layers came or went in several numbered blocks."""
+        names = [_NAME_NUMBER.sub("", place) for place in self.places]
+        if self.kind not in ("added", "removed") or self.opening or names == self.places:
+            return None
+        return self.kind, self.detail, *names
 
     def join(self, other: "Wording") -> None:
         if (self.opening, self.closing) == (other.opening, other.closing):
