@@ -111,10 +111,12 @@ SLICES = name_set("""
 CONCATS = name_set("ConcatV2 Concat aten::cat Concatenate")
 # They prepare a layer's operands without computing anything.
 ASSEMBLY = RESHAPES | SLICES | CONCATS | name_set("Pack Transpose aten::t")
+# The types that `Flow` gives to ops that only route values through loops, conds and Looms.
+ROUTING = name_set("LoopVariable Exit Choice LoomArgument LoomState LoomResult")
 ARITHMETIC = name_set("Add BiasAdd AddN Sub Mul")
 
-# Stages in their own right, even inside a layer's scope.
-STAGES = name_set("""
+# These are no part of a layer, even inside its scope.
+STANDALONE = name_set("""
     MaxPool MaxPoolV2 MaxPool3D AvgPool AvgPool3D LRN ResizeBilinear ResizeNearestNeighbor
     ResizeBicubic DepthToSpace SpaceToDepth
 """)

@@ -9,6 +9,34 @@ from tb_structview._graph import OpGraph
 from tb_structview._walks import reach
 
 
+class _Claims:
+    """The role of each op so far. A role, once given, stays."""
+
+    def __init__(self, graph: OpGraph) -> None:
+        self._inputs = graph.inputs
+        self.roles: list[Role | None] = [None] * len(graph)
+
+    def mark(self, role: Role, ops: Iterable[int]) -> list[int]:
+        """Gives the role to those of `ops` that have none, and returns them."""
+        roles = self.roles
+        marked = [op for op in ops if roles[op] is None]
+        for op in marked:
+            roles[op] = role
+        return marked
+
+    def spread(self, role: Role, pending: list[int]) -> None:
+        """Gives the role to all that feeds these ops and has none."""
+        roles, inputs = self.roles, self._inputs
+        while pending:
+            for source in inputs[pending.pop()]:
+                if roles[source] is None:
+                    roles[source] = role
+                    pending.append(source)
+
+    def claim(self, role: Role, ops: Iterable[int]) -> None:
+        self.spread(role, self.mark(role, ops))
+
+
 def assign_roles(
     graph: OpGraph,
     flow: Flow,
@@ -19,57 +47,48 @@ def assign_roles(
     looms: tuple[Loom, ...],
     inputs: set[int],
 ) -> list[Role]:
-    roles: list[Role | None] = [None] * len(graph)
-
-    def mark(role: Role, ops: Iterable[int]) -> list[int]:
-        marked = [op for op in ops if roles[op] is None]
-        for op in marked:
-            roles[op] = role
-        return marked
-
-    def spread(role: Role, pending: list[int]) -> None:
-        while pending:
-            for source in graph.inputs[pending.pop()]:
-                if roles[source] is None:
-                    roles[source] = role
-                    pending.append(source)
-
-    def claim(role: Role, ops: Iterable[int]) -> None:
-        spread(role, mark(role, ops))
+    claims = _Claims(graph)
 
     model_inputs = {entry.tensor.op for entry in model.inputs}
-    wiring = mark(Role.LOOM_WIRING, (op for loom in looms for op in loom.wiring))
-    computing = mark(Role.MODEL, model.ops)
-    gradients = mark(Role.GRADIENT, training.gradients)
-    loss = mark(Role.LOSS, loss_ops)
-    spread(
+    wiring = claims.mark(Role.LOOM_WIRING, (op for loom in looms for op in loom.wiring))
+    computing = claims.mark(Role.MODEL, model.ops)
+    gradients = claims.mark(Role.GRADIENT, training.gradients)
+    loss = claims.mark(Role.LOSS, loss_ops)
+    claims.spread(
         Role.MODEL, [op for op in computing if op not in model_inputs and op not in graph.merges]
     )
-    spread(Role.LOOM_WIRING, wiring)
-    spread(Role.MODEL, [op for op in computing if op in graph.merges])
-    spread(Role.INPUT, list(model_inputs & inputs))
-    claim(Role.INPUT, (op for op in inputs if graph.inputs[op]))
-    claim(Role.REPLICA, replicas)
-    spread(Role.LOSS, loss)
-    spread(Role.GRADIENT, gradients)
-    claim(Role.OPTIMIZER, training.updates)
-    claim(Role.INPUT, flow.ops_of(op_tables.PIPELINE_ENDS))
+    claims.spread(Role.LOOM_WIRING, wiring)
+    claims.spread(Role.MODEL, [op for op in computing if op in graph.merges])
+    claims.spread(Role.INPUT, list(model_inputs & inputs))
+    claims.claim(Role.INPUT, (op for op in inputs if graph.inputs[op]))
+    claims.claim(Role.REPLICA, replicas)
+    claims.spread(Role.LOSS, loss)
+    claims.spread(Role.GRADIENT, gradients)
+    claims.claim(Role.OPTIMIZER, training.updates)
+    claims.claim(Role.INPUT, flow.ops_of(op_tables.PIPELINE_ENDS))
+    _claim_housekeeping(claims, graph, flow, training)
+    return _fill_from_inputs(graph, flow, claims.roles)
 
+
+def _claim_housekeeping(claims: _Claims, graph: OpGraph, flow: Flow, training: Training) -> None:
+    """Writes to variables, summaries, assertions, initializers and savers."""
     restored = reach(flow.ops_of(op_tables.SAVERS), flow.consumers)
     writes = [op for op in flow.ops_of(op_tables.WRITES) if op not in restored and flow.inputs[op]]
     initial = _initial_writes(flow, writes)
     for role in (Role.OPTIMIZER, Role.LOSS):
         # Counters and running totals are kept up by the part that reads them.
-        claim(role, [op for op in writes if op not in initial and _serves(flow, roles, op, role)])
-    mark(Role.STATE_UPDATE, (flow.inputs[op][0] for op in writes if op not in initial))
-    mark(Role.OTHER, graph.variables)
-    claim(Role.SUMMARY, flow.ops_of(op_tables.SUMMARIES))
-    claim(Role.ASSERTION, flow.ops_of(op_tables.ASSERTIONS))
-    claim(Role.INITIALIZER, initial.union(flow.ops_of(op_tables.INITIALIZERS)))
-    claim(Role.SAVER, restored)
-    claim(Role.OPTIMIZER, training.backward)
-    claim(Role.STATE_UPDATE, writes)
-    return _fill_from_inputs(graph, flow, roles)
+        claims.claim(
+            role,
+            [op for op in writes if op not in initial and _serves(flow, claims.roles, op, role)],
+        )
+    claims.mark(Role.STATE_UPDATE, (flow.inputs[op][0] for op in writes if op not in initial))
+    claims.mark(Role.OTHER, graph.variables)
+    claims.claim(Role.SUMMARY, flow.ops_of(op_tables.SUMMARIES))
+    claims.claim(Role.ASSERTION, flow.ops_of(op_tables.ASSERTIONS))
+    claims.claim(Role.INITIALIZER, initial.union(flow.ops_of(op_tables.INITIALIZERS)))
+    claims.claim(Role.SAVER, restored)
+    claims.claim(Role.OPTIMIZER, training.backward)
+    claims.claim(Role.STATE_UPDATE, writes)
 
 
 def _initial_writes(flow: Flow, writes: list[int]) -> set[int]:

@@ -2,7 +2,7 @@
 
 import re
 
-from tb_structview._analysis.op_tables import ACTIVATIONS
+from tb_structview._analysis.op_tables import ACTIVATIONS, ROUTING
 from tb_structview._names import name_set
 
 # The order of the operands does not matter.
@@ -15,7 +15,7 @@ COMMUTATIVE = name_set("""
 SCALED_ADD = "aten::add"
 
 # Made by the analysis from other ops, whose attributes do not describe them.
-WITHOUT_ATTRIBUTES = name_set("LoopVariable Choice Exit LoomArgument LoomResult LoomState")
+WITHOUT_ATTRIBUTES = ROUTING
 LOOM_ROUTING = name_set("LoomArgument LoomResult LoomState")
 LOOM_STATE_PARTS = LOOM_ROUTING | name_set("LoopVariable Exit <input>")
 

@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 from tb_structview._analysis import op_tables
 from tb_structview._analysis.labels import OpLabels
 from tb_structview._analysis.literals import numbers
-from tb_structview._analysis.results import Analysis, Finding, Layer, Repeat
+from tb_structview._analysis.results import Analysis, Finding, Layer, ModelInput, Repeat
 from tb_structview._graph import Tensor
 from tb_structview._names import parent_scope, shared_depth, without_numbers, without_suffix
 from tb_structview._wording import listed
@@ -27,25 +27,12 @@ def find_duplicates(analysis: Analysis) -> list[Finding]:
 
 def _parallel_copies(analysis: Analysis) -> list[Finding]:
     """Separate layers that compute the same thing, each from inputs of its own."""
-    flow, model, layers = analysis.flow, analysis.model, analysis.layers
+    model, layers = analysis.model, analysis.layers
     # A scalar such as a dropout rate is fed to every tower.
     inputs = [entry for entry in model.inputs if entry.shape != ()]
     if len(inputs) < 2:
         return []
-    labels = OpLabels(analysis.graph, flow)
-    kinds = {e.tensor: labels.number((e.dtype, e.shape and e.shape[1:])) for e in inputs}
-    bits = {entry.tensor: 1 << index for index, entry in enumerate(inputs)}
-    computed: dict[int, int] = {}
-    fed_by: dict[int, int] = {}
-    entries = {entry.tensor.op for entry in model.inputs}
-    for op in model.ops:
-        if op in model.varying and op not in entries:
-            operands = flow.operands(op)
-            read = [kinds.get(t, computed.get(t.op)) for t in operands]
-            computed[op] = labels.number((labels.label(op), *read))
-            fed_by[op] = 0
-            for tensor in operands:
-                fed_by[op] |= bits.get(tensor, 0) | fed_by.get(tensor.op, 0)
+    computed, fed_by = _trace_inputs(analysis, inputs)
 
     reads = [0] * len(layers)
     alike: dict[object, dict[int, None]] = defaultdict(dict)
@@ -68,6 +55,28 @@ def _parallel_copies(analysis: Analysis) -> list[Finding]:
         for sides, rows in towers.items()
         if all(len(rows) >= _TOWER_SHARE * layer_counts[side] for side in sides)
     ]
+
+
+def _trace_inputs(
+    analysis: Analysis, inputs: list[ModelInput]
+) -> tuple[dict[int, int], dict[int, int]]:
+    """For each op, a number for what it computes, and the inputs that it reads as a set of bits."""
+    flow, model = analysis.flow, analysis.model
+    labels = OpLabels(analysis.graph, flow)
+    kinds = {e.tensor: labels.number((e.dtype, e.shape and e.shape[1:])) for e in inputs}
+    bits = {entry.tensor: 1 << index for index, entry in enumerate(inputs)}
+    computed: dict[int, int] = {}
+    fed_by: dict[int, int] = {}
+    entries = {entry.tensor.op for entry in model.inputs}
+    for op in model.ops:
+        if op in model.varying and op not in entries:
+            operands = flow.operands(op)
+            read = [kinds.get(t, computed.get(t.op)) for t in operands]
+            computed[op] = labels.number((labels.label(op), *read))
+            fed_by[op] = 0
+            for tensor in operands:
+                fed_by[op] |= bits.get(tensor, 0) | fed_by.get(tensor.op, 0)
+    return computed, fed_by
 
 
 def _disjoint_groups(group: list[int], reads: list[int]) -> list[list[int]]:

@@ -1,10 +1,13 @@
-"""Puts placed weights and found sites together as the model's layers."""
+"""Finds the layers: groups the weights, finds the sites that apply them, and names each form."""
+
+from collections.abc import Iterable
 
 from tb_structview._analysis.layers.forms import SiteFacts, describe_site
-from tb_structview._analysis.layers.placement import place_weights
+from tb_structview._analysis.layers.grouping import SiteDraft
+from tb_structview._analysis.layers.placement import LayerDraft, Placement, place_weights
 from tb_structview._analysis.layers.sites import find_sites
 from tb_structview._analysis.results import Flow, Layer, Loom, Model, Site, Variable
-from tb_structview._graph import LayerKind, OpGraph, VariableRole
+from tb_structview._graph import LayerForm, LayerKind, OpGraph, VariableRole, known_sum
 from tb_structview._names import parent_scope
 
 
@@ -18,56 +21,68 @@ def find_layers(
 ) -> tuple[tuple[Layer, ...], tuple[Site, ...]]:
     placement = place_weights(graph, flow, model, variables, variable_of)
     drafts = find_sites(graph, flow, model, placement, looms)
-    state: dict[str, list[int]] = {}
-    for index, variable in enumerate(variables):
-        if variable.role is VariableRole.STATE and parent_scope(variable.name):
-            state.setdefault(parent_scope(variable.name), []).append(index)
-
-    def size(weight: int) -> int:
-        return variables[weight].size or 0
-
-    sites = []
-    for draft in drafts:
-        name = placement.drafts[draft.layer].name
-        anchor = max(draft.applications, key=lambda op: max(map(size, placement.weights_of[op])))
-        shapes = [variables[weight].shape for weight in sorted(draft.uses, key=size, reverse=True)]
-        has_state = any(variables[index].shape == shapes[0] for index in state.get(name, ()))
-        facts = SiteFacts(
-            name, draft.ops, anchor, draft.gates, shapes, has_state, model.applications
-        )
-        sites.append(
-            Site(
-                draft.layer,
-                tuple(draft.ops),
-                anchor,
-                describe_site(graph, flow, facts),
-                model.depths[anchor],
-            )
-        )
-
+    builder = _Builder(graph, flow, model, variables, placement)
+    sites = tuple(map(builder.site, drafts))
     site_of = {op: index for index, draft in enumerate(drafts) for op in draft.applications}
     layers = []
     for layer in placement.drafts:
         own = sorted({site_of[op] for op in layer.applications})
-        main = max(own, key=lambda index: max(map(size, drafts[index].uses)))
-        form = sites[main].form
-        sizes = [variables[weight].size for weight in layer.uses]
-        count = layer.site_count
-        if form.kind is LayerKind.NORMALIZATION:
-            count = min(count, _places(graph, [sites[index].anchor for index in own]))
-        path = tuple(layer.name.split("/"))
-        layers.append(
-            Layer(
-                name=graph.scope_separator.join(path),
-                path=path,
-                form=form,
-                variables=(*layer.uses, *state.get(layer.name, ())),
-                parameters=None if None in sizes else sum(filter(None, sizes)),
-                sites=tuple(own),
-                site_count=count,
-            )
+        main = max(own, key=lambda index: builder.largest(drafts[index].uses))
+        layers.append(builder.layer(layer, sites[main].form, {i: sites[i] for i in own}))
+    return tuple(layers), sites
+
+
+class _Builder:
+    """Finishes the drafts of sites and layers."""
+
+    def __init__(
+        self,
+        graph: OpGraph,
+        flow: Flow,
+        model: Model,
+        variables: tuple[Variable, ...],
+        placement: Placement,
+    ) -> None:
+        self._graph, self._flow, self._model = graph, flow, model
+        self._variables, self._placement = variables, placement
+        self._state: dict[str, list[int]] = {}  # Moving statistics and the like, by scope.
+        for index, variable in enumerate(variables):
+            if variable.role is VariableRole.STATE and (scope := parent_scope(variable.name)):
+                self._state.setdefault(scope, []).append(index)
+
+    def largest(self, weights: Iterable[int]) -> int:
+        return max(map(self._size, weights))
+
+    def site(self, draft: SiteDraft) -> Site:
+        variables, placement, model = self._variables, self._placement, self._model
+        name = placement.drafts[draft.layer].name
+        anchor = max(draft.applications, key=lambda op: self.largest(placement.weights_of[op]))
+        weights = sorted(draft.uses, key=self._size, reverse=True)
+        shapes = [variables[weight].shape for weight in weights]
+        has_state = any(variables[index].shape == shapes[0] for index in self._state.get(name, ()))
+        facts = SiteFacts(
+            name, draft.ops, anchor, draft.gates, shapes, has_state, model.applications
         )
-    return tuple(layers), tuple(sites)
+        form = describe_site(self._graph, self._flow, facts)
+        return Site(draft.layer, tuple(draft.ops), anchor, form, model.depths[anchor])
+
+    def layer(self, draft: LayerDraft, form: LayerForm, sites: dict[int, Site]) -> Layer:
+        count = draft.site_count
+        if form.kind is LayerKind.NORMALIZATION:
+            count = min(count, _places(self._graph, [site.anchor for site in sites.values()]))
+        path = tuple(draft.name.split("/"))
+        return Layer(
+            name=self._graph.scope_separator.join(path),
+            path=path,
+            form=form,
+            variables=(*draft.uses, *self._state.get(draft.name, ())),
+            parameters=known_sum(self._variables[weight].size for weight in draft.uses),
+            sites=tuple(sites),
+            site_count=count,
+        )
+
+    def _size(self, weight: int) -> int:
+        return self._variables[weight].size or 0
 
 
 def _places(graph: OpGraph, anchors: list[int]) -> int:

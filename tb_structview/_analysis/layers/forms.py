@@ -11,8 +11,10 @@ from tb_structview._graph import LayerForm, LayerKind, OpGraph, Shape
 from tb_structview._names import last_part
 from tb_structview._wording import shape_text
 
-# How far before a scale its statistics are computed.
+# How many ops before a normalization's scale are searched for its mean and variance.
 _NORM_SEARCH_OPS = 14
+_LSTM_SIGMOIDS = 3  # The input, forget and output gates.
+_MIN_ATTENTION_PRODUCTS = 4  # Its projections, and the products that score and sum.
 _NORM_NAMES = {"group": "GroupNorm", "instance": "InstanceNorm", "rms": "RMSNorm"}
 _PLAIN_TITLES = {
     "Add": "Bias",
@@ -73,7 +75,7 @@ def _cell(graph: OpGraph, flow: Flow, site: SiteFacts) -> LayerForm | None:
     prefix = "Conv" if kind in op_tables.CONVOLUTIONS else ""
     columns = sum(shape[-1] or 0 for shape in site.shapes if shape and len(shape) == 1)
     sigmoids = site.gates.count("Sigmoid")
-    if sigmoids >= 3:
+    if sigmoids >= _LSTM_SIGMOIDS:
         title, gate_count = "LSTM", sigmoids + 1
     elif sigmoids and "Sub" in site.gates and len(matrices) > 1:
         title, gate_count = "GRU", 3
@@ -148,7 +150,7 @@ def _attention(flow: Flow, site: SiteFacts) -> LayerForm | None:
     """Scores made by the site's weights and turned into a weighted sum."""
     kinds = [flow.types[op] for op in site.ops]
     products = sum(kind in op_tables.MATRIX_PRODUCTS for kind in kinds)
-    multiplicative = products >= 4 and "Softmax" in kinds
+    multiplicative = products >= _MIN_ATTENTION_PRODUCTS and "Softmax" in kinds
     additive = (
         flow.types[site.anchor] == "Mul"
         and any(flow.types[op] == "Tanh" for op in flow.inputs[site.anchor])
@@ -178,15 +180,7 @@ def _normalization(graph: OpGraph, flow: Flow, site: SiteFacts) -> LayerForm | N
         return _sized(LayerKind.NORMALIZATION, "BatchNorm", _width(site.shapes[0]))
     if flow.types[site.anchor] not in op_tables.ARITHMETIC:
         return None
-    before = list(site.ops)
-    for op in before:
-        if len(before) > len(site.ops) + _NORM_SEARCH_OPS:
-            break
-        before += [
-            source
-            for source in flow.inputs[op]
-            if flow.inputs[source] and source not in before and source not in site.applications
-        ]
+    before = _ops_before(flow, site)
     kinds = {flow.types[op] for op in before}
     if kinds.isdisjoint(("Rsqrt", "Sqrt", "FusedBatchNorm")):
         return None
@@ -204,6 +198,20 @@ def _normalization(graph: OpGraph, flow: Flow, site: SiteFacts) -> LayerForm | N
     ):
         titles = ["BatchNorm"]
     return _sized(LayerKind.NORMALIZATION, next(iter(titles), "LayerNorm"), _width(site.shapes[0]))
+
+
+def _ops_before(flow: Flow, site: SiteFacts) -> list[int]:
+    """The site's ops and the nearest that feed them, without leaves or other layers."""
+    found = list(site.ops)
+    for op in found:
+        if len(found) > len(site.ops) + _NORM_SEARCH_OPS:
+            break
+        found += [
+            source
+            for source in flow.inputs[op]
+            if flow.inputs[source] and source not in found and source not in site.applications
+        ]
+    return found
 
 
 def _plain(flow: Flow, site: SiteFacts) -> LayerForm:

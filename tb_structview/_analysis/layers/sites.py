@@ -1,39 +1,19 @@
-"""Finds the ops that make up each application of a layer."""
+"""Gives each site the unweighted ops that belong to it: reshapes, gates, its activation."""
 
-from collections import Counter
-from dataclasses import dataclass, field
 from heapq import heappop, heappush
 
 from tb_structview._analysis import op_tables
+from tb_structview._analysis.layers.grouping import SiteDraft, group_applications
 from tb_structview._analysis.layers.placement import Placement
 from tb_structview._analysis.results import Flow, Loom, Model
 from tb_structview._graph import OpGraph
 from tb_structview._names import last_part, parent_scope, without_suffix
 
-# A value is followed for this many unfinished sites at once; a residual stream could hold many.
-_OPEN_SITES = 4
 # More than the gates of any cell.
-_GATE_OPS = 48
+_MAX_GATE_OPS = 48
 _GATE_TYPES = (
     op_tables.ARITHMETIC | op_tables.SLICES | op_tables.ACTIVATIONS.keys() | {"ClipByValue"}
 )
-_WIRING = frozenset({"LoopVariable", "Exit", "Choice", "LoomArgument", "LoomState", "LoomResult"})
-
-
-@dataclass(eq=False)
-class SiteDraft:
-    layer: int
-    applications: list[int]
-    uses: Counter[int]
-    ops: list[int] = field(default_factory=list)
-    gates: list[str] = field(default_factory=list)  # The types of a gated cell's ops.
-    merged_into: "SiteDraft | None" = None
-
-    def root(self) -> "SiteDraft":
-        site = self
-        while site.merged_into is not None:
-            site = site.merged_into
-        return site
 
 
 def find_sites(
@@ -43,7 +23,7 @@ def find_sites(
     placement: Placement,
     looms: tuple[Loom, ...],
 ) -> list[SiteDraft]:
-    sites, carried = _group_applications(graph, flow, model, placement)
+    sites, carried = group_applications(graph, flow, model, placement)
     claims = _Claims(graph, flow, model, sites)
     # A scope that also holds other layers does not own every op named under it.
     paths = [draft.name.split("/") for draft in placement.drafts]
@@ -72,60 +52,6 @@ def find_sites(
     return sorted(sites, key=lambda site: flow.rank[site.applications[-1]])
 
 
-def _group_applications(
-    graph: OpGraph, flow: Flow, model: Model, placement: Placement
-) -> tuple[list[SiteDraft], dict[int, list[SiteDraft]]]:
-    """Joins a layer's applications where their results meet, until the site has all its weights.
-
-    Also returns the unfinished sites that each op's value came from.
-    """
-    shares = [
-        {weight: -(-count // draft.site_count) for weight, count in draft.uses.items()}
-        for draft in placement.drafts
-    ]
-
-    def fits(first: SiteDraft, second: SiteDraft) -> bool:
-        share = shares[first.layer]
-        return (
-            first.layer == second.layer
-            and graph.region_of.get(first.applications[0])
-            == graph.region_of.get(second.applications[0])
-            and all(first.uses[w] + count <= share[w] for w, count in second.uses.items())
-        )
-
-    sites: list[SiteDraft] = []
-    carried: dict[int, list[SiteDraft]] = {}
-    for op in model.ops:
-        layer = placement.layer_of.get(op)
-        if layer is None and carried.keys().isdisjoint(flow.inputs[op]):
-            continue
-        if op not in model.varying or (layer is None and flow.types[op] in _WIRING):
-            continue
-        arriving = [site.root() for s in flow.inputs[op] for site in carried.get(s, ())]
-        if layer is not None:
-            own = [weight for weight in placement.weights_of[op] if weight in shares[layer]]
-            sites.append(SiteDraft(layer, [op], Counter(own)))
-            arriving.append(sites[-1])
-        distinct: list[SiteDraft] = []
-        for site in list(dict.fromkeys(arriving))[: -_OPEN_SITES - 1 : -1]:
-            partner = next((other for other in distinct if fits(other, site)), None)
-            if partner is None:
-                distinct.append(site)
-            else:
-                partner.applications += site.applications
-                partner.uses.update(site.uses)
-                site.merged_into = partner
-        if layer is not None:
-            del distinct[1:]
-        unfinished = [site for site in reversed(distinct) if site.uses != shares[site.layer]]
-        if unfinished:
-            carried[op] = unfinished
-    roots = [site for site in sites if site.merged_into is None]
-    for site in roots:
-        site.applications.sort(key=flow.rank.__getitem__)
-    return roots, carried
-
-
 def _home_scope(graph: OpGraph, site: SiteDraft, layer_name: str) -> str | None:
     """The name scope that the layer made for this call, if it made one."""
     wanted = last_part(layer_name)
@@ -151,7 +77,7 @@ class _Claims:
         self._in_model = set(model.ops)
         self._owner: dict[int, SiteDraft] = {}
         self._free = model.varying.difference(
-            flow.ops_of(_WIRING), (entry.tensor.op for entry in model.inputs)
+            flow.ops_of(op_tables.ROUTING), (entry.tensor.op for entry in model.inputs)
         )
         for site in sites:
             self._take(site, site.applications)
@@ -166,9 +92,12 @@ class _Claims:
         region_of = self._graph.region_of
         return op in self._free and region_of.get(op) == region_of.get(site.applications[0])
 
-    def _is_own_stage(self, op: int, home: str) -> bool:
-        name = self._graph.names[op]
-        return self._flow.types[op] in op_tables.STAGES or "dropout" in name[len(home) :]
+    def _is_wanted(self, op: int, types: frozenset[str] | None, home: str) -> bool:
+        """With no `types`, any op will do but a pooling, dropout or the like: those get a box."""
+        if types:
+            return self._flow.types[op] in types
+        is_dropout = "dropout" in self._graph.names[op][len(home) :]
+        return not (is_dropout or self._flow.types[op] in op_tables.STANDALONE)
 
     def _users(self, op: int) -> list[int]:
         return [user for user in self._flow.consumers[op] if user in self._in_model]
@@ -187,7 +116,7 @@ class _Claims:
             op = heappop(pending)[1]
             if (
                 op not in inside
-                and (flow.types[op] in types if types else not self._is_own_stage(op, home))
+                and self._is_wanted(op, types, home)
                 and self._is_free_for(site, op)
                 and names[op].startswith(home)
                 and all(s in inside or depths.get(s, 0) < depth for s in flow.inputs[op])
@@ -210,7 +139,7 @@ class _Claims:
     def take_joins_and_gates(self, site: SiteDraft) -> None:
         """Without names: a cell's gates, or else the sum that joins the site's branches."""
         flow = self._flow
-        followers = self._followers(site, _GATE_TYPES, "", _GATE_OPS)
+        followers = self._followers(site, _GATE_TYPES, "", _MAX_GATE_OPS)
         kinds = [flow.types[op] for op in site.ops + followers]
         is_cut = not op_tables.SLICES.isdisjoint(kinds)
         gates = kinds.count("Sigmoid")
@@ -239,11 +168,7 @@ class _Claims:
             for source in flow.inputs[pending.pop()]:
                 if (
                     self._is_free_for(site, source)
-                    and (
-                        flow.types[source] in types
-                        if types
-                        else not self._is_own_stage(source, home)
-                    )
+                    and self._is_wanted(source, types, home)
                     and names[source].startswith(home)
                     and all(
                         self._owner.get(user) is site or flow.types[user] in op_tables.SHAPE_ONLY

@@ -2,12 +2,12 @@
 
 from tb_structview._importers.keras import catalog
 from tb_structview._importers.keras.layers import Layer
-from tb_structview._importers.keras.models import Step
+from tb_structview._importers.keras.models import Site
 
 _MAX_NAMED = 5
 
 
-def find_lookalikes(siblings: dict[Layer, tuple[Step, ...]]) -> dict[Layer, bool]:
+def find_lookalikes(siblings: dict[Layer, tuple[Site, ...]]) -> dict[Layer, bool]:
     """Weighted layers that look like one in another model, and whether they may well be that one.
 
     `to_json` writes a layer that two models share in each of them, with no mark.
@@ -15,12 +15,12 @@ def find_lookalikes(siblings: dict[Layer, tuple[Step, ...]]) -> dict[Layer, bool
     first: dict[str, Layer] = {}
     reuse_names: dict[tuple[int, int], bool] = {}
     lookalikes = {}
-    for layer, steps in siblings.items():
+    for layer, sites in siblings.items():
         known = first.setdefault(layer.name, layer)
         if known is not layer and _are_alike(known, layer):
-            pair = (id(siblings[known]), id(steps))
+            pair = (id(siblings[known]), id(sites))
             if pair not in reuse_names:
-                reuse_names[pair] = _reuse_names(siblings[known], steps)
+                reuse_names[pair] = _reuse_names(siblings[known], sites)
             lookalikes[layer] = not reuse_names[pair]
     return lookalikes
 
@@ -51,9 +51,9 @@ def _are_alike(a: Layer, b: Layer) -> bool:
     return (a.class_name, a.config, a.built_for) == (b.class_name, b.config, b.built_for)
 
 
-def _reuse_names(a: tuple[Step, ...], b: tuple[Step, ...]) -> bool:
+def _reuse_names(a: tuple[Site, ...], b: tuple[Site, ...]) -> bool:
     """Whether two models look built by one function, which names its layers the same each time."""
-    ours, theirs = ({step.layer.name: step.layer for step in steps} for steps in (a, b))
+    ours, theirs = ({site.layer.name: site.layer for site in sites} for sites in (a, b))
     common = ours.keys() & theirs.keys()
     if ours.keys() == theirs.keys() or len(common) == min(len(ours), len(theirs)) > 1:
         return True

@@ -10,7 +10,7 @@ from tb_structview._importers.keras.calls import Call, Reference, references_in
 from tb_structview._importers.keras.caveats import caveats, find_lookalikes
 from tb_structview._importers.keras.forms import form_of
 from tb_structview._importers.keras.layers import Layer, MalformedError, Shapes
-from tb_structview._importers.keras.models import CallKey, Model, Step
+from tb_structview._importers.keras.models import CallKey, Model, Site
 from tb_structview._importers.keras.shapes import output_shapes, time_step
 from tb_structview._importers.keras.weights import Weight, frozen, weights_of
 
@@ -21,7 +21,7 @@ class _Scope(NamedTuple):
     ops: str = ""
     layers: str = ""
     trainable: bool = True
-    steps: tuple[Step, ...] = ()
+    sites: tuple[Site, ...] = ()
 
 
 @dataclass
@@ -30,7 +30,7 @@ class _Instance:
 
     name: str
     layer: Layer
-    siblings: tuple[Step, ...]
+    siblings: tuple[Site, ...]
     weights: list[Tensor] = field(default_factory=list)
     ops: list[int] = field(default_factory=list)
 
@@ -80,12 +80,12 @@ class _Inliner:
         return graph
 
     def _run(self, model: Model, inputs: list[Tensor], scope: _Scope) -> list[Tensor]:
-        scope = scope._replace(steps=model.steps)
-        for step in model.steps:
-            self._builder.reserve(scope.ops + step.layer.name)
+        scope = scope._replace(sites=model.sites)
+        for site in model.sites:
+            self._builder.reserve(scope.ops + site.layer.name)
         if model.outputs is None:
-            for step in model.steps:
-                inputs = self._call(step, inputs, scope).tensors
+            for site in model.sites:
+                inputs = self._call(site, inputs, scope).tensors
             return inputs
         if len(inputs) != len(model.inputs):
             raise MalformedError(f"{model.layer.name!r} is called with the wrong number of inputs")
@@ -93,13 +93,13 @@ class _Inliner:
             (entry.name, 0): _Results([tensor])
             for entry, tensor in zip(model.inputs, inputs, strict=True)
         }
-        for step in model.steps:
-            references = step.call.references() if step.call else []
+        for site in model.sites:
+            references = site.call.references() if site.call else []
             operands = [
                 self._read(results[source], reference)
-                for source, reference in zip(step.sources, references, strict=True)
+                for source, reference in zip(site.sources, references, strict=True)
             ]
-            results[step.layer.name, step.index] = self._call(step, operands, scope)
+            results[site.layer.name, site.index] = self._call(site, operands, scope)
         return [results[source].at(port) for source, port in model.outputs]
 
     def _read(self, results: _Results, reference: Reference) -> Tensor:
@@ -109,14 +109,14 @@ class _Inliner:
             self._builder.describe(tensor, reference.shape, reference.dtype)
         return tensor
 
-    def _call(self, step: Step, operands: list[Tensor], scope: _Scope) -> _Results:
-        if step.model is not None and step.model.layer is not step.layer:
-            return _Results(self._run_over_time(step.layer, step.model, operands, scope))
-        if step.model is not None:
-            inner = self._enter(step.layer, scope)
-            inputs = self._model_inputs(step.model, step.call, operands, inner)
-            return _Results(self._run(step.model, inputs, inner))
-        op = self._apply(step, operands, scope)
+    def _call(self, site: Site, operands: list[Tensor], scope: _Scope) -> _Results:
+        if site.model is not None and site.model.layer is not site.layer:
+            return _Results(self._run_over_time(site.layer, site.model, operands, scope))
+        if site.model is not None:
+            inner = self._enter(site.layer, scope)
+            inputs = self._model_inputs(site.model, site.call, operands, inner)
+            return _Results(self._run(site.model, inputs, inner))
+        op = self._apply(site, operands, scope)
         return _Results([Tensor(op, 0)], op)
 
     def _enter(self, layer: Layer, scope: _Scope) -> _Scope:
@@ -170,17 +170,17 @@ class _Inliner:
         self._builder.describe(tensor, shape)
         return tensor
 
-    def _apply(self, step: Step, operands: list[Tensor], scope: _Scope) -> int:
-        builder, layer = self._builder, step.layer
+    def _apply(self, site: Site, operands: list[Tensor], scope: _Scope) -> int:
+        builder, layer = self._builder, site.layer
         for operand, recorded in zip(operands, layer.built_for, strict=False):
             if builder.shape(operand) is None:
                 builder.describe(operand, recorded)
-        count = len(list(references_in(step.call.arguments))) if step.call else len(operands)
+        count = len(list(references_in(site.call.arguments))) if site.call else len(operands)
         shapes = [builder.shape(operand) for operand in operands[:count]]
         instance = self._instance(layer, shapes, scope)
         deciding = attributes.settings(layer, shapes)
-        if step.call is not None:
-            deciding |= attributes.call_arguments(step.call)
+        if site.call is not None:
+            deciding |= attributes.call_arguments(site.call)
         name = scope.ops + layer.name
         op = builder.add(name, _op_type(layer), operands + instance.weights, deciding)
         builder.details.remarks[op] = attributes.remarks(layer)
@@ -198,7 +198,7 @@ class _Inliner:
     def _instance(self, layer: Layer, shapes: Shapes, scope: _Scope) -> _Instance:
         key = layer if layer.shared_id is None else layer.shared_id
         if key not in self._instances:
-            instance = _Instance(self._layer_name(layer, scope), layer, scope.steps)
+            instance = _Instance(self._layer_name(layer, scope), layer, scope.sites)
             self._instances[key] = instance
             weights = weights_of(layer, [*layer.built_for, *shapes[len(layer.built_for) :]])
             if weights is None:

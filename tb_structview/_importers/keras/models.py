@@ -41,7 +41,9 @@ class Input:
 
 
 @dataclass(frozen=True)
-class Step:
+class Site:
+    """One call of a layer."""
+
     layer: Layer
     index: int
     call: Call | None  # None in a chain, where a layer takes all that the one before gives.
@@ -53,7 +55,7 @@ class Step:
 class Model:
     layer: Layer
     inputs: tuple[Input, ...]
-    steps: tuple[Step, ...]
+    sites: tuple[Site, ...]
     outputs: tuple[tuple[CallKey, int], ...] | None  # With ports. None in a chain.
     is_keras_3: bool
     call_count: int  # With nested models inlined.
@@ -91,13 +93,13 @@ def _nested_model(layer: Layer, depth: int = 0) -> Model | None:
             member: read_calls(member, entry.get("inbound_nodes", []))
             for member, entry in zip(layers, entries, strict=True)
         }
-        inputs, steps, outputs = _read_wiring(layer, calls, nested, is_keras_3)
+        inputs, sites, outputs = _read_wiring(layer, calls, nested, is_keras_3)
     else:
-        inputs, steps, outputs = (_chain_input(layer, layers),), _chain_steps(nested, layers), None
-    call_count = sum(1 + (step.model.call_count if step.model else 0) for step in steps)
+        inputs, sites, outputs = (_chain_input(layer, layers),), _chain_sites(nested, layers), None
+    call_count = sum(1 + (site.model.call_count if site.model else 0) for site in sites)
     if call_count > MAX_OPS:
         raise MalformedError(f"it has more than {MAX_OPS:,} ops once nested models are inlined")
-    return Model(layer, inputs, steps, outputs, is_keras_3, call_count)
+    return Model(layer, inputs, sites, outputs, is_keras_3, call_count)
 
 
 def _input(layer: Layer) -> Input:
@@ -114,21 +116,21 @@ def _chain_input(model: Layer, layers: list[Layer]) -> Input:
     return Input("input", next((shape for shape in shapes if shape is not None), None), None)
 
 
-def _chain_steps(nested: dict[Layer, Model | None], layers: list[Layer]) -> tuple[Step, ...]:
+def _chain_sites(nested: dict[Layer, Model | None], layers: list[Layer]) -> tuple[Site, ...]:
     # Names are unique in a model, so a name that comes again is the same layer, called again.
     first: dict[str, Layer] = {}
-    steps = []
+    sites = []
     for layer in layers:
         known = first.setdefault(layer.name, layer)
         is_again = "name" in layer.config and known.config == layer.config
         if layer.kind != "InputLayer":
-            steps.append(Step(known if is_again else layer, 0, None, (), nested[layer]))
-    return tuple(steps)
+            sites.append(Site(known if is_again else layer, 0, None, (), nested[layer]))
+    return tuple(sites)
 
 
 def _read_wiring(
     model: Layer, calls: dict[Layer, list[Call]], nested: dict[Layer, Model | None], keras_3: bool
-) -> tuple[tuple[Input, ...], tuple[Step, ...], tuple[tuple[CallKey, int], ...]]:
+) -> tuple[tuple[Input, ...], tuple[Site, ...], tuple[tuple[CallKey, int], ...]]:
     named = {layer.name: layer for layer in calls}
     if len(named) != len(calls):
         raise MalformedError(f"two layers of {model.name!r} have the same name")
@@ -148,8 +150,8 @@ def _read_wiring(
     }
     inputs = tuple(_input(named[reference.layer]) for reference in fed)
     given = {(entry.name, 0) for entry in inputs}
-    steps = [
-        Step(layer, index, call, _sources(call, numbering), nested[layer])
+    sites = [
+        Site(layer, index, call, _sources(call, numbering), nested[layer])
         for layer, made in calls.items()
         for index, call in enumerate(made)
         if (layer.name, index) not in given
@@ -157,11 +159,11 @@ def _read_wiring(
     outputs = tuple(
         ((ref.layer, ref.call - numbering[ref.layer].in_outputs), ref.port) for ref in results
     )
-    made_keys = given | {(step.layer.name, step.index) for step in steps}
-    for name, index in [key for key, _ in outputs] + [k for step in steps for k in step.sources]:
+    made_keys = given | {(site.layer.name, site.index) for site in sites}
+    for name, index in [key for key, _ in outputs] + [k for site in sites for k in site.sources]:
         if (name, index) not in made_keys:
             raise MalformedError(f"{model.name!r} uses a call of {name!r} that it lacks")
-    return inputs, _in_running_order(steps, given), outputs
+    return inputs, _in_running_order(sites, given), outputs
 
 
 def _sources(call: Call, numbering: dict[str, Numbering]) -> tuple[CallKey, ...]:
@@ -190,9 +192,9 @@ def _numbering(
     return likely
 
 
-def _in_running_order(steps: list[Step], given: set[CallKey]) -> tuple[Step, ...]:
+def _in_running_order(sites: list[Site], given: set[CallKey]) -> tuple[Site, ...]:
     """The file's order, except that the later calls of a shared layer wait for their inputs."""
-    waiting = [set(step.sources) - given for step in steps]
+    waiting = [set(site.sources) - given for site in sites]
     readers = defaultdict(list)
     for position, sources in enumerate(waiting):
         for source in sources:
@@ -200,14 +202,14 @@ def _in_running_order(steps: list[Step], given: set[CallKey]) -> tuple[Step, ...
     ready = [position for position, sources in enumerate(waiting) if not sources]
     ordered = []
     while ready:
-        step = steps[heappop(ready)]
-        ordered.append(step)
-        key = (step.layer.name, step.index)
+        site = sites[heappop(ready)]
+        ordered.append(site)
+        key = (site.layer.name, site.index)
         for reader in readers[key]:
             waiting[reader].remove(key)
             if not waiting[reader]:
                 heappush(ready, reader)
-    for step, sources in zip(steps, waiting, strict=True):
+    for site, sources in zip(sites, waiting, strict=True):
         if sources:
-            raise MalformedError(f"the layers that feed {step.layer.name!r} form a cycle")
+            raise MalformedError(f"the layers that feed {site.layer.name!r} form a cycle")
     return tuple(ordered)

@@ -22,14 +22,14 @@ def nest(analysis: Analysis, pieces: list[Piece], places: dict[Piece, Place]) ->
         frame, members, depth = pending.pop()
         for group in acyclic_groups(members, _labels(analysis, members, places, depth)):
             place = places[group[0]]
-            step = place[depth]
-            if isinstance(step, Leaf):
-                frame.children.append(_leaf_box(analysis, group, step))
+            level = place[depth]
+            if isinstance(level, Leaf):
+                frame.children.append(_leaf_box(analysis, group, level))
                 continue
             box = (
-                DrawnBox(step.kind, container=step)
-                if isinstance(step, Container)
-                else DrawnBox("scope", step)
+                DrawnBox(level.kind, container=level)
+                if isinstance(level, Container)
+                else DrawnBox("scope", level)
             )
             box.path = _scope_name(analysis, place[: depth + 1])
             frame.children.append(box)
@@ -72,23 +72,25 @@ def _labels(
     analysis: Analysis, pieces: list[Piece], places: dict[Piece, Place], depth: int
 ) -> list[Hashable]:
     """Pieces with equal labels go in one box. Each call of a scope has a label of its own."""
-    steps = [places[piece][depth] for piece in pieces]
+    levels = [places[piece][depth] for piece in pieces]
     scopes: dict[str, list[Piece]] = defaultdict(list)
-    for piece, step in zip(pieces, steps, strict=True):
-        if isinstance(step, str):
-            scopes[step].append(piece)
+    for piece, level in zip(pieces, levels, strict=True):
+        if isinstance(level, str):
+            scopes[level].append(piece)
     calls: dict[Piece, int] = {}
     for members in scopes.values():
         calls.update(
             split_calls(analysis, {piece: places[piece][depth + 1 :] for piece in members})
         )
     if not calls:
-        return list(steps)
-    return [(step, calls.get(piece, 0)) for piece, step in zip(pieces, steps, strict=True)]
+        return list(levels)
+    return [(level, calls.get(piece, 0)) for piece, level in zip(pieces, levels, strict=True)]
 
 
 def _scope_name(analysis: Analysis, place: Place) -> str:
-    parts = [step for step in place if isinstance(step, str) and not isinstance(step, CopyScope)]
+    parts = [
+        level for level in place if isinstance(level, str) and not isinstance(level, CopyScope)
+    ]
     return analysis.graph.scope_separator.join(parts)
 
 

@@ -20,7 +20,7 @@ def split_calls(analysis: Analysis, places: dict[Piece, Place]) -> dict[Piece, i
     if len(set(layers.values())) == len(layers):
         return {}
     uses: dict[Piece, Use] = {
-        piece: next((step for step in place if isinstance(step, Container)), piece)
+        piece: next((level for level in place if isinstance(level, Container)), piece)
         for piece, place in places.items()
     }
     groups = connected_groups(list(places), Piece.neighbours)

@@ -7,23 +7,15 @@ the graph does not say which block feeds which.
 """
 
 from collections import defaultdict
-from dataclasses import dataclass, replace
 
 from tb_structview._analysis.flow import assemble_flow, set_operands
 from tb_structview._analysis.literals import integer
-from tb_structview._analysis.results import Flow, Loom, LoomBlock
-from tb_structview._graph import LoomMetadata, OpGraph, Tensor, TypeShape
-from tb_structview._names import last_part, parent_scope, shared_depth
-from tb_structview._walks import reach, reach_within
+from tb_structview._analysis.looms.blocks import Depth, find_blocks
+from tb_structview._analysis.results import Flow, Loom
+from tb_structview._graph import OpGraph, Tensor, TypeShape
+from tb_structview._names import parent_scope
 
 _GATHERS = ("Gather", "GatherV2")
-
-
-@dataclass(frozen=True)
-class _Depth:
-    gathers: list[int]  # In the order of their positions.
-    states: list[Tensor]
-    next_states: list[int]  # A concat, or the pass-through where no block gives that type-shape.
 
 
 def find_looms(graph: OpGraph, flow: Flow) -> tuple[Flow, tuple[Loom, ...]]:
@@ -91,7 +83,7 @@ def _position(graph: OpGraph, flow: Flow, op: int) -> int | None:
     return integer(graph, flow, op)
 
 
-def _split_depths(flow: Flow, gathers: list[int]) -> list[_Depth]:
+def _split_depths(flow: Flow, gathers: list[int]) -> list[Depth]:
     """Empty if the gathers do not form a Loom after all."""
     read = [flow.operands(op)[0] for op in gathers]
     state_count = next((i for i, state in enumerate(read) if state in read[:i]), len(read))
@@ -104,7 +96,7 @@ def _split_depths(flow: Flow, gathers: list[int]) -> list[_Depth]:
             return []
         passes = gathers[start : start + state_count]
         next_states = [_state_after(flow, op) for op in passes]
-        depths.append(_Depth(gathers[start : start + width], states, next_states))
+        depths.append(Depth(gathers[start : start + width], states, next_states))
     has_blocks = any(flow.types[op] == "ConcatV2" for op in depths[0].next_states)
     return depths if has_blocks else []
 
@@ -116,19 +108,11 @@ def _state_after(flow: Flow, pass_through: int) -> int:
     return pass_through
 
 
-def _decode(graph: OpGraph, flow: Flow, indices: Tensor, depths: list[_Depth]) -> Loom:
+def _decode(graph: OpGraph, flow: Flow, indices: Tensor, depths: list[Depth]) -> Loom:
     metadata = graph.weavers.get(indices.op)
     first = depths[0]
     looped = all(flow.types[state.op] == "LoopVariable" for state in first.states)
-    if looped:
-        entries = tuple(flow.operands(state.op)[0] for state in first.states)
-        finals = [
-            [op for op in flow.consumers[state.op] if flow.types[op] == "Exit"]
-            for state in first.states
-        ]
-    else:
-        entries = tuple(first.states)
-        finals = [[op] for op in depths[-1].next_states]
+    entries, finals = _first_and_last_states(flow, depths, looped)
     results = {
         op: type_shape
         for type_shape, ends in enumerate(finals)
@@ -138,7 +122,7 @@ def _decode(graph: OpGraph, flow: Flow, indices: Tensor, depths: list[_Depth]) -
     }
     wiring = {op for depth in depths for op in depth.gathers + depth.next_states}
     wiring.update(results, *finals, (state.op for state in first.states if looped))
-    blocks = [_blocks(graph, flow, depth, metadata) for depth in depths]
+    blocks = [find_blocks(graph, flow, depth, metadata) for depth in depths]
     described = metadata is not None and len(metadata.type_shapes) == len(entries)
     return Loom(
         name=parent_scope(graph.names[indices.op]) or "loom",
@@ -160,99 +144,20 @@ def _decode(graph: OpGraph, flow: Flow, indices: Tensor, depths: list[_Depth]) -
     )
 
 
-def _type_shapes(graph: OpGraph, depth: _Depth) -> tuple[TypeShape, ...]:
+def _first_and_last_states(
+    flow: Flow, depths: list[Depth], looped: bool
+) -> tuple[tuple[Tensor, ...], list[list[int]]]:
+    """For each type-shape, the state that enters the Loom and the ops that give its last one."""
+    states = depths[0].states
+    if not looped:
+        return tuple(states), [[op] for op in depths[-1].next_states]
+    exits = [[op for op in flow.consumers[s.op] if flow.types[op] == "Exit"] for s in states]
+    return tuple(flow.operands(state.op)[0] for state in states), exits
+
+
+def _type_shapes(graph: OpGraph, depth: Depth) -> tuple[TypeShape, ...]:
     def of_state(op: int) -> TypeShape:
         shape = graph.details.shape(op)
         return TypeShape(graph.details.dtype(op), None if shape is None else shape[1:])
 
     return tuple(map(of_state, depth.next_states))
-
-
-def _blocks(
-    graph: OpGraph, flow: Flow, depth: _Depth, metadata: LoomMetadata | None
-) -> list[LoomBlock]:
-    given = [
-        flow.operands(op)[1:-1] if flow.types[op] == "ConcatV2" else [] for op in depth.next_states
-    ]
-    arguments = depth.gathers[len(depth.states) :]
-    boundary = {*depth.gathers, *depth.next_states}
-    computed = reach(arguments, flow.consumers, avoid=boundary)
-
-    def body(block: LoomBlock) -> tuple[int, ...]:
-        ends = [output.op for output in block.outputs if output.op in computed]
-        ops = reach_within(ends, flow.inputs, computed) - boundary
-        return tuple(sorted(ops, key=flow.rank.__getitem__))
-
-    blocks = _described_blocks(depth, given, metadata) if metadata else None
-    if blocks is None:
-        blocks = _connected_blocks(graph, flow, depth, given, computed)
-    return [replace(block, ops=body(block)) for block in sorted(blocks, key=_counter)]
-
-
-def _counter(block: LoomBlock) -> tuple[int, str]:
-    """Fold numbers its blocks as it walks the author's tree; the metadata sorts them as text."""
-    digits = block.name.rpartition("_")[2]
-    return (len(digits), digits) if digits.isdecimal() else (0, "")
-
-
-def _described_blocks(
-    depth: _Depth, given: list[list[Tensor]], metadata: LoomMetadata
-) -> list[LoomBlock] | None:
-    """Deals out the gathers and the concats' operands in order. None if they do not fit."""
-    described = metadata.ops[len(depth.states) :]
-    wanted = sorted(type_shape for op in described for type_shape in op.gives)
-    offered = [type_shape for type_shape, outputs in enumerate(given) for _ in outputs]
-    takes = [type_shape for op in described for type_shape in op.takes]
-    if (
-        wanted != offered
-        or len(takes) != len(depth.gathers) - len(depth.states)
-        or not all(0 <= type_shape < len(given) for type_shape in takes)
-    ):
-        return None
-    arguments = iter(depth.gathers[len(depth.states) :])
-    outputs = [iter(tensors) for tensors in given]
-    return [
-        LoomBlock(
-            name=op.name,
-            ops=(),
-            arguments=tuple(next(arguments) for _ in op.takes),
-            takes=op.takes,
-            outputs=tuple(next(outputs[type_shape]) for type_shape in op.gives),
-            gives=op.gives,
-        )
-        for op in described
-    ]
-
-
-def _connected_blocks(
-    graph: OpGraph, flow: Flow, depth: _Depth, given: list[list[Tensor]], computed: set[int]
-) -> list[LoomBlock]:
-    """Without metadata, a block is the outputs that share a gather, with their gathers."""
-    position = {op: k for k, op in enumerate(depth.gathers)}
-    groups: list[tuple[set[int], list[tuple[int, Tensor]]]] = []
-    for type_shape, tensors in enumerate(given):
-        for tensor in tensors:
-            gathers = reach_within([tensor.op], flow.inputs, computed) & position.keys()
-            outputs = [(type_shape, tensor)]
-            for group in [group for group in groups if group[0] & gathers]:
-                groups.remove(group)
-                gathers, outputs = gathers | group[0], group[1] + outputs
-            if gathers:
-                groups.append((gathers, outputs))
-    blocks = []
-    for gathers, outputs in groups:
-        arguments = sorted(gathers, key=position.__getitem__)
-        members = [*arguments, *(tensor.op for _, tensor in outputs)]
-        scopes = [graph.names[op].split("/")[:-1] for op in members]
-        scope = "/".join(scopes[0][: shared_depth(scopes)])
-        blocks.append(
-            LoomBlock(
-                name=last_part(scope) or "block",
-                ops=(),
-                arguments=tuple(arguments),
-                takes=tuple(depth.states.index(flow.operands(op)[0]) for op in arguments),
-                outputs=tuple(tensor for _, tensor in outputs),
-                gives=tuple(type_shape for type_shape, _ in outputs),
-            )
-        )
-    return sorted(blocks, key=lambda block: position[block.arguments[0]])
