@@ -35,7 +35,7 @@ Attribute: TypeAlias = "bool | int | float | str | Constant | tuple[Attribute, .
 
 
 class OpDetails(Protocol):
-    """What is costly to read for every op, so is read on demand."""
+    """Facts about an op that are read on demand, since reading them for every op is slow."""
 
     def attributes(self, op: int) -> Mapping[str, Attribute]:
         """What decides the op's result, sorted by key.
@@ -110,7 +110,7 @@ class LayerForm:
 
 @dataclass(frozen=True)
 class DeclaredLayer:
-    """The file's own word that an op applies a layer, as Keras JSON and PyTorch give it."""
+    """The file states that an op applies this layer, as Keras JSON and PyTorch do."""
 
     name: str  # With "/" between scopes.
     form: LayerForm

@@ -38,7 +38,7 @@ def find_dependence(
     """`aside` are the ops that cannot be part of the forward pass."""
     weights = {op for v in variables if v.role in WEIGHT_ROLES for op in v.ops}
     stops = aside.union(flow.ops_of(op_tables.SHAPE_ONLY))
-    # A weight that was reduced is a penalty: adding it to the loss applies no layer.
+    # A sum or norm of weights is a regularizer, so the search for layers stops there.
     spent = stops.union(flow.ops_of(op_tables.REDUCTIONS))
     varying = data - aside
     stops |= varying
@@ -48,7 +48,7 @@ def find_dependence(
         if op in varying or weighted.isdisjoint(flow.inputs[op]):
             continue
         if op in graph.declared_layers or _applies_kernel(flow, op, weighted):
-            # Noise, a zero state or a constant batch is data to the layer that takes it.
+            # A layer applied to noise or constants, as in a generator, is still a layer.
             reached = reach([op], flow.consumers, avoid=stops)
             varying |= reached
             stops |= reached

@@ -1,4 +1,4 @@
-"""Numbers ops by what they compute, so that copies can be told from look-alikes."""
+"""Gives equal numbers to ops that compute the same, to find repeats, replicas and duplicates."""
 
 from tb_structview._analysis import op_tables
 from tb_structview._analysis.results import Flow

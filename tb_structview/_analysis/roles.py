@@ -109,7 +109,7 @@ def _serves(flow: Flow, roles: list[Role | None], write: int, role: Role) -> boo
 
 
 def _fill_from_inputs(graph: OpGraph, flow: Flow, roles: list[Role | None]) -> list[Role]:
-    """An op that serves nothing belongs with what it follows, but only plumbing joins the model."""
+    """Gives each unclaimed op the role of its inputs. Only plumbing joins the model that way."""
     filled = [role or Role.OTHER for role in roles]
     unclaimed = [op for op, role in enumerate(roles) if role is None]
     for op in sorted(unclaimed, key=flow.rank.__getitem__):

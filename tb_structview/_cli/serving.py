@@ -59,7 +59,7 @@ def _source_flags(sources: Sequence[str], empty_folder: str) -> list[str]:
 
 
 def _keep_tensorflow_out() -> None:
-    """TensorBoard takes this module as the word to use its own stub, and starts seconds sooner."""
+    """If this module exists TensorBoard uses its stub for TensorFlow, and starts seconds sooner."""
     sys.modules.setdefault("tensorboard.compat.notf", ModuleType("tensorboard.compat.notf"))
 
 

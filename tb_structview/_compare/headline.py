@@ -16,12 +16,12 @@ def headline(comparison: Comparison) -> str:
         messages = [change.message for change in comparison.changes]
         return f"same model; {_joined(messages)}" if messages else "same model"
     changes = [change for change in comparison.changes if change.part == "model"]
-    changes.sort(key=_weight)
+    changes.sort(key=_priority)
     return _joined([change.message for change in changes])
 
 
-def _weight(change: Change) -> tuple[bool, bool]:
-    """The line may hold only the first change: new layers lead, and ops between layers trail."""
+def _priority(change: Change) -> tuple[bool, bool]:
+    """Sorts added layers first and ops between layers last, since the line may hold only one."""
     return not (change.kind == "added" and change.layers_b), not (
         change.layers_a or change.layers_b
     )

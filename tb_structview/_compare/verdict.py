@@ -46,7 +46,7 @@ def compare(a: Analysis, b: Analysis) -> Comparison:
 
 def _not_the_same(alignment: Alignment) -> Comparison:
     mine, theirs = alignment.a.canonical.ordering, alignment.b.canonical.ordering
-    # With no ties the order is forced, so the failed check is proof. So are unequal outlines.
+    # The failed check proves a difference, unless tie-breaking may have ordered equal models apart.
     tied_alike = mine.outline is not None and mine.outline == theirs.outline
     exhausted = mine.exhausted or theirs.exhausted
     if (tied_alike or exhausted) and sorted(alignment.a.form.keys) == sorted(alignment.b.form.keys):
@@ -88,7 +88,7 @@ def _are_related(alignment: Alignment) -> bool:
 
 
 def _unrelated(alignment: Alignment) -> Comparison:
-    """A chance likeness between ops would only mislead, so nothing but the inputs stays paired."""
+    """Reports one change, and pairs only the inputs: any other match would be chance."""
     a, b = alignment.a, alignment.b
     pairs = {node: other for node, other in alignment.pairs.items() if node in a.form.inputs}
     layers = [range(len(side.analysis.layers)) for side in (a, b)]

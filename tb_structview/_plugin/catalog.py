@@ -21,9 +21,9 @@ if TYPE_CHECKING:
 _ID_DIGITS = 12
 # A request that arrives this early in a scan asks for another, which will see the newest files.
 _YOUNG_SCAN_SECONDS = 0.5
-# A scan that outlasts its request is not repeated for the request that comes to collect it.
+# A scan that outlasts its request stays fresh this long, for the retry to pick up its result.
 _COLLECT_SECONDS = 2.0
-# Most people who start TensorBoard do not open this tab, so until someone does a scan rests here.
+# A scan pauses after this long until the tab is opened, since most people never open it.
 _UNASKED_SECONDS = 3.0
 
 _log = logging.getLogger(__name__)

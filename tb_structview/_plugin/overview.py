@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from tb_structview._views.documents import OverviewDocument, Problem
 
 _UNWATCHED_SECONDS = 10.0
-# How long it stands back for a graph that someone has opened.
+# How long the overview waits for work on a graph that someone has opened.
 _GIVE_WAY_SECONDS = 2.0
 
 

@@ -7,8 +7,8 @@ from tb_structview._sources.containers import Container
 from tb_structview._sources.payload import Format
 
 
-class Standing(IntEnum):
-    """A run opens with the newest of its graphs that stand highest."""
+class Priority(IntEnum):
+    """A graph's priority. A run opens with the newest of those that have the highest."""
 
     SIDE = 0  # A trace's lesser functions, a SavedModel's other signatures.
     KERAS_JSON = 1
@@ -22,7 +22,7 @@ class Entry:
     container: Container
     start: int  # Within the container.
     size: int | None  # None for the whole of a data provider's blob, whose size it does not tell.
-    standing: Standing
+    priority: Priority
     name: str = ""  # A tag, function or signature, where the file gives one.
     step: int | None = None
     wall_time: float = 0.0

@@ -10,7 +10,7 @@ from tb_structview._sources.decoding.parsing import canonical_bytes, parse_binar
 from tb_structview._sources.decoding.records import FOOTER_BYTES, Record, RecordScanner
 from tb_structview._sources.decoding.sniffing import GRAPH_DEF_NODE, META_GRAPH_GRAPH_DEF
 from tb_structview._sources.decoding.wire import Span
-from tb_structview._sources.entry import Entry, Standing
+from tb_structview._sources.entry import Entry, Priority
 from tb_structview._sources.events import event_entries
 from tb_structview._sources.faults import Unreadable
 from tb_structview._sources.payload import Format
@@ -90,7 +90,7 @@ class EventLog:
         elif is_meta_graph:
             self.entries[-1] = replace(entry, fallback=last)
         else:  # add_graph after FileWriter(logdir, graph): newer, but without the collections.
-            self.entries.append(replace(entry, standing=Standing.SAVED))
+            self.entries.append(replace(entry, priority=Priority.SAVED))
         self._last_graph = graph.start, graph.size
 
     def _equals_last(self, graph: Span) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 from tb_structview._sources.containers import Container
 from tb_structview._sources.decoding.parsing import parse_binary
 from tb_structview._sources.decoding.wire import Span
-from tb_structview._sources.entry import Entry, Standing
+from tb_structview._sources.entry import Entry, Priority
 from tb_structview._sources.payload import Format, is_pytorch_op
 
 KERAS_PLUGIN = "graph_keras_model"
@@ -34,7 +34,7 @@ def event_entries(event: Span, container: Container) -> Iterator[Entry]:
         container,
         start=0,
         size=event.size,
-        standing=Standing.LOGGED,
+        priority=Priority.LOGGED,
         step=_signed(step) if isinstance(step, int) else None,
         wall_time=wall_time if isinstance(wall_time, float) and math.isfinite(wall_time) else 0.0,
     )
@@ -59,7 +59,7 @@ def event_entries(event: Span, container: Container) -> Iterator[Entry]:
 def summary_entries(plugin: str, blob: Span, entry: Entry) -> list[Entry]:
     """The graphs in one summary's value, which lies at `blob` and which `entry` describes."""
     if plugin == KERAS_PLUGIN:
-        return [replace(entry, format=Format.KERAS_JSON, standing=Standing.KERAS_JSON)]
+        return [replace(entry, format=Format.KERAS_JSON, priority=Priority.KERAS_JSON)]
     return _traced_functions(blob, entry) if plugin in TRACE_PLUGINS else []
 
 
@@ -75,7 +75,7 @@ def _traced_functions(trace: Span, entry: Entry) -> list[Entry]:
             name=entry.name if len(functions) == 1 else f"{entry.name}, function {number}",
             start=entry.start + function.start - trace.start,
             size=function.size,
-            standing=Standing.LOGGED if count == largest > 1 else Standing.SIDE,
+            priority=Priority.LOGGED if count == largest > 1 else Priority.SIDE,
         )
         for number, (function, count) in enumerate(functions, 1)
     ]

@@ -10,7 +10,7 @@ from tb_structview._sources.decoding.opening import check_size, check_unpacked_s
 from tb_structview._sources.decoding.parsing import parse_keras_json, saved_model_class
 from tb_structview._sources.decoding.sniffing import SAVED_MODEL_META_GRAPH, Kind, Sniffed
 from tb_structview._sources.decoding.wire import Span
-from tb_structview._sources.entry import Entry, Standing
+from tb_structview._sources.entry import Entry, Priority
 from tb_structview._sources.events import event_entries
 from tb_structview._sources.faults import NotAGraph, Unreadable
 from tb_structview._sources.payload import Format
@@ -32,11 +32,11 @@ def file_entries(
         container,
         start=0,
         size=content.size,
-        standing=Standing.SAVED,
+        priority=Priority.SAVED,
         wall_time=container.stamp.modified_ns / 1e9,
         is_text=sniffed.is_text,
     )
-    keras = replace(whole, format=Format.KERAS_JSON, standing=Standing.KERAS_JSON)
+    keras = replace(whole, format=Format.KERAS_JSON, priority=Priority.KERAS_JSON)
     if sniffed.kind is Kind.ZIP:
         config = _keras_config(content)
         return [replace(keras, container=InMemory(config), size=len(config))], []
@@ -59,7 +59,7 @@ def file_entries(
 def _signatures(saved_model: Span, whole: Entry) -> Iterator[Entry]:
     meta_graphs = [(meta, _tags(meta)) for meta in saved_model.children(SAVED_MODEL_META_GRAPH)]
     meta_graphs.sort(key=lambda pair: (_SERVING_TAG not in pair[1], len(pair[1])))
-    standing = Standing.SAVED
+    priority = Priority.SAVED
     for meta, tags in meta_graphs:
         for signature in _signature_names(meta) or [""]:
             name = ", ".join(filter(None, [*(tags if len(meta_graphs) > 1 else ()), signature]))
@@ -68,11 +68,11 @@ def _signatures(saved_model: Span, whole: Entry) -> Iterator[Entry]:
                 format=Format.SAVED_MODEL,
                 start=meta.start,
                 size=meta.size,
-                standing=standing,
+                priority=priority,
                 name=name,
                 signature=signature or None,
             )
-            standing = Standing.SIDE
+            priority = Priority.SIDE
 
 
 def _text_signatures(content: Span, whole: Entry) -> tuple[list[Entry], list[str]]:

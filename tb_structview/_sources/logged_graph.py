@@ -96,7 +96,7 @@ def content_digest(payload: Payload) -> str:
 
 
 def preferred_index(entries: Sequence[Entry]) -> int:
-    return max(range(len(entries)), key=lambda i: (entries[i].standing, entries[i].wall_time, i))
+    return max(range(len(entries)), key=lambda i: (entries[i].priority, entries[i].wall_time, i))
 
 
 def _parse(entry: Entry, warnings: list[str]) -> Any:

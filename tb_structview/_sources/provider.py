@@ -9,7 +9,7 @@ from typing import Any
 
 from tb_structview._sources.containers import InMemory
 from tb_structview._sources.decoding.wire import Span
-from tb_structview._sources.entry import Entry, Standing
+from tb_structview._sources.entry import Entry, Priority
 from tb_structview._sources.events import KERAS_PLUGIN, TRACE_PLUGINS, summary_entries
 from tb_structview._sources.faults import Problem, Unreadable
 from tb_structview._sources.payload import Format
@@ -92,7 +92,7 @@ class ProviderSearch:
             blob,
             start=0,
             size=None,
-            standing=Standing.LOGGED,
+            priority=Priority.LOGGED,
             step=datum.step,
             wall_time=datum.wall_time,
         )

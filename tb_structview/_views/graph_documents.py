@@ -16,7 +16,7 @@ from tb_structview._views.drawing import draw
 from tb_structview._views.ops import attributes_document, ops_document
 from tb_structview._views.variables import variables_document
 
-# Any other framework that writes a GraphDef only borrows it, so it is named in its place.
+# These are shown by file format. Another framework that writes a GraphDef is shown by name.
 _PLAIN_DIALECTS = ("TensorFlow", "Keras JSON")
 
 

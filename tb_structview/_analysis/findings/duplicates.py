@@ -14,7 +14,7 @@ from tb_structview._names import parent_scope, shared_depth, without_numbers, wi
 from tb_structview._wording import listed
 
 _KIND = "duplicated-weights"
-# The copies are most of what each input has to itself. An encoder and a decoder only start alike.
+# The share of an input's own layers that must be copies. An encoder and a decoder only start alike.
 _TOWER_SHARE = 0.6
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from tb_structview._analysis.results import Analysis
 from tb_structview._graph import LayerKind
 
-# These mix their input with their weights' products in ops that hold no weight themselves.
+# In these layers the input can reach the output without passing an op that reads a weight.
 _OPAQUE_KINDS = (LayerKind.NORMALIZATION, LayerKind.RECURRENT)
 _DATA_OPERANDS = {"Choice": slice(1, None), "LoopVariable": slice(2)}
 
@@ -18,7 +18,7 @@ class LayerEdge(NamedTuple):
 
 
 def layer_edges(analysis: Analysis) -> list[LayerEdge]:
-    """Not part of every analysis: a residual stack has quadratically many.
+    """Computed on request, since a residual stack has quadratically many.
 
     A set of layers is an integer. Bit i is layer i, and the same bit moved up by the number of
     layers is that layer by way of an inferred edge.

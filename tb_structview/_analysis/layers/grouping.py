@@ -12,7 +12,7 @@ from tb_structview._analysis.layers.placement import Placement
 from tb_structview._analysis.results import Flow, Model
 from tb_structview._graph import OpGraph
 
-# A value is followed for this many unfinished sites at once; a residual stream could hold many.
+# Bounds the unfinished sites tracked for one value, since a residual stream could hold many.
 _MAX_OPEN_SITES = 4
 
 

@@ -137,7 +137,7 @@ class _Claims:
                     pending.append(source)
 
     def take_joins_and_gates(self, site: SiteDraft) -> None:
-        """Without names: a cell's gates, or else the sum that joins the site's branches."""
+        """Takes, by wiring alone, a cell's gates or else the sum that joins the site's branches."""
         flow = self._flow
         followers = self._followers(site, _GATE_TYPES, "", _MAX_GATE_OPS)
         kinds = [flow.types[op] for op in site.ops + followers]

@@ -11,7 +11,7 @@ from tb_structview._analysis import op_tables
 from tb_structview._analysis.model.forward import ForwardPass
 from tb_structview._analysis.model.losses import find_loss
 from tb_structview._analysis.model.outputs import can_be_fetched, find_results
-from tb_structview._analysis.model.predictions import peel, unread_probabilities
+from tb_structview._analysis.model.predictions import predictions_behind, unread_probabilities
 from tb_structview._analysis.model.tail import Tail, find_tail
 from tb_structview._analysis.results import Flow, Model, ModelInput
 from tb_structview._graph import OpGraph, Tensor
@@ -35,7 +35,7 @@ def find_model(forward: ForwardPass) -> ModelAndLoss:
     loss_ops = reach_within(starts | scored, flow.consumers, tail.ops) - spared
 
     first_starts = {op for op in starts if loss_ops.isdisjoint(flow.inputs[op])}
-    predictions = peel(forward, tail, _read_by(flow, first_starts, loss_ops))
+    predictions = predictions_behind(forward, tail, _read_by(flow, first_starts, loss_ops))
     predictions += unread_probabilities(forward, tail, predictions, loss_ops)
 
     # A term made from what is already in the model is a penalty or a report. A term that brings a
@@ -43,7 +43,7 @@ def find_model(forward: ForwardPass) -> ModelAndLoss:
     fresh = _from_other_layers(forward, tail, spared, predictions)
     terms = [term for term in _read_by(flow, loss_ops, loss_ops) if term.op in fresh]
     if terms:
-        predictions += peel(forward, tail, terms)
+        predictions += predictions_behind(forward, tail, terms)
         fresh = _from_other_layers(forward, tail, spared, predictions)
     predictions += _reported(forward, tail, fresh - loss_ops, has_loss=bool(loss_ops))
 
@@ -125,7 +125,7 @@ def _carried_state(forward: ForwardPass, tail: Tail, ops: set[int]) -> set[int]:
 
 
 def _ends(forward: ForwardPass, ops: set[int], candidates: list[Tensor]) -> list[Tensor]:
-    """Those that the model does not go on to use: a loss on a hidden layer adds no output."""
+    """The candidates that no op of the model reads. A loss on a hidden layer adds no output."""
     flow = forward.flow
     users = {user for tensor in candidates for user in flow.consumers[tensor.op] if user in ops}
     used = {

@@ -1,4 +1,4 @@
-"""The part of a graph in which to look for the model, without the calls that compute nothing."""
+"""Narrows a graph to the ops that could be the model, leaving out calls that compute nothing."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -18,7 +18,7 @@ class ForwardPass:
     inputs: set[int]  # A walk towards the inputs stops here.
     outputs: tuple[Tensor, ...] | None  # Those that the file declares.
     aside: set[int]  # Ops that cannot be part of the forward pass.
-    backward: set[int]  # Those of them whose reading a value does not make it any less a result.
+    backward: set[int]  # Part of `aside`. A value that only these read is still an output.
     trained: bool
     varying: set[int]
     weighted: set[int]
@@ -103,7 +103,7 @@ def _without_effect(forward: ForwardPass, outputs: tuple[Tensor, ...]) -> set[in
 
 
 def _weight_making_calls(forward: ForwardPass) -> set[int]:
-    """Applications to constants alone, of weights that are also applied to data."""
+    """Calls on constants, made only to create weights that are later applied to real data."""
     flow, applications, weighted = forward.flow, forward.applications, forward.weighted
     noise = flow.ops_of(op_tables.RANDOM | op_tables.PYTHON_CALLS)
     fed = reach(forward.inputs.union(noise), flow.consumers, avoid=forward.aside)

@@ -117,7 +117,7 @@ def _error_taken_of(graph: OpGraph, flow: Flow, difference: int) -> str | None:
 
 
 def _last_label_uses(flow: Flow, tail: Tail, uses: set[int], starts: set[int]) -> set[int]:
-    """A product with a label, as in a hinge. If a later op takes the target, this one is a mask."""
+    """The last Mul or Sub with a label starts the loss, as in a hinge. An earlier one is a mask."""
     later = starts | uses
     before_another = reach_within(
         (source for op in later for source in flow.inputs[op]), flow.inputs, tail.ops

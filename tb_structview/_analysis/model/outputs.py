@@ -9,7 +9,7 @@ from tb_structview._analysis.results import Flow
 from tb_structview._graph import TOP_LEVEL, OpGraph, Tensor
 from tb_structview._walks import reach_within
 
-# They give out a value that was computed inside, whether or not anything wants it.
+# Loops and Looms make these for every value that they carry, wanted or not.
 _EXITS = frozenset({"Exit", "LoomResult"})
 
 
@@ -27,7 +27,7 @@ def find_results(forward: ForwardPass, tail: Tail, scored: set[int]) -> list[Ten
 
 
 def can_be_fetched(graph: OpGraph, op: int) -> bool:
-    """Nothing inside a loop or a branch can."""
+    """Whether `Session.run` could return it. Nothing inside a loop or a branch can be fetched."""
     if op not in graph.region_of:
         return True
     region = graph.regions[graph.region_of[op]]

@@ -21,8 +21,8 @@ _SIGN_TEST = ("LogicalAnd", "Less", "BitwiseAnd", "Bitcast")
 _PROBABILITIES = frozenset({"Softmax", "Sigmoid"})
 
 
-def peel(forward: ForwardPass, tail: Tail, read: list[Tensor]) -> list[Tensor]:
-    """Passes the ops that only put a prediction in the loss's form."""
+def predictions_behind(forward: ForwardPass, tail: Tail, read: list[Tensor]) -> list[Tensor]:
+    """Walks back from `read`, past the logs, clips and reshapes that only serve the loss."""
     flow, scopes = forward.flow, _LossScopes(forward)
     predictions: dict[Tensor, None] = {}
     pending = [(tensor, False) for tensor in reversed(read)]

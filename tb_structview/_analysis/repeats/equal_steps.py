@@ -1,4 +1,4 @@
-"""Checks candidate steps op by op, and cuts them into stretches that really are equal."""
+"""Checks candidate steps op by op, and cuts them into runs of steps that really are equal."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -49,7 +49,7 @@ def _links(flow: Flow, earlier: Wired, later: Wired) -> Links:
 
 
 def _ends_run(flow: Flow, unweighted: set[int], first: Wired, last: Wired, unlinked: Links) -> bool:
-    """A last step is followed by other ops, and lacks only those that prepare a next step."""
+    """Whether `last` can end the run: it may lack only the ops that prepare a next step."""
     body = Counter(first.values())
     lacking = first.keys() - _take(first, Counter(last.values()))
     if not lacking <= unweighted:

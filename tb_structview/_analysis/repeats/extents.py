@@ -1,4 +1,4 @@
-"""Rounds out the ops of each step, so that a step can be drawn as one box."""
+"""Adds to each step its loops, conds and input slices, so that it can be drawn as one box."""
 
 from collections import Counter, defaultdict
 from functools import cached_property
@@ -15,7 +15,7 @@ class StepExtents:
         self._in_model = set(analysis.model.ops)
 
     def complete(self, steps: list[list[int]]) -> bool:
-        """Changes the steps in place. False if they cannot be told apart from their regions."""
+        """Changes the steps in place. False if a loop or cond cannot be given whole to one step."""
         if self._graph.regions and not self._take_regions(steps):
             return False
         self._take_feeders(steps)

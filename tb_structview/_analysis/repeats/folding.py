@@ -159,7 +159,7 @@ class RepeatFinder:
         return Repeat(tuple(folded), layers, shared, chained)
 
     def _feeds(self, earlier: list[int], later: list[int]) -> bool:
-        """A running sum joins steps too, but does not make them deeper."""
+        """Whether `later` builds on `earlier`. A running sum of their results does not count."""
         inputs, depths, made = self._flow.inputs, self._analysis.model.depths, set(earlier)
         if all(made.isdisjoint(inputs[op]) for op in later):
             return False

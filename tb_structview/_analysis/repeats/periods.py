@@ -16,7 +16,8 @@ class Run(NamedTuple):
 def periodic_runs(tokens: list[int], heads: list[int]) -> list[Run]:
     """The longest runs of at least two periods, each with its shortest period.
 
-    A last period need only agree in its heads, since other ops trail it than trail the rest.
+    A token stands for a site and the ops after it, a head for the site alone. The last period
+    need only match in its heads, since different ops follow it.
     """
     places: dict[int, list[int]] = defaultdict(list)
     nth = []

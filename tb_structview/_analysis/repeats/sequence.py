@@ -6,7 +6,7 @@ from tb_structview._analysis import op_tables
 from tb_structview._analysis.results import Flow, Model, Site
 from tb_structview._walks import postorder
 
-# From this many varying operands on, an op is taken to collect steps in their order.
+# An op with this many data operands, such as a stack, is taken to list steps in their order.
 _COLLECTING_OPERANDS = 3
 
 

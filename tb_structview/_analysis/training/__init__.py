@@ -97,7 +97,7 @@ def _feeding_the_forward_pass(flow: Flow, sources: set[int], aside: set[int]) ->
 def _follow_through_slots(
     flow: Flow, writes: dict[int, int], backward: set[int], weights: set[int]
 ) -> set[int]:
-    """Grows `backward`, since an optimizer made of arithmetic reaches a weight by its slots."""
+    """Finds the slots of an optimizer written as plain arithmetic. Adds its ops to `backward`."""
     slots: set[int] = set()
     while True:
         written = {writes[op] for op in backward.intersection(writes)} - weights - slots

@@ -50,7 +50,7 @@ def named_gradients(graph: OpGraph, flow: Flow) -> set[int]:
 
 
 def unnamed_gradients(graph: OpGraph, flow: Flow) -> set[int]:
-    """Where the names are gone: the 1 that a gradient starts from, and the loops that it runs."""
+    """Finds gradients without their scope names: by the 1 they start from, and by their loops."""
     ones = [op for op in flow.ops_of(["Const", "Fill"]) if _is_scalar_one(graph, flow, op)]
     found: set[int] = set()
     spreading = set(flow.ops_of(_SPREADING))

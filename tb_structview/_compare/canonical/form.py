@@ -24,7 +24,7 @@ Edge: TypeAlias = tuple[int, int]  # The tag, and the node at the other end.
 
 
 class Label(NamedTuple):
-    """All that a node is by itself."""
+    """A node's type, attributes, constants and shapes: everything but its edges."""
 
     type: str
     attributes: tuple[tuple[str, Attribute], ...] = ()
@@ -212,7 +212,7 @@ class _FormBuilder:
         return sum(graph.regions[index].kind == "loop" for index in graph.regions_around(op))
 
     def _widths(self, op: int, op_type: str) -> tuple[Shape | None, ...]:
-        """Where a weight has no shape, the values that it meets and makes must speak for it."""
+        """Where a weight's shape is unknown, the op's input and output shapes stand in for it."""
         if not self.unsized or self.unsized.isdisjoint(self.flow.inputs[op]):
             return ()
         if op in self.model.weighted:

@@ -14,7 +14,7 @@ BATCH = "batch"  # Stands for the batch size in a shape.
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Literal:
-    """A constant. Its repr is its identity."""
+    """A constant. Two are equal if their reprs are."""
 
     dtype: str  # For one that is computed but not worked out, the type of the op.
     shape: tuple[int | str, ...]

@@ -158,7 +158,7 @@ class _Colouring:
         return [sorted(group) for group in connected_groups(nodes, neighbours)]
 
     def _summary(self, part: list[int]) -> int:
-        """Covers the edges too, since a node's colour stops changing once it is unique."""
+        """A hash of the part's colours and edges. Colours alone stop changing once unique."""
         colours, weights, total = self.colours, self.weights, 0
         for node in part:
             operands = sum(colours[at] * weights[tag] for tag, at in self.form.operands[node])

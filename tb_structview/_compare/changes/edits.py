@@ -179,7 +179,7 @@ class _EditFinder:
                 self.groups.join((name, node), (name, "layer", layer))
 
     def _join_endings(self) -> None:
-        """Joins an ending that went with one that came in its place; no reader ties them."""
+        """Joins a removed last op with the added one that replaces it. They share no reader."""
         read = {self.groups.root(member) for member in self.paired}
         endings: dict[int, list[tuple[str, int]]] = defaultdict(list)
         for name, side, nodes in (("a", self.a, self.removed), ("b", self.b, self.added)):

@@ -11,7 +11,7 @@ from tb_structview._wording import counted, short_count
 
 
 def split_by_layers(alignment: Alignment, edit: Edit) -> list[Edit]:
-    """Edits that touch run together. This parts layers added, removed and applied more often."""
+    """Splits an edit whose adjacent ops add layers, remove layers and change site counts."""
     parts: dict[Hashable, Edit] = {}
     rest: tuple[list[int], list[int]] = ([], [])
     for index, nodes in enumerate((edit.removed, edit.added)):

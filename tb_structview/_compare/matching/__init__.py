@@ -15,7 +15,7 @@ from tb_structview._compare.matching.nodes import MatchNodes
 from tb_structview._compare.matching.pairs import same_operands
 from tb_structview._compare.side import Side
 
-# The differences that one changed setting or width makes. No match can do much better.
+# The cost of one changed setting or width. A match this cheap ends the search.
 _ONE_EDIT = 4
 # The match without names wins if it leaves less than this share of the differences. After a small
 # edit any gain will do, if layers of one name differ: that is how shifted numbers show.

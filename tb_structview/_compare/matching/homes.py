@@ -1,4 +1,4 @@
-"""Which nodes can be the same one, if the names of layers are taken at their word.
+"""Says which nodes may be paired, assuming that the names of layers can be trusted.
 
 A node's home is the deepest scope around it that both models have. Two layers with different homes
 are two layers, however alike: neither is the other renamed.

@@ -40,7 +40,7 @@ class Link(NamedTuple):
 
 
 class Container(NamedTuple):
-    """A frame that the graph's structure dictates, where a scope is one that its names suggest."""
+    """A frame that comes from the graph's structure. Scopes, in contrast, come from its names."""
 
     kind: Literal["loop", "cond", "branch", "loom", "repeat", "step"]
     number: int  # Of the region, Loom or repeat.
@@ -48,7 +48,7 @@ class Container(NamedTuple):
 
 
 class Leaf(NamedTuple):
-    """Ends a place. Pieces that share it share a box."""
+    """The last level of a place. Pieces with equal leaves share a box."""
 
     first: Piece
     title: str = ""

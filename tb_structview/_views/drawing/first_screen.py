@@ -1,4 +1,4 @@
-"""Chooses the frames that are open at first: as many as fit, the most telling first."""
+"""Chooses the frames that are open at first: as many as fit, the most informative first."""
 
 import heapq
 from collections import defaultdict
@@ -16,7 +16,7 @@ MIN_BOXES = 4
 TALLEST_SCREENS = 2
 # How many more edges than closed boxes make a tangle.
 MAX_SPARE_EDGES = 10
-# Each of them needs a lane of its own, and room to swing over to it.
+# Each such edge needs a lane of its own, and room to bend into it.
 ROOM_PER_EDGE = Size(14, 20)
 
 _PARTS, _LAYERS, _ARITHMETIC = range(3)
@@ -27,11 +27,11 @@ def choose_first_screen(root: DrawnBox, edges: Iterable[Ends]) -> None:
         box.open = box is root or (box.kind == "step" and not box.title)
     trained_parts = {box.layers for box in root.walk() if box.is_trained and box.children}
     screen = _Screen(root, edges)
-    queue = _offers([root])
+    queue = _queue_entries([root])
     heapq.heapify(queue)
     refused: set[tuple[DrawnBox | None, int]] = set()
     while queue:
-        (dullness, *_), frames = heapq.heappop(queue)
+        (priority, *_), frames = heapq.heappop(queue)
         first = frames[0]
         stays_closed = (
             first.layer_kind is not None
@@ -39,22 +39,22 @@ def choose_first_screen(root: DrawnBox, edges: Iterable[Ends]) -> None:
             # A copy of a trained part, made for validation or for summaries.
             or (first.layers in trained_parts and not any(frame.is_trained for frame in frames))
             # It would look more important than a larger frame beside it.
-            or (first.parent, dullness) in refused
+            or (first.parent, priority) in refused
         )
         if stays_closed and not screen.has_one_box():
             continue
         if screen.try_open(frames) or (len(frames) > 1 and screen.try_open([first])):
-            for offer in _offers([frame for frame in frames if frame.open]):
-                heapq.heappush(queue, offer)
+            for entry in _queue_entries([frame for frame in frames if frame.open]):
+                heapq.heappush(queue, entry)
         else:
-            refused.add((first.parent, dullness))
+            refused.add((first.parent, priority))
     for box in root.walk():
         if box.twin:
             box.open = box.twin.open
 
 
-def _offers(opened: list[DrawnBox]) -> list[tuple[tuple[int, ...], list[DrawnBox]]]:
-    """The frames that came on screen, each after its place in the queue.
+def _queue_entries(opened: list[DrawnBox]) -> list[tuple[tuple[int, ...], list[DrawnBox]]]:
+    """Queue entries, (priority, frames), for the closed frames that came on screen.
 
     Frames that look alike, such as two towers, open together if they can.
     """
@@ -63,7 +63,7 @@ def _offers(opened: list[DrawnBox]) -> list[tuple[tuple[int, ...], list[DrawnBox
         if box.children and box.note != UNUSED_LOOM:
             alike[box.subtitle.removeprefix(box.note), box.parameters].append(box)
     return [
-        ((_dullness(box), box.depth, not box.is_trained, -(box.parameters or 0), box.id), frames)
+        ((_priority(box), box.depth, not box.is_trained, -(box.parameters or 0), box.id), frames)
         for frames in alike.values()
         for box in frames[:1]
     ]
@@ -77,8 +77,8 @@ def _shown_inside(frame: DrawnBox) -> list[DrawnBox]:
     return [step] if step.title else step.children
 
 
-def _dullness(frame: DrawnBox) -> int:
-    """The parts of a model come before the layers of any one part, and arithmetic comes last."""
+def _priority(frame: DrawnBox) -> int:
+    """The lowest opens first: frames of sub-models, then of layers, then of mostly plain ops."""
     shown = _shown_inside(frame)
     weighted = [box for box in shown if box.layers]
     if frame.layers and 2 * len(weighted) < len(shown):

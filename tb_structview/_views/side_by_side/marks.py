@@ -69,7 +69,7 @@ def mark(union: Union, touched: Iterable[Spot], comparison: Comparison) -> None:
 
 
 def _is_unmatched(spot: Spot, matched: set[int]) -> bool:
-    """A box that one side lacks may only be drawn differently there, with its ops in another."""
+    """Whether its ops are new. A box that one side lacks may only be grouped differently there."""
     return any(piece.ops and matched.isdisjoint(piece.ops) for piece in spot.box.pieces)
 
 
@@ -77,7 +77,7 @@ def open_to_changes(union: Union, changes: Sequence[Sequence[Spot]]) -> None:
     """Opens the way to one change after another while the drawing stays small enough to read."""
     new_layers = [[spot for spot in spots if _is_new_layer(spot)] for spots in changes]
     if max(map(len, new_layers), default=0) >= MIN_LAYERS_IN_PART:
-        # Where whole parts come and go, the way to every small edit would hide them.
+        # When many layers are added or removed, opening every small edit would bury them.
         changes = new_layers
     changed = [spot for spots in changes for spot in spots]
     if not changed:

@@ -21,7 +21,7 @@ def pair_boxes(a: Drawing, b: Drawing, op_pairs: dict[int, int]) -> Pairs:
     _pair_ends(a, b, pairs)
     pairs.update(_pair_frames(pairs))
     _pair_by_neighbours(a, b, pairs)
-    _part_strays(pairs)
+    _unpair_across_regions(pairs)
     later = {(box.original(), at): box for box, at in _positions(b).items() if box.twin}
     for box, at in _positions(a).items():
         first = pairs.get(box.original()) if box.twin else None
@@ -30,8 +30,8 @@ def pair_boxes(a: Drawing, b: Drawing, op_pairs: dict[int, int]) -> Pairs:
     return pairs
 
 
-def _part_strays(pairs: Pairs) -> None:
-    """A pair shares one place, which would draw one of its boxes in a loop that it is not in."""
+def _unpair_across_regions(pairs: Pairs) -> None:
+    """Unpairs boxes that lie in different loops or conds, since a pair is drawn in one place."""
     partners = pairs | {theirs: mine for mine, theirs in pairs.items()}
 
     def region(box: DrawnBox) -> DrawnBox | None:

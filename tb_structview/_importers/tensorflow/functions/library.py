@@ -42,7 +42,7 @@ class Library:
         return self._functions[name]
 
     def structure(self, name: str) -> str:
-        """Stands for a function in an attribute. Its name holds a counter, so cannot."""
+        """A digest of the function's body. Its name will not do, since that holds a counter."""
         for callee in postorder([name], self._unhashed_callees):
             if callee in self and callee not in self._digests:
                 self._digests[callee] = self._hash(self[callee])

@@ -1,4 +1,4 @@
-"""Says what a frame holds, so that it is telling even when closed."""
+"""Writes each frame's subtitle, which says what it holds while it is closed."""
 
 import re
 from collections import Counter, defaultdict
@@ -69,7 +69,7 @@ def _nested_loops(loops: list[DrawnBox]) -> str:
 def _describe(
     analysis: Analysis, frame: DrawnBox, forms: list[LayerForm], joins: Counter[str]
 ) -> str:
-    """Also gives a scope that is one layer to a person that layer's kind."""
+    """Also sets `layer_kind` on a scope that amounts to one layer, such as a conv with its norm."""
     if not forms:
         return _describe_unweighted(analysis, frame) if frame.kind == "scope" else ""
     main = [form for form in forms if form.kind is not LayerKind.NORMALIZATION]

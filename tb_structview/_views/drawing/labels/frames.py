@@ -49,7 +49,7 @@ def name_containers(analysis: Analysis, root: DrawnBox, repeats: Sequence[Repeat
 
 
 def _region_note(analysis: Analysis, number: int) -> str:
-    """A setting has no box or edge, so a cond that turns on one names it."""
+    """A flag such as is_training is not drawn, so a cond that tests one gives its name."""
     region = analysis.graph.regions[number]
     if region.kind == "cond" and region.predicate:
         selector = analysis.flow.origin(analysis.graph, region.predicate)

@@ -27,7 +27,7 @@ def assign_leaves(
         # A library function names its last op as the scope of its others.
         name = analysis.graph.names[piece.anchor]
         own_scope = name if name in named else own_scopes.get(piece)
-        if own_scope and _is_telling(analysis, own_scope, frames[piece]):
+        if own_scope and _makes_a_title(analysis, own_scope, frames[piece]):
             leaves[piece] = named.setdefault(own_scope, Leaf(piece, last_part(own_scope)))
         elif piece not in graph.whole_conds and not _stands_alone(analysis, piece.anchor):
             loose.append(piece)
@@ -49,8 +49,8 @@ def _connected_runs(pieces: list[Piece], frames: dict[Piece, Place]) -> dict[Pie
     return {piece: Leaf(run[0]) for run in connected_groups(pieces, in_same_frame) for piece in run}
 
 
-def _is_telling(analysis: Analysis, scope: str, frames: Place) -> bool:
-    """Not so a library's own scope, or that of a loop or cond that is drawn anyway."""
+def _makes_a_title(analysis: Analysis, scope: str, frames: Place) -> bool:
+    """Whether a scope makes a useful title. A library's, or a drawn loop's or cond's, does not."""
     word = plain_type(stem(last_part(scope)))
     if word in HELPER_SCOPES or word in ACTIVATIONS:
         return False
