@@ -1,6 +1,6 @@
 """Gives equal numbers to ops that compute the same, to find repeats, replicas and duplicates."""
 
-from tb_structview._analysis import op_tables
+from tb_structview._analysis import literals, op_tables
 from tb_structview._analysis.results import Flow
 from tb_structview._graph import OpGraph
 
@@ -21,7 +21,9 @@ class OpLabels:
             kind = flow.types[op]
             # Each step slices at its own index.
             attributes = () if kind in op_tables.SLICES else graph.details.attributes(op).items()
-            leaves = [self._leaf(source) for source in flow.inputs[op]]
+            leaves = [self._leaf(s) if not flow.inputs[s] else None for s in flow.inputs[op]]
+            if kind == op_tables.DILATION:
+                leaves += [literals.numbers(graph, flow, rate) for rate in flow.inputs[op][1:2]]
             self._labels[op] = self.number((kind, *attributes, *leaves))
         return self._labels[op]
 
@@ -41,10 +43,12 @@ class OpLabels:
         flow = self._flow
         numbers: dict[int, int] = {}
         for op in sorted(ops, key=flow.rank.__getitem__):
-            ports = flow.ports.get(op)
-            operands = [
-                (numbers[source], ports[index] if ports else 0) if source in numbers else None
-                for index, source in enumerate(flow.inputs[op])
+            sources = tuple(map(numbers.get, flow.inputs[op]))
+            # Each step may read its own output of an op outside, such as an Unpack.
+            ports = [
+                (index, port)
+                for index, port in enumerate(flow.ports.get(op, ()))
+                if port and sources[index] is not None
             ]
-            numbers[op] = self.number((self.label(op), *operands))
+            numbers[op] = self.number((self.label(op), sources, *ports))
         return numbers
