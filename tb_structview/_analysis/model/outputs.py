@@ -68,10 +68,10 @@ def _named_values(graph: OpGraph, flow: Flow) -> set[Tensor]:
 
 def _is_unread(forward: ForwardPass, op: int) -> bool:
     flow = forward.flow
-    return all(
-        user in forward.backward or flow.types[user] in op_tables.SHAPE_ONLY
-        for user in flow.consumers[op]
-    )
+    for user in flow.consumers[op]:
+        if user not in forward.backward and flow.types[user] not in op_tables.SHAPE_ONLY:
+            return False
+    return True
 
 
 def _spare_exits(graph: OpGraph, flow: Flow, exits: set[int], wanted: set[int]) -> set[int]:

@@ -29,7 +29,13 @@ def periodic_runs(tokens: list[int], heads: list[int]) -> list[Run]:
     checked_until: dict[int, int] = {}
     for index, head in enumerate(heads):
         active = [run for run in active if run.stop > index]
-        for copy in places[head][nth[index] + 1 : nth[index] + 1 + _COPIES_TRIED]:
+        copies = places[head][nth[index] + 1 : nth[index] + 1 + _COPIES_TRIED]
+        # Deep inside a run, with one copy in each period, there is no other period to find.
+        if copies and any(
+            copies[0] - index == run.period and 2 * copies[-1] - index < run.stop for run in active
+        ):
+            continue
+        for copy in copies:
             period = copy - index
             if index < checked_until.get(period, 0) or any(
                 period % run.period == 0 and copy + period < run.stop for run in active

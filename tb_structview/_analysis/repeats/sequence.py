@@ -26,7 +26,7 @@ def sequence_segments(flow: Flow, model: Model, sites: list[Site]) -> list[Segme
     """Orders sites by structure alone, finishing one branch before it starts the next."""
     last_ops = {site.ops[-1]: site for site in sites}
     in_site = {op for site in sites for op in site.ops}
-    segments = [Segment(last_ops[op]) for op in _depth_first(flow, model) if op in last_ops]
+    segments = [Segment(last_ops[op]) for op in _depth_first(flow, model, sites) if op in last_ops]
     in_model = set(model.ops)
     place = {op: index for index, segment in enumerate(segments) for op in segment.site.ops}
     for op in model.ops:
@@ -54,15 +54,15 @@ def _starts_a_branch(flow: Flow, model: Model, op: int) -> bool:
     return len(sources) == 1 and len(model.varying.intersection(flow.consumers[sources[0]])) > 1
 
 
-def _depth_first(flow: Flow, model: Model) -> list[int]:
+def _depth_first(flow: Flow, model: Model, sites: list[Site]) -> list[int]:
     depths = model.depths
 
     def before(op: int) -> list[int]:
-        varying = [source for source in flow.feeders(op) if source in depths]
+        varying = list(filter(depths.__contains__, flow.feeders(op)))
         if len(varying) > 1:
             # The deeper of two operands is the chain so far; the other belongs to this step.
             varying.sort(key=depths.__getitem__, reverse=len(varying) < _COLLECTING_OPERANDS)
         return varying
 
     roots = sorted((t.op for t in model.outputs if t.op in depths), key=depths.__getitem__)
-    return list(postorder([*roots, *depths], before))
+    return list(postorder([*roots, *(site.ops[-1] for site in sites)], before))
