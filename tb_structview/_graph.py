@@ -100,11 +100,14 @@ class LayerForm:
     size: str = ""  # "200", "10000×64", "4 heads"; empty where unknown.
     activation: str = ""
     units: int | None = None  # The output width, where it is known.
+    dilation: int = 1
 
     @property
     def text(self) -> str:
         joint = ", " if self.title[-1:].isdigit() else " "
         sized = f"{self.title}{joint}{self.size}" if self.size else self.title
+        if self.dilation > 1:
+            sized += f", dilation {self.dilation}"
         return f"{sized} · {self.activation}" if self.activation else sized
 
 

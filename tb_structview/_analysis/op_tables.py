@@ -131,6 +131,7 @@ CONVOLUTIONS = {
     "Conv3DBackpropInputV2": "ConvTranspose",
 }
 LOOKUPS = name_set("Gather GatherV2 GatherNd")
+DILATION = "SpaceToBatchND"  # Its second operand is the rate.
 FUSED_CELLS = {
     "LSTMBlockCell": "LSTM",
     "BlockLSTM": "LSTM",

@@ -125,6 +125,8 @@ DROPOUT_PARTS = DROPOUT_MASKS | name_set("""
     Add Cast Div Mul RandomUniform RealDiv SelectV2 Shape Sub StatelessRandomUniformV2
     StatelessRandomGetKeyCounter FloorMod <input> <weight>
 """)
+# The ops that hold the rate of a dilated convolution, and the padding that follows from it.
+DILATION_PARTS = name_set("Pad SpaceToBatchND BatchToSpaceND")
 
 
 def short_type(op_type: str) -> str:

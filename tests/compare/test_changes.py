@@ -98,6 +98,17 @@ def transformer(norm_first=False):
     return build
 
 
+def dilated(rates=(2, 4, 8)):
+    def build():
+        x = placeholder(32, 4)
+        for index, rate in enumerate(rates):
+            with v1.variable_scope(f"conv{index}"):
+                kernel = v1.get_variable("kernel", [2, 4, 4])
+                x = tf.nn.relu(tf.nn.convolution(x, kernel, padding="SAME", dilations=rate))
+
+    return build
+
+
 def mixture(experts=2):
     def build():
         x = dense(placeholder(4), 4, "stem")
@@ -173,6 +184,7 @@ MODEL_EDITS = [
     (stack, {"blocks": range(6)}, ["block_4 and block_5 added after block_3"]),
     (stack, {"blocks": (0, 2, 3)}, ["block_1 removed after block_0"]),
     (stack, {"inner": 6}, ["block_0/up, block_1/up and 2 more: 8 → 6 units"]),
+    (dilated, {"rates": (2, 4, 16)}, ["conv2: dilation 8 → 16"]),
     (transformer, {"norm_first": True}, ["norm_0, norm_1 and norm_2 moved"]),
     (
         mixture,
@@ -248,6 +260,13 @@ def test_unlike_layers_added_to_two_blocks_stay_two_changes():
 
     found = compare(blocks(["", "", ""]), blocks(["gate", "", "adapter"])).changes
     assert all(name in " ".join(c.message for c in found) for name in ("gate", "adapter"))
+
+
+def test_dilations_are_shown_and_keep_layers_from_folding():
+    analysis = base(dilated)
+    assert analysis.layers[1].form.text.startswith("Conv 2, 4, dilation 4")
+    assert not analysis.repeats
+    assert analysed(dilated((2, 2, 2))).repeats
 
 
 def test_a_new_dropout_rate_is_one_change():

@@ -130,12 +130,24 @@ def _convolution(graph: OpGraph, flow: Flow, site: SiteFacts) -> LayerForm | Non
     elif title == "DepthwiseConv" and fan_in and units:
         units *= fan_in
     form = _sized(LayerKind.CONVOLUTION, f"{title} {shape_text(window)}", units)
-    strides = graph.details.attributes(convolutions[0]).get("strides")
-    steps = (
-        [step for step in strides if isinstance(step, int)] if isinstance(strides, tuple) else []
-    )
-    stride = max(steps, default=1)
+    form = replace(form, dilation=_dilation(graph, flow, convolutions[0]))
+    stride = _largest(graph.details.attributes(convolutions[0]).get("strides"))
     return replace(form, size=f"{form.size} /{stride}") if stride > 1 else form
+
+
+def _dilation(graph: OpGraph, flow: Flow, convolution: int) -> int:
+    """TensorFlow often dilates by moving space into the batch around a plain convolution."""
+    for source in flow.inputs[convolution][:1]:
+        # A convolution over one axis is given a second.
+        for op in flow.inputs[source][:1] if flow.types[source] == "ExpandDims" else (source,):
+            if flow.types[op] == op_tables.DILATION and len(flow.inputs[op]) > 1:
+                return _largest(numbers(graph, flow, flow.inputs[op][1]))
+    return _largest(graph.details.attributes(convolution).get("dilations"))
+
+
+def _largest(sizes: object) -> int:
+    items = sizes if isinstance(sizes, tuple) else ()
+    return max((size for size in items if isinstance(size, int)), default=1)
 
 
 def _embedding(flow: Flow, site: SiteFacts) -> LayerForm | None:

@@ -137,6 +137,8 @@ def _layer_text(alignment: Alignment, edit: Edit) -> str:
         return _op_texts(alignment, edit, named=True)
     change = form_change(*forms)
     if edit.aspect is not Aspect.SIZE:
+        if forms[0].dilation != forms[1].dilation and _only_dilates(alignment, edit):
+            return f"dilation {forms[0].dilation} → {forms[1].dilation}"
         recurrent = forms[0].kind is LayerKind.RECURRENT and forms[0].title != forms[1].title
         return change if recurrent else _op_texts(alignment, edit, named=True)
     if change and forms[1].kind is not LayerKind.OTHER:
@@ -153,6 +155,10 @@ def _layer_text(alignment: Alignment, edit: Edit) -> str:
     if forms[1].kind in _INPUT_SIZED and len(weights) == len(weights[0].numbers) == 1:
         return "input {} → {}".format(*weights[0].numbers[0])
     return "weights " + brief_list(f"{found.before} → {found.after}" for found in weights)
+
+
+def _only_dilates(alignment: Alignment, edit: Edit) -> bool:
+    return {alignment.a.type(node) for node in edit.paired} <= op_tables.DILATION_PARTS
 
 
 def _op_texts(alignment: Alignment, edit: Edit, named: bool) -> str:

@@ -63,7 +63,8 @@ def _convolution(layer: Layer, output: Shape | None) -> LayerForm:
     if layer.kind in catalog.CONVOLUTIONAL_LSTMS:
         return sized_form(LayerKind.RECURRENT, title, filters)
     stride = max(sizes(layer.config.get("strides", 1)))
-    return sized_form(LayerKind.CONVOLUTION, title, filters, _activation(layer), stride)
+    form = sized_form(LayerKind.CONVOLUTION, title, filters, _activation(layer), stride)
+    return replace(form, dilation=max(sizes(layer.config.get("dilation_rate", 1))))
 
 
 def _activation(layer: Layer) -> str:

@@ -1,7 +1,7 @@
 """What the activations around a weighted op prove: its kind, its widths, its weights' shapes."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
 from tb_structview._graph import Attribute, LayerForm, LayerKind, Shape, Tensor
@@ -115,9 +115,12 @@ def _convolution(call: Call, shape_of: ShapeOf) -> Evidence:
         title, channels = "ConvTranspose", (taken, given // groups)
     if None not in window:
         title = f"{title} {shape_text(window)}"
-    stride = max(_per_axis(call, "stride", axis) for axis in range(len(window)))
+    stride, dilation = (
+        max(_per_axis(call, name, axis) for axis in range(len(window)))
+        for name in ("stride", "dilation")
+    )
     return Evidence(
-        sized_form(LayerKind.CONVOLUTION, title, given, stride=stride),
+        replace(sized_form(LayerKind.CONVOLUTION, title, given, stride=stride), dilation=dilation),
         {"in_channels": taken, "out_channels": given, "kernel_size": spelled},
         {"weight": [channels + window], "bias": [(given,)]},
     )
