@@ -7,7 +7,7 @@ from typing import Any
 
 from tb_structview._errors import GraphError
 from tb_structview._graph import Tensor
-from tb_structview._importers.tensorflow.op_table import first_port
+from tb_structview._importers.tensorflow.op_table import first_port, op_signature
 from tb_structview._importers.tensorflow.repairs import Repair, Repairs
 
 _MAX_PORT_DIGITS = 9
@@ -86,7 +86,10 @@ class BodyReader:
 
     def _read_inputs(self) -> None:
         body = self.body
-        find: Any = (self._arguments | body.index if self._arguments else body.index).get
+        known = body.index
+        if self._arguments:
+            known = self._first_outputs() | self._arguments | body.index
+        find: Any = known.get
         inputs = body.inputs
         inputs += [()] * len(body.nodes)
 
@@ -107,6 +110,15 @@ class BodyReader:
                     inputs[op] = self._read_marked_inputs(op, texts)
                 else:
                     inputs[op], body.controls[op] = sources[:bare], controls
+
+    def _first_outputs(self) -> dict[str, int]:
+        """How a function spells each op's first output, which is most of what its ops read."""
+        body, endings = self.body, {}
+        for op_type in set(body.types):
+            if (signature := op_signature(op_type)) and signature.outputs:
+                endings[op_type] = f":{signature.outputs[0].name}:0"
+        ops = enumerate(zip(body.names, body.types, strict=True))
+        return {name + endings[op_type]: op for op, (name, op_type) in ops if op_type in endings}
 
     def _read_marked_inputs(self, op: int, texts: list[str]) -> tuple[int, ...]:
         """The slower way, for a node whose inputs are not all bare names."""

@@ -99,9 +99,11 @@ class _Inliner:
             return Tensor(first + source, port) if source >= 0 else arguments[-1 - source]
 
         for local, sources in enumerate(body.inputs):
-            if sources:
+            if local in body.ports or (sources and min(sources) < 0):
                 ports = body.ports.get(local) or (0,) * len(sources)
                 draft.connect(first + local, list(map(bind, sources, ports)))
+            else:
+                graph.inputs[first + local] = tuple([first + source for source in sources])
         for local, sources in body.controls.items():
             graph.controls[first + local] = tuple(bind(source).op for source in sources)
         if function.effects:
