@@ -128,7 +128,7 @@ def weaver(metadata):
 def test_weaver_metadata_is_decoded_and_not_compared():
     depth, type_shape = b"\x08\x03", b"\x12\x08\x08\x01\x12\x01\x07\x1a\x01t"
     graph = imported([weaver(depth + type_shape + b"\x1a\x08\x0a\x02fc\x10\x00\x18\x00")])
-    loom = LoomMetadata(3, (TypeShape("float32", (7,), "t"),), (LoomOp("fc", (0,), (0,)),))
+    loom = LoomMetadata((TypeShape("float32", (7,), "t"),), (LoomOp("fc", (0,), (0,)),))
     assert graph.weavers == {0: loom}
     assert graph.details.attributes(0) == {}
     assert graph.details.shape(0, 4) == (None, 7)
