@@ -269,6 +269,11 @@ def test_dilations_are_shown_and_keep_layers_from_folding():
     assert analysed(dilated((2, 2, 2))).repeats
 
 
+def test_a_move_marks_the_moved_layers_alone():
+    [change] = changes(transformer, norm_first=True)
+    assert change.layers_a == change.layers_b == ("norm_0", "norm_1", "norm_2")
+
+
 def test_a_new_dropout_rate_is_one_change():
     comparison = compare(analysed(mlp(dropout=0.5)), analysed(mlp(dropout=0.2)))
     assert [c.message for c in comparison.changes] == ["dropout after fc1: rate 0.5 → 0.2"]

@@ -286,3 +286,36 @@ def test_the_documents_agree_on_variables_and_ops_and_repeat_byte_for_byte():
     assert holder["title"] == "hidden"
     asides = {box["title"] for box in model["boxes"] if box["kind"] == "aside"}
     assert asides >= {"gradients", "optimizer", "initializers"}
+
+
+def titles(analysis):
+    return [line.strip().partition(":")[0] for line in outline(analysis)]
+
+
+def test_steps_that_share_several_layers_are_named_by_the_first_and_last():
+    def build():
+        x = placeholder(4)
+        for _ in range(5):
+            x = dense(dense(x, 6, "message", tf.nn.relu), 4, "update")
+
+    assert "message … update" in titles(drawn(build))
+
+
+def test_rounds_of_a_numbered_series_are_named_up_to_its_end():
+    def build():
+        x = placeholder(4)
+        for index in range(6):
+            x = dense(x, 4, f"layer{index}", tf.tanh if index % 2 else tf.nn.relu)
+
+    assert "layer0 … layer5" in titles(drawn(build))
+
+
+def test_the_block_that_holds_most_parameters_opens_beyond_the_screen():
+    def build():
+        x = dense(dense(placeholder(3), 5, "embed"), 4, "project")
+        for block in range(3):
+            for index, width in enumerate((6, 7, 8, 9, 10, 11, 4)):
+                x = dense(x, width, f"block_{block}/part_{index}", tf.nn.relu)
+        dense(dense(x, 3, "pool"), 2, "head")
+
+    assert any("part_6" in line for line in outline(drawn(build), everything=False))

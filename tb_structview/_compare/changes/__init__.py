@@ -13,6 +13,7 @@ from tb_structview._compare.changes.layer_wording import (
     split_by_layers,
     word_layers,
 )
+from tb_structview._compare.changes.moves import moved_layers
 from tb_structview._compare.changes.phrases import Wording
 from tb_structview._compare.changes.wiring_wording import word_wiring
 from tb_structview._compare.matching.alignment import Alignment
@@ -116,11 +117,13 @@ def _change(alignment: Alignment, entry: _Entry) -> Change:
 
 
 def _edited_nodes(alignment: Alignment, edits: list[Edit]) -> tuple[list[int], list[int]]:
-    """An op that merely reads what was inserted before it is not itself edited."""
+    """An op that merely reads what was inserted or moved before it is not itself edited."""
     nodes_a, nodes_b = [], []
     for edit in edits:
         reads_only = edit.aspect is Aspect.WIRING and bool(edit.removed or edit.added)
         paired = [] if reads_only else list(edit.paired)
+        if edit.aspect is Aspect.WIRING and (moved := moved_layers(alignment, paired)):
+            paired = [node for node in paired if alignment.a.layer_of.get(node) in moved]
         nodes_a += edit.removed + paired
         nodes_b += edit.added + [alignment.pairs[node] for node in paired]
     return nodes_a, nodes_b

@@ -1,6 +1,7 @@
 """Chooses the frames that are open at first: as many as fit, the most informative first."""
 
 import heapq
+import math
 from collections import defaultdict
 from collections.abc import Iterable
 
@@ -14,6 +15,8 @@ MAX_BOXES = 40
 # Fewer weighted boxes than this tell nothing of a model, so it is opened beyond the screen.
 MIN_BOXES = 4
 TALLEST_SCREENS = 2
+# So is a repeated block with this share of the parameters, if little else is on screen.
+MAIN_BLOCK_SHARE = 0.5
 # How many more edges than closed boxes make a tangle.
 MAX_SPARE_EDGES = 10
 # Each such edge needs a lane of its own, and room to bend into it.
@@ -105,12 +108,13 @@ class _Screen:
     def try_open(self, frames: list[DrawnBox]) -> bool:
         shown = [box for frame in frames for box in _shown_inside(frame)]
         before = self._size(self.spare_edges)
+        tallest = max(before.height, SCREEN.height * self._screens_for(frames[0]))
         for frame in frames:
             self.extents.set_open(frame, True)
         # Edges are costly to count, so the size is first tried with those there were.
-        fits = self.has_one_box() or self._fits(before, len(shown), self.spare_edges)
+        fits = self.has_one_box() or self._fits(tallest, len(shown), self.spare_edges)
         spare_edges = self._count_spare_edges() if fits else 0
-        if not (self.has_one_box() or (fits and self._fits(before, len(shown), spare_edges))):
+        if not (self.has_one_box() or (fits and self._fits(tallest, len(shown), spare_edges))):
             for frame in frames:
                 self.extents.set_open(frame, False)
             return False
@@ -119,14 +123,19 @@ class _Screen:
         self.main_count += _main_count(shown) - len(frames)
         return True
 
-    def _fits(self, before: Size, more_boxes: int, spare_edges: int) -> bool:
+    def _screens_for(self, frame: DrawnBox) -> int:
+        repeat = frame.parent if frame.kind == "step" and frame.parent else frame
+        share = (repeat.parameters or 0) / (self.root.parameters or math.inf)
+        is_main_block = repeat.kind == "repeat" and share > MAIN_BLOCK_SHARE
+        return TALLEST_SCREENS if self.main_count < MIN_BOXES * (2 if is_main_block else 1) else 1
+
+    def _fits(self, tallest: float, more_boxes: int, spare_edges: int) -> bool:
         after = self._size(spare_edges)
-        tallest = SCREEN.height * (TALLEST_SCREENS if self.main_count < MIN_BOXES else 1)
         return (
             self.count + more_boxes <= MAX_BOXES
             and spare_edges <= max(MAX_SPARE_EDGES, self.spare_edges)
             and after.width <= SCREEN.width
-            and after.height <= max(tallest, before.height)
+            and after.height <= tallest
         )
 
     def _size(self, spare_edges: int) -> Size:

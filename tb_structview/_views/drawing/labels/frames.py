@@ -85,7 +85,10 @@ def _steps_title(first: DrawnBox, last: DrawnBox) -> str:
     series = without_numbers(start.partition(SPAN_MARK)[0])
     titles = [] if last.title else [box.title.rpartition(SPAN_MARK)[2] for box in last.children]
     ends = [title for title in titles if without_numbers(title) == series]
-    return span(start, ends[-1] if ends else _step_name(last))
+    end = ends[-1] if ends else _step_name(last)
+    if end == start and not last.title:  # Steps that share their layers share their names too.
+        end = next((box.title for box in reversed(last.children) if box.kind != "ops"), end)
+    return span(start, end)
 
 
 def _shared_words(boxes: list[DrawnBox]) -> str:
