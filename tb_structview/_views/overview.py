@@ -5,7 +5,7 @@ from tb_structview._compare import compare, fingerprint, headline
 from tb_structview._views.documents import ModelGroup
 
 # A group lists its layers so that they can be filtered; this bounds a logdir of huge models.
-MAX_LISTED_LAYERS = 2000
+_MAX_LISTED_LAYERS = 2000
 
 
 class Overview:
@@ -45,6 +45,6 @@ def _new_group(model: str, analysis: Analysis, difference: str) -> ModelGroup:
         "layer_count": len(layers),
         "parameters": analysis.trainable_parameters,
         "layer_kinds": sorted({layer.form.kind.value for layer in layers}),
-        "layers": [f"{layer.name}: {layer.form.text}" for layer in layers[:MAX_LISTED_LAYERS]],
+        "layers": [f"{layer.name}: {layer.form.text}" for layer in layers[:_MAX_LISTED_LAYERS]],
         "difference": difference,
     }

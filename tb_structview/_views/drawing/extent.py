@@ -13,18 +13,18 @@ class Size(NamedTuple):
 
 # In pixels at full size.
 GAP = Size(22, 32)
-FRAME_MARGIN = Size(28, 48)
-REPEAT_PAGER_HEIGHT = 14
+_FRAME_MARGIN = Size(28, 48)
+_REPEAT_PAGER_HEIGHT = 14
 # Where edges fork or join they run sideways, and the gap between two rows grows.
-SIDESTEP_HEIGHT = 10
-CARD_HEIGHT = 46
-CHIP_HEIGHTS = (26, 38)  # Of one line, and of two.
-NARROWEST_CARD = 150
-NARROWEST_CHIP = 90
-WIDEST_TEXT = 230
-LETTER_WIDTH = 6.6
-TEXT_MARGIN = 56
-COUNT_LETTERS = 7  # " · 832 k"
+_SIDESTEP_HEIGHT = 10
+_CARD_HEIGHT = 46
+_CHIP_HEIGHTS = (26, 38)  # Of one line, and of two.
+_NARROWEST_CARD = 150
+_NARROWEST_CHIP = 90
+_WIDEST_TEXT = 230
+_LETTER_WIDTH = 6.6
+_TEXT_MARGIN = 56
+_COUNT_LETTERS = 7  # " · 832 k"
 
 
 class Extents:
@@ -48,9 +48,9 @@ class Extents:
             height = max((column.height for column in columns), default=0)
             if box.title:
                 # Its title and its note lie on either side of the edge that enters it.
-                heading = 2 * _text_width(max(len(box.title), len(box.note) + COUNT_LETTERS))
-                width = max(width, heading) + FRAME_MARGIN.width
-                height += FRAME_MARGIN.height + REPEAT_PAGER_HEIGHT * (box.kind == "repeat")
+                heading = 2 * _text_width(max(len(box.title), len(box.note) + _COUNT_LETTERS))
+                width = max(width, heading) + _FRAME_MARGIN.width
+                height += _FRAME_MARGIN.height + _REPEAT_PAGER_HEIGHT * (box.kind == "repeat")
             self._sizes[box] = Size(width, height)
         return self._sizes[box]
 
@@ -59,20 +59,20 @@ class Extents:
         width = max(sum(size.width + GAP.width for size in row) for row in rows)
         height = sum(max(size.height for size in row) + GAP.height for row in rows)
         forks = sum(len(row) > 1 or len(row[0].feeds) > 1 for row in boxes)
-        return Size(width - GAP.width, height - GAP.height + forks * SIDESTEP_HEIGHT)
+        return Size(width - GAP.width, height - GAP.height + forks * _SIDESTEP_HEIGHT)
 
 
 def _text_width(letters: int) -> float:
-    return min(letters * LETTER_WIDTH, WIDEST_TEXT)
+    return min(letters * _LETTER_WIDTH, _WIDEST_TEXT)
 
 
 def _closed_size(box: DrawnBox) -> Size:
     is_end = box.kind in ("input", "output")
     letters = (sum if is_end else max)((len(box.title), len(box.subtitle)))
-    width = _text_width(letters) + TEXT_MARGIN
+    width = _text_width(letters) + _TEXT_MARGIN
     if is_end or box.kind == "ops":
-        return Size(max(width, NARROWEST_CHIP), CHIP_HEIGHTS[bool(box.subtitle) and not is_end])
-    return Size(max(width, NARROWEST_CARD), CARD_HEIGHT)
+        return Size(max(width, _NARROWEST_CHIP), _CHIP_HEIGHTS[bool(box.subtitle) and not is_end])
+    return Size(max(width, _NARROWEST_CARD), _CARD_HEIGHT)
 
 
 def _columns(boxes: list[DrawnBox]) -> list[list[list[DrawnBox]]]:

@@ -10,17 +10,19 @@ from tb_structview._views.drawing.extent import Extents, Size
 from tb_structview._views.drawing.labels.frames import UNUSED_LOOM
 
 # The canvas, at the smallest zoom that keeps its text legible.
-SCREEN = Size(1050, 840)
+_SCREEN = Size(1050, 840)
 MAX_BOXES = 40
+# A lone closed frame is opened whatever its size, unless more boxes than this surround it.
+_MAX_BOXES_AROUND_ONE = MAX_BOXES // 3
 # Fewer weighted boxes than this tell nothing of a model, so it is opened beyond the screen.
-MIN_BOXES = 4
-TALLEST_SCREENS = 2
+_MIN_BOXES = 4
+_TALLEST_SCREENS = 2
 # So is a repeated block with this share of the parameters, if little else is on screen.
-MAIN_BLOCK_SHARE = 0.5
+_MAIN_BLOCK_SHARE = 0.5
 # How many more edges than closed boxes make a tangle.
-MAX_SPARE_EDGES = 10
+_MAX_SPARE_EDGES = 10
 # Each such edge needs a lane of its own, and room to bend into it.
-ROOM_PER_EDGE = Size(14, 20)
+_ROOM_PER_EDGE = Size(14, 20)
 
 _PARTS, _LAYERS, _ARITHMETIC = range(3)
 
@@ -103,12 +105,12 @@ class _Screen:
 
     def has_one_box(self) -> bool:
         """Apart from its ends and a few unweighted ops, the model is a single closed box."""
-        return self.main_count < 2 and self.count <= MAX_BOXES // 3
+        return self.main_count < 2 and self.count <= _MAX_BOXES_AROUND_ONE
 
     def try_open(self, frames: list[DrawnBox]) -> bool:
         shown = [box for frame in frames for box in _shown_inside(frame)]
         before = self._size(self.spare_edges)
-        tallest = max(before.height, SCREEN.height * self._screens_for(frames[0]))
+        tallest = max(before.height, _SCREEN.height * self._screens_for(frames[0]))
         for frame in frames:
             self.extents.set_open(frame, True)
         # Edges are costly to count, so the size is first tried with those there were.
@@ -126,22 +128,22 @@ class _Screen:
     def _screens_for(self, frame: DrawnBox) -> int:
         repeat = frame.parent if frame.kind == "step" and frame.parent else frame
         share = (repeat.parameters or 0) / (self.root.parameters or math.inf)
-        is_main_block = repeat.kind == "repeat" and share > MAIN_BLOCK_SHARE
-        return TALLEST_SCREENS if self.main_count < MIN_BOXES * (2 if is_main_block else 1) else 1
+        is_main_block = repeat.kind == "repeat" and share > _MAIN_BLOCK_SHARE
+        return _TALLEST_SCREENS if self.main_count < _MIN_BOXES * (2 if is_main_block else 1) else 1
 
     def _fits(self, tallest: float, more_boxes: int, spare_edges: int) -> bool:
         after = self._size(spare_edges)
         return (
             self.count + more_boxes <= MAX_BOXES
-            and spare_edges <= max(MAX_SPARE_EDGES, self.spare_edges)
-            and after.width <= SCREEN.width
+            and spare_edges <= max(_MAX_SPARE_EDGES, self.spare_edges)
+            and after.width <= _SCREEN.width
             and after.height <= tallest
         )
 
     def _size(self, spare_edges: int) -> Size:
         width, height = self.extents.of(self.root)
         lanes = max(spare_edges, 0)
-        return Size(width + lanes * ROOM_PER_EDGE.width, height + lanes * ROOM_PER_EDGE.height)
+        return Size(width + lanes * _ROOM_PER_EDGE.width, height + lanes * _ROOM_PER_EDGE.height)
 
     def _count_spare_edges(self) -> int:
         shown_as: dict[DrawnBox, DrawnBox] = {}

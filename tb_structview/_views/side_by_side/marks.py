@@ -10,7 +10,7 @@ from tb_structview._views.drawing.first_screen import MAX_BOXES
 from tb_structview._views.side_by_side.runs import STEPS
 from tb_structview._views.side_by_side.union import Spot, Union
 
-MIN_LAYERS_IN_PART = 5
+_MIN_LAYERS_IN_PART = 5
 
 
 def touched_spots(change: Change, a: BoxTable, b: BoxTable, union: Union) -> list[Spot]:
@@ -76,7 +76,7 @@ def _is_unmatched(spot: Spot, matched: set[int]) -> bool:
 def open_to_changes(union: Union, changes: Sequence[Sequence[Spot]]) -> None:
     """Opens the way to one change after another while the drawing stays small enough to read."""
     new_layers = [[spot for spot in spots if _is_new_layer(spot)] for spots in changes]
-    if max(map(len, new_layers), default=0) >= MIN_LAYERS_IN_PART:
+    if max(map(len, new_layers), default=0) >= _MIN_LAYERS_IN_PART:
         # When many layers are added or removed, opening every small edit would bury them.
         changes = new_layers
     changed = [spot for spots in changes for spot in spots]

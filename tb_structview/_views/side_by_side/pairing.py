@@ -10,7 +10,7 @@ from tb_structview._views.drawing.elements import DrawnBox
 Pairs: TypeAlias = dict[DrawnBox, DrawnBox]
 
 # Of the paired boxes in two frames, the share that both must hold for the frames to be paired.
-MIN_OVERLAP = 0.3
+_MIN_OVERLAP = 0.3
 
 _REGION_KINDS = {"loop", "cond", "branch"}
 
@@ -102,7 +102,7 @@ def _pair_frames(leaves: Pairs) -> Pairs:
         return -overlap[pair], pair[0].kind != pair[1].kind, pair[0].title != pair[1].title
 
     return one_to_one(
-        sorted((pair for pair in overlap if overlap[pair] >= MIN_OVERLAP), key=preference)
+        sorted((pair for pair in overlap if overlap[pair] >= _MIN_OVERLAP), key=preference)
     )
 
 

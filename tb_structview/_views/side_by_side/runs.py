@@ -13,7 +13,7 @@ STEPS = "steps"
 # Such a change is to a repeat as a whole, whichever of its steps it names.
 _WHOLE_REPEAT_KINDS = (STEPS, "sharing")
 # The share of their ops that two steps must have in common to be counterparts.
-MIN_STEP_OVERLAP = 0.7
+_MIN_STEP_OVERLAP = 0.7
 
 
 def cut_repeats(
@@ -61,7 +61,7 @@ class _StepIndex:
         """The repeat that has these ops, or nearly these, as one step."""
         votes = Counter(step for op in ops for step in self._steps_of.get(op, ()))
         for step, count in votes.most_common():
-            if count >= MIN_STEP_OVERLAP * max(len(ops), self._sizes[step]):
+            if count >= _MIN_STEP_OVERLAP * max(len(ops), self._sizes[step]):
                 return step[0]
         return None
 

@@ -11,9 +11,9 @@ from tb_structview._views.drawing.labels.ops import ATTENTION, describe_ops
 from tb_structview._views.drawing.op_tables import CONCATS, SUMS, plain_type
 from tb_structview._wording import counted
 
-MAX_LISTED_KINDS = 3
+_MAX_LISTED_KINDS = 3
 # Query, key, value and output.
-MAX_PROJECTIONS = 4
+_MAX_PROJECTIONS = 4
 
 # One of these says more about a model than any number of dense layers.
 _TELLING_FIRST = {LayerKind.RECURRENT: 0, LayerKind.ATTENTION: 1, LayerKind.CONVOLUTION: 2}
@@ -116,7 +116,7 @@ def _as_attention(
     """One form for a scope of a few projections around attention's ops; else nothing."""
     main = [form for form in forms.values() if form.kind is not LayerKind.NORMALIZATION]
     are_projections = {form.kind for form in main} == {LayerKind.DENSE}
-    if frame.kind not in ("scope", "step") or not are_projections or len(main) > MAX_PROJECTIONS:
+    if frame.kind not in ("scope", "step") or not are_projections or len(main) > _MAX_PROJECTIONS:
         return {}
     pieces = [piece for box in frame.children if box.kind == "ops" for piece in box.pieces]
     ops = [op for piece in pieces for op in piece.ops]
@@ -145,11 +145,11 @@ def _inventory(forms: list[LayerForm]) -> str:
     for form in sorted(forms, key=lambda form: _TELLING_FIRST.get(form.kind, len(_TELLING_FIRST))):
         kinds[_KERNEL_SIZE.sub("", form.title)].append(form)
     parts = []
-    for word, (first, *others) in list(kinds.items())[:MAX_LISTED_KINDS]:
+    for word, (first, *others) in list(kinds.items())[:_MAX_LISTED_KINDS]:
         if others:
             parts.append(f"{len(others) + 1} {word}")
         else:
             parts.append(
                 f"{word} {first.size}" if first.size.isdecimal() and word == first.title else word
             )
-    return " · ".join(parts) + (" …" if len(kinds) > MAX_LISTED_KINDS else "")
+    return " · ".join(parts) + (" …" if len(kinds) > _MAX_LISTED_KINDS else "")

@@ -9,7 +9,7 @@ from tb_structview._views.drawing.elements import DrawnBox
 from tb_structview._views.drawing.names import stem
 from tb_structview._views.drawing.op_tables import plain_type, short_type
 
-MAX_LISTED_TYPES = 3
+_MAX_LISTED_TYPES = 3
 ATTENTION = "attention"
 
 _NOT_LETTERS = re.compile(r"[^a-z]+")
@@ -42,9 +42,9 @@ def describe_ops(analysis: Analysis, ops: list[int], all_ops: list[int]) -> str:
             return idiom
     examples = {types[op]: op for op in main}
     words = list(dict.fromkeys(_word(analysis, op) for op in examples.values()))
-    if len(words) <= MAX_LISTED_TYPES:
+    if len(words) <= _MAX_LISTED_TYPES:
         return " · ".join(words)
-    return " · ".join(words[:MAX_LISTED_TYPES]) + " …"
+    return " · ".join(words[:_MAX_LISTED_TYPES]) + " …"
 
 
 def _idiom(main: list[str], present: set[str]) -> str:

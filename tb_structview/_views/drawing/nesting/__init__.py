@@ -10,7 +10,7 @@ from tb_structview._views.drawing.nesting.partition import acyclic_groups
 from tb_structview._views.drawing.nesting.scopes import CopyScope
 
 # An opened box lays out all its ops at once.
-MAX_OPS_IN_BOX = 120
+_MAX_OPS_IN_BOX = 120
 
 
 def nest(analysis: Analysis, pieces: list[Piece], places: dict[Piece, Place]) -> DrawnBox:
@@ -110,13 +110,13 @@ def _leaf_box(analysis: Analysis, pieces: list[Piece], leaf: Leaf) -> DrawnBox:
             layer_kind=site.form.kind.value,
         )
     box = DrawnBox(first.kind, leaf.title or first.title, first.subtitle)
-    if len(pieces) <= MAX_OPS_IN_BOX:
+    if len(pieces) <= _MAX_OPS_IN_BOX:
         box.pieces = pieces
         return box
     box.kind = "scope"
     box.children = [
-        DrawnBox("ops", pieces=pieces[start : start + MAX_OPS_IN_BOX])
-        for start in range(0, len(pieces), MAX_OPS_IN_BOX)
+        DrawnBox("ops", pieces=pieces[start : start + _MAX_OPS_IN_BOX])
+        for start in range(0, len(pieces), _MAX_OPS_IN_BOX)
     ]
     return box
 

@@ -6,7 +6,7 @@ from tb_structview._analysis.results import Analysis
 from tb_structview._names import parent_scope
 
 # Scopes below this depth are parts of a model rather than copies of one.
-DEEPEST_COPY = 4
+_DEEPEST_COPY = 4
 
 
 def site_copies(analysis: Analysis) -> dict[int, str]:
@@ -26,7 +26,7 @@ def site_copies(analysis: Analysis) -> dict[int, str]:
     inside: dict[str, list[int]] = defaultdict(list)
     for index, site in enumerate(analysis.sites):
         uses[site.layer] += site.anchor not in folded
-        parts = _call_scope(analysis, site.anchor).split("/", DEEPEST_COPY)[:DEEPEST_COPY]
+        parts = _call_scope(analysis, site.anchor).split("/", _DEEPEST_COPY)[:_DEEPEST_COPY]
         for depth in range(1, len(parts) + 1):
             inside["/".join(parts[:depth])].append(index)
     copies: dict[int, str] = {}

@@ -10,7 +10,7 @@ from tb_structview._views.drawing.pieces import PieceGraph
 from tb_structview._walks import connected_groups
 
 # In a graph without layers each op gets a box, as long as there are no more than this.
-MAX_SINGLE_OPS = 1000
+_MAX_SINGLE_OPS = 1000
 
 
 def assign_leaves(
@@ -18,7 +18,7 @@ def assign_leaves(
 ) -> dict[Piece, Leaf]:
     """Joins the pieces of one name scope, or else those that feed one another in one frame."""
     pieces = [piece for piece in graph.pieces if piece.kind == "ops" and not piece.title]
-    if not analysis.sites and len(pieces) <= MAX_SINGLE_OPS:
+    if not analysis.sites and len(pieces) <= _MAX_SINGLE_OPS:
         return {}
     named: dict[str, Leaf] = {}
     leaves: dict[Piece, Leaf] = {}

@@ -10,9 +10,9 @@ from tb_structview._views.drawing.names import Scope, common_scope, shared_start
 from tb_structview._views.drawing.pieces import PieceGraph
 
 # Frames nested deeper than this leave no room for what is in them.
-DEEPEST_SCOPE = 12
+_DEEPEST_SCOPE = 12
 # How many of the nearest layers on each side have a say in where an unweighted op goes.
-NEIGHBOURS = 4
+_NEIGHBOURS = 4
 
 
 class CopyScope(str):
@@ -38,7 +38,7 @@ def assign_scopes(analysis: Analysis, graph: PieceGraph, copies: dict[int, str])
     paths = _layer_paths(analysis, graph.pieces, copies)
     parents = {path[:depth] for path in set(paths.values()) for depth in range(len(path))}
     scopes = {
-        piece: (path if path in parents else path[:-1])[:DEEPEST_SCOPE]
+        piece: (path if path in parents else path[:-1])[:_DEEPEST_SCOPE]
         for piece, path in paths.items()
     }
     translation = _Translation()
@@ -57,7 +57,7 @@ def assign_scopes(analysis: Analysis, graph: PieceGraph, copies: dict[int, str])
 
 
 def _parts(scope: str) -> Scope:
-    return tuple(scope.split("/", DEEPEST_SCOPE)[:DEEPEST_SCOPE]) if scope else ()
+    return tuple(scope.split("/", _DEEPEST_SCOPE)[:_DEEPEST_SCOPE]) if scope else ()
 
 
 def _layer_paths(
@@ -139,7 +139,7 @@ def _nearest_scopes(
         else:
             closest = sorted(neighbours, key=lambda other: abs(other.order - piece.order))
             found = dict.fromkeys(scope for other in closest for scope in nearest[other])
-            nearest[piece] = tuple(found)[:NEIGHBOURS]
+            nearest[piece] = tuple(found)[:_NEIGHBOURS]
     return nearest
 
 

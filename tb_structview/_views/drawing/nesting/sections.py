@@ -8,19 +8,22 @@ from tb_structview._views.drawing.elements import DrawnBox
 from tb_structview._views.drawing.extent import rows_of
 from tb_structview._views.drawing.names import SPAN_MARK, numbered_prefix, span
 
-MAX_IN_ROW = 6
+_MAX_IN_ROW = 6
 # Above this, names such as "conv2_block1_out" are read as scopes.
-FEW_CHILDREN = 12
+_FEW_CHILDREN = 12
 # Above this, each stretch between a fork and a join is gathered, if that leaves few enough.
-MANY_CHILDREN = 18
+_MANY_CHILDREN = 18
+_MIN_STRETCHES = 4
+# Above this, the children are cut into pages.
 MAX_CHILDREN = 36
 PAGES = 10
+_MIN_PAGE_SIZE = 8
 
 
 def add_sections(root: DrawnBox) -> None:
     """Each section gathers one row, or neighbours in flow order, so it adds no cycle."""
     for frame in root.walk():
-        if frame.kind == "repeat" or len(frame.children) <= MAX_IN_ROW:
+        if frame.kind == "repeat" or len(frame.children) <= _MAX_IN_ROW:
             continue
         inputs = [box for box in frame.children if box.kind == "input"]
         outputs = [box for box in frame.children if box.kind == "output"]
@@ -28,10 +31,10 @@ def add_sections(root: DrawnBox) -> None:
         if frame is not root and not inner:
             frame.children = _by_page(frame.children)
             continue
-        if len(inner) > FEW_CHILDREN or _is_stage(frame):
+        if len(inner) > _FEW_CHILDREN or _is_stage(frame):
             inner = _regrouped(inner, _by_name(inner, frame.title))
         inner = _regrouped(inner, _by_row(inner))
-        if len(inner) > MANY_CHILDREN:
+        if len(inner) > _MANY_CHILDREN:
             inner = _regrouped(inner, _by_stretch(inner))
         frame.children = _row(inputs, "inputs") + _by_page(inner) + _row(outputs, "outputs")
 
@@ -52,17 +55,17 @@ def _regrouped(before: list[DrawnBox], after: list[DrawnBox]) -> list[DrawnBox]:
 
 
 def _row(ends: list[DrawnBox], title: str) -> list[DrawnBox]:
-    return ends if len(ends) <= MAX_IN_ROW else [DrawnBox("scope", title, children=ends)]
+    return ends if len(ends) <= _MAX_IN_ROW else [DrawnBox("scope", title, children=ends)]
 
 
 def _by_row(boxes: list[DrawnBox]) -> list[DrawnBox]:
     rows = rows_of(boxes)
-    if len(rows) < 2 or all(len(row) <= MAX_IN_ROW for row in rows):
+    if len(rows) < 2 or all(len(row) <= _MAX_IN_ROW for row in rows):
         return boxes
     return [
         box
         for row in rows
-        for box in (row if len(row) <= MAX_IN_ROW else [_section(row, "side by side")])
+        for box in (row if len(row) <= _MAX_IN_ROW else [_section(row, "side by side")])
     ]
 
 
@@ -75,7 +78,7 @@ def _by_stretch(boxes: list[DrawnBox]) -> list[DrawnBox]:
             stretches[-1].append(box)
         else:
             stretches.append([box])
-    if not FEW_CHILDREN // 3 <= len(stretches) <= FEW_CHILDREN:
+    if not _MIN_STRETCHES <= len(stretches) <= _FEW_CHILDREN:
         return boxes
     return [_section(stretch) if len(stretch) > 1 else stretch[0] for stretch in stretches]
 
@@ -121,7 +124,7 @@ def _by_page(boxes: list[DrawnBox]) -> list[DrawnBox]:
         change[index + 1] += 1
         change[reach + 1] -= 1
     crossing = list(accumulate(change))
-    size = max(len(boxes) // PAGES, FEW_CHILDREN * 2 // 3)
+    size = max(len(boxes) // PAGES, _MIN_PAGE_SIZE)
     pages, start = [], 0
     while start < len(boxes):
         end, aim = len(boxes), start + size

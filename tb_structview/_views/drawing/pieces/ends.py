@@ -19,11 +19,11 @@ from tb_structview._walks import reach_within
 from tb_structview._wording import counted, shape_text
 
 # More than this would not fit in one row, so they are drawn in groups.
-MAX_ENDS = 5
+_MAX_ENDS = 5
 # A training graph with more results than this beside its loss has loose ends, not outputs.
-MAX_OUTPUTS_BESIDE_LOSS = 3
+_MAX_OUTPUTS_BESIDE_LOSS = 3
 # Noise is scaled, shifted and reshaped on its way to a layer.
-FURTHEST_NOISE = 5
+_FURTHEST_NOISE = 5
 
 _NAMING_ROLES = (Role.MODEL, Role.OTHER)
 
@@ -40,7 +40,7 @@ def input_pieces(signal: Signal) -> dict[Tensor, Piece]:
     }
     groups: dict[object, list[ModelInput]] = defaultdict(list)
     for entry in inputs:
-        is_many = len(inputs) > MAX_ENDS and not analysis.looms  # Most of a Loom's go unused.
+        is_many = len(inputs) > _MAX_ENDS and not analysis.looms  # Most of a Loom's go unused.
         likeness = (stem(titles[entry]), entry.shape) if is_many else entry
         groups[choices.get(entry.tensor, likeness)].append(entry)
     pieces = {}
@@ -88,7 +88,7 @@ def output_pieces(signal: Signal) -> dict[Piece, list[Tensor]]:
             next(tensor for tensor in analysis.flow.operands(reader) if tensor.op == op)
             for op, reader in scored.items()
         ]
-    if len(outputs) > MAX_ENDS:
+    if len(outputs) > _MAX_ENDS:
         pieces[Piece("output", [], outputs[0].op, title=counted(len(outputs), "output"))] = outputs
     else:
         pieces.update({_output_piece(analysis, tensor): [tensor] for tensor in outputs})
@@ -112,7 +112,7 @@ def _results(signal: Signal, scored: dict[int, int]) -> list[Tensor]:
         return wanted or outputs
     # What only summaries and state updates read is not a result.
     unread = [tensor for tensor in wanted if not consumers[tensor.op]]
-    return unread if len(unread) <= MAX_OUTPUTS_BESIDE_LOSS else []
+    return unread if len(unread) <= _MAX_OUTPUTS_BESIDE_LOSS else []
 
 
 def _scored(signal: Signal) -> dict[int, int]:
@@ -127,7 +127,7 @@ def _scored(signal: Signal) -> dict[int, int]:
         for reader in flow.consumers[op]
         if roles[reader] is loss and plain_type(flow.types[reader]) not in SHAPE_READERS
     ]
-    if len(dict(readings)) > MAX_ENDS:
+    if len(dict(readings)) > _MAX_ENDS:
         # Among so many, those that only metrics read would hide the ones that are trained.
         minimized = _minimized(analysis)
         readings = [reading for reading in readings if reading[1] in minimized] or readings
@@ -164,7 +164,7 @@ def _output_piece(analysis: Analysis, tensor: Tensor) -> Piece:
 def noise_source(analysis: Analysis, site_ops: list[int]) -> tuple[Piece, Tensor] | None:
     """An input for the random values that a site is applied to, as in a generator."""
     flow, ops = analysis.flow, site_ops
-    for _ in range(FURTHEST_NOISE):
+    for _ in range(_FURTHEST_NOISE):
         ops = sorted({source for op in ops for source in flow.inputs[op]})
         for op in ops:
             if plain_type(flow.types[op]) in NORMAL_NOISE | RANDOM_MASKS:

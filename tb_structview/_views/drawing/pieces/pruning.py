@@ -7,7 +7,7 @@ from tb_structview._views.drawing.elements import LOSS_TITLE, Link, Piece
 from tb_structview._views.drawing.pieces.signal import Signal
 from tb_structview._walks import postorder
 
-MAX_LINKS_TO_END = 4
+_MAX_LINKS_TO_END = 4
 
 
 def prune(signal: Signal, pieces: list[Piece], links: list[Link]) -> tuple[list[Piece], list[Link]]:
@@ -43,7 +43,7 @@ def _thinned(links: list[Link]) -> list[Link]:
     implied = {
         (source, end)
         for end, direct in list(sources.items())
-        if end.kind == "output" and len(direct) > MAX_LINKS_TO_END
+        if end.kind == "output" and len(direct) > _MAX_LINKS_TO_END
         for source in _upstream(direct, sources).intersection(direct)
     }
     return [link for link in links if (link.source, link.target) not in implied]

@@ -10,9 +10,9 @@ from tb_structview._views.drawing.op_tables import MOVERS, SHAPE_READERS, plain_
 from tb_structview._views.drawing.pieces.loom_wiring import Feed, infer_feeds
 
 # A switch that is read in more places than this would bury the drawing in edges.
-MAX_SETTING_READERS = 4
+_MAX_SETTING_READERS = 4
 # A longer run of movers gets a box, which bounds the search for an op's sources.
-LONGEST_MOVER_RUN = 24
+_LONGEST_MOVER_RUN = 24
 
 _SETTING_NAME = re.compile(r"keep|dropout|is_?train|^training|train_?mode|phase", re.IGNORECASE)
 
@@ -134,7 +134,7 @@ class Signal:
         movers = [op for op in candidates - run_length.keys() if self._only_moves(op)]
         for op in sorted(movers, key=flow.rank.__getitem__):
             length = 1 + max((run_length.get(source, 0) for source in flow.inputs[op]), default=0)
-            if length <= LONGEST_MOVER_RUN or flow.types[op] in ("LoopVariable", "Exit"):
+            if length <= _LONGEST_MOVER_RUN or flow.types[op] in ("LoopVariable", "Exit"):
                 run_length[op] = length
         return set(run_length)
 
@@ -163,6 +163,6 @@ def _settings(analysis: Analysis) -> set[ModelInput]:
         entry
         for entry in inputs
         if (entry.shape in ((), None) and _SETTING_NAME.search(last_part(entry.name)))
-        or (entry.shape == () and len(consumers[entry.tensor.op]) > MAX_SETTING_READERS)
+        or (entry.shape == () and len(consumers[entry.tensor.op]) > _MAX_SETTING_READERS)
     }
     return settings if len(settings) < len(inputs) else set()
