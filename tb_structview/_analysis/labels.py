@@ -6,8 +6,8 @@ from tb_structview._graph import OpGraph
 
 
 class OpLabels:
-    def __init__(self, graph: OpGraph, flow: Flow) -> None:
-        self._graph, self._flow = graph, flow
+    def __init__(self, graph: OpGraph, flow: Flow, weighted: set[int]) -> None:
+        self._graph, self._flow, self._weighted = graph, flow, weighted
         self._numbers: dict[object, int] = {}
         self._labels: dict[int, int] = {}
 
@@ -29,7 +29,8 @@ class OpLabels:
 
     def _leaf(self, op: int) -> object:
         kind = self._flow.types[op]
-        if kind == "Variable":
+        # A first step may read its state from a variable, where the others read a value.
+        if kind == "Variable" and op in self._weighted:
             return self._graph.variables[op].shape or ()
         constant = self._graph.details.constant(op) if kind == "Const" else None
         is_factor = constant is not None and constant.shape == () and "float" in constant.dtype

@@ -29,3 +29,17 @@ def integer(graph: OpGraph, flow: Flow, op: int) -> int | None:
     if values is None or len(values) != 1 or not isinstance(values[0], int):
         return None
     return values[0]
+
+
+def gives_scalar(graph: OpGraph, flow: Flow, op: int) -> bool:
+    """Whether a reduction covers every axis."""
+    shape = graph.details.shape(op)
+    if shape is not None:
+        return shape == ()
+    if len(flow.inputs[op]) < 2:
+        return True
+    axes = flow.inputs[op][1]
+    values = numbers(graph, flow, axes)
+    if values is None:
+        return flow.types[axes] == "Range"
+    return 0 in values and sorted(values) == list(range(len(values)))

@@ -64,3 +64,12 @@ def test_weights_that_nothing_reads():
     (finding,) = analysed(build, collections=True).findings
     assert finding.kind == "unread-variables"
     assert "forgotten" in finding.message
+
+
+def test_unshared_steps_over_a_list_of_inputs_are_questioned():
+    def build():
+        h = placeholder(6, name="state")
+        for step in range(4):
+            h = dense(tf.concat([placeholder(4), h], 1), 6, f"step_{step}", tf.tanh)
+
+    assert findings(build) == {"duplicated-weights": {f"step_{step}" for step in range(4)}}

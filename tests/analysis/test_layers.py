@@ -129,3 +129,17 @@ def test_edges_go_round_a_loop():
     assert edges(analysed(build)) == {
         *(("stem", "up"), ("stem", "head"), ("up", "down"), ("down", "up"), ("down", "head"))
     }
+
+
+@pytest.mark.parametrize(
+    ("activation", "name"),
+    [
+        (tf.nn.gelu, "gelu"),
+        (lambda y: tf.nn.gelu(y, approximate=True), "gelu"),
+        (lambda y: 0.5 * y * tf.math.erfc(-y * 0.7071), "gelu"),
+        (lambda y: y * tf.sigmoid(y), "swish"),
+    ],
+)
+def test_an_activation_of_several_ops_belongs_to_the_layer_before_it(activation, name):
+    analysis = analysed(lambda: activation(dense(placeholder(4), 8, "hidden")) * 3.0)
+    assert forms(analysis) == {"hidden": f"Dense 8 · {name}"}

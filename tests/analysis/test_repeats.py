@@ -174,3 +174,33 @@ def test_a_decoder_folds_from_its_first_block_though_the_encoder_comes_between()
             x += dense(query * dense(memory, 2, f"decoder_{block}/k"), 4, f"decoder_{block}/out")
 
     assert repeats(analysed(build)) == [(3, False), (4, False)]
+
+
+@pytest.mark.parametrize("layers", [1, 2])
+def test_each_direction_of_a_bidirectional_layer_folds_whole(layers):
+    def direction(steps, name):
+        h = c = placeholder(5, name="state")
+        for x in steps:
+            h, c = lstm_step(x, h, c, name)
+            yield h
+
+    def build():
+        steps = tf.unstack(placeholder(7, 3), axis=1)
+        for layer in range(layers):
+            onward = list(direction(steps, f"forward_{layer}"))
+            back = list(direction(steps[::-1], f"backward_{layer}"))[::-1]
+            steps = [tf.concat(pair, 1) for pair in zip(onward, back, strict=True)]
+        dense(tf.concat(steps, 1), 2, "head")
+
+    assert repeats(analysed(build)) == [(7, True)] * 2 * layers
+
+
+def test_a_first_step_that_reads_a_saved_state_folds_with_the_rest():
+    def build():
+        h = v1.get_variable("saved", [2, 5], trainable=False)
+        saved = h
+        for _ in range(6):
+            h = tf.tanh(dense(v1.placeholder(tf.float32, [2, 3]), 5, "x") + dense(h, 5, "h"))
+        saved.assign(h)
+
+    assert repeats(analysed(build)) == [(6, True)]

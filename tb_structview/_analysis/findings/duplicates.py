@@ -11,6 +11,7 @@ from tb_structview._analysis.literals import numbers
 from tb_structview._analysis.results import Analysis, Finding, Layer, ModelInput, Repeat
 from tb_structview._graph import Tensor
 from tb_structview._names import parent_scope, shared_depth, without_numbers, without_suffix
+from tb_structview._walks import reach_within
 from tb_structview._wording import listed
 
 _KIND = "duplicated-weights"
@@ -62,7 +63,7 @@ def _trace_inputs(
 ) -> tuple[dict[int, int], dict[int, int]]:
     """For each op, a number for what it computes, and the inputs that it reads as a set of bits."""
     flow, model = analysis.flow, analysis.model
-    labels = OpLabels(analysis.graph, flow)
+    labels = OpLabels(analysis.graph, flow, model.weighted)
     kinds = {e.tensor: labels.number((e.dtype, e.shape and e.shape[1:])) for e in inputs}
     bits = {entry.tensor: 1 << index for index, entry in enumerate(inputs)}
     computed: dict[int, int] = {}
@@ -131,11 +132,18 @@ def _walks_a_sequence(analysis: Analysis, repeat: Repeat) -> bool:
     """The layers of a graph network all slice one edge list too, but they take the same slices."""
     flow, varying = analysis.flow, analysis.model.varying
     inside = {op for step in repeat.steps for op in step}
-    taken: dict[int, dict[int, set[object]]] = defaultdict(lambda: defaultdict(set))
+    slices = inside.intersection(flow.ops_of(op_tables.SLICES))
+    # A sequence may also be fed as a list of like inputs, one for each step.
+    fed = {e.tensor: (e.dtype, e.shape) for e in analysis.model.inputs if e.shape}
+    taken: dict[object, dict[int, set[object]]] = defaultdict(lambda: defaultdict(set))
     for index, step in enumerate(repeat.steps):
         for piece in (operand for op in step for operand in flow.operands(op)):
-            if flow.types[piece.op] in op_tables.SLICES:
-                for sequence in flow.inputs[piece.op]:
+            if piece in fed:
+                taken[fed[piece]][index].add(piece)
+            elif flow.types[piece.op] in op_tables.SLICES:
+                # PyTorch writes `x[:, t]` as one slice for each axis.
+                cut = reach_within([piece.op], flow.inputs, slices)
+                for sequence in {source for op in cut for source in flow.inputs[op]} - cut:
                     if sequence in varying and sequence not in inside:
                         taken[sequence][index].add(_part_taken(analysis, piece))
     return any(

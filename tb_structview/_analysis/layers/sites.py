@@ -14,6 +14,9 @@ _MAX_GATE_OPS = 48
 _GATE_TYPES = (
     op_tables.ARITHMETIC | op_tables.SLICES | op_tables.ACTIVATIONS.keys() | {"ClipByValue"}
 )
+_SPELLING_MARKS = ({"Erf"}, {"Erfc"}, {"Pow", "Tanh"}, {"Sigmoid"})
+_SPELLING_TYPES = frozenset({"Add", "Mul", "Neg", "RealDiv"}).union(*_SPELLING_MARKS)
+_MAX_SPELLING_OPS = 10
 
 
 def find_sites(
@@ -190,14 +193,28 @@ class _Claims:
         last = max(site.ops, key=flow.rank.__getitem__)
         users = [op for op in self._users(last) if flow.types[op] not in op_tables.SHAPE_ONLY]
         declared = self._graph.declared_layers.get(site.applications[0])
-        if (
-            len(users) == 1
-            and not (site.gates or (declared and declared.form.activation))
-            and flow.types[users[0]] in op_tables.ACTIVATIONS
-            and flow.types[last] not in op_tables.ACTIVATIONS
-            and self._is_free_for(site, users[0])
-        ):
-            self._take(site, users)
+        is_activated = site.gates or (declared and declared.form.activation)
+        if is_activated or flow.types[last] in op_tables.ACTIVATIONS:
+            return
+        if len(users) > 1:
+            self._take(site, self._spelled_activation(site, last))
+        elif users and flow.types[users[0]] in op_tables.ACTIVATIONS:
+            self._take(site, users if self._is_free_for(site, users[0]) else [])
+
+    def _spelled_activation(self, site: SiteDraft, last: int) -> list[int]:
+        """gelu and swish are several ops, which read the site's result alone and meet in one."""
+        flow, varying = self._flow, self._model.varying
+        followers = self._followers(site, _SPELLING_TYPES, "", _MAX_SPELLING_OPS)
+        inside = {last}
+        for count, op in enumerate(followers, start=1):
+            if not varying.intersection(flow.inputs[op]) <= inside:
+                break
+            readers = {user for source in inside for user in self._users(source)}
+            inside.add(op)
+            kinds = {flow.types[member] for member in followers[:count]}
+            if readers <= inside and any(marks <= kinds for marks in _SPELLING_MARKS):
+                return followers[:count] if flow.types[op] == "Mul" else []
+        return []
 
     def take_weight_ops(self, site: SiteDraft) -> None:
         """Casts, transposes and arithmetic on weights that only this site uses."""

@@ -13,9 +13,11 @@ from tb_structview._analysis.model.losses import find_loss
 from tb_structview._analysis.model.outputs import can_be_fetched, find_results
 from tb_structview._analysis.model.predictions import predictions_behind, unread_probabilities
 from tb_structview._analysis.model.tail import Tail, find_tail
-from tb_structview._analysis.results import Flow, Model, ModelInput
+from tb_structview._analysis.results import Model, ModelInput
 from tb_structview._graph import OpGraph, Tensor
 from tb_structview._walks import reach, reach_within
+
+_STATISTICS = op_tables.REDUCTIONS | {"FusedBatchNorm", "Choice", "Squeeze"}
 
 
 class ModelAndLoss(NamedTuple):
@@ -35,15 +37,16 @@ def find_model(forward: ForwardPass) -> ModelAndLoss:
     loss_ops = reach_within(starts | scored, flow.consumers, tail.ops) - spared
 
     first_starts = {op for op in starts if loss_ops.isdisjoint(flow.inputs[op])}
-    predictions = predictions_behind(forward, tail, _read_by(flow, first_starts, loss_ops))
+    predictions = predictions_behind(forward, tail, first_starts, loss_ops)
     predictions += unread_probabilities(forward, tail, predictions, loss_ops)
 
     # A term made from what is already in the model is a penalty or a report. A term that brings a
     # layer of its own is how that layer's result is used.
     fresh = _from_other_layers(forward, tail, spared, predictions)
-    terms = [term for term in _read_by(flow, loss_ops, loss_ops) if term.op in fresh]
-    if terms:
-        predictions += predictions_behind(forward, tail, terms)
+    if readers := {op for op in loss_ops if fresh.intersection(flow.inputs[op]) - loss_ops}:
+        predictions += [
+            t for t in predictions_behind(forward, tail, readers, loss_ops) if t.op in fresh
+        ]
         fresh = _from_other_layers(forward, tail, spared, predictions)
     predictions += _reported(forward, tail, fresh - loss_ops, has_loss=bool(loss_ops))
 
@@ -81,15 +84,6 @@ def _from_other_layers(
     return reach_within(left_out, forward.flow.consumers, tail.derived)
 
 
-def _read_by(flow: Flow, ops: set[int], loss_ops: set[int]) -> list[Tensor]:
-    return [
-        operand
-        for op in sorted(ops, key=flow.rank.__getitem__)
-        for operand in flow.operands(op)
-        if operand.op not in loss_ops
-    ]
-
-
 def _reported(forward: ForwardPass, tail: Tail, fresh: set[int], has_loss: bool) -> list[Tensor]:
     """Results that only a summary, an assertion or a variable receives."""
     flow = forward.flow
@@ -99,16 +93,29 @@ def _reported(forward: ForwardPass, tail: Tail, fresh: set[int], has_loss: bool)
         ends = reach_within(fresh & tail.core, flow.consumers, activations)
         for write in forward.writes - forward.aside:
             ends |= fresh.intersection(flow.inputs[write])
+        ends |= _plotted_heads(forward, tail, fresh)
     else:
         receivers = (forward.aside - forward.backward) | forward.writes
         ends = {op for op in fresh if not receivers.isdisjoint(flow.consumers[op])}
     return forward.tensors(ends & forward.varying)
 
 
+def _plotted_heads(forward: ForwardPass, tail: Tail, fresh: set[int]) -> set[int]:
+    """What summaries receive of layers that no loss trains. Their endings show nowhere else."""
+    flow, weighted = forward.flow, forward.weighted
+    scored = reach_within(forward.applications - fresh, flow.inputs, weighted)
+    own = reach_within(weighted - scored, flow.consumers, weighted) & weighted
+    heads = {op for op in forward.applications & fresh if not own.isdisjoint(flow.inputs[op])}
+    unreduced = (tail.ops & fresh).difference(flow.ops_of(op_tables.REDUCTIONS))
+    plots = flow.ops_of(["HistogramSummary", "WriteHistogramSummary"])
+    plotted = {source for op in plots for source in flow.inputs[op]}
+    return plotted & reach_within(heads, flow.consumers, unreduced)
+
+
 def _carried_state(forward: ForwardPass, tail: Tail, ops: set[int]) -> set[int]:
     """Writes of what the model reads on its next call, as a stateful cell's are.
 
-    Vectors and scalars are left out: those are moving statistics and counters, which training adds.
+    Moving statistics and counters are left out, since training adds them.
     """
     graph, flow = forward.graph, forward.flow
     return {
@@ -118,10 +125,20 @@ def _carried_state(forward: ForwardPass, tail: Tail, ops: set[int]) -> set[int]:
         if state in ops
         and state in graph.variables
         and state not in forward.weighted
-        and len(graph.variables[state].shape or ()) > 1
+        and (len(graph.variables[state].shape or ()) > 1 or not _is_statistic(forward, write, ops))
         and flow.inputs[write][-1] in tail.derived
         and can_be_fetched(graph, write)
     }
+
+
+def _is_statistic(forward: ForwardPass, write: int, ops: set[int]) -> bool:
+    """What is written sums up a batch, or is added to what was there."""
+    flow = forward.flow
+    if flow.types[write] not in op_tables.ASSIGNS:
+        return True
+    update = reach([write], flow.inputs, avoid=ops)
+    kinds = {flow.types[source] for op in update for source in flow.inputs[op]}
+    return not kinds.isdisjoint(_STATISTICS)
 
 
 def _ends(forward: ForwardPass, ops: set[int], candidates: list[Tensor]) -> list[Tensor]:

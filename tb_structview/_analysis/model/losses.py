@@ -8,8 +8,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from tb_structview._analysis import op_tables
-from tb_structview._analysis.literals import numbers
+from tb_structview._analysis.literals import gives_scalar, numbers
 from tb_structview._analysis.model.forward import ForwardPass
+from tb_structview._analysis.model.loss_scopes import LossScopes
 from tb_structview._analysis.model.tail import Tail
 from tb_structview._analysis.results import ONLY_METRICS, UNNAMED_LOSS, Flow
 from tb_structview._graph import OpGraph
@@ -34,10 +35,15 @@ def find_loss(forward: ForwardPass, tail: Tail) -> Loss:
     for product, total in _sigmoid_cross_entropies(flow, tail):
         starts[product] = "cross-entropy"
         named.append(total)
-    compared = _comparisons(forward, tail)
     reductions = _final_reductions(forward, tail)
+    compared = _comparisons(forward, tail)
+    for op in _measured_again(flow, tail, compared | starts, reductions):
+        compared.pop(op, None)
     labelled = {op for op in tail.ops if not tail.labels.isdisjoint(flow.inputs[op])}
-    judged = reach_within(labelled.union(compared, named), flow.consumers, tail.ops)
+    # With no gradient to go by, a second input may as well be a mask as a label.
+    scopes = LossScopes(forward, reductions)
+    evidence = {op for op in labelled if scopes.holds(op)}.union(compared, named)
+    judged = reach_within(evidence, flow.consumers, tail.ops)
     ends = {op for op in reductions if forward.trained or op in judged}.union(named)
     if forward.trained:
         ends.update(labelled.intersection(compared))
@@ -98,6 +104,20 @@ def _comparisons(forward: ForwardPass, tail: Tail) -> dict[int, str | None]:
     return found
 
 
+def _measured_again(
+    flow: Flow, tail: Tail, measures: dict[int, str | None], reductions: set[int]
+) -> set[int]:
+    """Differences that are a prediction, because a loss goes on to set them against a label."""
+    later = (
+        source
+        for op, name in measures.items()
+        if name and not tail.labels.isdisjoint(flow.inputs[op])
+        for source in flow.inputs[op]
+        if source not in reductions
+    )
+    return reach_within(later, flow.inputs, tail.ops - reductions).intersection(measures)
+
+
 def _is_logarithm(flow: Flow, op: int) -> bool:
     if flow.types[op] in op_tables.RESHAPES | {"Neg"} and flow.inputs[op]:
         op = flow.inputs[op][0]
@@ -132,7 +152,7 @@ def _final_reductions(forward: ForwardPass, tail: Tail) -> set[int]:
     full = {
         op
         for op in flow.ops_of(op_tables.REDUCTIONS)
-        if op in tail.ops and _gives_scalar(graph, flow, op)
+        if op in tail.ops and gives_scalar(graph, flow, op)
     }
     if not full:
         return full
@@ -140,16 +160,3 @@ def _final_reductions(forward: ForwardPass, tail: Tail) -> set[int]:
         tail.derived & tail.core, flow.consumers, (tail.ops & forward.varying) - full
     )
     return full - reach_within(unreduced & tail.ops, flow.inputs, tail.ops)
-
-
-def _gives_scalar(graph: OpGraph, flow: Flow, op: int) -> bool:
-    shape = graph.details.shape(op)
-    if shape is not None:
-        return shape == ()
-    if len(flow.inputs[op]) < 2:
-        return True
-    axes = flow.inputs[op][1]
-    values = numbers(graph, flow, axes)
-    if values is None:
-        return flow.types[axes] == "Range"
-    return 0 in values and sorted(values) == list(range(len(values)))

@@ -1,55 +1,103 @@
 """Steps back from what a loss reads to what the model predicts."""
 
-import re
+from enum import Enum, auto
 
 from tb_structview._analysis import op_tables
 from tb_structview._analysis.literals import numbers
 from tb_structview._analysis.model.forward import ForwardPass
+from tb_structview._analysis.model.loss_scopes import LossScopes
 from tb_structview._analysis.model.tail import Tail
 from tb_structview._analysis.results import Flow
 from tb_structview._graph import Tensor
 from tb_structview._walks import reach_within
 
-_LOSS_WORD = re.compile(
-    "loss|cost|entropy|xent|objective|metric|accuracy|_error|hinge|log_prob|likelihood|divergence",
-    re.IGNORECASE,
-)
 # A guard adds or clips by a constant this close to 0 or 1.
 _GUARD_TOLERANCE = 1e-2
 _READOUTS = op_tables.RESHAPES | {"ArgMax"}
 _SIGN_TEST = ("LogicalAnd", "Less", "BitwiseAnd", "Bitcast")
 _PROBABILITIES = frozenset({"Softmax", "Sigmoid"})
+_DIFFERENCES = frozenset({"Sub", "SquaredDifference"})
+_THRESHOLDS = frozenset({"Greater", "GreaterEqual", "Round"})
+# Under a logarithm and with a label: the ratio in a divergence, the true class's probability.
+_RATIOS_AND_PICKS = frozenset({"RealDiv", "GatherV2", "GatherNd"})
+_FULL_PRECISION = ("float32", "float64")
 
 
-def predictions_behind(forward: ForwardPass, tail: Tail, read: list[Tensor]) -> list[Tensor]:
-    """Walks back from `read`, past the logs, clips and reshapes that only serve the loss."""
-    flow, scopes = forward.flow, _LossScopes(forward)
+class _Use(Enum):
+    """What the loss does with a value."""
+
+    COUNTED = auto()  # Tested for equality with a label.
+    MEASURED = auto()  # Set against a target.
+    LOGARITHM = auto()
+    OTHER = auto()
+
+
+def predictions_behind(
+    forward: ForwardPass, tail: Tail, readers: set[int], loss_ops: set[int]
+) -> list[Tensor]:
+    """What `readers` take from the model, past the ops that only put it in the loss's form."""
+    flow, scopes = forward.flow, LossScopes(forward, loss_ops)
     predictions: dict[Tensor, None] = {}
-    pending = [(tensor, False) for tensor in reversed(read)]
+    pending = [
+        (operand, _use_by(flow, reader))
+        for reader in sorted(readers, key=flow.rank.__getitem__, reverse=True)
+        for operand in reversed(flow.operands(reader))
+        if operand.op not in loss_ops
+    ]
     seen = set()
     while pending:
-        tensor, under_logarithm = item = pending.pop()
+        tensor, use = item = pending.pop()
         op = tensor.op
         if item in seen or op not in tail.derived or op not in forward.varying:
             continue
         seen.add(item)
-        kind = flow.types[op]
-        is_readout = kind in _READOUTS or (kind == "Pack" and len(flow.inputs[op]) == 1)
-        logarithmic = kind in ("Log", "Log1p") or (under_logarithm and _is_guard(forward, op))
-        if op in tail.ops and _signs_zeros(flow, op):
-            pending.append((flow.operands(op)[-1], False))
-        elif op in tail.ops and (is_readout or logarithmic or scopes.holds(op)):
-            pending += [(source, logarithmic) for source in reversed(flow.operands(op))]
+        if op not in tail.ops:
+            predictions[tensor] = None
+        elif _signs_zeros(flow, op):
+            pending.append((flow.operands(op)[-1], use))
+        elif passed := _use_through(forward, tail, op, use) or (scopes.holds(op) and _Use.OTHER):
+            pending += [(source, passed) for source in reversed(flow.operands(op))]
         else:
             predictions[tensor] = None
     return list(predictions)
+
+
+def _use_by(flow: Flow, reader: int) -> _Use:
+    kind = flow.types[reader]
+    if kind in op_tables.COMPARISONS:
+        return _Use.COUNTED
+    return _Use.MEASURED if kind in _DIFFERENCES or kind in op_tables.LOSSES else _Use.OTHER
+
+
+def _use_through(forward: ForwardPass, tail: Tail, op: int, use: _Use) -> _Use | None:
+    """What becomes of the op's operands, if the op is the loss's own. None if it is the model's."""
+    flow = forward.flow
+    kind, sources = flow.types[op], flow.inputs[op]
+    if kind in ("Log", "Log1p"):
+        # With no guard, a logarithm that is measured against the target is what was predicted.
+        is_predicted = use is _Use.MEASURED and not any(_is_guard(forward, s) for s in sources)
+        return None if is_predicted else _Use.LOGARITHM
+    if kind in _READOUTS or (kind == "Pack" and len(sources) == 1):
+        return None if _loses_precision(forward, op) else use
+    if use is _Use.LOGARITHM:
+        picks = kind in _RATIOS_AND_PICKS and not tail.labels.isdisjoint(sources)
+        return use if picks or _is_guard(forward, op) else None
+    is_threshold = kind in _THRESHOLDS and len(forward.varying.intersection(sources)) == 1
+    return use if use is _Use.COUNTED and is_threshold else None
+
+
+def _loses_precision(forward: ForwardPass, op: int) -> bool:
+    flow, dtype = forward.flow, forward.graph.details.dtype
+    if flow.types[op] != "Cast" or not flow.inputs[op]:
+        return False
+    return "float" in (dtype(*flow.operands(op)[0]) or "") and dtype(op) not in _FULL_PRECISION
 
 
 def unread_probabilities(
     forward: ForwardPass, tail: Tail, logits: list[Tensor], loss_ops: set[int]
 ) -> list[Tensor]:
     """A loss is taken from the logits behind a final softmax, which is then dropped or plotted."""
-    flow, scopes = forward.flow, _LossScopes(forward)
+    flow, scopes = forward.flow, LossScopes(forward, loss_ops)
     beside_loss = tail.ops
     if forward.outputs is None:
         beside_loss = tail.ops - reach_within(loss_ops, flow.inputs, tail.ops)
@@ -81,22 +129,3 @@ def _is_guard(forward: ForwardPass, op: int) -> bool:
         for source in fixed
         for value in numbers(graph, flow, source) or ()
     )
-
-
-class _LossScopes:
-    """The name scopes that their author called a loss, and that apply no weights."""
-
-    def __init__(self, forward: ForwardPass) -> None:
-        self._names, self._applications = forward.graph.names, forward.applications
-        self._unweighted: dict[str, bool] = {}
-
-    def holds(self, op: int) -> bool:
-        name = self._names[op]
-        ends = (name.find("/", word.end()) for word in _LOSS_WORD.finditer(name))
-        return any(self._is_unweighted(name[: end + 1]) for end in ends if end >= 0)
-
-    def _is_unweighted(self, scope: str) -> bool:
-        if scope not in self._unweighted:
-            inside = (self._names[op].startswith(scope) for op in self._applications)
-            self._unweighted[scope] = not any(inside)
-        return self._unweighted[scope]

@@ -20,7 +20,7 @@ def find_replicas(graph: OpGraph, flow: Flow, model: Model) -> set[int]:
         copies[match[1] if match else ""].add(op)
     first = copies.pop("", set())
     later = {op for ops in copies.values() for op in ops}
-    labels = OpLabels(graph, flow)
+    labels = OpLabels(graph, flow, model.weighted)
 
     def content(ops: set[int]) -> Counter[tuple[int, ...]]:
         return Counter(

@@ -26,7 +26,7 @@ _NAME_PARTS = re.compile(r"[/_]")
 class RepeatFinder:
     def __init__(self, analysis: Analysis, segments: list[Segment]) -> None:
         self._analysis, self._flow, self._segments = analysis, analysis.flow, segments
-        self._labels = OpLabels(analysis.graph, analysis.flow)
+        self._labels = OpLabels(analysis.graph, analysis.flow, analysis.model.weighted)
         inputs = (entry.tensor.op for entry in analysis.model.inputs)
         self._unweighted = analysis.model.varying.difference(analysis.site_of, inputs)
         self._extents = StepExtents(analysis, self._unweighted)

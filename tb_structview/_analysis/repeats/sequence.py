@@ -1,6 +1,8 @@
 """Lays the model out as a sequence of segments, in which equal steps show as a periodic run."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from tb_structview._analysis import op_tables
 from tb_structview._analysis.results import Flow, Model, Site
@@ -8,6 +10,8 @@ from tb_structview._walks import postorder
 
 # An op with this many data operands, such as a stack, is taken to list steps in their order.
 _COLLECTING_OPERANDS = 3
+_DIRECTION_JOINS = op_tables.CONCATS | {"Add", "aten::add"}
+_MAX_OPS_AFTER_CELL = 4
 
 
 @dataclass
@@ -26,11 +30,13 @@ def sequence_segments(flow: Flow, model: Model, sites: list[Site]) -> list[Segme
     """Orders sites by structure alone, finishing one branch before it starts the next."""
     last_ops = {site.ops[-1]: site for site in sites}
     in_site = {op for site in sites for op in site.ops}
-    segments = [Segment(last_ops[op]) for op in _depth_first(flow, model, sites) if op in last_ops]
+    crossings, chain_ends = _opposed_chains(flow, model, sites)
+    order = _depth_first(flow, model, sites, chain_ends)
+    segments = [Segment(last_ops[op]) for op in order if op in last_ops]
     in_model = set(model.ops)
     place = {op: index for index, segment in enumerate(segments) for op in segment.site.ops}
     for op in model.ops:
-        if op in model.varying and op not in in_site:
+        if op in model.varying and op not in in_site and op not in crossings:
             followed = [
                 (model.depths[s], place[s])
                 for s in flow.feeders(op)
@@ -46,6 +52,41 @@ def sequence_segments(flow: Flow, model: Model, sites: list[Site]) -> list[Segme
     return segments
 
 
+def _opposed_chains(flow: Flow, model: Model, sites: list[Site]) -> tuple[set[int], list[int]]:
+    """The ops that join a bidirectional layer's two directions, and the last op of each direction.
+
+    They pair the early steps of one chain with the late steps of the other, so belong to neither.
+    """
+    depths = model.depths
+    layer_of = {op: site.layer for site in sites for op in site.ops}
+    joins: dict[tuple[int | None, ...], list[tuple[int, int, int]]] = defaultdict(list)
+    for op in flow.ops_of(_DIRECTION_JOINS):
+        sources = [source for source in flow.inputs[op] if source in depths]
+        if op in depths and op not in layer_of and len(sources) == 2:
+            layers = tuple(layer_of.get(_last_site_op(flow, model, layer_of, s)) for s in sources)
+            if None not in layers and layers[0] != layers[1]:
+                joins[layers].append((op, sources[0], sources[1]))
+    crossings, ends = set[int](), list[int]()
+    for pairs in joins.values():
+        pairs.sort(key=lambda pair: depths[pair[1]])
+        if len(pairs) > 1 and all(
+            depths[a[1]] < depths[b[1]] and depths[a[2]] > depths[b[2]] for a, b in pairwise(pairs)
+        ):
+            crossings.update(pair[0] for pair in pairs)
+            ends += [pairs[-1][1], pairs[0][2]]
+    return crossings, sorted(ends, key=depths.__getitem__)
+
+
+def _last_site_op(flow: Flow, model: Model, layer_of: dict[int, int], op: int) -> int:
+    """Looks back past what follows a cell, such as dropout."""
+    for _ in range(_MAX_OPS_AFTER_CELL):
+        sources = [source for source in flow.inputs[op] if source in model.depths]
+        if op in layer_of or not sources:
+            break
+        op = max(sources, key=model.depths.__getitem__)
+    return op
+
+
 def _starts_a_branch(flow: Flow, model: Model, op: int) -> bool:
     """Such an op prepares the site that it feeds, and does not finish the one before."""
     sources = [source for source in flow.inputs[op] if source in model.varying]
@@ -54,7 +95,7 @@ def _starts_a_branch(flow: Flow, model: Model, op: int) -> bool:
     return len(sources) == 1 and len(model.varying.intersection(flow.consumers[sources[0]])) > 1
 
 
-def _depth_first(flow: Flow, model: Model, sites: list[Site]) -> list[int]:
+def _depth_first(flow: Flow, model: Model, sites: list[Site], first: list[int]) -> list[int]:
     depths = model.depths
 
     def before(op: int) -> list[int]:
@@ -65,4 +106,4 @@ def _depth_first(flow: Flow, model: Model, sites: list[Site]) -> list[int]:
         return varying
 
     roots = sorted((t.op for t in model.outputs if t.op in depths), key=depths.__getitem__)
-    return list(postorder([*roots, *(site.ops[-1] for site in sites)], before))
+    return list(postorder([*first, *roots, *(site.ops[-1] for site in sites)], before))

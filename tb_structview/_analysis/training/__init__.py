@@ -6,6 +6,7 @@ from tb_structview._analysis import op_tables
 from tb_structview._analysis.results import Flow
 from tb_structview._analysis.training.gradients import (
     gradient_stores,
+    inner_gradients,
     named_gradients,
     serving_only,
     typed_gradients,
@@ -39,6 +40,7 @@ def find_training(graph: OpGraph, flow: Flow, sources: set[int]) -> Training:
     """`sources` are the ops at which data enters."""
     named = named_gradients(graph, flow)
     seeds = named | typed_gradients(flow)
+    seeds -= inner_gradients(graph, flow, named, seeds)
     applies = flow.ops_of(n for n in flow.of_type if n.startswith(op_tables.APPLY_PREFIXES))
     applies = [op for op in applies if flow.inputs[op]]
     backward = reach([*seeds, *applies], flow.consumers)

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 
 from tb_structview._analysis import op_tables
-from tb_structview._analysis.literals import numbers
+from tb_structview._analysis.literals import gives_scalar, numbers
 from tb_structview._analysis.results import Flow
 from tb_structview._graph import OpGraph
 from tb_structview._walks import reach, reach_within
@@ -13,6 +13,7 @@ _GRADIENT_SCOPE = re.compile(r"(?:^|/)(?:gradients(?:_\d+)?|gradient_tape)/")
 _GRADIENT_TYPE = re.compile(r"(?!Apply).*Grad(V\d)?$")
 # What the gradient of a mean does to the scalar 1 that it starts from.
 _SPREADING = ("Reshape", "DivNoNan", "RealDiv", "Mul", "Tile")
+_TOTALS = ("Mean", "Sum", "L2Loss")
 _NEVER_HELPERS = {*op_tables.MATRIX_PRODUCTS, *op_tables.CONVOLUTIONS, *op_tables.LOSSES, "BiasAdd"}
 
 
@@ -47,6 +48,23 @@ def named_gradients(graph: OpGraph, flow: Flow) -> set[int]:
     if calls:
         found.update(op for op, name in enumerate(graph.names) if name.startswith(calls))
     return found - graph.variables.keys()
+
+
+def inner_gradients(graph: OpGraph, flow: Flow, named: set[int], seeds: set[int]) -> set[int]:
+    """Gradients that a layer goes on to use before the loss is taken, as MAML's fast weights do.
+
+    Optimizers and recomputed layers also follow a gradient, but no loss is taken from them.
+    """
+    products = set(flow.ops_of(op_tables.MATRIX_PRODUCTS | op_tables.CONVOLUTIONS.keys())) - seeds
+    after = reach(named, flow.consumers)
+    if products.isdisjoint(after):
+        return set()
+    totals = [op for op in flow.ops_of(_TOTALS) if gives_scalar(graph, flow, op)]
+    plain = after - seeds
+    losses = plain.intersection([*totals, *flow.ops_of(op_tables.LOSSES)])
+    scored = reach_within(losses, flow.inputs, plain)
+    layers = products & scored & reach_within(named, flow.inputs, after)
+    return seeds & reach_within(layers, flow.inputs, after)
 
 
 def unnamed_gradients(graph: OpGraph, flow: Flow) -> set[int]:

@@ -179,7 +179,7 @@ class _FormBuilder:
             slot = 0 if unordered else place
             if source in folded:
                 value = literals.at_port(folded[source], port)
-                constants.append((slot, self._without_batch(op_type, slot, value)))
+                constants.append((slot, self._without_batch(op, slot, value)))
             elif (source, port) in self.input_nodes:
                 edges.append((slot * SLOT, self.input_nodes[source, port]))
             elif source in self.node_of:  # The model stops at an input, even one that is unread.
@@ -193,8 +193,10 @@ class _FormBuilder:
             return op_type != "Add" or self.details.dtype(op) != "string"
         return op_type == op_tables.SCALED_ADD and self.details.attributes(op).get("alpha") == 1
 
-    def _without_batch(self, op_type: str, slot: int, value: Literal) -> Literal:
-        if op_tables.SHAPE_OPERAND.get(op_type) == slot:
+    def _without_batch(self, op: int, slot: int, value: Literal) -> Literal:
+        op_type = self.flow.types[op]
+        spreads_weight = op_type == "Tile" and op in self.model.weighted
+        if spreads_weight or op_tables.SHAPE_OPERAND.get(op_type) == slot:
             return literals.shape_without_batch(op_type, value, self.form.batch)
         return literals.fill_without_batch(value, self.form.batch)
 
