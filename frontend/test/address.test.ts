@@ -24,6 +24,12 @@ test("a view survives its address, whatever its names hold", () => {
     trace: true,
     trees: true,
     colour: "device",
+    filter: odd,
+    sort: "name",
+    flat: true,
+    slots: true,
+    models: "lstm >1M",
+    baseline: "one",
     at: { x: -4, y: 30, zoom: 0.5 },
   };
   expect(decodeView(encodeView(view))).toEqual(view);

@@ -1,10 +1,10 @@
 import { expect, test } from "vitest";
 import { csvOf } from "../src/data/csv";
-import { matchesGroup } from "../src/data/modelFilter";
+import { graphsNamed, matchesGroup } from "../src/data/modelFilter";
 import { Resource } from "../src/data/resource";
 import { matcher } from "../src/data/search";
 import { tiesOf } from "../src/data/ties";
-import { rowsOf, totalsOf, treeOf } from "../src/data/variableTree";
+import { differsAtEnd, rowsOf, totalsOf, treeOf } from "../src/data/variableTree";
 import { commonScope, fullCount, shortCount } from "../src/data/wording";
 
 test("counts read as they do in the terminal", () => {
@@ -126,4 +126,18 @@ test("a resource keeps its document when a refresh fails, and ignores an answer 
   answers[2].reject(new Error("gone"));
   await failing;
   expect([resource.loaded.value, resource.error.value]).toEqual(["new", "gone"]);
+});
+
+test("a filter that names runs lists only those", () => {
+  const listed = (filter: string) => graphsNamed(filter, ["run_1", "run_2"], (graph) => graph);
+  expect([listed("_2 >1k"), listed("lstm")]).toEqual([["run_2"], ["run_1", "run_2"]]);
+});
+
+test.each([
+  [["conv2d_transpose_1", "conv2d_transpose_2"], true],
+  [["ensemble_regularized", "candidate_regularized"], false],
+  [["alone"], false],
+])("the end of a name tells it from its siblings in %j: %j", (names, expected) => {
+  const root = treeOf(names.map((name, index) => [index, [name]]));
+  expect(differsAtEnd(root.children[0])).toBe(expected);
 });

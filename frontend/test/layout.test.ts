@@ -98,7 +98,7 @@ test("parallel branches keep their author's order, with their source over the mi
   expect(x).toBeCloseTo(k);
 });
 
-test("an unconnected part stands beside the rest, and many make a block", () => {
+test("an unconnected cluster stands beside the rest, and many make a block", () => {
   const beside = draw(["a", "b", "loose"], ["a>b"]);
   expect(boxAt(beside, "loose").x).toBeGreaterThan(boxAt(beside, "a").x + boxAt(beside, "a").width);
   const { width, height } = draw(
@@ -130,3 +130,22 @@ test.each([0, 8, 20, 31, 45, 60])(
     expect(textWidth(cut[0], "title")).toBeLessThanOrEqual(150);
   },
 );
+
+test("an edge that passes one box does not follow a longer one around a wide frame", () => {
+  const wide = ["wide/a", "wide/b", "wide/c", "wide/d", "wide/e"];
+  const drawing = draw(
+    ["x", "first", "wide", ...wide, "last"],
+    [
+      "x>first",
+      "first>wide/c",
+      "x>wide/c",
+      "wide/c>last",
+      "x>last",
+      ...wide.map((box) => `x>${box}`),
+    ],
+  );
+  const frame = boxAt(drawing, "wide");
+  const entering = drawing.edges.filter(({ target }) => target.item.parent === frame.item);
+  const xs = entering.flatMap(({ points }) => points.map(({ x }) => x));
+  expect(xs.filter((x) => x < frame.x || x > frame.x + frame.width)).toEqual([]);
+});

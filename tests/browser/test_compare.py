@@ -77,5 +77,7 @@ def test_runs_are_grouped_filtered_and_compared(viewer):
     expect(viewer.find(".member")).to_have_text([re.compile("^rnn_unrolled")])
     viewer.label("Filter models").fill("resnet")
     viewer.find(".member", has_text="resnet_before").get_by_label("baseline").check()
+    viewer = viewer.refreshed(once_address_holds="baseline")
+    expect(viewer.label("Filter models")).to_have_value("resnet")
     viewer.find(".member", has_text="resnet_after").get_by_role("button", name="Compare").click()
     expect(viewer.find(".changes")).to_contain_text("64 → 128 units")

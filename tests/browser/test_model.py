@@ -166,3 +166,16 @@ def test_every_view_fits_a_narrow_window(viewer):
             "all => all.filter(e => e.scrollWidth > e.clientWidth + 1).map(e => e.className)"
         )
         assert overflowing == [], mode
+
+
+def test_a_first_screen_that_nearly_fits_is_shown_whole_over_one_row_of_chips(viewer):
+    boxes = viewer.open_run("rnn_unrolled").find("[data-box]")
+    at_full_size = viewer.find(".picture > g").bounding_box()["height"]
+    bars = viewer.page.viewport_size["height"] - viewer.find(".picture").bounding_box()["height"]
+    viewer.page.set_viewport_size(
+        {"width": 1000, "height": round(bars + 0.8 * (at_full_size + 32))}
+    )
+    for box in boxes.all():
+        expect(box).to_be_in_viewport(ratio=0.99)
+    expect(viewer.find(".minimap")).to_have_count(0)
+    assert len({chip.bounding_box()["y"] for chip in viewer.find(".part").all()}) == 1

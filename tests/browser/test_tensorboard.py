@@ -88,17 +88,11 @@ def test_it_works_in_a_notebooks_frame(new_window, address, notebook):
     assert viewer.export("SVG").suggested_filename == "rnn_unrolled.svg"
 
 
-@pytest.mark.parametrize(
-    ("flags", "run"),
-    [
-        (["--logdir={}", "--path_prefix=/a/b", "--load_fast=false"], "rnn_unrolled"),
-        (["--logdir_spec=named:{}"], "named/rnn_unrolled"),
-    ],
-)
-def test_it_works_under_tensorboards_flags(new_window, logdir, flags, run):
-    with tensorboard(*(flag.format(logdir) for flag in flags)) as address:
+def test_it_works_under_tensorboards_flags(new_window, logdir):
+    flags = (f"--logdir_spec=named:{logdir}", "--path_prefix=/a/b", "--load_fast=false")
+    with tensorboard(*flags) as address:
         window = new_window(address)
-        viewer = window.tab(f"{address}#structview").open_run(run)
+        viewer = window.tab(f"{address}#structview").open_run("named/rnn_unrolled")
         viewer.click(viewer.box("topic"), times=2)
         expect(viewer.box("MatMul")).to_be_visible()
         window.page.close()

@@ -19,6 +19,9 @@ def test_the_table_sorts_filters_and_leads_to_the_drawing(viewer):
     expect(names.first).to_contain_text("logits/bias")
     viewer.button(re.compile("^Slots [(]")).click()
     expect(names).to_have_count(12)
+    viewer = viewer.refreshed(once_address_holds="slots")
+    expect(viewer.find(".row .name")).to_have_count(12)
+    expect(viewer.button("Parameters ↑")).to_be_visible()
     viewer.find(".row", has_text="trainable").first.locator(".name").click()
     expect(viewer.find(".inspector h2")).to_have_text("logits")
 

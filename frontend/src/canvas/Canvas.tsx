@@ -9,7 +9,7 @@ import { loadOps, selectedPlace } from "../state/drawn";
 import { update, view } from "../state/view";
 import { Camera } from "./camera";
 import { painter } from "./colours";
-import { firstSpot, follow } from "./framing";
+import { firstViewpoint, follow } from "./framing";
 import { onCanvasKey } from "./keys";
 import { Minimap } from "./Minimap";
 import { Pane } from "./Pane";
@@ -84,7 +84,7 @@ function Framing({ drawing }: { drawing: Drawing }) {
     before.current = drawing;
     if (at && (at !== restedAt || !previous)) camera.jumpTo(at);
     else if (!at && !camera.isHeld && !(wish && "hold" in wish))
-      camera.jumpTo(firstSpot(camera, drawing));
+      camera.jumpTo(firstViewpoint(camera, drawing));
     restedAt = at;
     // A box that waits for its ops is laid out once more when they come, and is followed again.
     if (!wish || (wish === followed.current && drawing === previous)) return;

@@ -2,8 +2,6 @@ import { useMemo } from "preact/hooks";
 import type { Drawing } from "../layout/drawing";
 import type { Camera } from "./camera";
 
-/** The drawing's own margin may be out of sight. */
-const SLACK = 4;
 const LONGEST_SIDE = 120;
 /** A long chain is drawn wider than it is, or its map would be a hair. */
 const SHORTEST_SIDE = 44;
@@ -28,12 +26,7 @@ export function Minimap({ drawing, camera }: { drawing: Drawing; camera: Camera 
   );
   const sight = camera.sight();
   const { width, height } = drawing;
-  const seesAll =
-    sight.x <= SLACK &&
-    sight.y <= SLACK &&
-    sight.x + sight.width >= width - SLACK &&
-    sight.y + sight.height >= height - SLACK;
-  if (seesAll || !sight.width) return null;
+  if (camera.sees(drawing.boxes[0]) || !sight.width) return null;
   const scale = LONGEST_SIDE / Math.max(width, height);
   const steer = (event: PointerEvent) => {
     if (!event.buttons) return;
@@ -42,7 +35,7 @@ export function Minimap({ drawing, camera }: { drawing: Drawing; camera: Camera 
     const bounds = map.getBoundingClientRect();
     const x = ((event.clientX - bounds.x) / bounds.width) * width;
     const y = ((event.clientY - bounds.y) / bounds.height) * height;
-    camera.moveTo(camera.spotAround({ x, y }, camera.spot().zoom));
+    camera.moveTo(camera.viewpointAround({ x, y }, camera.viewpoint().zoom));
   };
   return (
     <svg

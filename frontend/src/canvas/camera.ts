@@ -5,13 +5,16 @@ import { select } from "d3-selection";
 import { zoom as d3Zoom, type ZoomTransform, zoomIdentity } from "d3-zoom";
 import { clamp } from "../data/collections";
 import { centreOf, type Point, type Rect, type Size } from "../layout/geometry";
-import type { Spot } from "../state/address";
+import type { Viewpoint } from "../state/address";
 
 /** The drawing's smallest text is 12 px, which this keeps above 10. */
 export const LEAST_READABLE_ZOOM = 0.84;
 export const READABLE_ZOOM = 0.92;
 const ZOOM_RANGE: [number, number] = [0.02, 3];
-const MARGIN = 16;
+/** Kept clear around what the camera frames. */
+export const MARGIN = 16;
+/** A drawing's own margin may be out of sight. */
+const SLACK = 4;
 
 export class Camera {
   readonly transform = signal<ZoomTransform>(zoomIdentity);
@@ -30,11 +33,11 @@ export class Camera {
     })
     .on("end", () => {
       this.isHeld = false;
-      this.onRest(this.spot());
+      this.onRest(this.viewpoint());
     });
 
   /** `onRest` is told where each move by the user ends. */
-  constructor(private readonly onRest: (spot: Spot) => void) {}
+  constructor(private readonly onRest: (viewpoint: Viewpoint) => void) {}
 
   /** Returns the call that detaches the pane again. */
   attach(pane: SVGSVGElement): () => void {
@@ -64,21 +67,21 @@ export class Camera {
     };
   }
 
-  spot(): Spot {
+  viewpoint(): Viewpoint {
     const transform = this.transform.peek();
     const [x, y] = transform.invert([this.size.peek().width / 2, 0]);
     return { x, y, zoom: transform.k };
   }
 
   /** Moves without telling `onRest`. */
-  jumpTo({ x, y, zoom }: Spot): void {
+  jumpTo({ x, y, zoom }: Viewpoint): void {
     const k = clamp(zoom, ...ZOOM_RANGE);
     this.set(zoomIdentity.translate(this.size.peek().width / 2 - x * k, -y * k).scale(k));
   }
 
-  moveTo(spot: Spot): void {
-    this.jumpTo(spot);
-    this.onRest(this.spot());
+  moveTo(viewpoint: Viewpoint): void {
+    this.jumpTo(viewpoint);
+    this.onRest(this.viewpoint());
   }
 
   /** The part of the drawing that is in sight. */
@@ -88,36 +91,51 @@ export class Camera {
     return { x: -x / k, y: -y / k, width: width / k, height: height / k };
   }
 
+  sees({ x, y, width, height }: Rect): boolean {
+    const sight = this.sight();
+    return (
+      sight.x <= x + SLACK &&
+      sight.y <= y + SLACK &&
+      sight.x + sight.width >= x + width - SLACK &&
+      sight.y + sight.height >= y + height - SLACK
+    );
+  }
+
   /** The zoom at which something fits, but no more than full size. */
   zoomToFit({ width, height }: Size): number {
     const pane = this.size.peek();
     return Math.min(1, (pane.width - MARGIN) / width, (pane.height - MARGIN) / height);
   }
 
-  spotAround({ x, y }: Point, zoom: number): Spot {
+  viewpointAround({ x, y }: Point, zoom: number): Viewpoint {
     return { x, y: y - this.size.peek().height / 2 / zoom, zoom };
   }
 
   fit(rect: Rect): void {
-    this.moveTo(this.spotAround(centreOf(rect), Math.max(ZOOM_RANGE[0], this.zoomToFit(rect))));
+    this.moveTo(
+      this.viewpointAround(centreOf(rect), Math.max(ZOOM_RANGE[0], this.zoomToFit(rect))),
+    );
   }
 
   zoomBy(factor: number): void {
     this.moveTo(
-      this.spotAround(centreOf(this.sight()), clamp(this.spot().zoom * factor, ...ZOOM_RANGE)),
+      this.viewpointAround(
+        centreOf(this.sight()),
+        clamp(this.viewpoint().zoom * factor, ...ZOOM_RANGE),
+      ),
     );
   }
 
   /** By screen pixels. */
   panBy(dx: number, dy: number): void {
-    const { x, y, zoom } = this.spot();
+    const { x, y, zoom } = this.viewpoint();
     this.moveTo({ x: x - dx / zoom, y: y - dy / zoom, zoom });
   }
 
   /** Pans as little as brings a rectangle into sight, or its top left corner if it is too large. */
   keepInSight(rect: Rect): void {
     const sight = this.sight();
-    const { zoom } = this.spot();
+    const { zoom } = this.viewpoint();
     const margin = MARGIN / zoom;
     const x = Math.min(
       rect.x - margin,
@@ -133,9 +151,9 @@ export class Camera {
   private resize(size: Size): void {
     const before = this.size.peek();
     if (before.width === size.width && before.height === size.height) return;
-    const spot = this.spot();
+    const viewpoint = this.viewpoint();
     this.size.value = size;
-    this.jumpTo(spot);
+    this.jumpTo(viewpoint);
   }
 
   private set(transform: ZoomTransform): void {

@@ -39,7 +39,7 @@ export function kindColour(kind: string): string {
   return KIND_COLOURS.get(kind) ?? GREY;
 }
 
-export function paletteColour(index: number): string {
+function paletteColour(index: number): string {
   return PALETTE[index % PALETTE.length];
 }
 

@@ -5,10 +5,11 @@ import type { Drawing, DrawnBox } from "../layout/drawing";
 import { centreOf, enclose, type Rect } from "../layout/geometry";
 import { HEADER_HEIGHT } from "../layout/labels";
 import type { Aim } from "../state/actions";
-import type { Spot } from "../state/address";
-import { type Camera, LEAST_READABLE_ZOOM, READABLE_ZOOM } from "./camera";
+import type { Viewpoint } from "../state/address";
+import { type Camera, LEAST_READABLE_ZOOM, MARGIN, READABLE_ZOOM } from "./camera";
 
-const MARGIN = 16;
+/** Small text is a fair price for seeing a whole drawing, or its whole width, down to this zoom. */
+const LEAST_WHOLE_ZOOM = 0.74;
 /** A drawing that would fit at this zoom starts as small as can be read, to show the most of it. */
 const NEARLY_FITTING_ZOOM = 0.55;
 const MOST_CHANGES_WEIGHED = 60;
@@ -20,19 +21,25 @@ export function boxAt({ scene, boxes }: Drawing, key: string): DrawnBox | undefi
 }
 
 /** All of the drawing if that can be read; otherwise the most changes that fit, or else its start. */
-export function firstSpot(camera: Camera, drawing: Drawing): Spot {
+export function firstViewpoint(camera: Camera, drawing: Drawing): Viewpoint {
   const [whole, ...boxes] = drawing.boxes;
-  if (!boxes.length) return camera.spot();
+  if (!boxes.length) return camera.viewpoint();
   const closed = boxes.filter(({ form }) => form !== "frame");
   const edited = ({ item }: DrawnBox) => !["same", "holds-change"].includes(item.place.status);
   const change = busiest(
     camera,
     closed.some(edited) ? closed.filter(edited) : boxes.filter(edited),
   );
+  const zoom = firstZoom(camera, whole, change !== undefined);
+  return viewpointOver(camera, whole, change ?? fullestTop(camera, closed, zoom), zoom);
+}
+
+function firstZoom(camera: Camera, whole: Rect, hasChanges: boolean): number {
   const fit = camera.zoomToFit(whole);
-  const zoom =
-    change || fit >= NEARLY_FITTING_ZOOM ? Math.max(fit, LEAST_READABLE_ZOOM) : READABLE_ZOOM;
-  return spotOver(camera, whole, change ?? fullestTop(camera, closed, zoom), zoom);
+  if (fit >= LEAST_WHOLE_ZOOM) return fit;
+  const readable = hasChanges || fit >= NEARLY_FITTING_ZOOM ? LEAST_READABLE_ZOOM : READABLE_ZOOM;
+  const across = camera.zoomToFit({ ...whole, height: 0 });
+  return across >= LEAST_WHOLE_ZOOM ? Math.min(across, readable) : readable;
 }
 
 /** Of the screens along the top of a drawing, the one that holds the most layers and other boxes. */
@@ -62,7 +69,7 @@ function busiest(camera: Camera, boxes: Rect[]): Rect | undefined {
 }
 
 /** Centres a rectangle, as far as that leaves no part of the pane needlessly empty. */
-function spotOver(camera: Camera, whole: Rect, rect: Rect, zoom: number): Spot {
+function viewpointOver(camera: Camera, whole: Rect, rect: Rect, zoom: number): Viewpoint {
   const pane = camera.size.peek();
   const along = (start: number, length: number, total: number, room: number) => {
     const half = room / zoom / 2 - MARGIN / 2;
@@ -71,7 +78,7 @@ function spotOver(camera: Camera, whole: Rect, rect: Rect, zoom: number): Spot {
   };
   const x = along(rect.x, rect.width, whole.width, pane.width);
   const y = along(rect.y, rect.height, whole.height, pane.height);
-  return camera.spotAround({ x, y }, zoom);
+  return camera.viewpointAround({ x, y }, zoom);
 }
 
 export function follow(camera: Camera, aim: Aim, before: Drawing | null, drawing: Drawing): void {
@@ -92,7 +99,7 @@ export function follow(camera: Camera, aim: Aim, before: Drawing | null, drawing
 /** Keeps the middle of a box's top edge still, unless that would put its title out of sight. */
 function hold(camera: Camera, was: Rect | null | undefined, now: Rect | undefined): void {
   if (!was || !now) return;
-  const { x, y, zoom } = camera.spot();
+  const { x, y, zoom } = camera.viewpoint();
   const sight = camera.sight();
   let shift = centreOf(now).x - centreOf(was).x;
   if (now.width > was.width && now.width < sight.width) {
@@ -109,10 +116,13 @@ function hold(camera: Camera, was: Rect | null | undefined, now: Rect | undefine
 
 function centre(camera: Camera, drawing: Drawing, boxes: Rect[]): void {
   if (!boxes.length) return;
+  const [whole] = drawing.boxes;
+  // With all of the drawing in sight, any move would only hide some of it.
+  if (camera.sees(whole) && camera.viewpoint().zoom >= LEAST_WHOLE_ZOOM) return;
   const all = enclose(boxes);
   const rect = camera.zoomToFit(all) >= LEAST_READABLE_ZOOM ? all : boxes[0];
-  const wanted = Math.max(camera.spot().zoom, LEAST_READABLE_ZOOM);
+  const wanted = Math.max(camera.viewpoint().zoom, LEAST_READABLE_ZOOM);
   const fitting = camera.zoomToFit(rect);
   const zoom = fitting < 1 ? clamp(fitting, LEAST_READABLE_ZOOM, wanted) : wanted;
-  camera.moveTo(spotOver(camera, drawing.boxes[0], rect, zoom));
+  camera.moveTo(viewpointOver(camera, whole, rect, zoom));
 }

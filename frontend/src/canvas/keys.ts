@@ -18,7 +18,7 @@ const PAN_STEP = 120;
 const SIDESTEP_COST = 2.5;
 
 /** The nearest box in a direction. Boxes are measured at the top, so a frame comes before its contents. */
-export function nextBox(boxes: DrawnBox[], from: DrawnBox, direction: Point): DrawnBox | undefined {
+function nextBox(boxes: DrawnBox[], from: DrawnBox, direction: Point): DrawnBox | undefined {
   const family = (box: DrawnBox) =>
     lineage(box.item).includes(from.item) || lineage(from.item).includes(box.item);
   const costs = boxes.flatMap((box) => {

@@ -8,6 +8,19 @@ const UNITS = new Map([
   ["b", 1e9],
 ]);
 
+const wordsOf = (filter: string) => filter.replace(BOUND, "").trim();
+
+/** The graphs whose names the filter holds; all of them if it names none. */
+export function graphsNamed(
+  filter: string,
+  graphs: string[],
+  nameOf: (graph: string) => string,
+): string[] {
+  const matches = matcher(wordsOf(filter));
+  const named = graphs.filter((graph) => matches(nameOf(graph)));
+  return named.length ? named : graphs;
+}
+
 /**
  * Bounds such as `>1M` limit the parameter count. The other words must all be found in one layer,
  * in one graph's name, or among the layer kinds.
@@ -18,7 +31,7 @@ export function matchesGroup(filter: string, group: ModelGroup, graphNames: stri
     const bound = Number(digits) * (UNITS.get(unit.toLowerCase()) ?? 1);
     return parameters !== null && (sign === ">" ? parameters >= bound : parameters <= bound);
   });
-  const words = filter.replace(BOUND, "").trim();
+  const words = wordsOf(filter);
   const matches = matcher(words);
   return (
     withinBounds &&

@@ -26,7 +26,7 @@ export interface Matches {
 }
 
 /** Reads `3x3`, `3, 3`, `[3,3]` and `(None, 3)` as the shapes `3×3` and `?×3`. */
-export function searchTerms(query: string): string[] {
+function searchTerms(query: string): string[] {
   const text = query.trim().toLowerCase();
   const sizes = text.replace(/^[[(]|,?[\])]$/g, "").split(/\s*[x×,]\s*/);
   const isShape = sizes.length > 1 && sizes.every((size) => /^(\d+|\?|none|-1)$/.test(size));

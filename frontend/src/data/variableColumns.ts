@@ -8,29 +8,45 @@ import { fullCount, shortBytes } from "./wording";
 
 export interface Column {
   title: string;
+  /** As a CSS grid track. */
+  width: string;
   value(variable: VariableEntry, layers: LayerEntry[]): string | number | null;
   /** Numeric columns have this. */
   format?(value: number | null): string;
   /** A scope shows the total of its variables. */
   adds?: boolean;
+  /** The table leaves it out if no variable has a value for it. */
+  optional?: boolean;
+  /** What the value counts, for its tooltip. */
+  names?(variable: VariableEntry, variables: VariableEntry[], layers: LayerEntry[]): string[];
 }
 
 const unlessZero = (value: number | null) => (value === 0 ? "" : fullCount(value));
 
 export const COLUMNS: Column[] = [
-  { title: "Name", value: ({ name }) => name },
+  { title: "Name", width: "minmax(120px, 3fr)", value: ({ name }) => name },
   {
     title: "Shape",
+    width: "minmax(92px, 1.5fr)",
     value: ({ shape, partitions }) => (partitions > 1 ? `${shape} in ${partitions} parts` : shape),
   },
-  { title: "Dtype", value: ({ dtype }) => dtype },
-  { title: "Parameters", value: parametersOf, format: unlessZero, adds: true },
-  { title: "Bytes", value: ({ bytes }) => bytes, format: shortBytes, adds: true },
-  { title: "Role", value: ({ role }) => role },
-  { title: "Device", value: ({ device }) => device },
-  { title: "Slots", value: ({ slots }) => slots.length, format: unlessZero },
+  { title: "Dtype", width: "52px", value: ({ dtype }) => dtype },
+  { title: "Parameters", width: "84px", value: parametersOf, format: unlessZero, adds: true },
+  { title: "Bytes", width: "58px", value: ({ bytes }) => bytes, format: shortBytes, adds: true },
+  { title: "Role", width: "64px", value: ({ role }) => role },
+  { title: "Device", width: "minmax(44px, 1fr)", optional: true, value: ({ device }) => device },
+  {
+    title: "Slots",
+    width: "42px",
+    optional: true,
+    names: ({ slots }, variables) => slots.map((slot) => variables[slot].name),
+    value: ({ slots }) => slots.length,
+    format: unlessZero,
+  },
   {
     title: "Sites",
+    width: "42px",
+    names: (variable, _, layers) => variable.layers.map((layer) => layers[layer].name),
     value: (variable, layers) => sum(variable.layers.map((layer) => layers[layer].site_count)),
     format: unlessZero,
   },

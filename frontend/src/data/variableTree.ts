@@ -1,10 +1,14 @@
 /** Variables arranged by scope, for the side panel, the table, the treemap and the comparison. */
 
-import { remember } from "./collections";
+import { largest, remember } from "./collections";
 import type { VariableEntry } from "./documents";
+import { commonPrefixLength } from "./wording";
 
 /** So few say nothing while closed, and are opened however much they hold. */
 const FEW_TOP_SCOPES = 3;
+
+/** On each side of a name. A scope may have thousands of children. */
+const SIBLINGS_COMPARED = 10;
 
 /** A scope, or with an index a leaf. */
 export interface Branch {
@@ -96,6 +100,21 @@ export function totalsOf(
     );
   }
   return totals;
+}
+
+/** Whether it is the end of a name, rather than its start, that tells it from its siblings. */
+export function differsAtEnd(branch: Branch): boolean {
+  const siblings = branch.parent?.children ?? [];
+  const at = siblings.indexOf(branch);
+  const near = siblings
+    .slice(Math.max(0, at - SIBLINGS_COMPARED), at + SIBLINGS_COMPARED + 1)
+    .filter((other) => other !== branch);
+  const shared = (read: (name: string) => string) =>
+    largest(
+      near.map(({ name }) => commonPrefixLength(read(name), read(branch.name))),
+      0,
+    );
+  return shared((name) => name) > shared((name) => [...name].reverse().join(""));
 }
 
 export function leavesOf(branch: Branch): number[] {

@@ -2,9 +2,17 @@
 
 import { groupBy } from "../data/collections";
 import type { Status } from "../data/documents";
-import { commonScope, counted, dotted, lastSegment } from "../data/wording";
+import {
+  commonScope,
+  compareNames,
+  counted,
+  dotted,
+  fullCount,
+  lastSegment,
+} from "../data/wording";
 import type { Ops } from "./ops";
-import { type Face, type Member, newFace, newPlace, type Place } from "./place";
+import { type Face, type Member, newFace, newPlace, opsOn, type Place } from "./place";
+import { gatherSeries, type Sibling } from "./series";
 
 /** This many ops read better side by side than in scopes. */
 const MOST_UNGROUPED = 24;
@@ -22,45 +30,54 @@ export function groupByNameScope(parent: Place, members: Member[], grouping: Gro
     const end = member.name.indexOf("/", start);
     return end < 0 ? member : member.name.slice(0, end);
   });
+  const siblings = [...groups].map(([key, own]) => ({
+    name: (typeof key === "string" ? key : key.name).slice(start),
+    members: own,
+  }));
   const keepsScopes = grouping.strict || members.length > MOST_UNGROUPED;
-  return [...groups.values()].flatMap((group) => {
-    const scope = commonScope(group.map(({ name }) => name)).slice(0, -1);
-    const call = grouping.ops.map((ops) => ops.callAt(scope)).find(Boolean);
-    if (group.length === 1 || !(keepsScopes || call)) {
-      return group.map((member) => opPlace(parent, member, keepsScopes ? start : null, grouping));
-    }
-    const faces = grouping.ops.map((ops, side) => {
-      const own = group.flatMap((member) => member.ops[side] ?? []);
-      return own.length ? scopeFace(scope, start, call, own, ops) : null;
-    });
-    const changed = group.some((member) => grouping.statusOf(member) !== "same");
-    const status = changed ? "holds-change" : "same";
-    return newPlace({
-      key: `${parent.key}/${scope.slice(start)}`,
-      parent,
-      faces,
-      status,
-      members: group,
-    });
-  });
+  const placesOf = ({ members: own }: Sibling) => {
+    const path = commonScope(own.map(({ name }) => name)).slice(0, -1);
+    const call = grouping.ops.map((ops) => ops.callAt(path)).find(Boolean);
+    if (own.length === 1 || !(keepsScopes || call))
+      return own.map((member) => opPlace(parent, member, keepsScopes ? start : null, grouping));
+    const words = { title: path.slice(start), subtitle: call ? `calls ${call}` : "", path };
+    return groupPlace(parent, own, { kind: "name-scope", ...words }, grouping);
+  };
+  if (members.length <= MOST_UNGROUPED) return siblings.flatMap(placesOf);
+  return gatherSeries(siblings, grouping.ops).flatMap((series) =>
+    series.length === 1 ? placesOf(series[0]) : seriesPlace(parent, series, grouping),
+  );
 }
 
-function scopeFace(
-  path: string,
-  start: number,
-  call: string | undefined,
-  own: number[],
-  ops: Ops,
-): Face {
-  const device = ops.device(own[0]);
-  return newFace({
-    kind: "name-scope",
-    title: path.slice(start),
-    subtitle: dotted(call && `calls ${call}`, counted(own.length, "op")),
-    path,
-    op_count: own.length,
-    device: own.every((op) => ops.device(op) === device) ? device : "",
+function seriesPlace(parent: Place, series: Sibling[], grouping: Grouping): Place {
+  const names = series.map(({ name }) => name).sort(compareNames);
+  const title = `${names[0]} … ${names.at(-1)}`;
+  const members = series.flatMap((sibling) => sibling.members);
+  const scopes = members.length > series.length ? `${fullCount(series.length)} ` : "";
+  const subtitle = `${scopes}side by side`;
+  return groupPlace(parent, members, { kind: "series", title, subtitle, path: "" }, grouping);
+}
+
+function groupPlace(
+  parent: Place,
+  members: Member[],
+  words: Pick<Face, "kind" | "title" | "subtitle" | "path">,
+  grouping: Grouping,
+): Place {
+  const faces = grouping.ops.map((ops, side) => {
+    const own = opsOn(members, side);
+    if (!own.length) return null;
+    const device = ops.device(own[0]);
+    return newFace({
+      ...words,
+      subtitle: dotted(words.subtitle, counted(own.length, "op")),
+      op_count: own.length,
+      device: own.every((op) => ops.device(op) === device) ? device : "",
+    });
   });
+  const changed = members.some((member) => grouping.statusOf(member) !== "same");
+  const status = changed ? "holds-change" : "same";
+  return newPlace({ key: `${parent.key}/${words.title}`, parent, faces, status, members });
 }
 
 function opPlace(parent: Place, member: Member, start: number | null, grouping: Grouping): Place {

@@ -2,7 +2,7 @@ import type { Box, BoxKind, Status } from "../data/documents";
 
 /** What one side of a diagram shows at a place. */
 export interface Face extends Omit<Box, "key" | "parent" | "kind" | "twin" | "open"> {
-  kind: BoxKind | "op" | "name-scope";
+  kind: BoxKind | "op" | "name-scope" | "series";
   /** Its index among its side's boxes or ops. */
   box: number | null;
   op: number | null;
@@ -61,6 +61,11 @@ export function newPlace(fields: Pick<Place, "key" | "parent" | "faces"> & Parti
 /** The face of the given side, or else the one that the place has. */
 export function faceOf(place: Place, side = 0): Face {
   return (place.faces[side] ?? place.faces.find(Boolean)) as Face;
+}
+
+/** The ops that some members have on one side. */
+export function opsOn(members: Member[], side: number): number[] {
+  return members.map(({ ops }) => ops[side]).filter((op) => op !== null);
 }
 
 /** From the root down to the place itself. */

@@ -1,16 +1,16 @@
 /** Lays out the inside of one frame, whose children already have their sizes. */
 
 import { append, groupBy, largest, reach, smallest, sum } from "../data/collections";
+import { type Cluster, layOutCluster } from "./cluster";
 import { between, enclose, moved, type Point, type Rect } from "./geometry";
 import type { Lane, Outline } from "./grid";
 import { BORDER } from "./order";
-import { layOutPart, type Part } from "./part";
 
 const PADDING = 14;
 const PORT_CLEARANCE = 10;
-const PART_GAP = 22;
-/** Up to this many parts with edges stand side by side, since a stack of them reads as one chain. */
-const MOST_PARTS_ABREAST = 4;
+const CLUSTER_GAP = 22;
+/** Up to this many clusters with edges stand side by side, since a stack of them reads as one chain. */
+const MOST_CLUSTERS_ABREAST = 4;
 
 /** The room that a frame's own text needs, which no edge may cross. */
 export interface Trim {
@@ -29,25 +29,25 @@ export interface Frame extends Required<Omit<Outline, "covered">> {
 
 export function layOutFrame(children: Outline[], lanes: Lane[], trim: Trim): Frame {
   const groups = connectedGroups(children.length, lanes);
-  const parts = groups.map(({ members, own }) => {
+  const clusters = groups.map(({ members, own }) => {
     const local = (child: number) => (child === BORDER ? BORDER : members.indexOf(child));
-    return layOutPart(
+    return layOutCluster(
       members.map((child) => children[child]),
       own.map((lane) => ({ ...lane, from: local(lane.from), to: local(lane.to) })),
     );
   });
-  const packed = pack(parts);
+  const packed = pack(clusters);
   const content = enclose(packed);
-  const [before, after] = margins(content.width, parts[0], trim);
+  const [before, after] = margins(content.width, clusters[0], trim);
   const corners = moved(packed, { x: before, y: trim.headerHeight });
   const height = trim.headerHeight + content.height + trim.footerHeight;
   const rects: Rect[] = [];
   const routes = new Map<Lane, Point[]>();
   for (const [index, { members, own }] of groups.entries()) {
-    for (const [at, rect] of moved(parts[index].rects, corners[index]).entries())
+    for (const [at, rect] of moved(clusters[index].rects, corners[index]).entries())
       rects[members[at]] = rect;
     for (const [at, lane] of own.entries()) {
-      const points = moved(parts[index].routes[at], corners[index]);
+      const points = moved(clusters[index].routes[at], corners[index]);
       if (lane.from === BORDER) points.unshift({ x: points[0].x, y: 0 });
       if (lane.to === BORDER) points.push({ x: points[points.length - 1].x, y: height });
       routes.set(lane, points);
@@ -58,8 +58,8 @@ export function layOutFrame(children: Outline[], lanes: Lane[], trim: Trim): Fra
   return {
     width: before + content.width + after,
     height,
-    entries: shifted(parts[0].entries),
-    exits: shifted(parts[0].exits),
+    entries: shifted(clusters[0].entries),
+    exits: shifted(clusters[0].exits),
     rects,
     routes,
   };
@@ -84,36 +84,37 @@ function connectedGroups(count: number, lanes: Lane[]): { members: number[]; own
     .map(([leader, members]) => ({ members, own: owned.get(leader) ?? [] }));
 }
 
-/** The first part stands at the left. The others fill columns beside it, to about a square. */
-function pack([first, ...others]: Part[]): Rect[] {
+/** The first cluster stands at the left. The others fill columns beside it, to about a square. */
+function pack([first, ...others]: Cluster[]): Rect[] {
   const area = sum(
-    [first, ...others].map(({ width, height }) => (width + PART_GAP) * (height + PART_GAP)),
+    [first, ...others].map(({ width, height }) => (width + CLUSTER_GAP) * (height + CLUSTER_GAP)),
   );
-  const isMany = others.length >= MOST_PARTS_ABREAST;
+  const isMany = others.length >= MOST_CLUSTERS_ABREAST;
   const limit = Math.max(first.height, isMany ? 0.8 * Math.sqrt(area) : 0);
   const ink = others.length ? inkOf(first) : [];
   const next = { x: 0, y: 0 };
   let right = 0;
   const placed = others.map(({ width, height, routes }) => {
     const fitsBelow = next.y + height <= limit && (isMany || !routes.length);
-    if (next.y && !fitsBelow) Object.assign(next, { x: right + PART_GAP, y: 0 });
+    if (next.y && !fitsBelow) Object.assign(next, { x: right + CLUSTER_GAP, y: 0 });
     const beside = ink.filter(
-      (rect) => rect.y < next.y + height + PART_GAP && rect.y + rect.height > next.y - PART_GAP,
+      (rect) =>
+        rect.y < next.y + height + CLUSTER_GAP && rect.y + rect.height > next.y - CLUSTER_GAP,
     );
     const x = largest(
-      beside.map((rect) => rect.x + rect.width + PART_GAP),
+      beside.map((rect) => rect.x + rect.width + CLUSTER_GAP),
       next.x,
     );
     const rect = { x, y: next.y, width, height };
     right = Math.max(right, x + width);
-    next.y += height + PART_GAP;
+    next.y += height + CLUSTER_GAP;
     return rect;
   });
   return [{ x: 0, y: 0, width: first.width, height: first.height }, ...placed];
 }
 
-/** What a part covers: its boxes, its edges, and the ways down from its exits. */
-function inkOf({ rects, routes, exits, height }: Part): Rect[] {
+/** What a cluster covers: its boxes, its edges, and the ways down from its exits. */
+function inkOf({ rects, routes, exits, height }: Cluster): Rect[] {
   const pieces = routes.flatMap((points) =>
     points.slice(1).map((point, index) => between(points[index], point)),
   );
@@ -125,7 +126,7 @@ function inkOf({ rects, routes, exits, height }: Part): Rect[] {
 }
 
 /** The room left and right of the content that keeps the frame's text clear of its ports. */
-function margins(width: number, { entries, exits }: Part, trim: Trim): [number, number] {
+function margins(width: number, { entries, exits }: Cluster, trim: Trim): [number, number] {
   const lack = (Math.max(trim.titleWidth + trim.noteWidth, trim.footerWidth) - width) / 2;
   const before = Math.max(
     PADDING,

@@ -1,4 +1,4 @@
-/** The rows of a connected part of a frame: boxes, ports, and a cell wherever a lane passes. */
+/** The rows of a cluster: boxes, ports, and a cell wherever a lane passes. */
 
 import { groupBy, remember, sum } from "../data/collections";
 import type { Cell, Segment } from "./align";
@@ -31,6 +31,8 @@ export interface GridCell extends Cell {
   row: number;
   position: number;
   bundle?: number;
+  /** The only row that its lane passes. Joining a longer lane for it would be a detour. */
+  isBrief?: boolean;
 }
 
 export interface GridSegment extends Segment {
@@ -102,7 +104,7 @@ export class Grid {
   private addLane(lane: Lane, order: Order, pair: number): void {
     const { bundle } = lane;
     const add = (kind: Cell["kind"], row: number, position: number) => {
-      const cell = { kind, width: 0, x: 0, row, position, bundle };
+      const cell: GridCell = { kind, width: 0, x: 0, row, position, bundle };
       this.rows[row].push(cell);
       return cell;
     };
@@ -113,6 +115,7 @@ export class Grid {
     const passes = Array.from({ length: last.row - first.row - 1 }, (_, index) =>
       add("pass", first.row + 1 + index, order.passes[pair]?.[index] ?? FAR_RIGHT - bundle),
     );
+    if (passes.length === 1) passes[0].isBrief = true;
     this.paths.set(lane, [first, ...passes, last]);
   }
 
@@ -137,7 +140,8 @@ export class Grid {
     const kept: GridCell[] = [];
     for (const cell of row.sort((a, b) => a.position - b.position)) {
       const left = kept.at(-1);
-      if (left && cell.kind === "pass" && left.bundle === cell.bundle) this.merged.set(cell, left);
+      const runsWithLeft = left?.bundle === cell.bundle && left?.isBrief === cell.isBrief;
+      if (left && cell.kind === "pass" && runsWithLeft) this.merged.set(cell, left);
       else kept.push(cell);
     }
     return kept;

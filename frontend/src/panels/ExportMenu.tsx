@@ -18,7 +18,7 @@ function image(drawn: Drawing): Image {
 function page(): Promise<Blob> {
   const shown = currentView();
   // The file holds only the graphs on screen, and is framed afresh for its reader's window.
-  const start = { ...shown, other: comparing.value ? shown.other : "", at: null };
+  const start = { ...shown, other: comparing.value ? shown.other : "", baseline: "", at: null };
   return host.exportPage(subjects.value, encodeView(start));
 }
 

@@ -1,7 +1,7 @@
 import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 
-export const ROW_HEIGHT = 24;
+const ROW_HEIGHT = 24;
 /** Rows drawn beyond each end of the window, so that scrolling and tabbing never meet a blank. */
 const SPARE_ROWS = 12;
 

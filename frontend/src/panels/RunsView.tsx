@@ -1,29 +1,24 @@
 /** Every graph of the logdir, grouped by the model that it holds. */
 
-import { signal } from "@preact/signals";
 import { kindColour } from "../canvas/colours";
 import type { ModelGroup } from "../data/documents";
-import { matchesGroup } from "../data/modelFilter";
+import { graphsNamed, matchesGroup } from "../data/modelFilter";
 import { counted, dotted, fullCount } from "../data/wording";
-import { nameOf, offeredPairs, overview } from "../state/library";
-import { go } from "../state/view";
+import { isListed, nameOf, offeredPairs, overview } from "../state/library";
+import { go, update, view } from "../state/view";
 import { Problems } from "./Findings";
-import { Few, Waiting } from "./parts";
+import { breakable, Few, Swatches, Waiting } from "./parts";
 
 const GROUPS_AT_FIRST = 60;
 const LAYERS_LISTED = 6;
 const GRAPHS_AT_FIRST = 6;
 
-// These outlive the view, so that one can compare and come back.
-const typedFilter = signal("");
-const chosenBase = signal("");
-
 export function RunsView() {
-  const filter = typedFilter.value;
+  const filter = view.models.value;
   const document = overview.loaded.value;
   if (!document) return <Waiting on={overview} />;
   const { groups, problems, done, total } = document;
-  const base = chosenBase.value || groups[0]?.graphs[0];
+  const base = isListed(view.baseline.value) ? view.baseline.value : groups[0]?.graphs[0];
   const shown = [...groups.keys()].filter((index) =>
     matchesGroup(filter, groups[index], groups[index].graphs.map(nameOf)),
   );
@@ -38,9 +33,7 @@ export function RunsView() {
           aria-label="Filter models"
           placeholder="Filter by layer kind, name or size: lstm, conv 64, >1M"
           value={filter}
-          onInput={(event) => {
-            typedFilter.value = event.currentTarget.value;
-          }}
+          onInput={(event) => update({ models: event.currentTarget.value })}
         />
         {filter && <span class="muted">{fullCount(shown.length)} shown</span>}
         {done < total && (
@@ -58,12 +51,10 @@ export function RunsView() {
               group={groups[index]}
               number={index + 1}
               base={base}
-              onBase={(graph) => {
-                chosenBase.value = graph;
-              }}
             />
           )}
         </Few>
+        {filter && !shown.length && <p class="muted">No model matches.</p>}
         <Problems problems={problems} />
       </div>
     </main>
@@ -75,13 +66,12 @@ interface GroupProps {
   number: number;
   /** Side A of any comparison. */
   base: string;
-  onBase(graph: string): void;
 }
 
 /** "name: form" without the name's scopes. */
 const brief = (layer: string) => layer.replace(/^[^:]*\//, "");
 
-function Group({ group, number, base, onBase }: GroupProps) {
+function Group({ group, number, base }: GroupProps) {
   const { layer_count, parameters, layer_kinds, difference, fingerprint } = group;
   return (
     <section class="group">
@@ -108,27 +98,22 @@ function Group({ group, number, base, onBase }: GroupProps) {
           {group.layers.length > LAYERS_LISTED && " …"}
         </p>
         <ul class="legend">
-          {layer_kinds.map((kind) => (
-            <li key={kind}>
-              <i style={{ background: kindColour(kind) }} />
-              {kind}
-            </li>
-          ))}
+          <Swatches of={layer_kinds.map((name) => ({ name, colour: kindColour(name) }))} />
           <li title="Fingerprint">
             <code>{fingerprint}</code>
           </li>
         </ul>
       </div>
       <div>
-        <Few of={group.graphs} first={GRAPHS_AT_FIRST}>
-          {(graph) => <Member key={graph} graph={graph} base={base} onBase={onBase} />}
+        <Few of={graphsNamed(view.models.value, group.graphs, nameOf)} first={GRAPHS_AT_FIRST}>
+          {(graph) => <GraphRow key={graph} graph={graph} base={base} />}
         </Few>
       </div>
     </section>
   );
 }
 
-function Member({ graph, base, onBase }: { graph: string } & Pick<GroupProps, "base" | "onBase">) {
+function GraphRow({ graph, base }: { graph: string; base: string }) {
   // An exported file holds some pairs only, so there the baseline may give way to another graph.
   const partners = offeredPairs()?.flatMap(([a, b]) => (b === graph ? a : [])) ?? [base];
   const partner = partners.includes(base) ? base : partners[0];
@@ -140,14 +125,14 @@ function Member({ graph, base, onBase }: { graph: string } & Pick<GroupProps, "b
         title="Open its model"
         onClick={() => go({ mode: "model", graph })}
       >
-        {nameOf(graph)}
+        {breakable(nameOf(graph))}
       </button>
       <label title="Compare the others with this one">
         <input
           type="radio"
           name="baseline"
           checked={graph === base}
-          onChange={() => onBase(graph)}
+          onChange={() => update({ baseline: graph })}
         />
         baseline
       </label>

@@ -13,7 +13,7 @@ import { comparing, selectedPlace, subjects, trace } from "../state/drawn";
 import { marks } from "../state/found";
 import { opsOf } from "../state/library";
 import { update, view } from "../state/view";
-import { Message, Switch, Waiting } from "./parts";
+import { Message, Swatches, Switch, Waiting } from "./parts";
 
 export const ZOOM_STEP = 1.3;
 const MOST_CRUMBS = 5;
@@ -167,24 +167,20 @@ function Legend({ drawing }: { drawing: Drawing }) {
   const swatches = legendOf(drawing, painter(view.colour.value, drawing));
   const links = drawing.edges.map(({ link }) => link);
   const lines = [
-    links.some(({ strokes }) => strokes.some((stroke) => stroke?.inferred)) && [
-      "inferred",
-      "inferred",
-    ],
-    links.some(({ back }) => back) && ["back", "next trip"],
-    trace.value !== null && ["upstream", "feeds it"],
-    trace.value !== null && ["downstream", "it feeds"],
-  ].filter((line) => line !== false);
+    {
+      kind: "inferred",
+      name: "inferred",
+      shown: links.some(({ strokes }) => strokes.some((stroke) => stroke?.inferred)),
+    },
+    { kind: "back", name: "next trip", shown: links.some(({ back }) => back) },
+    { kind: "upstream", name: "feeds it", shown: trace.value !== null },
+    { kind: "downstream", name: "it feeds", shown: trace.value !== null },
+  ].filter(({ shown }) => shown);
   return (
     <ul class="legend over-drawing" aria-label="Legend">
-      {swatches.map(({ name, colour }) => (
-        <li key={name}>
-          <i style={{ background: colour }} />
-          {name}
-        </li>
-      ))}
+      <Swatches of={swatches} />
       {!swatches.length && view.colour.value === "device" && <li>no devices recorded here</li>}
-      {lines.map(([kind, name]) => (
+      {lines.map(({ kind, name }) => (
         <li key={kind}>
           <i class={`stroke ${kind}`} />
           {name}

@@ -1,5 +1,5 @@
 import { groupBy } from "../data/collections";
-import type { ModelDocument } from "../data/documents";
+import type { LayerEntry, ModelDocument } from "../data/documents";
 import { tiesOf } from "../data/ties";
 import { commonScope, counted, fullCount, shortCount } from "../data/wording";
 import { revealBoxes } from "../state/actions";
@@ -18,6 +18,19 @@ export function Summary({ model }: { model: ModelDocument }) {
   const kinds = [...groupBy(model.layers, ({ kind }) => kind)].sort(
     (a, b) => b[1].length - a[1].length,
   );
+  const list = (layers: LayerEntry[], noteOf: (layer: LayerEntry) => string) => (
+    <Few of={layers} first={5}>
+      {(layer) => (
+        <LinkRow
+          key={layer.name}
+          name={layer.name.slice(start)}
+          title={layer.name}
+          note={noteOf(layer)}
+          onClick={() => revealBoxes(layer.boxes)}
+        />
+      )}
+    </Few>
+  );
   return (
     <div class="inspector">
       <h2>{nameOf(view.graph.value)}</h2>
@@ -33,33 +46,15 @@ export function Summary({ model }: { model: ModelDocument }) {
       </Section>
       {largest.length > 0 && (
         <Section title="Largest layers">
-          <Few of={largest} first={5}>
-            {({ name, parameters, boxes }) => (
-              <LinkRow
-                key={name}
-                name={name.slice(start)}
-                title={name}
-                note={shortCount(parameters)}
-                onClick={() => revealBoxes(boxes)}
-              />
-            )}
-          </Few>
+          {list(largest, ({ parameters }) => shortCount(parameters))}
         </Section>
       )}
       {model.layers.length > 0 && (
         <Section title="Shared weights">
           {!shared.length && <p class="muted">None: each layer is applied at one site.</p>}
-          <Few of={shared} first={5}>
-            {({ name, site_count, boxes }) => (
-              <LinkRow
-                key={name}
-                name={name.slice(start)}
-                title={name}
-                note={site_count > 1 ? counted(site_count, "site") : "tied"}
-                onClick={() => revealBoxes(boxes)}
-              />
-            )}
-          </Few>
+          {list(shared, ({ site_count }) =>
+            site_count > 1 ? counted(site_count, "site") : "tied",
+          )}
         </Section>
       )}
     </div>

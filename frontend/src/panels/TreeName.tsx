@@ -1,5 +1,5 @@
 import { useState } from "preact/hooks";
-import type { Branch } from "../data/variableTree";
+import { type Branch, differsAtEnd } from "../data/variableTree";
 
 const INDENT = 12;
 
@@ -25,6 +25,9 @@ export function useOpening(
     },
   };
 }
+
+/** A name that is too long keeps the end that tells it from its siblings. */
+export const nameClass = (branch: Branch) => (differsAtEnd(branch) ? "name keeps-end" : "name");
 
 /** The first cell of a tree's row: its indent, its arrow and its name. */
 export function TreeName({
@@ -62,13 +65,12 @@ export function TreeName({
       )}
       <button
         type="button"
-        class="name"
+        class={nameClass(branch)}
         title={branch.path}
         aria-expanded={isScope ? open : undefined}
         onClick={onClick}
         onKeyDown={onKeyDown}
       >
-        {/* A long name loses its start, since siblings differ at the end. */}
         <bdi>{name}</bdi>
       </button>
     </span>

@@ -5,6 +5,8 @@ import type { LayerEntry, VariableEntry } from "../data/documents";
 import { type Branch, parametersOf } from "../data/variableTree";
 import { dotted, fullCount, shortCount } from "../data/wording";
 import type { Size } from "../layout/geometry";
+import { Swatches } from "./parts";
+import { nameClass } from "./TreeName";
 
 const TITLE_HEIGHT = 18;
 /** A scope smaller than this is one tile, which bounds the number of tiles by the area. */
@@ -89,7 +91,7 @@ export function Treemap({ root, variables, layers, current, onChoose }: Props) {
               onClick={() => onChoose(data)}
             >
               {x1 - x0 >= LEAST_WIDTH.name && y1 - y0 >= TITLE_HEIGHT && (
-                <span class="name">
+                <span class={nameClass(data)}>
                   <bdi>{data.name}</bdi>
                 </span>
               )}
@@ -101,12 +103,7 @@ export function Treemap({ root, variables, layers, current, onChoose }: Props) {
         })}
       </div>
       <ul class="legend">
-        {kinds.map((kind) => (
-          <li key={kind}>
-            <i style={{ background: kindColour(kind) }} />
-            {kind}
-          </li>
-        ))}
+        <Swatches of={kinds.map((name) => ({ name, colour: kindColour(name) }))} />
       </ul>
     </aside>
   );

@@ -1,10 +1,11 @@
-import { useEffect, useMemo, useState } from "preact/hooks";
+import { useEffect, useMemo } from "preact/hooks";
 import type { LayerEntry, VariableEntry } from "../data/documents";
 import { COLUMNS, type Column } from "../data/variableColumns";
 import { type Branch, rowsOf, totalsOf } from "../data/variableTree";
 import { compareNames } from "../data/wording";
 import { lineage } from "../diagram/place";
 import { revealVariables } from "../state/actions";
+import { update, view } from "../state/view";
 import { LongList } from "./LongList";
 import { TreeName, useOpening } from "./TreeName";
 
@@ -16,10 +17,20 @@ interface Props {
 }
 
 const [NAME, ...FIGURES] = COLUMNS;
-const PARAMETERS = COLUMNS.find(({ adds }) => adds) as Column;
+const sortKeyOf = ({ title }: Column) => title.toLowerCase();
+
+/** Leaves out a column that would be blank, such as the devices of most graphs. */
+function figuresFor(variables: VariableEntry[], layers: LayerEntry[]): Column[] {
+  return FIGURES.filter(
+    (column) => !column.optional || variables.some((variable) => column.value(variable, layers)),
+  );
+}
 
 export function VariableTable({ root, variables, layers, currentKey }: Props) {
-  const [{ column: sortedBy, sign }, setSort] = useState({ column: PARAMETERS, sign: -1 });
+  const sort = view.sort.value;
+  const sortedBy = COLUMNS.find((column) => sortKeyOf(column) === sort.replace(/^-/, "")) ?? NAME;
+  const sign = sort.startsWith("-") ? -1 : 1;
+  const figures = useMemo(() => figuresFor(variables, layers), [variables, layers]);
   const opening = useOpening(() => true);
   const cellOf = useMemo(() => {
     const own = (column: Column, index: number) => column.value(variables[index], layers);
@@ -52,16 +63,19 @@ export function VariableTable({ root, variables, layers, currentKey }: Props) {
     if (current) opening.reopen(lineage(current));
   }, [currentKey]);
 
-  const sortBy = (column: Column) =>
-    setSort({ column, sign: column === sortedBy ? -sign : column.format ? -1 : 1 });
+  const sortBy = (column: Column) => {
+    const largestFirst = column === sortedBy ? sign > 0 : column.format !== undefined;
+    update({ sort: `${largestFirst ? "-" : ""}${sortKeyOf(column)}` });
+  };
+  const style = { gridTemplateColumns: [NAME, ...figures].map(({ width }) => width).join(" ") };
   const header = (
-    <div class="row header">
-      {COLUMNS.map((column) => (
+    <div class="row header" style={style}>
+      {[NAME, ...figures].map((column) => (
         <button
           key={column.title}
           type="button"
           class={column.format ? "number" : ""}
-          title={`Sort by ${column.title.toLowerCase()}`}
+          title={`Sort by ${sortKeyOf(column)}`}
           onClick={() => sortBy(column)}
         >
           {column.title}
@@ -75,17 +89,12 @@ export function VariableTable({ root, variables, layers, currentKey }: Props) {
     const text =
       value === undefined ? "" : (column.format?.(value as number | null) ?? String(value));
     const variable = variables[branch.index ?? -1];
-    const named =
-      column.title === "Slots"
-        ? variable?.slots.map((slot) => variables[slot])
-        : column.title === "Sites"
-          ? variable?.layers.map((layer) => layers[layer])
-          : null;
+    const named = variable && column.names?.(variable, variables, layers);
     return (
       <span
         key={column.title}
         class={column.format ? "number" : "muted"}
-        title={named?.map(({ name }) => name).join("\n") ?? text}
+        title={named?.join("\n") ?? text}
       >
         {text}
       </span>
@@ -100,10 +109,13 @@ export function VariableTable({ root, variables, layers, currentKey }: Props) {
       {(branch) => (
         <div
           key={branch.key}
+          style={style}
           class={`row ${branch.index === null ? "scope" : ""} ${branch.key === currentKey ? "current" : ""}`}
         >
           <TreeName branch={branch} opening={opening} onClick={() => visit(branch)} />
-          {FIGURES.map((column) => cell(column, branch))}
+          {figures
+            .filter(({ adds }) => adds || branch.index !== null)
+            .map((column) => cell(column, branch))}
         </div>
       )}
     </LongList>

@@ -6,7 +6,7 @@ import { type Branch, parametersOf, totalsOf, treeOf } from "../data/variableTre
 import { compareNames, counted, dotted, fullCount, shortBytes } from "../data/wording";
 import { model } from "../state/drawn";
 import { modelOf, variablesOf } from "../state/library";
-import { view } from "../state/view";
+import { update, view } from "../state/view";
 import { Message, Switch, Waiting } from "./parts";
 import { save } from "./save";
 import { Treemap } from "./Treemap";
@@ -22,9 +22,7 @@ export function VariablesView() {
 }
 
 function Variables({ variables, layers }: { variables: VariableEntry[]; layers: LayerEntry[] }) {
-  const [filter, setFilter] = useState("");
-  const [byScope, setByScope] = useState(true);
-  const [withSlots, setWithSlots] = useState(false);
+  const [filter, byScope, withSlots] = [view.filter.value, !view.flat.value, view.slots.value];
   const [current, setCurrent] = useState<Branch | null>(null);
   const byName = useMemo(
     () => [...variables.entries()].sort(([, a], [, b]) => compareNames(a.name, b.name)),
@@ -72,16 +70,20 @@ function Variables({ variables, layers }: { variables: VariableEntry[]; layers: 
             aria-label="Filter variables"
             placeholder="Filter by name, shape, role"
             value={filter}
-            onInput={(event) => setFilter(event.currentTarget.value)}
+            onInput={(event) => update({ filter: event.currentTarget.value })}
           />
-          <Switch on={byScope} title="Group by variable scope" onChange={setByScope}>
+          <Switch
+            on={byScope}
+            title="Group by variable scope"
+            onChange={(on) => update({ flat: !on })}
+          >
             By scope
           </Switch>
           {slotCount > 0 && (
             <Switch
               on={withSlots}
               title="List the optimizer's slots too"
-              onChange={setWithSlots}
+              onChange={(slots) => update({ slots })}
             >{`Slots (${fullCount(slotCount)})`}</Switch>
           )}
           <span class="muted totals">{totals}</span>
@@ -95,6 +97,7 @@ function Variables({ variables, layers }: { variables: VariableEntry[]; layers: 
           layers={layers}
           currentKey={current?.key}
         />
+        {!shown.length && <Message title="No variable matches" />}
       </main>
       <Treemap
         root={tree}

@@ -5,10 +5,16 @@ import { useState } from "preact/hooks";
 import type { Resource } from "../data/resource";
 import { fullCount } from "../data/wording";
 
-/** Lets a line break after each scope of a name, rather than in the middle of a word. */
+/** A word of more letters than this may not fit a panel's line. */
+const LONGEST_WORD = 24;
+
+/** Lets a line break after each scope of a name, and each "_" of a long one, rather than anywhere. */
 export function breakable(text: string): ComponentChildren {
   return text
     .split(/(?<=\/|\.\w+\.)/)
+    .flatMap((piece) =>
+      piece.split(" ").some(({ length }) => length > LONGEST_WORD) ? piece.split(/(?<=_)/) : piece,
+    )
     .map((piece, index) => [index > 0 && <wbr key={index} />, piece]);
 }
 
@@ -47,6 +53,20 @@ export function LinkRow({
       <span>{breakable(name)}</span>
       <span class="muted">{note}</span>
     </button>
+  );
+}
+
+/** The items of a legend. */
+export function Swatches({ of }: { of: { name: string; colour: string }[] }) {
+  return (
+    <>
+      {of.map(({ name, colour }) => (
+        <li key={name}>
+          <i style={{ background: colour }} />
+          {name}
+        </li>
+      ))}
+    </>
   );
 }
 

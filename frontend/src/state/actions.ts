@@ -14,7 +14,7 @@ import {
   withShown,
   withUnfolded,
 } from "../diagram/folding";
-import { canOpen, faceOf, lineage, type Place } from "../diagram/place";
+import { canOpen, faceOf, lineage, opsOn, type Place } from "../diagram/place";
 import type { Item } from "../diagram/scene";
 import { comparing, comparison, diagram, loadOps, scene, selectedPlace } from "./drawn";
 import { go, inspectedSide, notice, update, view } from "./view";
@@ -183,7 +183,7 @@ export function opsAt(tree: Diagram, place: Place, side = 0): number[] {
   const ops = tree.ops?.[side];
   if (!ops) return [];
   const all =
-    place.members?.flatMap((member) => member.ops[side] ?? []) ??
+    (place.members && opsOn(place.members, side)) ??
     [...reach([place], ({ children }) => children)].flatMap(({ faces }) =>
       ops.inBox(faces[side]?.box ?? -1),
     );

@@ -12,7 +12,7 @@ export type Mode = (typeof MODES)[number];
 export type Colouring = (typeof COLOURINGS)[number];
 
 /** The point of the drawing at the top centre of the pane, and the zoom. */
-export interface Spot {
+export interface Viewpoint {
   x: number;
   y: number;
   zoom: number;
@@ -27,7 +27,7 @@ export interface Position {
   folding: Folding;
   /** Counted from 1; 0 for none. */
   change: number;
-  at: Spot | null;
+  at: Viewpoint | null;
   plumbing: boolean;
   trace: boolean;
 }
@@ -39,6 +39,14 @@ export interface View extends Position {
   /** Compare shows the two variable trees instead of the drawings. */
   trees: boolean;
   colour: Colouring;
+  /** Of the variables table. `sort` is a column's title, after a "-" for largest first. */
+  filter: string;
+  sort: string;
+  flat: boolean;
+  slots: boolean;
+  /** The filter of the runs, and the graph that they are compared with. */
+  models: string;
+  baseline: string;
 }
 
 export const FIRST_POSITION: Position = {
@@ -58,6 +66,12 @@ export const FIRST_VIEW: View = {
   other: "",
   trees: false,
   colour: "kind",
+  filter: "",
+  sort: "-parameters",
+  flat: false,
+  slots: false,
+  models: "",
+  baseline: "",
 };
 
 const escapeItem = (item: string) => item.replaceAll("%", "%25").replaceAll(",", "%2C");
@@ -91,6 +105,12 @@ export function encodeView(view: View): string {
     trace: view.trace,
     trees: view.trees,
     colour: view.colour !== "kind" && view.colour,
+    filter: view.filter,
+    sort: view.sort !== FIRST_VIEW.sort && view.sort,
+    flat: view.flat,
+    slots: view.slots,
+    models: view.models,
+    baseline: view.baseline,
     at: view.at && `${Math.round(view.at.x)},${Math.round(view.at.y)},${view.at.zoom.toFixed(3)}`,
   };
   return Object.entries(fields)
@@ -129,6 +149,12 @@ export function decodeView(query: string): View {
     trace: fields.has("trace"),
     trees: fields.has("trees"),
     colour: choice("colour", COLOURINGS),
+    filter: text("filter"),
+    sort: text("sort") || FIRST_VIEW.sort,
+    flat: fields.has("flat"),
+    slots: fields.has("slots"),
+    models: text("models"),
+    baseline: text("baseline"),
     at: Number.isFinite(x + y + zoom) && zoom > 0 ? { x, y, zoom } : null,
   };
 }

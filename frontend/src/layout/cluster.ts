@@ -1,4 +1,4 @@
-/** Lays out boxes that edges connect, in rows from top to bottom. */
+/** Lays out a cluster, the boxes of a frame that edges connect, in rows from top to bottom. */
 
 import { clamp, largest, smallest } from "../data/collections";
 import { alignRows } from "./align";
@@ -12,8 +12,8 @@ const GAP_PER_SIDESTEP = 0.08;
 const MOST_EXTRA_GAP = 30;
 const HEAD_CLEARANCE = 4;
 
-export interface Part extends Required<Omit<Outline, "covered">> {
-  /** One for each box, and one for each lane. A lane to a border ends at the part's edge. */
+export interface Cluster extends Required<Omit<Outline, "covered">> {
+  /** One for each box, and one for each lane. A lane to a border ends at the cluster's edge. */
   rects: Rect[];
   routes: Point[][];
 }
@@ -23,7 +23,7 @@ interface Band {
   bottom: number;
 }
 
-export function layOutPart(boxes: Outline[], lanes: Lane[]): Part {
+export function layOutCluster(boxes: Outline[], lanes: Lane[]): Cluster {
   const grid = new Grid(boxes, lanes);
   untangle(grid.rows, grid.segments);
   alignRows(grid.rows, grid.segments);
