@@ -124,9 +124,9 @@ def test_query_key_and_value_are_no_repeat():
 def test_experts_fold_side_by_side():
     def build():
         x = placeholder(4)
-        tf.stack([dense(x, 4, f"expert_{index}", tf.nn.relu) for index in range(8)])
+        tf.stack([dense(x, 4, f"expert_{index}", tf.nn.relu) for index in range(4)])
 
-    assert [(len(r.steps), r.chained) for r in analysed(build).repeats] == [(8, False)]
+    assert [(len(r.steps), r.chained) for r in analysed(build).repeats] == [(4, False)]
 
 
 def test_each_step_holds_its_loop_whole():

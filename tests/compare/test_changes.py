@@ -196,7 +196,7 @@ MODEL_EDITS = [
     ),
     (siamese, {"second": "copy"}, ["encoder: weights no longer shared"]),
     (siamese, {"swap": True}, ["Sub: operands swapped"]),
-    (loop, {"bound": 6}, ["loop: 5 → 6 iterations"]),
+    (loop, {"bound": 6}, ["loop: 5 → 6 trips"]),
     (loop, {"threshold": 1.0}, ["Greater after cell: constant 0.0 → 1.0"]),
 ]
 

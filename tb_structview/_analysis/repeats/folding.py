@@ -17,7 +17,7 @@ _MIN_STEPS = 3
 # Two blocks are worth folding if each has this many layers.
 _LAYERS_IN_A_BLOCK = 3
 # Fewer separate layers side by side are usually query, key and value, each with its own meaning.
-_MIN_PARALLEL_LAYERS = 5
+_MIN_PARALLEL_LAYERS = 4
 # How many other segments may lie among those of a first step: its input's embeddings, say.
 _STRAY_SEGMENTS = 8
 _NAME_PARTS = re.compile(r"[/_]")

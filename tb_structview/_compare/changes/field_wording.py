@@ -117,7 +117,7 @@ def _bound(alignment: Alignment, edit: Edit) -> Wording:
     before = alignment.a.loop(node)
     after = alignment.b.loop(alignment.pairs[node])
     assert before and after
-    return Wording("changed", "", [after.name], f": {before.trips} → {after.trips} iterations")
+    return Wording("changed", "", [after.name], f": {before.trips} → {after.trips} trips")
 
 
 def _output(alignment: Alignment, node: int) -> Wording:

@@ -73,7 +73,8 @@ def _name_repeat(box: DrawnBox, repeat: Repeat) -> None:
         noun = "steps" if repeat.chained else "copies"
         box.note = f"{box.count:,} {noun}, shared weights"
     else:
-        box.note = f"× {box.count:,}{OWN_WEIGHTS if repeat.layers else ''}"
+        arrangement = "" if repeat.chained else " side by side"
+        box.note = f"× {box.count:,}{arrangement}{OWN_WEIGHTS if repeat.layers else ''}"
         for step in box.children:
             step.title = step.title or _shared_words(step.children)
     box.title = box.title or _steps_title(box.children[0], box.children[-1])
