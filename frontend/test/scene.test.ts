@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { placesOfChange } from "../src/diagram/changes";
 import { compareDiagram, modelDiagram, rawDiagram } from "../src/diagram/diagram";
 import {
   PAGE_SIZE,
@@ -194,4 +195,11 @@ describe("comparisons", () => {
       [undefined, "extra"],
     ]);
   });
+});
+
+test("an added frame stands for all that it holds, ahead of its neighbours", () => {
+  const union = modelOf(["a", "new", "new/b", "new/c"], []);
+  const diagram = compareDiagram(comparisonOf(union, ["new", "new/b", "new/c"], []), null, false);
+  const places = placesOfChange(diagram, { kind: "added", boxes: [0, 2, 3] });
+  expect(places.map(({ key }) => key)).toEqual(["box:new", "box:a"]);
 });

@@ -42,6 +42,11 @@ def test_dragging_one_pane_moves_both(resnets):
     assert [resnets.bounds(box)["y"] - 60 for box in boxes] == pytest.approx(before, abs=1)
 
 
+def test_compare_starts_with_the_run_of_the_closest_name(tab):
+    tab.open_run("resnet_before").button("Compare").click()
+    expect(tab.find(".pane-heading").last).to_have_text("B · resnet_after")
+
+
 def test_swapping_mirrors_the_changes(resnets):
     resnets.button("Swap A and B").click()
     expect(resnets.find(".changes")).to_contain_text("128 → 64 units")

@@ -72,6 +72,8 @@ def test_a_repeat_steps_and_unfolds(viewer):
     expect(repeat).to_contain_text("8 of 8")
     repeat.locator("[data-action=unfold]").click()
     expect(viewer.box("lstm")).to_have_count(8)
+    viewer.button("Fold").click()
+    expect(viewer.box("lstm")).to_have_count(1)
 
 
 def test_the_raw_graph_keeps_the_selection(viewer):

@@ -17,6 +17,7 @@ def test_odd_names_stay_text_on_screen_and_in_the_svg(viewer):
     svg = ElementTree.parse(viewer.export("SVG").path()).getroot()
     texts = {text.text: text for text in svg.iter("{http://www.w3.org/2000/svg}text")}
     assert set(ODD_NAMES[:3]) <= set(texts)
+    assert "dense" in texts, "the legend"
     assert texts["__proto__"].get("font-size") == "14px"
     assert {element.tag.split("}")[1] for element in svg.iter()} == {
         "svg",

@@ -2,13 +2,16 @@
 
 import { render } from "preact";
 import type { Drawing } from "../layout/drawing";
-import type { Painter } from "./colours";
+import type { Point } from "../layout/geometry";
+import { textWidth } from "../layout/text";
+import { legendOf, type Painter, type Swatch } from "./colours";
 import { Picture } from "./Picture";
 
 const MARGIN = 16;
 /** Room for a shape that is written beside the rightmost edge. */
 const LABEL_ROOM = 60;
 const HEADING_HEIGHT = 28;
+const LEGEND_ROW = { height: 18, swatch: 10, indent: 16, gap: 14 };
 const PNG_SCALE = 2;
 /** Browsers refuse larger canvases. */
 const MOST_PNG = { side: 16_000, pixels: 60e6 };
@@ -28,7 +31,11 @@ export function imageOf(drawing: Drawing, paint: Painter, headings: string[]): I
   const { sides } = drawing.scene.diagram;
   const top = MARGIN + (headings.length ? HEADING_HEIGHT : 0);
   const pitch = Math.ceil(drawing.width) + LABEL_ROOM;
-  const [width, height] = [sides.length * pitch + MARGIN, Math.ceil(drawing.height) + top + MARGIN];
+  const width = sides.length * pitch + MARGIN;
+  const bottom = top + Math.ceil(drawing.height) + MARGIN;
+  const legend = placeLegend(legendOf(drawing, paint), width - 2 * MARGIN);
+  const height =
+    bottom + (legend.length ? legend[legend.length - 1].y + LEGEND_ROW.height : 0) + MARGIN;
   const stage = document.body.appendChild(document.createElement("div"));
   stage.dataset.theme = "light";
   stage.className = "unseen";
@@ -46,6 +53,14 @@ export function imageOf(drawing: Drawing, paint: Painter, headings: string[]): I
           <Picture drawing={drawing} side={side} paint={paint} />
         </g>
       ))}
+      {legend.map(({ name, colour, x, y }) => (
+        <g key={name} transform={`translate(${MARGIN + x},${bottom + y})`}>
+          <rect width={LEGEND_ROW.swatch} height={LEGEND_ROW.swatch} fill={colour} />
+          <text x={LEGEND_ROW.indent} y={LEGEND_ROW.swatch}>
+            {name}
+          </text>
+        </g>
+      ))}
     </svg>,
     stage,
   );
@@ -53,6 +68,18 @@ export function imageOf(drawing: Drawing, paint: Painter, headings: string[]): I
   render(null, stage);
   stage.remove();
   return { svg: new Blob([text], { type: "image/svg+xml" }), width, height };
+}
+
+/** In rows from left to right. */
+function placeLegend(swatches: Swatch[], room: number): (Swatch & Point)[] {
+  let [right, y] = [0, 0];
+  return swatches.map((swatch) => {
+    const width = LEGEND_ROW.indent + textWidth(swatch.name, "plain");
+    if (right && right + width > room) [right, y] = [0, y + LEGEND_ROW.height];
+    const x = right;
+    right += width + LEGEND_ROW.gap;
+    return { ...swatch, x, y };
+  });
 }
 
 /** Writes computed styles as attributes, which every editor and typesetter understands. */

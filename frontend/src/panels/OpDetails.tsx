@@ -38,7 +38,7 @@ export function OpDetails({ op, side }: { op: number; side: number }) {
       {page.error.value && <p class="note warning">{page.error.value}</p>}
       {details && details.attributes.length > 0 && (
         <Section title="Attributes">
-          <Few of={details.attributes} first={30}>
+          <Few of={details.attributes.toSorted(internalLast)} first={30}>
             {([name, value]) => (
               <Fact key={name} name={name}>
                 {value || '""'}
@@ -53,6 +53,10 @@ export function OpDetails({ op, side }: { op: number; side: number }) {
     </>
   );
 }
+
+/** TensorFlow's own notes, such as `_output_shapes`, go after what the author set. */
+const internalLast = ([a]: string[], [b]: string[]) =>
+  Number(a.startsWith("_")) - Number(b.startsWith("_"));
 
 /** A neighbour's name without the scopes that it shares with the op. */
 function nameFrom(op: string, neighbour: string): string {

@@ -3,7 +3,7 @@
 import { useRef } from "preact/hooks";
 import { groupBy } from "../data/collections";
 import { idOf, scopeIn, withScope } from "../data/graphs";
-import { dotted } from "../data/wording";
+import { counted, dotted } from "../data/wording";
 import { comparison } from "../state/drawn";
 import {
   graphs,
@@ -154,7 +154,9 @@ function ScopePicker({
         list={`copies-${side}`}
         aria-label={`Name scope of ${side}`}
         title="Compare only the model under this name scope"
-        placeholder={copies.length ? `scope (${copies.length} copies)` : "scope"}
+        placeholder={
+          copies.length ? `scope (${counted(copies.length, "copy", "copies")})` : "scope"
+        }
         defaultValue={scopeIn(graph)}
         onChange={(event) => onChange(withScope(graph, event.currentTarget.value.trim()))}
       />

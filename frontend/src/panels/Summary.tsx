@@ -18,7 +18,11 @@ export function Summary({ model }: { model: ModelDocument }) {
   const kinds = [...groupBy(model.layers, ({ kind }) => kind)].sort(
     (a, b) => b[1].length - a[1].length,
   );
-  const list = (layers: LayerEntry[], noteOf: (layer: LayerEntry) => string) => (
+  const list = (
+    layers: LayerEntry[],
+    noteOf: (layer: LayerEntry) => string,
+    sitesShown?: number,
+  ) => (
     <Few of={layers} first={5}>
       {(layer) => (
         <LinkRow
@@ -26,7 +30,7 @@ export function Summary({ model }: { model: ModelDocument }) {
           name={layer.name.slice(start)}
           title={layer.name}
           note={noteOf(layer)}
-          onClick={() => revealBoxes(layer.boxes)}
+          onClick={() => revealBoxes(layer.boxes.slice(0, sitesShown))}
         />
       )}
     </Few>
@@ -46,7 +50,7 @@ export function Summary({ model }: { model: ModelDocument }) {
       </Section>
       {largest.length > 0 && (
         <Section title="Largest layers">
-          {list(largest, ({ parameters }) => shortCount(parameters))}
+          {list(largest, ({ parameters }) => shortCount(parameters), 1)}
         </Section>
       )}
       {model.layers.length > 0 && (

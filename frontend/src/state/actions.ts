@@ -4,6 +4,7 @@ import { batch, signal } from "@preact/signals";
 import { clamp, groupBy, reach } from "../data/collections";
 import type { VariableEntry } from "../data/documents";
 import { commonScope } from "../data/wording";
+import { placesOfChange } from "../diagram/changes";
 import type { Diagram } from "../diagram/diagram";
 import {
   type Folding,
@@ -60,6 +61,8 @@ export function toggleUnfolded(repeat: Place): void {
   batch(() => {
     aim.value = { hold: repeat.key };
     update({ folding: withUnfolded(folding, repeat, !folding.unfolded.has(repeat.key)) });
+    // Its own "fold" may now be far below, and the inspector has another.
+    select(repeat);
   });
 }
 
@@ -96,15 +99,20 @@ export function reveal(places: Place[]): void {
 
 /** A layer of a long repeat has thousands of sites; opening the way to a few shows it. */
 const MOST_REVEALED = 8;
+/** Shared weights lie in every copy of a model, and one screen shows two at most. */
+const MOST_FRAMES_REVEALED = 2;
+
+function fewOf(places: Place[]): Place[] {
+  const frames = [...groupBy(places, ({ parent }) => parent).values()];
+  return frames.slice(0, MOST_FRAMES_REVEALED).flat().slice(0, MOST_REVEALED);
+}
 
 export function revealBoxes(boxes: number[], side = 0): void {
   batch(() => {
     if (!comparing.value) go({ mode: "model" });
     if (view.raw.value) update({ raw: false, at: null });
     inspectedSide.value = side;
-    reveal(
-      boxes.slice(0, MOST_REVEALED).flatMap((box) => diagram.value?.placeOfBox(side, box) ?? []),
-    );
+    reveal(fewOf(boxes.flatMap((box) => diagram.value?.placeOfBox(side, box) ?? [])));
   });
 }
 
@@ -150,8 +158,8 @@ let lastStep: { before: Folding; after: Folding } | undefined;
 export function showChange(index: number): void {
   const change = comparison.value?.changes[index];
   const before = lastStep?.after === view.folding.value ? lastStep.before : view.folding.value;
-  const places =
-    change?.boxes.slice(0, MOST_REVEALED).flatMap((box) => diagram.value?.places[box] ?? []) ?? [];
+  const tree = diagram.value;
+  const places = tree && change ? fewOf(placesOfChange(tree, change)) : [];
   batch(() => {
     update({ change: index + 1, ...(places.length ? { folding: before } : {}) });
     reveal(places);

@@ -1,8 +1,9 @@
 /** Which modes there are to choose from, and what each starts with. */
 
 import { idOf, withScope } from "../data/graphs";
+import { commonPrefixLength } from "../data/wording";
 import { MODES, type Mode } from "./address";
-import { graphs, isListed, modelOf, offeredPairs, offers } from "./library";
+import { graphs, isListed, modelOf, nameOf, offeredPairs, offers } from "./library";
 import { go, view } from "./view";
 
 export function offeredModes(): Mode[] {
@@ -30,7 +31,12 @@ export function pairWith(graph: string, other: string): { graph: string; other: 
   if (isListed(other) && other !== graph) return { graph, other };
   const at = graphs.value.findIndex(({ id }) => id === idOf(graph));
   const rest = [...graphs.value.slice(at + 1), ...graphs.value.slice(0, Math.max(0, at)).reverse()];
-  const next = rest.find(({ preferred }) => preferred) ?? rest[0];
+  // An edited run is usually named after its original.
+  const likeness = ({ id }: { id: string }) => commonPrefixLength(nameOf(id), nameOf(graph));
+  const [likest] = rest
+    .filter(({ preferred }) => preferred)
+    .sort((a, b) => likeness(b) - likeness(a));
+  const next = likest ?? rest[0];
   if (next) return { graph, other: next.id };
   const [first, second] = modelOf(idOf(graph)).loaded.value?.copies ?? [];
   return second
