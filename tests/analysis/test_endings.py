@@ -29,6 +29,7 @@ ENDINGS_LIKE_A_LOSS = {
     "squared distance": tf.math.squared_difference,
     "logarithm": lambda y, x: tf.math.log(tf.sigmoid(y)),
     "log1p": lambda y, x: tf.math.log1p(y),
+    "softplus": lambda y, x: tf.math.log(1 + tf.exp(y)),
     "cost volume": in_scope("cost_volume"),
     "geometric": in_scope("geometric"),
 }
@@ -40,6 +41,23 @@ def test_an_ending_that_looks_like_a_loss_survives_training(name):
     trained = printed(lambda: train(ending(*network())))
     assert trained == printed(lambda: ending(*network()))
     assert trained != printed(network)
+
+
+ENDINGS_LIKE_A_GUARD = {
+    "clipped": lambda y: tf.clip_by_value(y, 0.0, 1.0),
+    "shifted": lambda y: y + 1,
+    "divided": lambda y: y / placeholder(4, name="counts"),
+    "logarithm": tf.math.log,
+}
+
+
+@pytest.mark.parametrize("name", ENDINGS_LIKE_A_GUARD)
+def test_an_ending_survives_under_the_logarithm_of_a_loss(name):
+    def trained():
+        logarithm = tf.math.log(ENDINGS_LIKE_A_GUARD[name](network()[0]) + 1e-7)
+        v1.train.AdamOptimizer().minimize(-tf.reduce_sum(placeholder(4) * logarithm))
+
+    assert printed(trained) == printed(lambda: ENDINGS_LIKE_A_GUARD[name](network()[0]))
 
 
 def test_rounding_before_the_loss_is_the_models():
@@ -59,9 +77,9 @@ def divergence(p):
     return tf.reduce_sum(target * tf.math.log(target / p))
 
 
-def likelihood(p):
-    picked = tf.gather(p, placeholder(name="label", dtype=tf.int32), batch_dims=1)
-    return -tf.reduce_mean(tf.math.log(picked))
+def reconstruction(p):
+    x = v1.get_default_graph().get_tensor_by_name("x:0")
+    return -tf.reduce_sum(x * tf.math.log(p + 1e-8) + (1 - x) * tf.math.log(1 - p + 1e-8))
 
 
 def with_binary_accuracy(p):
@@ -70,7 +88,7 @@ def with_binary_accuracy(p):
     return tf.reduce_mean(tf.square(p - target))
 
 
-@pytest.mark.parametrize("loss", [divergence, likelihood, with_binary_accuracy])
+@pytest.mark.parametrize("loss", [divergence, reconstruction, with_binary_accuracy])
 def test_what_a_loss_or_metric_does_to_a_probability_is_set_aside(loss):
     def trained():
         v1.train.AdamOptimizer().minimize(loss(tf.sigmoid(network()[0])))
@@ -125,3 +143,15 @@ def test_a_recomputed_layer_is_no_second_pass():
         train(wrap(lambda h: tf.tanh(h) @ second)(placeholder(4) @ first))
 
     assert printed(lambda: build(tf.recompute_grad)) == printed(lambda: build(lambda f: f))
+
+
+def test_a_loops_unread_state_is_no_result_beside_its_total():
+    def total():
+        def step(count, state, so_far):
+            state = dense(state, 4, "cell", tf.tanh)
+            return count + 1, state, so_far + state
+
+        x = placeholder(4)
+        return v1.while_loop(lambda count, *_: count < 3, step, (0, x, tf.zeros_like(x)))[2]
+
+    assert printed(total) == printed(lambda: train(total()))

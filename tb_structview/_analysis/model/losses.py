@@ -94,7 +94,7 @@ def _comparisons(forward: ForwardPass, tail: Tail) -> dict[int, str | None]:
         with_input = any(s in forward.varying and s not in tail.derived for s in sources)
         if kind in op_tables.COMPARISONS and with_label:
             found[op] = None
-        elif kind == "Mul" and with_label:
+        elif kind == "Mul" and (with_label or with_input):
             if any(_is_logarithm(flow, source) for source in sources):
                 found[op] = "cross-entropy"
         elif kind == "SquaredDifference" and with_input:
@@ -107,11 +107,11 @@ def _comparisons(forward: ForwardPass, tail: Tail) -> dict[int, str | None]:
 def _measured_again(
     flow: Flow, tail: Tail, measures: dict[int, str | None], reductions: set[int]
 ) -> set[int]:
-    """Differences that are a prediction, because a loss goes on to set them against a label."""
+    """Differences that are a prediction, because a loss goes on to set them against a target."""
     later = (
         source
         for op, name in measures.items()
-        if name and not tail.labels.isdisjoint(flow.inputs[op])
+        if name
         for source in flow.inputs[op]
         if source not in reductions
     )

@@ -81,6 +81,8 @@ def _spare_exits(graph: OpGraph, flow: Flow, exits: set[int], wanted: set[int]) 
         return graph.region_of.get(_value_behind(flow, op))
 
     fruitful = {loop_of(op) for op in wanted.intersection(flow.ops_of(_EXITS))}
+    # With no exit read, as in a Loom without a loss, the result is what no layer goes on to use.
+    fruitful.update(loop_of(op) for op in exits if _value_behind(flow, op) not in wanted)
     return {op for op in exits if _value_behind(flow, op) in wanted and loop_of(op) in fruitful}
 
 

@@ -18,8 +18,6 @@ _SIGN_TEST = ("LogicalAnd", "Less", "BitwiseAnd", "Bitcast")
 _PROBABILITIES = frozenset({"Softmax", "Sigmoid"})
 _DIFFERENCES = frozenset({"Sub", "SquaredDifference"})
 _THRESHOLDS = frozenset({"Greater", "GreaterEqual", "Round"})
-# Under a logarithm and with a label: the ratio in a divergence, the true class's probability.
-_RATIOS_AND_PICKS = frozenset({"RealDiv", "GatherV2", "GatherNd"})
 _FULL_PRECISION = ("float32", "float64")
 
 
@@ -66,7 +64,11 @@ def _use_by(flow: Flow, reader: int) -> _Use:
     kind = flow.types[reader]
     if kind in op_tables.COMPARISONS:
         return _Use.COUNTED
-    return _Use.MEASURED if kind in _DIFFERENCES or kind in op_tables.LOSSES else _Use.OTHER
+    # Sigmoid cross-entropy starts at the product in `where(x > 0, x, 0) - x * z`.
+    subtractions = (op for op in flow.consumers[reader] if flow.types[op] == "Sub")
+    on_logits = any(flow.types[flow.inputs[op][0]].startswith("Select") for op in subtractions)
+    measures = on_logits or kind in _DIFFERENCES or kind in op_tables.LOSSES
+    return _Use.MEASURED if measures else _Use.OTHER
 
 
 def _use_through(forward: ForwardPass, tail: Tail, op: int, use: _Use) -> _Use | None:
@@ -76,12 +78,12 @@ def _use_through(forward: ForwardPass, tail: Tail, op: int, use: _Use) -> _Use |
     if kind in ("Log", "Log1p"):
         # With no guard, a logarithm that is measured against the target is what was predicted.
         is_predicted = use is _Use.MEASURED and not any(_is_guard(forward, s) for s in sources)
-        return None if is_predicted else _Use.LOGARITHM
+        return None if is_predicted or use is _Use.LOGARITHM else _Use.LOGARITHM
     if kind in _READOUTS or (kind == "Pack" and len(sources) == 1):
         return None if _loses_precision(forward, op) else use
     if use is _Use.LOGARITHM:
-        picks = kind in _RATIOS_AND_PICKS and not tail.labels.isdisjoint(sources)
-        return use if picks or _is_guard(forward, op) else None
+        is_divergence = kind == "RealDiv" and not tail.labels.isdisjoint(sources[:1])
+        return use if is_divergence or _is_guard(forward, op) else None
     is_threshold = kind in _THRESHOLDS and len(forward.varying.intersection(sources)) == 1
     return use if use is _Use.COUNTED and is_threshold else None
 
@@ -124,8 +126,7 @@ def _is_guard(forward: ForwardPass, op: int) -> bool:
     fixed = [source for source in flow.inputs[op] if source not in forward.varying]
     if flow.types[op] not in op_tables.LOGARITHM_GUARDS or len(fixed) != len(flow.inputs[op]) - 1:
         return False
-    return all(
-        min(abs(value), abs(value - 1)) <= _GUARD_TOLERANCE
-        for source in fixed
-        for value in numbers(graph, flow, source) or ()
-    )
+    values = [value for source in fixed for value in numbers(graph, flow, source) or ()]
+    if flow.types[op] in ("Add", "Maximum"):
+        return all(0 < value <= _GUARD_TOLERANCE for value in values)
+    return all(min(abs(value), abs(value - 1)) <= _GUARD_TOLERANCE for value in values)
