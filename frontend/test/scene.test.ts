@@ -197,9 +197,9 @@ describe("comparisons", () => {
   });
 });
 
-test("an added frame stands for all that it holds, ahead of its neighbours", () => {
+test("an added frame stands for all that it holds, without its neighbours", () => {
   const union = modelOf(["a", "new", "new/b", "new/c"], []);
   const diagram = compareDiagram(comparisonOf(union, ["new", "new/b", "new/c"], []), null, false);
   const places = placesOfChange(diagram, { kind: "added", boxes: [0, 2, 3] });
-  expect(places.map(({ key }) => key)).toEqual(["box:new", "box:a"]);
+  expect(places.map(({ key }) => key)).toEqual(["box:new"]);
 });

@@ -121,8 +121,9 @@ function centre(camera: Camera, drawing: Drawing, boxes: Rect[]): void {
   if (camera.sees(whole) && camera.viewpoint().zoom >= LEAST_WHOLE_ZOOM) return;
   const all = enclose(boxes);
   const rect = camera.zoomToFit(all) >= LEAST_READABLE_ZOOM ? all : boxes[0];
-  const wanted = Math.max(camera.viewpoint().zoom, LEAST_READABLE_ZOOM);
+  const current = camera.viewpoint().zoom;
+  const wanted = current >= LEAST_WHOLE_ZOOM ? current : LEAST_READABLE_ZOOM;
   const fitting = camera.zoomToFit(rect);
-  const zoom = fitting < 1 ? clamp(fitting, LEAST_READABLE_ZOOM, wanted) : wanted;
+  const zoom = fitting < 1 ? Math.min(wanted, Math.max(fitting, LEAST_READABLE_ZOOM)) : wanted;
   camera.moveTo(viewpointOver(camera, whole, rect, zoom));
 }

@@ -8,13 +8,14 @@ const isWhole = (place: Place) =>
 
 /**
  * Where a change is best seen. What is added or removed whole is plain from its outermost frame,
- * and comes before the neighbours that it touches.
+ * without the neighbours that it touches.
  */
 export function placesOfChange(
   diagram: Diagram,
   { boxes, kind }: Pick<ChangeEntry, "boxes" | "kind">,
 ): Place[] {
   const touched = boxes.flatMap((box) => diagram.places[box] ?? []);
-  const outermost = new Set(touched.map((place) => lineage(place).find(isWhole) ?? place));
-  return [...outermost].sort((a, b) => Number(b.status === kind) - Number(a.status === kind));
+  const outermost = [...new Set(touched.map((place) => lineage(place).find(isWhole) ?? place))];
+  const own = outermost.filter(({ status }) => status === kind);
+  return own.length ? own : outermost;
 }
