@@ -99,8 +99,12 @@ class _Roles:
             return VariableRole.STATE
         if stored.untrained or training.trained:
             return VariableRole.STATE if stored.shape == () else VariableRole.FROZEN
-        scales = any(self._flow.types[user] == "Mul" for user in self._flow.consumers[op])
-        return VariableRole.TRAINABLE if stored.shape != () or scales else VariableRole.STATE
+        if stored.shape != ():
+            return VariableRole.TRAINABLE
+        # A gain or a bias. A scalar that is compared with or divided by is a rate or a setting.
+        users = [self._flow.types[user] for user in self._flow.consumers[op] if user in self._data]
+        is_weight = bool(users) and op_tables.ARITHMETIC.issuperset(users)
+        return VariableRole.TRAINABLE if is_weight else VariableRole.STATE
 
     def weight_served_by(self, slot: int) -> int | None:
         """The nearest weight of the slot's shape that is updated from it, or that it averages."""

@@ -1,3 +1,4 @@
+import pytest
 import tensorflow as tf
 
 from tests.analysis.building import analysed, dense, placeholder, train, v1
@@ -73,3 +74,13 @@ def test_unshared_steps_over_a_list_of_inputs_are_questioned():
             h = dense(tf.concat([placeholder(4), h], 1), 6, f"step_{step}", tf.tanh)
 
     assert findings(build) == {"duplicated-weights": {f"step_{step}" for step in range(4)}}
+
+
+@pytest.mark.parametrize(("axis", "flagged"), [(1, {"tower_0", "tower_1"}), (0, set())])
+def test_towers_on_parts_of_one_input_are_questioned_unless_they_share_out_the_batch(axis, flagged):
+    def build():
+        halves = tf.split(v1.placeholder(tf.float32, [8, 6]), 2, axis)
+        codes = [dense(half, 4, f"tower_{index}") for index, half in enumerate(halves)]
+        dense(tf.concat(codes, axis), 1, "score")
+
+    assert findings(build).get("duplicated-weights", set()) == flagged

@@ -87,3 +87,12 @@ def test_the_state_of_a_stateful_cell_is_no_weight():
         train(h)
 
     assert variable_roles(analysed(build))["state"] == "state"
+
+
+def test_without_training_a_scalar_gain_or_bias_is_a_weight_and_a_rate_is_not():
+    def build():
+        gain, bias, rate = (v1.get_variable(name, []) for name in ("gain", "bias", "rate"))
+        (placeholder(4) * gain + bias) / rate
+
+    roles = variable_roles(analysed(build))
+    assert roles == {"gain": "trainable", "bias": "trainable", "rate": "state"}

@@ -4,6 +4,7 @@ A model with two intended towers looks the same, so each finding is a question.
 """
 
 from collections import Counter, defaultdict
+from dataclasses import replace
 
 from tb_structview._analysis import op_tables
 from tb_structview._analysis.labels import OpLabels
@@ -17,6 +18,8 @@ from tb_structview._wording import listed
 _KIND = "duplicated-weights"
 # The share of an input's own layers that must be copies. An encoder and a decoder only start alike.
 _TOWER_SHARE = 0.6
+# More parts of one input are the steps of a sequence, or columns of features.
+_MAX_TOWERS = 3
 
 
 def find_duplicates(analysis: Analysis) -> list[Finding]:
@@ -30,7 +33,8 @@ def _parallel_copies(analysis: Analysis) -> list[Finding]:
     """Separate layers that compute the same thing, each from inputs of its own."""
     model, layers = analysis.model, analysis.layers
     # A scalar such as a dropout rate is fed to every tower.
-    inputs = [entry for entry in model.inputs if entry.shape != ()]
+    whole = [entry for entry in model.inputs if entry.shape != ()]
+    inputs = [part for entry in whole for part in _parts_of(analysis, entry)]
     if len(inputs) < 2:
         return []
     computed, fed_by = _trace_inputs(analysis, inputs)
@@ -58,6 +62,28 @@ def _parallel_copies(analysis: Analysis) -> list[Finding]:
     ]
 
 
+def _parts_of(analysis: Analysis, entry: ModelInput) -> list[ModelInput]:
+    """An input that is only ever cut up, as `pair[:, 0]` and `pair[:, 1]`, is several inputs."""
+    flow, varying, details = analysis.flow, analysis.model.varying, analysis.graph.details
+    cuts = {
+        op
+        for op in varying.intersection(flow.consumers[entry.tensor.op])
+        if entry.tensor in flow.operands(op)
+    }
+    if any(flow.types[op] not in op_tables.SLICES for op in cuts):
+        return [entry]
+    readers = (user for op in cuts for user in flow.consumers[op] if user in varying)
+    parts = sorted({part for user in readers for part in flow.operands(user) if part.op in cuts})
+    found = [
+        replace(entry, tensor=part, shape=details.shape(*part)) for part in parts[: _MAX_TOWERS + 1]
+    ]
+    # Shares of one batch go to replicas, whose copies are meant.
+    same_batch = all(
+        part.shape and entry.shape and part.shape[0] == entry.shape[0] for part in found
+    )
+    return found if same_batch and 2 <= len(found) <= _MAX_TOWERS else [entry]
+
+
 def _trace_inputs(
     analysis: Analysis, inputs: list[ModelInput]
 ) -> tuple[dict[int, int], dict[int, int]]:
@@ -68,7 +94,7 @@ def _trace_inputs(
     bits = {entry.tensor: 1 << index for index, entry in enumerate(inputs)}
     computed: dict[int, int] = {}
     fed_by: dict[int, int] = {}
-    entries = {entry.tensor.op for entry in model.inputs}
+    entries = {entry.tensor.op for entry in (*model.inputs, *inputs)}
     for op in model.ops:
         if op in model.varying and op not in entries:
             operands = flow.operands(op)
