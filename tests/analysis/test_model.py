@@ -52,6 +52,7 @@ LOSSES = {
     "softmax": lambda y: tf.reduce_mean(tf.nn.softmax_cross_entropy_with_logits(target(), y)),
     "sigmoid": lambda y: tf.reduce_mean(tf.nn.sigmoid_cross_entropy_with_logits(target(), y)),
     "guarded log": lambda y: -tf.reduce_sum(target() * tf.math.log(tf.clip_by_value(y, 1e-7, 1))),
+    "gaussian": lambda y: tf.reduce_mean(tf.square((target() - y) / 0.5)),
     "hinge": lambda y: tf.reduce_mean(tf.nn.relu(1 - target() * y)),
     "huber": lambda y: v1.losses.huber_loss(target(), y),
     "metrics and decay": with_metrics_and_decay,
@@ -331,3 +332,13 @@ def test_a_moving_average_is_no_output_under_a_loss_without_labels():
         v1.train.AdamOptimizer().minimize(-tf.reduce_mean(dense(hidden, 1, "critic")))
 
     assert {"Sub", "Mul"}.isdisjoint(model_types(analysed(build)))
+
+
+def test_a_gaussian_likelihood_of_the_input_is_loss():
+    def build():
+        x = placeholder(4)
+        log_likelihood = -0.5 * tf.square((x - dense(x, 4, "a")) / 2.0)
+        v1.train.AdamOptimizer().minimize(-tf.reduce_mean(log_likelihood))
+
+    analysis = analysed(build)
+    assert model_types(analysis) == ["BiasAdd", "MatMul", "Placeholder", "Variable", "Variable"]

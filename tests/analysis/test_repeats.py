@@ -204,3 +204,11 @@ def test_a_first_step_that_reads_a_saved_state_folds_with_the_rest():
         saved.assign(h)
 
     assert repeats(analysed(build)) == [(6, True)]
+
+
+def test_layers_side_by_side_do_not_fold_across_their_scopes():
+    def build():
+        x = placeholder(4)
+        tf.stack([dense(x, 4, f"{group}/member_{k}") for group in "ab" for k in range(3)])
+
+    assert analysed(build).repeats == ()

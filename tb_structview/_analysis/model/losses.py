@@ -13,7 +13,6 @@ from tb_structview._analysis.model.forward import ForwardPass
 from tb_structview._analysis.model.loss_scopes import LossScopes
 from tb_structview._analysis.model.tail import Tail
 from tb_structview._analysis.results import ONLY_METRICS, UNNAMED_LOSS, Flow
-from tb_structview._graph import OpGraph
 from tb_structview._walks import reach_within
 
 _ERRORS = {"Square": "squared error", "L2Loss": "squared error", "Abs": "absolute error"}
@@ -86,7 +85,7 @@ def _sigmoid_cross_entropies(flow: Flow, tail: Tail) -> Iterator[tuple[int, int]
 
 def _comparisons(forward: ForwardPass, tail: Tail) -> dict[int, str | None]:
     """Ops that set a prediction against a target, each with the name of what it measures."""
-    graph, flow = forward.graph, forward.flow
+    flow = forward.flow
     found: dict[int, str | None] = {}
     for op in tail.ops:
         kind, sources = flow.types[op], flow.inputs[op]
@@ -99,7 +98,7 @@ def _comparisons(forward: ForwardPass, tail: Tail) -> dict[int, str | None]:
                 found[op] = "cross-entropy"
         elif kind == "SquaredDifference" and with_input:
             found[op] = "squared error"
-        elif kind == "Sub" and with_input and (error := _error_taken_of(graph, flow, op)):
+        elif kind == "Sub" and with_input and (error := _error_taken_of(forward, op)):
             found[op] = error
     return found
 
@@ -124,11 +123,16 @@ def _is_logarithm(flow: Flow, op: int) -> bool:
     return flow.types[op] in op_tables.LOGARITHMS
 
 
-def _error_taken_of(graph: OpGraph, flow: Flow, difference: int) -> str | None:
+def _error_taken_of(forward: ForwardPass, difference: int) -> str | None:
+    graph, flow = forward.graph, forward.flow
     for op in flow.consumers[difference]:
         kind, sources = flow.types[op], flow.inputs[op]
         if kind in _ERRORS:
             return _ERRORS[kind]
+        # A Gaussian's log-likelihood divides by a fixed scale before it squares.
+        is_scaled = kind == "RealDiv" and sources[-1] not in forward.varying
+        if is_scaled and any(flow.types[user] == "Square" for user in flow.consumers[op]):
+            return "squared error"
         if (kind == "Mul" and sources == (difference, difference)) or (
             kind == "Pow" and numbers(graph, flow, sources[-1]) == (2,)
         ):

@@ -146,7 +146,9 @@ class RepeatFinder:
             fewest = 2 if len(groups[0]) >= _LAYERS_IN_A_BLOCK and not shared else _MIN_STEPS
         else:
             fewest = _MIN_STEPS if shared else _MIN_PARALLEL_LAYERS
-        if len(steps) < fewest or not self._extents.complete(steps):
+        if len(steps) < fewest or not (chained or shared or self._are_siblings(groups)):
+            return None
+        if not self._extents.complete(steps):
             return None
         folded = []
         for group, step in zip(groups, steps, strict=True):
@@ -157,6 +159,11 @@ class RepeatFinder:
             for index in group:
                 self._segment_step[index] = self._step_count
         return Repeat(tuple(folded), layers, shared, chained)
+
+    def _are_siblings(self, groups: list[Sequence[int]]) -> bool:
+        """Nothing but names joins separate layers side by side, so they must share one scope."""
+        paths = [self._analysis.layers[self._layers_of(group)[0]].path for group in groups]
+        return len({shared_depth(pair) for pair in pairwise(paths)}) == 1
 
     def _feeds(self, earlier: list[int], later: list[int]) -> bool:
         """Whether `later` builds on `earlier`. A running sum of their results does not count."""
