@@ -45,11 +45,10 @@ class OpLabels:
         numbers: dict[int, int] = {}
         for op in sorted(ops, key=flow.rank.__getitem__):
             sources = tuple(map(numbers.get, flow.inputs[op]))
+            key: tuple[object, ...] = self.label(op), sources
             # Each step may read its own output of an op outside, such as an Unpack.
-            ports = [
-                (index, port)
-                for index, port in enumerate(flow.ports.get(op, ()))
-                if port and sources[index] is not None
-            ]
-            numbers[op] = self.number((self.label(op), sources, *ports))
+            for index, port in enumerate(flow.ports.get(op, ())):
+                if port and sources[index] is not None:
+                    key += index, port
+            numbers[op] = self.number(key)
         return numbers

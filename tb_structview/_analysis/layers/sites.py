@@ -1,6 +1,7 @@
 """Gives each site the unweighted ops that belong to it: reshapes, gates, its activation."""
 
 from heapq import heappop, heappush
+from itertools import chain
 
 from tb_structview._analysis import op_tables
 from tb_structview._analysis.layers.grouping import SiteDraft, group_applications
@@ -113,7 +114,7 @@ class _Claims:
         depth = max(depths[op] for op in site.applications)
         inside, found = set(site.ops), list[int]()
         pending: list[tuple[int, int]] = []
-        for user in {user for op in site.ops for user in flow.consumers[op] if user in self._free}:
+        for user in self._free.intersection(chain(*map(flow.consumers.__getitem__, site.ops))):
             heappush(pending, (flow.rank[user], user))
         while pending and len(found) < most:
             op = heappop(pending)[1]
@@ -168,7 +169,7 @@ class _Claims:
         flow, names = self._flow, self._graph.names
         pending = list(site.ops)
         while pending:
-            for source in flow.inputs[pending.pop()]:
+            for source in filter(self._free.__contains__, flow.inputs[pending.pop()]):
                 if (
                     self._is_free_for(site, source)
                     and self._is_wanted(source, types, home)

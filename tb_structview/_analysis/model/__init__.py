@@ -50,7 +50,8 @@ def find_model(forward: ForwardPass) -> ModelAndLoss:
         fresh = _from_other_layers(forward, tail, spared, predictions)
     predictions += _reported(forward, tail, fresh - loss_ops, has_loss=bool(loss_ops))
 
-    ops = tail.core | spared | _ancestors(forward, predictions)
+    ops = tail.core | spared
+    ops |= reach([tensor.op for tensor in predictions], forward.sources, avoid=ops)
     declared = forward.outputs is not None and not loss_ops
     outputs = results if declared and results else _ends(forward, ops, results + predictions)
     ops |= forward.ancestors(_carried_state(forward, tail, ops))
@@ -166,7 +167,10 @@ def _model(
     depths: dict[int, int] = {}
     for op in ordered:
         if op in varying:
-            deepest = max([depths.get(source, 0) for source in flow.feeders(op)], default=0)
+            deepest = 0
+            for source in flow.feeders(op):
+                if source in depths and depths[source] > deepest:
+                    deepest = depths[source]
             depths[op] = deepest + (op in forward.applications)
     return Model(
         ops=ordered,

@@ -56,13 +56,12 @@ def _unread_results(forward: ForwardPass, tail: Tail, scored: set[int]) -> list[
 
 def _named_values(graph: OpGraph, flow: Flow) -> set[Tensor]:
     """Values that end in an Identity, which is how an author names an output."""
-    read = set(chain.from_iterable(chain(graph.inputs, graph.controls.values())))
+    unread = {op for op in flow.passed if graph.types[op] == "Identity"}
+    unread.difference_update(chain.from_iterable(chain(graph.inputs, graph.controls.values())))
     return {
         flow.passed[op]
-        for op in flow.passed.keys() - read
-        if op not in graph.region_of
-        and graph.types[op] == "Identity"
-        and graph.types[graph.inputs[op][0]] != "IdentityN"
+        for op in unread
+        if op not in graph.region_of and graph.types[graph.inputs[op][0]] != "IdentityN"
     }
 
 

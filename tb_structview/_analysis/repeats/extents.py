@@ -61,8 +61,8 @@ class StepExtents:
 
         def take(index: int, lacking: Counter[str]) -> None:
             for op in steps[index]:
-                for source in flow.inputs[op]:
-                    if source in step_of or source not in self._unweighted:
+                for source in filter(self._unweighted.__contains__, flow.inputs[op]):
+                    if source in step_of:
                         continue
                     kind = flow.types[source]
                     users = (user for user in flow.consumers[source] if user in self._in_model)

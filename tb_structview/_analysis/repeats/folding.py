@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from itertools import groupby, pairwise
+from itertools import chain, groupby, pairwise, repeat
 
 from tb_structview._analysis.labels import OpLabels
 from tb_structview._analysis.repeats.equal_steps import equal_stretches
@@ -92,8 +92,8 @@ class RepeatFinder:
         wired = [self._labels.wired(self._ops_of(group)) for group in groups]
         repeats = []
         for start, steps in equal_stretches(self._flow, self._unweighted, wired):
-            if repeat := self._accept(groups[start : start + len(steps)], steps):
-                repeats.append(repeat)
+            if found := self._accept(groups[start : start + len(steps)], steps):
+                repeats.append(found)
         return repeats
 
     def _step_before(self, group: Sequence[int], shared: bool) -> list[int]:
@@ -168,6 +168,7 @@ class RepeatFinder:
     def _feeds(self, earlier: list[int], later: list[int]) -> bool:
         """Whether `later` builds on `earlier`. A running sum of their results does not count."""
         inputs, depths, made = self._flow.inputs, self._analysis.model.depths, set(earlier)
-        if all(made.isdisjoint(inputs[op]) for op in later):
+        if made.isdisjoint(chain.from_iterable(map(inputs.__getitem__, later))):
             return False
-        return max(depths.get(op, 0) for op in later) > max(depths.get(op, 0) for op in earlier)
+        before, after = (max(map(depths.get, ops, repeat(0))) for ops in (earlier, later))
+        return after > before
