@@ -1,6 +1,8 @@
 """Strips the plumbing from an op graph, so that later passes see values and what computes them."""
 
 from collections import defaultdict
+from itertools import compress, count
+from operator import not_
 
 from tb_structview._analysis import op_tables
 from tb_structview._analysis.results import Flow
@@ -8,7 +10,7 @@ from tb_structview._graph import OpGraph, Tensor
 
 
 def build_flow(graph: OpGraph) -> Flow:
-    types = [op_tables.MERGED_VERSIONS.get(name, name) for name in graph.types]
+    types = list(map(op_tables.MERGED_VERSIONS.get, graph.types, graph.types))
     inputs = list(graph.inputs)
     ports = dict(graph.ports)
     for op in graph.variables:
@@ -64,7 +66,7 @@ class _Copies:
     ) -> None:
         self._types, self._inputs, self._ports = types, inputs, ports
         copying = op_tables.COPIES | {"IdentityN"}
-        self.ops = {op for op, name in enumerate(types) if name in copying and inputs[op]}
+        self.ops = {op for op in compress(count(), map(copying.__contains__, types)) if inputs[op]}
         self._origins: dict[tuple[int, int], Tensor] = {}
 
     def operand(self, op: int, index: int) -> tuple[int, int]:
@@ -131,10 +133,8 @@ def _look_through_copies(
         first_outputs[op] = origin.op
         if origin.port:
             other_outputs.add(op)
-    is_direct = passed.keys().isdisjoint
-    for op, sources in enumerate(inputs):
-        if is_direct(sources):
-            continue
+    reads_a_copy = map(not_, map(set(passed).isdisjoint, inputs))
+    for op, sources in compress(enumerate(inputs), reads_a_copy):
         read = ports.get(op)
         if not other_outputs.isdisjoint(sources) or (
             read

@@ -46,13 +46,14 @@ def _fingerprint(form: CanonicalForm, nodes: list[int]) -> str:
         place[node] = index
     keys = sorted(set(form.keys))
     key_number = {key: number for number, key in enumerate(keys)}
-    rows = [
-        (key_number[form.keys[node]], sorted([(tag, place[at]) for tag, at in form.operands[node]]))
-        for node in nodes
-    ]
+    rows: list[int] = []
+    for node in nodes:
+        operands = [tag * len(nodes) + place[at] for tag, at in form.operands[node]]
+        operands.sort()
+        rows += key_number[form.keys[node]], len(operands), *operands
     outputs = sorted((place[node], ports) for node, ports in form.outputs.items())
     order = [(place[node], port) for node, port in form.output_order]
-    return f"{_SCHEME}-{digest_of(ascii((form.dialect, keys, rows, outputs, order)))}"
+    return f"{_SCHEME}-{digest_of(ascii((form.dialect, len(nodes), keys, rows, outputs, order)))}"
 
 
 def is_isomorphism(a: CanonicalForm, b: CanonicalForm, pairs: Mapping[int, int]) -> bool:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Any
 
 from tb_structview._errors import GraphError
@@ -43,7 +44,7 @@ class BodyReader:
         self._arguments = {name: -1 - position for position, name in enumerate(arguments)}
         self._unlisted_outputs: dict[int, list[str]] = {}
         listed = list(nodes)
-        names = [node.name for node in listed]
+        names = list(map(attrgetter("name"), listed))
         index = dict(zip(names, range(len(names)), strict=True))
         if len(index) < len(names):
             name, count = Counter(names).most_common(1)[0]
@@ -77,7 +78,8 @@ class BodyReader:
     def _read_types(self, nodes: list[Any]) -> list[str]:
         # Sharing one string for each type saves memory and makes later comparisons quick.
         shared = dict(_PLAIN_TYPES)
-        types = [shared.setdefault(op_type := node.op, op_type) for node in nodes]
+        written = list(map(attrgetter("op"), nodes))
+        types = list(map(shared.setdefault, written, written))
         if "Unknown" in types:
             for node in nodes:
                 if not node.op:
