@@ -17,11 +17,9 @@ class LossScopes:
     def __init__(self, forward: ForwardPass, loss_ops: set[int]) -> None:
         self._names = forward.graph.names
         scoring = {scope for op in loss_ops for scope in self._named_around(op)}
-        self._scopes = {
-            scope
-            for scope in scoring
-            if not any(self._names[op].startswith(scope) for op in forward.applications)
-        }
+        prefixes = tuple(scoring)
+        inside = (op for op in forward.applications if self._names[op].startswith(prefixes))
+        self._scopes = scoring - {scope for op in inside for scope in self._named_around(op)}
 
     def holds(self, op: int) -> bool:
         return not self._scopes.isdisjoint(self._named_around(op))
