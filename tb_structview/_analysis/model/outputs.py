@@ -57,7 +57,8 @@ def _unread_results(forward: ForwardPass, tail: Tail, scored: set[int]) -> list[
 def _named_values(graph: OpGraph, flow: Flow) -> set[Tensor]:
     """Values that end in an Identity, which is how an author names an output."""
     unread = {op for op in flow.passed if graph.types[op] == "Identity"}
-    unread.difference_update(chain.from_iterable(chain(graph.inputs, graph.controls.values())))
+    if unread:
+        unread.difference_update(chain.from_iterable(chain(graph.inputs, graph.controls.values())))
     return {
         flow.passed[op]
         for op in unread

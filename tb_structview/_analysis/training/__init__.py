@@ -54,7 +54,7 @@ def find_training(graph: OpGraph, flow: Flow, sources: set[int]) -> Training:
         backward = reach([*seeds, *applies], flow.consumers)
     stores = gradient_stores(flow, backward)
     backward |= stores
-    gradients = reach_within(seeds | stores, flow.inputs, backward)
+    gradients = _with_what_feeds_them(flow, seeds | stores, backward)
     trained = {flow.inputs[op][0] for op in applies}
     slots: set[int] = set()
     if not backward.isdisjoint(writes):
@@ -78,6 +78,13 @@ def find_training(graph: OpGraph, flow: Flow, sources: set[int]) -> Training:
     return Training(
         gradients, backward, backward | housekeeping, updates, trained, slots - trained, names
     )
+
+
+def _with_what_feeds_them(flow: Flow, gradients: set[int], backward: set[int]) -> set[int]:
+    """Searches from the other backward ops, which are far fewer than the gradients."""
+    others = backward - gradients
+    feeding = [op for op in others if not gradients.isdisjoint(flow.consumers[op])]
+    return gradients | reach_within(feeding, flow.inputs, others)
 
 
 def _written_variables(flow: Flow) -> dict[int, int]:

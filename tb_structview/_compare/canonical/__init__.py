@@ -41,19 +41,20 @@ def fingerprint(analysis: Analysis) -> str:
 
 def _fingerprint(form: CanonicalForm, nodes: list[int]) -> str:
     """Hashes the whole form written out in order, so only a hash collision can make two equal."""
-    place = [0] * len(nodes)
+    count = len(nodes)
+    place = [0] * count
     for index, node in enumerate(nodes):
         place[node] = index
     keys = sorted(set(form.keys))
     key_number = {key: number for number, key in enumerate(keys)}
     rows: list[int] = []
     for node in nodes:
-        operands = [tag * len(nodes) + place[at] for tag, at in form.operands[node]]
+        operands = [tag * count + place[at] for tag, at in form.operands[node]]
         operands.sort()
         rows += key_number[form.keys[node]], len(operands), *operands
     outputs = sorted((place[node], ports) for node, ports in form.outputs.items())
     order = [(place[node], port) for node, port in form.output_order]
-    return f"{_SCHEME}-{digest_of(ascii((form.dialect, len(nodes), keys, rows, outputs, order)))}"
+    return f"{_SCHEME}-{digest_of(ascii((form.dialect, count, keys, rows, outputs, order)))}"
 
 
 def is_isomorphism(a: CanonicalForm, b: CanonicalForm, pairs: Mapping[int, int]) -> bool:
