@@ -5,6 +5,7 @@ import shutil
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
+from urllib.parse import urljoin
 
 import pytest
 from playwright.sync_api import expect
@@ -91,7 +92,8 @@ def test_it_works_in_a_notebooks_frame(new_window, address, notebook):
 def test_it_works_under_tensorboards_flags(new_window, logdir):
     flags = (f"--logdir_spec=named:{logdir}", "--path_prefix=/a/b", "--load_fast=false")
     with tensorboard(*flags) as address:
-        window = new_window(address)
+        # TensorBoard's own page asks for its fonts outside the prefix.
+        window = new_window(address, urljoin(address, "/font-roboto/"))
         viewer = window.tab(f"{address}#structview").open_run("named/rnn_unrolled")
         viewer.click(viewer.box("topic"), times=2)
         expect(viewer.box("MatMul")).to_be_visible()
