@@ -224,3 +224,18 @@ def element_count(shape: Shape | None) -> int | None:
     if shape is None or None in shape:
         return None
     return math.prod(length or 0 for length in shape)
+
+
+def shapes_agree(first: Shape | None, second: Shape | None) -> bool:
+    """Whether both could be the shape of one tensor."""
+    if first is None or second is None:
+        return True
+    pairs = zip(first, second, strict=False)
+    return len(first) == len(second) and all(a == b or None in (a, b) for a, b in pairs)
+
+
+def completed_shape(known: Shape | None, other: Shape | None) -> Shape | None:
+    """`known`, with the lengths that it lacks taken from `other`."""
+    if known is None or other is None or len(known) != len(other):
+        return known if other is None else other
+    return tuple(new if old is None else old for old, new in zip(known, other, strict=True))

@@ -9,6 +9,7 @@ from tb_structview._compare.changes.layer_wording import summary
 from tb_structview._compare.changes.surroundings import outside_changes
 from tb_structview._compare.matching import match_nodes
 from tb_structview._compare.matching.alignment import Alignment
+from tb_structview._compare.missing_shapes import borrowed_shapes, with_shapes
 from tb_structview._compare.results import Change, Comparison, Verdict
 from tb_structview._compare.side import Side
 from tb_structview._graph import OpGraph
@@ -16,6 +17,13 @@ from tb_structview._graph import OpGraph
 _UNDECIDED = (
     "The models have many parts that look alike, and the search for a way to match them "
     "ran out of its budget."
+)
+_NO_SHAPES = (
+    "The ops and their wiring are the same, but one file lacks the shapes of weights, so their "
+    "widths cannot be compared. Save its GraphDef with add_shapes=True."
+)
+_PARTIAL_SHAPES = (
+    "Lengths that only one file holds are not compared. They are why the fingerprints differ."
 )
 _FOLDED_SHAPES = (
     "Only one graph fixes its batch size, so TensorFlow wrote constants where the other reads "
@@ -32,16 +40,43 @@ _MIN_OF_LARGER_PAIRED = 0.6
 def compare(a: Analysis, b: Analysis) -> Comparison:
     if a.graph.dialect != b.graph.dialect:
         return _across_dialects(a, b)
-    first, second = Side(a), Side(b)
-    pairs = dict(zip(first.canonical.ordering.nodes, second.canonical.ordering.nodes, strict=False))
-    if not is_isomorphism(first.form, second.form, pairs):
-        pairs = match_nodes(first, second)
-        if not is_isomorphism(first.form, second.form, pairs):
-            return _not_the_same(Alignment(first, second, pairs))
-    comparison = _comparison("same-model", Alignment(first, second, pairs), [])
+    alignment, is_same = _aligned(a, b)
+    if not is_same:
+        return _with_borrowed_shapes(alignment) or _not_the_same(alignment)
+    comparison = _comparison("same-model", alignment, [])
     if not comparison.changes and _identical(a, b):
         return replace(comparison, verdict="identical")
     return comparison
+
+
+def _aligned(a: Analysis, b: Analysis) -> tuple[Alignment, bool]:
+    """The best match found, and whether it proves the models the same."""
+    first, second = Side(a), Side(b)
+    pairs = dict(zip(first.canonical.ordering.nodes, second.canonical.ordering.nodes, strict=False))
+    is_same = is_isomorphism(first.form, second.form, pairs)
+    if not is_same:
+        pairs = match_nodes(first, second)
+        is_same = is_isomorphism(first.form, second.form, pairs)
+    return Alignment(first, second, pairs), is_same
+
+
+def _with_borrowed_shapes(alignment: Alignment) -> Comparison | None:
+    """Compares again with each side's unknown lengths taken from the other, if there are any."""
+    a, b = alignment.a, alignment.b
+    sides = (
+        (a.analysis, borrowed_shapes(a, b, alignment.pairs)),
+        (b.analysis, borrowed_shapes(b, a, alignment.reverse)),
+    )
+    lacking = [analysis.graph.variables[op] for analysis, shapes in sides for op in shapes]
+    if not lacking:
+        return None
+    alignment, is_same = _aligned(*(with_shapes(*side) for side in sides))
+    if not is_same:
+        return _not_the_same(alignment)
+    if any(weight.shape is None for weight in lacking):
+        return replace(_comparison("undecided", alignment, []), reason=_NO_SHAPES)
+    comparison = _comparison("same-model", alignment, [])
+    return replace(comparison, caveats=(*comparison.caveats, _PARTIAL_SHAPES))
 
 
 def _not_the_same(alignment: Alignment) -> Comparison:

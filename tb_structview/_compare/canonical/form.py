@@ -164,7 +164,7 @@ class _FormBuilder:
 
     def _add_weight(self, op: int) -> None:
         stored = self.graph.variables[op]
-        if stored.shape is None or None in stored.shape:
+        if stored.shape is None:
             self.unsized.add(op)
         self._add(op, Label(WEIGHT, (("dtype", stored.dtype),), shapes=(stored.shape,)), [])
 

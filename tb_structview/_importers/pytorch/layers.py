@@ -4,7 +4,14 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
-from tb_structview._graph import DeclaredLayer, LayerForm, LayerKind, Shape, VariableRole
+from tb_structview._graph import (
+    DeclaredLayer,
+    LayerForm,
+    LayerKind,
+    Shape,
+    VariableRole,
+    completed_shape,
+)
 from tb_structview._importers.builder import GraphBuilder
 from tb_structview._importers.declared_forms import attention_form, sized_form
 from tb_structview._importers.pytorch import forms, op_tables
@@ -135,16 +142,10 @@ def _record_shapes(builder: GraphBuilder, call: Call, shapes: dict[str, list[Sha
             tensors, proven if len(proven) == len(tensors) else (), strict=False
         ):
             if tensor.op in variables:
-                merged = _merged(variables[tensor.op].shape, shape)
+                # Two uses can each prove a part: a tied output layer gives an embedding's rows.
+                merged = completed_shape(variables[tensor.op].shape, shape)
                 variables[tensor.op] = replace(variables[tensor.op], shape=merged)
                 builder.describe(tensor, merged)
-
-
-def _merged(known: Shape | None, proven: Shape) -> Shape:
-    """Two uses can each prove a part: a tied output layer gives an embedding's rows."""
-    if known is None or len(known) != len(proven):
-        return proven
-    return tuple(new if old is None else old for old, new in zip(known, proven, strict=True))
 
 
 def _without_parametrizations(owner: Module) -> Module:

@@ -1,6 +1,7 @@
 """Lines up the variables of two graphs."""
 
 from tb_structview._analysis.results import Analysis
+from tb_structview._graph import shapes_agree
 from tb_structview._views.documents import PairedVariable
 
 
@@ -27,7 +28,7 @@ def paired_variables(a: Analysis, b: Analysis, matched: dict[int, int]) -> list[
             rows.append({"a": index, "b": None, "status": "removed"})
         else:
             other = b.variables[partner]
-            is_same = (variable.shape, variable.dtype) == (other.shape, other.dtype)
+            is_same = variable.dtype == other.dtype and shapes_agree(variable.shape, other.shape)
             rows.append({"a": index, "b": partner, "status": "same" if is_same else "changed"})
     added = set(range(len(b.variables))) - {row["b"] for row in rows}
     return rows + [{"a": None, "b": index, "status": "added"} for index in sorted(added)]
