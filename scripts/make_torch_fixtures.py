@@ -110,6 +110,26 @@ def bare_parameters():
     return model, torch.ones(2, 4, 6)
 
 
+def written_out():
+    """A norm, a table of biases and a pruned weight, each from single ops."""
+    norm = Net(
+        lambda m, x: m.weight * (x * torch.rsqrt(x.pow(2).mean(-1, keepdim=True) + 1e-6)),
+        weight=parameter(4),
+    )
+    pruned = Net(
+        lambda m, x: functional.linear(x, m.weight * (m.weight.abs() > 0.1)), weight=parameter(5, 4)
+    )
+    model = Net(
+        lambda m, x: m.clip(m.pruned(m.rms_norm(x))) + m.bias_table[m.places],
+        rms_norm=norm,
+        pruned=pruned,
+        clip=nn.ReLU6(),
+        bias_table=parameter(9),
+    )
+    model.register_buffer("places", torch.arange(5))
+    return model, torch.ones(3, 4)
+
+
 def odd_names():
     model = Net(
         lambda m, x: m.heads["left"](m.bias(m.weight(x))) + m.heads["right"](m.relu(x).relu()),
@@ -192,6 +212,7 @@ def models():
         "tied": language_model(is_tied=True),
         "untied": language_model(is_tied=False),
         "bare_parameters": bare_parameters(),
+        "written_out": written_out(),
         "odd_names": odd_names(),
         "slice_write_relu": slice_write(torch.relu),
         "slice_write_tanh": slice_write(torch.tanh),

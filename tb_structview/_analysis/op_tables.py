@@ -114,6 +114,9 @@ ASSEMBLY = RESHAPES | SLICES | CONCATS | name_set("Pack Transpose aten::t")
 # The types that `Flow` gives to ops that only route values through loops, conds and Looms.
 ROUTING = name_set("LoopVariable Exit Choice LoomArgument LoomState LoomResult")
 ARITHMETIC = name_set("Add BiasAdd AddN Sub Mul")
+SCALINGS = name_set("aten::mul aten::add")
+# One of these comes shortly before a normalization's scale.
+NORM_MARKS = name_set("Rsqrt Sqrt FusedBatchNorm aten::rsqrt aten::sqrt aten::std")
 
 # These are no part of a layer, even inside its scope.
 STANDALONE = name_set("""

@@ -38,6 +38,9 @@ class SiteFacts:
 
 def describe_site(graph: OpGraph, flow: Flow, site: SiteFacts) -> LayerForm:
     declared = graph.declared_layers.get(site.anchor)
+    if declared and flow.types[site.anchor] in op_tables.SCALINGS:
+        # A norm that its author wrote out is declared as no more than the scale at its end.
+        declared = replace(declared, form=_normalization(graph, flow, site) or declared.form)
     form = (
         (declared.form if declared else None)
         or _cell(graph, flow, site)
@@ -190,11 +193,11 @@ def _dense(graph: OpGraph, flow: Flow, site: SiteFacts) -> LayerForm | None:
 def _normalization(graph: OpGraph, flow: Flow, site: SiteFacts) -> LayerForm | None:
     if flow.types[site.anchor] == "FusedBatchNorm":
         return _sized(LayerKind.NORMALIZATION, "BatchNorm", _width(site.shapes[0]))
-    if flow.types[site.anchor] not in op_tables.ARITHMETIC:
+    if flow.types[site.anchor] not in op_tables.ARITHMETIC | op_tables.SCALINGS:
         return None
     before = _ops_before(flow, site)
     kinds = {flow.types[op] for op in before}
-    if kinds.isdisjoint(("Rsqrt", "Sqrt", "FusedBatchNorm")):
+    if kinds.isdisjoint(op_tables.NORM_MARKS):
         return None
     over_batch = any(
         0 in (numbers(graph, flow, flow.inputs[op][-1]) or ())

@@ -1,7 +1,7 @@
 """One op with its named arguments: tensors, literals, and lists of either."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 from tb_structview._graph import Attribute, Shape, Tensor
@@ -61,6 +61,14 @@ def named_arguments(op: str, values: list[Value]) -> dict[str, Value]:
     if op in op_tables.RECURRENT_TITLES and "params" in names and isinstance(values[3], Packed):
         names = op_tables.PACKED_ARGUMENT_NAMES
     return dict(zip(names, values, strict=True))
+
+
+def under_usual_name(call: Call) -> Call:
+    """nn.ReLU6 is traced as the hardtanh that it is built on."""
+    given = call.arguments
+    if call.op == "aten::hardtanh" and (given.get("min"), given.get("max")) == (0, 6):
+        return replace(call, op="aten::relu6", arguments={"input": given["input"]})
+    return call
 
 
 def without_batch(op: str, size: Attribute, source: Shape | None, batch: int | None) -> Attribute:

@@ -17,6 +17,7 @@ from tb_structview._importers.declared_forms import attention_form, sized_form
 from tb_structview._importers.pytorch import forms, op_tables
 from tb_structview._importers.pytorch.calls import Call, tensors_in
 from tb_structview._importers.pytorch.modules import Module, class_of, path_of
+from tb_structview._importers.pytorch.state import mark_state
 from tb_structview._names import last_part
 
 _ATTENTION_CLASS = "MultiheadAttention"
@@ -36,6 +37,7 @@ def declare_layers(
 ) -> None:
     """Adds layers, widths and proven shapes. `owners` gives each variable's module."""
     applied, varying = _applications(builder, calls)
+    mark_state(builder.graph, calls, applied.keys())
     heads = _head_counts(calls)
     uses = []
     for op, weights in applied.items():
@@ -100,23 +102,12 @@ def _applications(
         weights = list(dict.fromkeys(w for source in sources for w in carried.get(source, ())))
         if not weights or call is None:
             continue
-        _mark_state(builder, call, carried)
         if op in varying or forms.is_layer_op(op_type):
             applied[op] = weights
         else:
             carried[op] = weights
             _record_transform(builder, op, call)
     return applied, varying
-
-
-def _mark_state(builder: GraphBuilder, call: Call, carried: dict[int, list[int]]) -> None:
-    """The file writes buffers like parameters. Statistics, masks and indices are told by use."""
-    variables = builder.graph.variables
-    for name, value in call.arguments.items():
-        if name in op_tables.STATE_ARGUMENTS or call.op in op_tables.COMPARISONS:
-            for tensor in tensors_in(value):
-                for op in carried.get(tensor.op, ()):
-                    variables[op] = replace(variables[op], role=VariableRole.STATE)
 
 
 def _record_transform(builder: GraphBuilder, op: int, call: Call) -> None:

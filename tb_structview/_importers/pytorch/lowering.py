@@ -12,6 +12,7 @@ from tb_structview._importers.pytorch.calls import (
     Value,
     named_arguments,
     tensors_in,
+    under_usual_name,
     without_batch,
 )
 from tb_structview._importers.pytorch.fused import split_encoder_layer
@@ -100,7 +101,9 @@ class _Lowering:
         arguments = named_arguments(op_type, [self._read(name, module) for name in node.inputs])
         if node.text not in ("", "{}"):
             arguments["code"] = digest(_INCIDENTAL_TEXT.sub("", node.text))
-        call = Call(op_type, module, arguments, [shape for _, shape in node.outputs])
+        call = under_usual_name(
+            Call(op_type, module, arguments, [shape for _, shape in node.outputs])
+        )
         if op_type == op_tables.FUSED_ENCODER_LAYER and "input" in arguments:
             return [split_encoder_layer(call, lambda inner: Tensor(self._add(inner), 0))]
         op = self._add(call)

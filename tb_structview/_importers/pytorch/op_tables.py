@@ -2,6 +2,8 @@
 
 import re
 
+from tb_structview._names import name_set
+
 
 def _aten(names: str) -> frozenset[str]:
     return frozenset(f"aten::{name}" for name in names.split())
@@ -54,6 +56,8 @@ _ONE_OUTPUT = {
     "mean sum": ["input dtype", "input dim keepdim dtype"],
     "masked_fill": ["input mask value"],
     "index_select gather": ["input dim index", "input dim index sparse_grad"],
+    "index": ["input indices"],
+    "where": ["condition input other"],
     "index_add": ["input dim index source alpha"],
     "scatter scatter_add": ["input dim index src"],
     "scatter_reduce": ["input dim index src reduce include_self"],
@@ -140,7 +144,7 @@ RESHAPES = _aten("view reshape expand")
 FILLS = _aten("zeros ones empty rand randn new_zeros new_ones")
 COMPARISONS = _aten("eq ne lt le gt ge logical_not bitwise_not")
 # Arguments that are never trained.
-STATE_ARGUMENTS = frozenset({"running_mean", "running_var", "indices", "mask", "attn_mask"})
+STATE_ARGUMENTS = name_set("running_mean running_var index indices condition mask attn_mask")
 
 CONVOLUTIONS = _aten("_convolution _convolution_mode conv1d conv2d conv3d")
 BARE_PRODUCTS = _aten("addmm matmul mm")  # Either side may be the weight, or neither.

@@ -143,6 +143,16 @@ def test_statistics_and_masks_are_state():
     assert state == ["features.1.running_mean", "features.1.running_var", "mask"]
 
 
+def test_layers_that_are_written_out_are_recognised():
+    found = described("written_out")
+    assert {layer["name"]: layer["form"] for layer in found["layers"]} == {
+        "rms_norm": "RMSNorm",
+        "pruned": "Dense 5 · relu6",
+        "bias_table": "Bias",
+    }
+    assert [v["name"] for v in found["variables"] if v["role"] == "state"] == ["places"]
+
+
 @pytest.mark.parametrize("name", ["transformer", "fused"])
 def test_stacked_blocks_repeat(name):
     repeats = described(name)["repeats"]
