@@ -46,6 +46,20 @@ def test_layers_lie_in_their_variable_scopes_whatever_their_ops_are_called():
     ]
 
 
+def test_a_site_of_another_scopes_layer_is_drawn_in_the_scope_that_applies_it():
+    def build():
+        with v1.variable_scope("encoder"):
+            table = v1.get_variable("words/table", [20, 4])
+            code = dense(tf.gather(table, placeholder(name="source", dtype=tf.int32)), 4, "mix")
+        with v1.variable_scope("decoder"):
+            dense(tf.gather(table, placeholder(name="prefix", dtype=tf.int32)) * code, 3, "out")
+
+    lines = outline(drawn(build))
+    borrowed = lines.index("  encoder/words: Embedding 20×4")
+    assert lines.index("  words: Embedding 20×4") < lines.index("  mix: Dense 4") < borrowed
+    assert lines[borrowed - 1].startswith("decoder: ")
+
+
 def test_unweighted_steps_are_named_and_plumbing_is_not_drawn():
     def build():
         x = conv(tf.cast(placeholder(8, 8, 1, dtype=tf.uint8), tf.float32), 4, "conv")

@@ -37,11 +37,7 @@ def nest(analysis: Analysis, pieces: list[Piece], places: dict[Piece, Place]) ->
     for box in reversed(list(root.walk())):
         box.children = [kept for child in box.children for kept in _simplified(analysis, child)]
     for box in root.walk():
-        if box.title.isdecimal() and box.path:
-            # An entry of a list of modules is known by the list's name.
-            parts = box.path.split(separator)
-            start = max((at for at, part in enumerate(parts) if not part.isdecimal()), default=0)
-            box.title = separator.join(parts[start:])
+        box.title = _with_list_name(box, separator)
     root.children.sort(key=lambda box: (box.kind == "output") - (box.kind == "input"))
     return root
 
@@ -92,6 +88,16 @@ def _scope_name(analysis: Analysis, place: Place) -> str:
         level for level in place if isinstance(level, str) and not isinstance(level, CopyScope)
     ]
     return analysis.graph.scope_separator.join(parts)
+
+
+def _with_list_name(box: DrawnBox, separator: str) -> str:
+    """An entry of a list of modules is known by the list's name: "layers.0", not "0"."""
+    own, parts = box.title.split(separator), box.path.split(separator)
+    if not own[0].isdecimal() or parts[-len(own) :] != own:
+        return box.title
+    outer = parts[: -len(own)]
+    start = max((at for at, part in enumerate(outer) if not part.isdecimal()), default=0)
+    return separator.join(parts[start:])
 
 
 def _leaf_box(analysis: Analysis, pieces: list[Piece], leaf: Leaf) -> DrawnBox:

@@ -1,6 +1,7 @@
 """Decides the variable scope in which each piece is drawn."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from tb_structview._analysis.results import Analysis
@@ -70,6 +71,7 @@ def _layer_paths(
             paths[piece] = analysis.layers[analysis.sites[piece.site].layer].path
             if piece.site in copies:
                 members.setdefault(copies[piece.site], []).append(piece)
+    paths |= dict(_borrowed_paths(analysis, paths, copies))
     for copy, copied in members.items():
         parts, common = _parts(copy), common_scope(paths[piece] for piece in copied)
         # A second call of one variable scope needs no frame but that scope's own.
@@ -78,6 +80,27 @@ def _layer_paths(
             frame = (*outer, *map(CopyScope, parts[len(outer) :]))
             paths.update({piece: frame + paths[piece][len(outer) :] for piece in copied})
     return paths
+
+
+def _borrowed_paths(
+    analysis: Analysis, paths: dict[Piece, Scope], copies: dict[int, str]
+) -> Iterator[tuple[Piece, Scope]]:
+    """A decoder that applies the encoder's embedding holds that site, or its input would stray."""
+    holders = {path[:depth] for path in set(paths.values()) for depth in range(len(path))}
+    shared = {site for layer in analysis.layers if layer.sites[1:] for site in layer.sites}
+    shared -= copies.keys()
+    hosts: dict[Scope, dict[Piece, Scope]] = defaultdict(dict)
+    for piece, path in paths.items():
+        if piece.site in shared:
+            host = _parts(parent_scope(analysis.graph.names[piece.anchor]))
+            while host not in holders:
+                host = host[:-1]
+            hosts[path][piece] = host
+    for path, sites in hosts.items():
+        away = {piece: host for piece, host in sites.items() if path[: len(host)] != host}
+        if len(away) < len(sites):
+            for piece, host in away.items():
+                yield piece, (*host, *map(CopyScope, path[len(shared_start(path, host)) :]))
 
 
 class _Translation:
