@@ -6,6 +6,7 @@ import pytest
 import tensorflow as tf
 
 from tb_structview._compare import compare, headline
+from tb_structview._compare.changes.phrases import name_list
 from tests.analysis.building import analysed, dense, lstm_step, placeholder, train, v1
 
 
@@ -183,7 +184,7 @@ MODEL_EDITS = [
     (rnn, {"shared": False}, ["rnn: weights no longer shared"]),
     (stack, {"blocks": range(6)}, ["block_4 and block_5 added after block_3"]),
     (stack, {"blocks": (0, 2, 3)}, ["block_1 removed after block_0"]),
-    (stack, {"inner": 6}, ["block_0/up, block_1/up and 2 more: 8 → 6 units"]),
+    (stack, {"inner": 6}, ["block_{0…3}/up: 8 → 6 units"]),
     (dilated, {"rates": (2, 4, 16)}, ["conv2: dilation 8 → 16"]),
     (transformer, {"norm_first": True}, ["norm_0, norm_1 and norm_2 moved"]),
     (
@@ -204,6 +205,19 @@ MODEL_EDITS = [
 @pytest.mark.parametrize(("model", "edit", "messages"), MODEL_EDITS)
 def test_an_edit_is_one_change(model, edit, messages):
     assert [c.message for c in changes(model, **edit) if c.part == "model"] == messages
+
+
+@pytest.mark.parametrize(
+    ("names", "text"),
+    [
+        ("e.0 d.8 e.1 d.9 d.10", "e.{0…1} and d.{8…10}"),
+        ("b0 b1 b3 b4", "b0, b1 and 2 more"),
+        ("b00 b01 b02 b03", "b00, b01 and 2 more"),
+        ("stem b0 b1 c0 c1 c2 head", "stem, b{0…1} and 4 more"),
+    ],
+)
+def test_only_an_unbroken_series_of_names_is_shortened(names, text):
+    assert name_list(names.split()) == text
 
 
 OUTSIDE_EDITS = [

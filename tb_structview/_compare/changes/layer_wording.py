@@ -3,7 +3,12 @@
 from collections.abc import Hashable, Mapping, Sequence
 
 from tb_structview._compare.changes.edits import Edit
-from tb_structview._compare.changes.phrases import Wording, brief_list, ops_title, scope_names
+from tb_structview._compare.changes.phrases import (
+    Wording,
+    name_list,
+    ops_title,
+    scope_names,
+)
 from tb_structview._compare.matching.alignment import Alignment
 from tb_structview._compare.side import Side
 from tb_structview._graph import known_sum
@@ -95,7 +100,7 @@ def _sharing(alignment: Alignment, edit: Edit, gone: list[int], new: list[int]) 
     elif gone:
         wording = Wording("sharing", "", [], ": weights now shared")
     else:
-        closing = f": now uses the weights of {brief_list(scope_names(b, after))}"
+        closing = f": now uses the weights of {name_list(scope_names(b, after))}"
         wording = Wording("rewired", "a site of ", scope_names(a, before), closing)
     wording.layers_a, wording.layers_b = before + layers_a, after + layers_b
     return wording
@@ -112,11 +117,11 @@ def name_shared_layers(alignment: Alignment, wording: Wording) -> None:
     copies_b = set(wording.layers_b) - alignment.reverse_layers.keys()
     if copies_b:
         wording.places = scope_names(a, wording.layers_a)
-        wording.detail = f"copied as {brief_list(scope_names(b, copies_b))}"
+        wording.detail = f"copied as {name_list(scope_names(b, copies_b))}"
     else:
         copies_a = set(wording.layers_a) - alignment.layer_pairs.keys()
         wording.places = scope_names(b, wording.layers_b)
-        wording.detail = f"in place of {brief_list(scope_names(a, copies_a))}"
+        wording.detail = f"in place of {name_list(scope_names(a, copies_a))}"
 
 
 def _replaced(a: Side, gone: list[int], b: Side, new: list[int]) -> Wording:
@@ -124,7 +129,7 @@ def _replaced(a: Side, gone: list[int], b: Side, new: list[int]) -> Wording:
     detail = f"{summary(a, gone)} → {summary(b, new)}"
     if before == after:
         return Wording("replaced", "", after, f": {detail}")
-    return Wording("replaced", "", before, f" replaced by {brief_list(after)}", detail)
+    return Wording("replaced", "", before, f" replaced by {name_list(after)}", detail)
 
 
 def summary(side: Side, layers: Sequence[int]) -> str:

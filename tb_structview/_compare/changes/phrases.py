@@ -1,6 +1,7 @@
 """Names for ops and places in a model, as its author would give them."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
@@ -13,6 +14,7 @@ from tb_structview._wording import counted, listed
 _MAX_LISTED = 3
 _LANDMARK_DISTANCE = 100  # In nodes. A layer farther off than this does not place an op.
 _NAME_NUMBER = re.compile(r"\d+(?=[/.])")  # The 3 of "block_3/up".
+_SERIAL_NUMBER = re.compile(r"(?<!\d)(?:0|[1-9][0-9]{0,8})(?!\d)")
 
 
 @dataclass
@@ -33,7 +35,7 @@ class Wording:
     @property
     def message(self) -> str:
         more = f", and likewise in {counted(len(self.echoes), 'more place')}" if self.echoes else ""
-        return f"{self.opening}{brief_list(self.places)}{self.closing}{more}"
+        return f"{self.opening}{name_list(self.places)}{self.closing}{more}"
 
     @property
     def pattern(self) -> tuple[str, str]:
@@ -64,6 +66,31 @@ class Wording:
 def brief_list(items: Iterable[str]) -> str:
     """The distinct items, or the first two of many."""
     return listed(list(dict.fromkeys(items)), _MAX_LISTED - 1)
+
+
+def name_list(names: Iterable[str]) -> str:
+    """Like `brief_list`, but a numbered series among many names is written once."""
+    distinct = list(dict.fromkeys(names))
+    titles = _series_titles(distinct) if len(distinct) > _MAX_LISTED else distinct
+    shown = list(dict.fromkeys(titles))
+    if len(shown) <= _MAX_LISTED:
+        return listed(shown)
+    del shown[_MAX_LISTED - 1 :]
+    return listed(shown + [title for title in titles if title not in shown], len(shown))
+
+
+def _series_titles(names: list[str]) -> list[str]:
+    """For each name the longest unbroken series that holds it, "block_{0…11}/up", or itself."""
+    numbers: dict[tuple[str, str], dict[str, int]] = defaultdict(dict)
+    for name in names:
+        for found in _SERIAL_NUMBER.finditer(name):
+            numbers[name[: found.start()], name[found.end() :]][name] = int(found[0])
+    titles = {name: name for name in names}
+    for (before, after), members in sorted(numbers.items(), key=lambda item: len(item[1])):
+        first, last = min(members.values()), max(members.values())
+        if 1 < len(members) == last - first + 1:
+            titles |= dict.fromkeys(members, f"{before}{{{first}…{last}}}{after}")
+    return list(titles.values())
 
 
 def scope_names(side: Side, layers: Iterable[int]) -> list[str]:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from tb_structview._analysis.results import ONLY_METRICS, Analysis, Role
-from tb_structview._compare.changes.phrases import brief_list, scope_names
+from tb_structview._compare.changes.phrases import brief_list, name_list, scope_names
 from tb_structview._compare.matching.alignment import Alignment
 from tb_structview._compare.op_tables import NEUTRAL
 from tb_structview._compare.results import Change, Difference, Part
@@ -155,7 +155,7 @@ def _trainability(alignment: Alignment) -> Iterator[Change]:
             yield Change(
                 "training",
                 "changed",
-                f"{brief_list(scope_names(b, layers_b))}: {text}",
+                f"{name_list(scope_names(b, layers_b))}: {text}",
                 layers_a=tuple(a.layer(index).name for index in layers_a),
                 layers_b=tuple(b.layer(index).name for index in layers_b),
             )

@@ -14,6 +14,7 @@ from tb_structview._compare.changes.phrases import (
     block_title,
     brief_list,
     landmark,
+    name_list,
     op_title,
     ops_title,
     position,
@@ -67,7 +68,7 @@ def _tying(alignment: Alignment, edit: Edit) -> Wording | None:
     if not others:
         return None
     state = "no longer" if edit.added else "now"
-    closing = f": weights {state} shared with {brief_list(scope_names(side, others))}"
+    closing = f": weights {state} shared with {name_list(scope_names(side, others))}"
     return Wording("sharing", "", [value_title(alignment.b, alignment.pairs[node])], closing)
 
 
