@@ -3,6 +3,7 @@
 import pytest
 import tensorflow as tf
 
+import tb_structview as sv
 from tb_structview._compare import compare
 from tests.analysis.building import analysed_graph_def
 
@@ -41,6 +42,20 @@ def test_rows_that_only_the_training_graph_holds_are_no_edit(order):
     comparison = compare(*pair[::order])
     assert comparison.verdict == "same-model"
     assert any("only one file" in caveat for caveat in comparison.caveats)
+
+
+def test_tables_of_one_width_each_borrow_their_own_rows():
+    tables = [tf.Variable(tf.ones([rows, 4])) for rows in (50, 9, 2)]
+
+    def embed(words, kinds):
+        places = tf.tile(tf.gather(tables[1], [[0, 1, 2]]), [tf.shape(words)[0], 1, 1])
+        return tf.gather(tables[0], words) + places + tf.gather(tables[2], kinds)
+
+    ids = tf.TensorSpec([None, 3], tf.int32)
+    live = tf.function(embed, autograph=False).get_concrete_function(ids, ids)
+    logged = live.graph.as_graph_def(add_shapes=True)
+    assert sv.load(live).fingerprint != sv.load(logged).fingerprint
+    assert sv.diff(live, logged).verdict == "same-model"
 
 
 def test_a_real_edit_is_listed_alone():

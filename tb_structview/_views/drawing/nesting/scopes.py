@@ -89,9 +89,11 @@ def _borrowed_paths(
     holders = {path[:depth] for path in set(paths.values()) for depth in range(len(path))}
     shared = {site for layer in analysis.layers if layer.sites[1:] for site in layer.sites}
     shared -= copies.keys()
+    # A Loom names all its ops after the scope that compiled it, whoever wrote them.
+    in_looms = {op for loom in analysis.looms for op in loom.block_ops}
     hosts: dict[Scope, dict[Piece, Scope]] = defaultdict(dict)
     for piece, path in paths.items():
-        if piece.site in shared:
+        if piece.site in shared and piece.anchor not in in_looms:
             host = _parts(parent_scope(analysis.graph.names[piece.anchor]))
             while host not in holders:
                 host = host[:-1]
