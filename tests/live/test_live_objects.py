@@ -103,6 +103,28 @@ def test_module_without_scopes_is_named_by_its_attributes(tmp_path):
     assert len(layers(module.__call__)) == 2
 
 
+def test_the_spare_copies_in_a_keras_export_are_no_variables(tmp_path):
+    """Laid out as Keras 3.12 does it, since later releases write no copies."""
+    from tensorflow.core.protobuf import saved_model_pb2
+
+    archive = tf.Module()
+    archive.kernel, archive.unread, copy = (
+        tf.Variable(tf.ones([3, 2]), name=name) for name in ("fc/kernel", "fc/gate", "fc/kernel")
+    )
+    archive._all_variables = [copy]
+    serve = tf.function(lambda x: x @ archive.kernel, input_signature=[tf.TensorSpec([None, 3])])
+    tf.saved_model.save(archive, tmp_path, signatures=serve)
+    file = tmp_path / "saved_model.pb"
+    saved = saved_model_pb2.SavedModel.FromString(file.read_bytes())
+    nodes = saved.meta_graphs[0].graph_def.node
+    nodes.append(next(node for node in nodes if node.op == "VarHandleOp"))
+    nodes[-1].name = "Variable_1"
+    file.write_bytes(saved.SerializeToString())
+
+    assert roles(tmp_path) == {"fc/kernel": "trainable", "fc/gate": "trainable"}
+    assert layers(tmp_path) == ["fc"]
+
+
 def test_saved_model_without_a_signature_shows_its_main_function(tmp_path):
     def save(activation, folder):
         module = tf.Module()

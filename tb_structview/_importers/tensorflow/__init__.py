@@ -24,6 +24,7 @@ from tb_structview._importers.tensorflow.variables.declared import (
     join_mirrors,
 )
 from tb_structview._importers.tensorflow.variables.frozen import add_frozen_weights
+from tb_structview._importers.tensorflow.variables.keras_export import drop_spare_copies
 from tb_structview._importers.tensorflow.variables.object_graph import (
     apply_object_graph,
     bind_saved_variables,
@@ -81,6 +82,7 @@ def _import_meta_graph(payload: Payload) -> Draft:
     saved_variables = bind_saved_variables(draft, meta_graph.object_graph_def)
     uses = _expand(draft)
     if saved_variables:
+        drop_spare_copies(draft, meta_graph.object_graph_def, saved_variables)
         apply_object_graph(draft, uses, meta_graph.object_graph_def, saved_variables)
     else:
         apply_collections(draft, meta_graph.collection_def)
