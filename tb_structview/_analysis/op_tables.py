@@ -114,6 +114,8 @@ ASSEMBLY = RESHAPES | SLICES | CONCATS | name_set("Pack Transpose aten::t")
 # The types that `Flow` gives to ops that only route values through loops, conds and Looms.
 ROUTING = name_set("LoopVariable Exit Choice LoomArgument LoomState LoomResult")
 ARITHMETIC = name_set("Add BiasAdd AddN Sub Mul")
+SQUARES = name_set("Square Pow aten::square aten::pow")
+CENTRINGS = name_set("Sub SquaredDifference FusedBatchNorm aten::sub")
 SCALINGS = name_set("aten::mul aten::add")
 # One of these comes shortly before a normalization's scale.
 NORM_MARKS = name_set("Rsqrt Sqrt FusedBatchNorm aten::rsqrt aten::sqrt aten::std")

@@ -43,6 +43,18 @@ def test_a_layer_inserted_before_an_activation_does_not_replace_it():
     assert (change.message, change.ops_a) == ("bn added after fc", ())
 
 
+def test_an_output_that_moves_to_an_added_layer_is_no_second_change():
+    def model(depth):
+        x = states = keras.Input((4,))
+        for index in range(depth):
+            states = keras.layers.Dense(4 + index, name=f"block{index}")(states)
+        pooled = keras.layers.Dense(1, name="pooler")(states)
+        return described(keras.Model(x, [states, pooled]))
+
+    assert messages(model(2), model(3)) == ["block2 added after block1"]
+    assert messages(model(3), model(2)) == ["block2 removed after block1"]
+
+
 def test_a_width_in_the_shapes_of_a_loop_follows_from_its_layer():
     def traced(units):
         layer = keras.layers.LSTM(units, return_sequences=True, name="lstm")

@@ -60,6 +60,18 @@ def test_a_site_of_another_scopes_layer_is_drawn_in_the_scope_that_applies_it():
     assert lines[borrowed - 1].startswith("decoder: ")
 
 
+def test_attention_with_a_learned_bias_on_its_scores_is_still_attention():
+    def build():
+        x = placeholder(4)
+        with v1.variable_scope("mixer"):
+            query, key, value = (dense(x, 4, name) for name in "qkv")
+            scores = tf.matmul(query, key, transpose_b=True) + v1.get_variable("places/table", [5])
+            mixed = tf.nn.softmax(scores) @ value
+        dense(mixed, 2, "head")
+
+    assert "mixer: Attention 4" in outline(drawn(build))
+
+
 def test_unweighted_steps_are_named_and_plumbing_is_not_drawn():
     def build():
         x = conv(tf.cast(placeholder(8, 8, 1, dtype=tf.uint8), tf.float32), 4, "conv")

@@ -180,9 +180,11 @@ def _dense(graph: OpGraph, flow: Flow, site: SiteFacts) -> LayerForm | None:
     if flow.types[site.anchor] not in op_tables.MATRIX_PRODUCTS:
         return None
     kernel, last = site.shapes[0], site.shapes[-1]
-    if kernel and len(kernel) > 2 and last and len(last) == 2 and last == kernel[-2:]:
+    taken = _width(graph.details.shape(*flow.operands(site.anchor)[0]))
+    heads = (graph.details.shape(site.ops[-1]) or ())[-2:] if kernel and kernel[0] == taken else ()
+    if kernel and len(kernel) > 2 and kernel[-2:] in (last, heads):
         # One projection for each attention head.
-        return LayerForm(LayerKind.DENSE, "Dense", shape_text(last), units=last[-1])
+        return LayerForm(LayerKind.DENSE, "Dense", shape_text(kernel[-2:]), units=kernel[-1])
     transposed = graph.details.attributes(site.anchor).get("transpose_b") is True
     units = kernel[0] if kernel and transposed else _width(kernel)
     if len(site.shapes) == 1 and kernel and len(kernel) == 2:
@@ -212,7 +214,9 @@ def _normalization(graph: OpGraph, flow: Flow, site: SiteFacts) -> LayerForm | N
         or ("Mean" not in kinds and "FusedBatchNorm" not in kinds and "batch" in name)
     ):
         titles = ["BatchNorm"]
-    return _sized(LayerKind.NORMALIZATION, next(iter(titles), "LayerNorm"), _width(site.shapes[0]))
+    is_uncentred = kinds & op_tables.SQUARES and kinds.isdisjoint(op_tables.CENTRINGS)
+    title = next(iter(titles), "RMSNorm" if is_uncentred else "LayerNorm")
+    return _sized(LayerKind.NORMALIZATION, title, _width(site.shapes[0]))
 
 
 def _ops_before(flow: Flow, site: SiteFacts) -> list[int]:

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterator, Mapping
 from fractions import Fraction
 
 from tb_structview._compare import op_tables
-from tb_structview._compare.changes.edits import Aspect, Edit
+from tb_structview._compare.changes.edits import Aspect, Edit, result_ports
 from tb_structview._compare.changes.field_wording import (
     edited_forms,
     is_chosen_size,
@@ -45,6 +45,7 @@ def find_causes(alignment: Alignment, wordings: Mapping[Edit, Wording]) -> dict[
     for edit in wordings:
         if chosen and edit in followers and edit not in parents and _lost_size(alignment, edit):
             parents[edit] = chosen
+    parents.update(_moved_outputs(alignment, list(wordings)))
     _add_loom_routing(alignment, list(wordings), parents)
     causes: dict[Edit, Edit] = {}
     for edit, parent in parents.items():  # Parents upstream come first, so chains stay short.
@@ -174,6 +175,19 @@ def _cause_of_count(edit: Edit, causes: Mapping[Hashable, Edit]) -> Edit | None:
 def _lost_size(alignment: Alignment, edit: Edit) -> bool:
     """A size that is worked out from activations can become unknown through any edit."""
     return is_only_less_known(edit) and any(map(alignment.a.is_weight, edit.paired))
+
+
+def _moved_outputs(alignment: Alignment, edits: list[Edit]) -> Iterator[tuple[Edit, Edit]]:
+    """Ops that are put after an output become that output, and give it back when taken away."""
+    a, b = alignment.a, alignment.b
+    marks = {node: edit for edit in edits if edit.aspect is Aspect.OUTPUT for node in edit.paired}
+    for edit in edits if marks else ():
+        for side, nodes, in_a in ((a, edit.removed, None), (b, edit.added, alignment.reverse)):
+            if any(result_ports(side, node) for node in nodes):
+                for source in {at for node in nodes for _, at in side.form.operands[node]}:
+                    marked = source if in_a is None else in_a.get(source)
+                    if marked in marks and not result_ports(side, source):
+                        yield marks[marked], edit
 
 
 def _add_loom_routing(alignment: Alignment, edits: list[Edit], parents: dict[Edit, Edit]) -> None:

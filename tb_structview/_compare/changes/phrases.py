@@ -12,6 +12,7 @@ from tb_structview._compare.side import Side
 from tb_structview._wording import counted, listed
 
 _MAX_LISTED = 3
+_MAX_LIST_LENGTH = 60  # In characters.
 _LANDMARK_DISTANCE = 100  # In nodes. A layer farther off than this does not place an op.
 _NAME_NUMBER = re.compile(r"\d+(?=[/.])")  # The 3 of "block_3/up".
 _SERIAL_NUMBER = re.compile(r"(?<!\d)(?:0|[1-9][0-9]{0,8})(?!\d)")
@@ -69,9 +70,10 @@ def brief_list(items: Iterable[str]) -> str:
 
 
 def name_list(names: Iterable[str]) -> str:
-    """Like `brief_list`, but a numbered series among many names is written once."""
+    """Like `brief_list`, but a numbered series in a long list is written once."""
     distinct = list(dict.fromkeys(names))
-    titles = _series_titles(distinct) if len(distinct) > _MAX_LISTED else distinct
+    is_long = len(distinct) > _MAX_LISTED or sum(map(len, distinct)) > _MAX_LIST_LENGTH
+    titles = _series_titles(distinct) if is_long else distinct
     shown = list(dict.fromkeys(titles))
     if len(shown) <= _MAX_LISTED:
         return listed(shown)

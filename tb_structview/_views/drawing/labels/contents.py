@@ -14,6 +14,8 @@ from tb_structview._wording import counted
 _MAX_LISTED_KINDS = 3
 # Query, key, value and output.
 _MAX_PROJECTIONS = 4
+# Attention may also hold norms, and a learned bias on its scores.
+_BESIDE_PROJECTIONS = (LayerKind.NORMALIZATION, LayerKind.OTHER)
 
 # One of these says more about a model than any number of dense layers.
 _TELLING_FIRST = {LayerKind.RECURRENT: 0, LayerKind.ATTENTION: 1, LayerKind.CONVOLUTION: 2}
@@ -114,11 +116,12 @@ def _as_attention(
     analysis: Analysis, frame: DrawnBox, forms: dict[int, LayerForm]
 ) -> dict[int, LayerForm]:
     """One form for a scope of a few projections around attention's ops; else nothing."""
-    main = [form for form in forms.values() if form.kind is not LayerKind.NORMALIZATION]
+    main = [form for form in forms.values() if form.kind not in _BESIDE_PROJECTIONS]
     are_projections = {form.kind for form in main} == {LayerKind.DENSE}
     if frame.kind not in ("scope", "step") or not are_projections or len(main) > _MAX_PROJECTIONS:
         return {}
-    pieces = [piece for box in frame.children if box.kind == "ops" for piece in box.pieces]
+    mixers = (b for b in frame.children if b.kind == "ops" or b.layer_kind == LayerKind.OTHER.value)
+    pieces = [piece for box in mixers for piece in box.pieces]
     ops = [op for piece in pieces for op in piece.ops]
     if not ops or describe_ops(analysis, ops, ops) != ATTENTION:
         return {}
