@@ -32,15 +32,20 @@ def assemble_flow(
 ) -> Flow:
     consumers: list[list[int]] = [[] for _ in types]
     of_type: dict[str, list[int]] = defaultdict(list)
+    is_sorted = True
     for op, sources in enumerate(inputs):
         if op not in passed:
             of_type[types[op]].append(op)
             for source in sources:
                 consumers[source].append(op)
-    order = _flow_order(_prerequisites(inputs, of_type))
-    rank = [0] * len(order)
-    for place, op in enumerate(order):
-        rank[op] = place
+                if source >= op:
+                    is_sorted = False
+        elif sources and max(sources) >= op:
+            is_sorted = False
+    order = rank = list(range(len(types)))
+    if not is_sorted:
+        order = _flow_order(_prerequisites(inputs, of_type))
+        rank = sorted(rank, key=order.__getitem__)
     return Flow(types, inputs, ports, consumers, order, rank, passed, dict(of_type))
 
 
@@ -96,7 +101,13 @@ class _Copies:
             source = inputs[op][0]
             direct = source not in copies and op not in ports
             origins[op] = Tensor(source, 0) if direct else self.origin((op, 0))
-        return {op: origin for op, origin in origins.items() if op in copies}
+        return self.without_kept(origins)
+
+    def without_kept(self, origins: dict[int, Tensor]) -> dict[int, Tensor]:
+        """Following a copy may show that it has to stay an op."""
+        for op in origins.keys() - self.ops:
+            del origins[op]
+        return origins
 
     def add_invariants(self, pending: list[int]) -> None:
         """A loop variable that returns itself is a copy of its first value."""
@@ -133,6 +144,7 @@ def _look_through_copies(
         first_outputs[op] = origin.op
         if origin.port:
             other_outputs.add(op)
+    first_output = first_outputs.__getitem__
     reads_a_copy = map(not_, map(set(passed).isdisjoint, inputs))
     for op, sources in compress(enumerate(inputs), reads_a_copy):
         read = ports.get(op)
@@ -143,8 +155,8 @@ def _look_through_copies(
             operands = [copies.origin(copies.operand(op, i)) for i in range(len(sources))]
             set_operands(inputs, ports, op, operands)
         else:
-            inputs[op] = tuple([first_outputs[source] for source in sources])
-    return {op: origin for op, origin in passed.items() if op in copies.ops}
+            inputs[op] = tuple(map(first_output, sources))
+    return copies.without_kept(passed)
 
 
 def _prerequisites(

@@ -1,5 +1,8 @@
 """Gives equal numbers to ops that compute the same, to find repeats, replicas and duplicates."""
 
+from collections import defaultdict
+from itertools import count
+
 from tb_structview._analysis import literals, op_tables
 from tb_structview._analysis.results import Flow
 from tb_structview._graph import OpGraph
@@ -8,24 +11,27 @@ from tb_structview._graph import OpGraph
 class OpLabels:
     def __init__(self, graph: OpGraph, flow: Flow, weighted: set[int]) -> None:
         self._graph, self._flow, self._weighted = graph, flow, weighted
-        self._numbers: dict[object, int] = {}
+        self._numbers: dict[object, int] = defaultdict(count().__next__)
         self._labels: dict[int, int] = {}
 
     def number(self, key: object) -> int:
-        return self._numbers.setdefault(key, len(self._numbers))
+        return self._numbers[key]
 
     def label(self, op: int) -> int:
         """The op's type and attributes, its weights' shapes, and its scalar factors."""
-        if op not in self._labels:
-            graph, flow = self._graph, self._flow
+        label = self._labels.get(op)
+        if label is None:
+            graph, flow, inputs = self._graph, self._flow, self._flow.inputs
             kind = flow.types[op]
-            # Each step slices at its own index.
-            attributes = () if kind in op_tables.SLICES else graph.details.attributes(op).items()
-            leaves = [self._leaf(s) if not flow.inputs[s] else None for s in flow.inputs[op]]
+            key: list[object] = [kind]
+            if kind not in op_tables.SLICES:  # Each step slices at its own index.
+                key += graph.details.attributes(op).items()
+            for source in inputs[op]:
+                key.append(None if inputs[source] else self._leaf(source))
             if kind == op_tables.DILATION:
-                leaves += [literals.numbers(graph, flow, rate) for rate in flow.inputs[op][1:2]]
-            self._labels[op] = self.number((kind, *attributes, *leaves))
-        return self._labels[op]
+                key += [literals.numbers(graph, flow, rate) for rate in inputs[op][1:2]]
+            label = self._labels[op] = self._numbers[tuple(key)]
+        return label
 
     def _leaf(self, op: int) -> object:
         kind = self._flow.types[op]
@@ -47,8 +53,9 @@ class OpLabels:
             sources = tuple(map(numbers.get, flow.inputs[op]))
             key: tuple[object, ...] = self.label(op), sources
             # Each step may read its own output of an op outside, such as an Unpack.
-            for index, port in enumerate(flow.ports.get(op, ())):
-                if port and sources[index] is not None:
-                    key += index, port
-            numbers[op] = self.number(key)
+            if op in flow.ports:
+                for index, port in enumerate(flow.ports[op]):
+                    if port and sources[index] is not None:
+                        key += index, port
+            numbers[op] = self._numbers[key]
         return numbers

@@ -4,7 +4,6 @@ A dense layer's MatMul and BiasAdd are two applications. Each starts as a site o
 are merged where their results meet, until the site has used each of the layer's weights.
 """
 
-from collections import Counter
 from dataclasses import dataclass, field
 
 from tb_structview._analysis import op_tables
@@ -20,7 +19,7 @@ _MAX_OPEN_SITES = 4
 class SiteDraft:
     layer: int
     applications: list[int]
-    uses: Counter[int]
+    uses: dict[int, int]  # How many of its applications read each weight.
     ops: list[int] = field(default_factory=list)
     gates: list[str] = field(default_factory=list)  # The types of a gated cell's ops.
     merged_into: "SiteDraft | None" = None
@@ -33,7 +32,8 @@ class SiteDraft:
 
     def absorb(self, other: "SiteDraft") -> None:
         self.applications += other.applications
-        self.uses.update(other.uses)
+        for weight, count in other.uses.items():
+            self.uses[weight] = self.uses.get(weight, 0) + count
         other.merged_into = self
 
 
@@ -57,9 +57,9 @@ def group_applications(
         arriving = [site.root() for s in flow.inputs[op] for site in carried.get(s, ())]
         if layer is not None:
             own = [weight for weight in placement.weights_of[op] if weight in quotas[layer]]
-            sites.append(SiteDraft(layer, [op], Counter(own)))
+            sites.append(SiteDraft(layer, [op], dict.fromkeys(own, 1)))
             arriving.append(sites[-1])
-        distinct = _merge(graph, arriving, quotas)
+        distinct = _merge(graph, arriving, quotas) if len(arriving) > 1 else arriving
         if layer is not None:
             del distinct[1:]  # No other site continues past an application.
         unfinished = [site for site in reversed(distinct) if site.uses != quotas[site.layer]]
@@ -93,5 +93,5 @@ def _fit_together(
     return (
         first.layer == second.layer
         and region_of.get(first.applications[0]) == region_of.get(second.applications[0])
-        and all(first.uses[weight] + n <= quota[weight] for weight, n in second.uses.items())
+        and all(first.uses.get(weight, 0) + n <= quota[weight] for weight, n in second.uses.items())
     )

@@ -96,10 +96,8 @@ class _Claims:
         region_of = self._graph.region_of
         return op in self._free and region_of.get(op) == region_of.get(site.applications[0])
 
-    def _is_wanted(self, op: int, types: frozenset[str] | None, home: str) -> bool:
-        """With no `types`, any op will do but a pooling, dropout or the like: those get a box."""
-        if types:
-            return self._flow.types[op] in types
+    def _is_plain(self, op: int, home: str) -> bool:
+        """False for a pooling, dropout or the like, which gets a box of its own."""
         is_dropout = "dropout" in self._graph.names[op][len(home) :]
         return not (is_dropout or self._flow.types[op] in op_tables.STANDALONE)
 
@@ -109,27 +107,35 @@ class _Claims:
     def _followers(
         self, site: SiteDraft, types: frozenset[str] | None, home: str, most: int
     ) -> list[int]:
-        """Free ops made from the site's values, and from nothing that is computed after it."""
-        flow, depths, names = self._flow, self._depths, self._graph.names
-        depth = max(depths[op] for op in site.applications)
+        """Free ops made from the site's values, and from nothing that is computed after it.
+
+        With no `types`, any plain op will do.
+        """
+        flow, depths, free, names = self._flow, self._depths, self._free, self._graph.names
+        rank, region_of = flow.rank, self._graph.region_of
+        depth = max(map(depths.__getitem__, site.applications))
+        region = region_of.get(site.applications[0])
         inside, found = set(site.ops), list[int]()
-        pending: list[tuple[int, int]] = []
-        for user in self._free.intersection(chain(*map(flow.consumers.__getitem__, site.ops))):
-            heappush(pending, (flow.rank[user], user))
+        users = free.intersection(chain(*map(flow.consumers.__getitem__, site.ops)))
+        pending = sorted(map(rank.__getitem__, users))
         while pending and len(found) < most:
-            op = heappop(pending)[1]
+            op = flow.order[heappop(pending)]
             if (
-                op not in inside
-                and self._is_wanted(op, types, home)
-                and self._is_free_for(site, op)
-                and names[op].startswith(home)
-                and all(s in inside or depths.get(s, 0) < depth for s in flow.inputs[op])
+                op in inside
+                or not (flow.types[op] in types if types else self._is_plain(op, home))
+                or region_of.get(op) != region
+                or not names[op].startswith(home)
             ):
+                continue
+            for source in flow.inputs[op]:
+                if source not in inside and depths.get(source, 0) >= depth:
+                    break
+            else:
                 inside.add(op)
                 found.append(op)
                 for user in flow.consumers[op]:
-                    if user in self._free:
-                        heappush(pending, (flow.rank[user], user))
+                    if user in free:
+                        heappush(pending, rank[user])
         return found
 
     def take_between(self, site: SiteDraft, carried: dict[int, list[SiteDraft]]) -> None:
@@ -169,10 +175,11 @@ class _Claims:
         flow, names = self._flow, self._graph.names
         pending = list(site.ops)
         while pending:
-            for source in filter(self._free.__contains__, flow.inputs[pending.pop()]):
+            for source in flow.inputs[pending.pop()]:
                 if (
-                    self._is_free_for(site, source)
-                    and self._is_wanted(source, types, home)
+                    source in self._free
+                    and (flow.types[source] in types if types else self._is_plain(source, home))
+                    and self._is_free_for(site, source)
                     and names[source].startswith(home)
                     and all(
                         self._owner.get(user) is site or flow.types[user] in op_tables.SHAPE_ONLY

@@ -44,7 +44,7 @@ def _unread_results(forward: ForwardPass, tail: Tail, scored: set[int]) -> list[
     candidates = (tail.derived & forward.varying) | unweighted
     candidates -= scored | forward.inputs | forward.writes
 
-    named = {t for t in _named_values(graph, flow) if t.op in candidates}
+    named = _named_values(graph, flow, candidates)
     named_ops = {tensor.op for tensor in named}
     ends = {op for op in candidates if _is_unread(forward, op) and can_be_fetched(graph, op)}
     ends -= named_ops
@@ -54,9 +54,13 @@ def _unread_results(forward: ForwardPass, tail: Tail, scored: set[int]) -> list[
     return sorted(named.union(forward.tensors(ends)), key=lambda t: (flow.rank[t.op], t.port))
 
 
-def _named_values(graph: OpGraph, flow: Flow) -> set[Tensor]:
+def _named_values(graph: OpGraph, flow: Flow, candidates: set[int]) -> set[Tensor]:
     """Values that end in an Identity, which is how an author names an output."""
-    unread = {op for op in flow.passed if graph.types[op] == "Identity"}
+    unread = {
+        op
+        for op, (source, _) in flow.passed.items()
+        if source in candidates and graph.types[op] == "Identity"
+    }
     if unread:
         unread.difference_update(chain.from_iterable(chain(graph.inputs, graph.controls.values())))
     return {

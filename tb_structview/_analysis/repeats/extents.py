@@ -55,6 +55,8 @@ class StepExtents:
         """A step holds its slice of the input and its own scopes' ops; the first, its lead-in."""
         flow, region_of, names = self._flow, self._graph.region_of, self._graph.names
         step_of = {op: index for index, step in enumerate(steps) for op in step}
+        if self._unweighted <= step_of.keys():
+            return
         steps_in_scope = defaultdict(set)
         for op, index in step_of.items():
             steps_in_scope[parent_scope(names[op])].add(index)

@@ -40,10 +40,15 @@ def find_training(graph: OpGraph, flow: Flow, sources: set[int]) -> Training:
     """`sources` are the ops at which data enters."""
     named = named_gradients(graph, flow)
     seeds = named | typed_gradients(flow)
-    seeds -= inner_gradients(graph, flow, named, seeds)
     applies = flow.ops_of(n for n in flow.of_type if n.startswith(op_tables.APPLY_PREFIXES))
     applies = [op for op in applies if flow.inputs[op]]
-    backward = reach([*seeds, *applies], flow.consumers)
+    after_named = reach(named, flow.consumers)
+    if inner := inner_gradients(graph, flow, named, after_named, seeds):
+        seeds -= inner
+        backward = reach([*seeds, *applies], flow.consumers)
+    else:
+        others = (seeds - after_named).union(applies)
+        backward = after_named | reach(others, flow.consumers, avoid=after_named)
     housekeeping = set(flow.ops_of(op_tables.HOUSEKEEPING))
     writes = _written_variables(flow)
     if not applies and backward.isdisjoint(writes) and not flow.ops_of(op_tables.LOSSES):

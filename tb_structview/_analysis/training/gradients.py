@@ -50,13 +50,15 @@ def named_gradients(graph: OpGraph, flow: Flow) -> set[int]:
     return found - graph.variables.keys()
 
 
-def inner_gradients(graph: OpGraph, flow: Flow, named: set[int], seeds: set[int]) -> set[int]:
+def inner_gradients(
+    graph: OpGraph, flow: Flow, named: set[int], after: set[int], seeds: set[int]
+) -> set[int]:
     """Gradients that a layer goes on to use before the loss is taken, as MAML's fast weights do.
 
     Optimizers and recomputed layers also follow a gradient, but no loss is taken from them.
+    `after` holds the `named` gradients and all that is made from them.
     """
     products = set(flow.ops_of(op_tables.MATRIX_PRODUCTS | op_tables.CONVOLUTIONS.keys())) - seeds
-    after = reach(named, flow.consumers)
     if products.isdisjoint(after):
         return set()
     totals = [op for op in flow.ops_of(_TOTALS) if gives_scalar(graph, flow, op)]

@@ -3,6 +3,7 @@
 import weakref
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import chain
 
 from tb_structview._analysis.results import Analysis
 from tb_structview._compare.canonical.form import CanonicalForm, build_form
@@ -47,11 +48,12 @@ def _fingerprint(form: CanonicalForm, nodes: list[int]) -> str:
         place[node] = index
     keys = sorted(set(form.keys))
     key_number = {key: number for number, key in enumerate(keys)}
-    rows: list[int] = []
-    for node in nodes:
-        operands = [tag * count + place[at] for tag, at in form.operands[node]]
-        operands.sort()
-        rows += key_number[form.keys[node]], len(operands), *operands
+    # Built in flow order, since the canonical order jumps all over memory.
+    own_rows = [
+        [key_number[key], len(edges), *sorted([tag * count + place[at] for tag, at in edges])]
+        for key, edges in zip(form.keys, form.operands, strict=True)
+    ]
+    rows = list(chain.from_iterable(map(own_rows.__getitem__, nodes)))
     outputs = sorted((place[node], ports) for node, ports in form.outputs.items())
     order = [(place[node], port) for node, port in form.output_order]
     return f"{_SCHEME}-{digest_of(ascii((form.dialect, count, keys, rows, outputs, order)))}"

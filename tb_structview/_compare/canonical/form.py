@@ -6,6 +6,7 @@ Weights are nodes, so that one shared weight differs from two equal ones.
 
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import NamedTuple, TypeAlias
 
 from tb_structview._analysis.results import Analysis, ModelInput
@@ -87,9 +88,11 @@ class _FormBuilder:
         return form
 
     def _add(self, op: int, label: Label, operands: list[Edge]) -> None:
-        # Most labels are just a type, and few are unlike all others, so equal ones are shared.
+        # Few labels are unlike all others, so equal ones are shared.
         key = ascii(tuple(label)) if any(label[1:]) else ascii(label.type)
-        key, label = self.known_labels.setdefault(key, (key, label))
+        self._append(op, *self.known_labels.setdefault(key, (key, label)), operands)
+
+    def _append(self, op: int, key: str, label: Label, operands: list[Edge]) -> None:
         self.form.ops.append(op)
         self.form.labels.append(label)
         self.form.keys.append(key)
@@ -159,8 +162,13 @@ class _FormBuilder:
             return
         op_type = self.flow.types[op]
         edges, constants = self._operands(op, op_type)
-        label = Label(op_type, self._attributes(op, op_type), constants, self._widths(op, op_type))
-        self._add(op, _plain_gather(label) if op_type in op_tables.GATHERS else label, edges)
+        attributes = self._attributes(op, op_type)
+        widths = self._widths(op, op_type) if self.unsized else ()
+        if attributes or constants or widths or op_type in op_tables.GATHERS:
+            label = Label(op_type, attributes, constants, widths)
+            self._add(op, _plain_gather(label) if op_type in op_tables.GATHERS else label, edges)
+        else:
+            self._append(op, *_bare_label(op_type), edges)
 
     def _add_weight(self, op: int) -> None:
         stored = self.graph.variables[op]
@@ -180,11 +188,13 @@ class _FormBuilder:
             if source in folded:
                 value = literals.at_port(folded[source], port)
                 constants.append((slot, self._without_batch(op, slot, value)))
-            elif (source, port) in self.input_nodes:
+            elif (node := self.node_of.get(source)) is None:
+                continue  # The model stops at an input, even one that is unread.
+            elif node in self.form.inputs and (source, port) in self.input_nodes:
                 edges.append((slot * SLOT, self.input_nodes[source, port]))
-            elif source in self.node_of:  # The model stops at an input, even one that is unread.
-                edges.append((slot * SLOT + port, self.node_of[source]))
-        if unordered:
+            else:
+                edges.append((slot * SLOT + port, node))
+        if unordered and len(constants) > 1:
             constants.sort(key=ascii)
         return edges, tuple(constants)
 
@@ -215,7 +225,7 @@ class _FormBuilder:
 
     def _widths(self, op: int, op_type: str) -> tuple[Shape | None, ...]:
         """Where a weight's shape is unknown, the op's input and output shapes stand in for it."""
-        if not self.unsized or self.unsized.isdisjoint(self.flow.inputs[op]):
+        if self.unsized.isdisjoint(self.flow.inputs[op]):
             return ()
         if op in self.model.weighted:
             self.unsized.add(op)
@@ -250,6 +260,12 @@ class _FormBuilder:
         for node, given in ports.items():
             if form.users[node] or given != {0}:
                 form.outputs[node] = tuple(sorted(given))
+
+
+@lru_cache(maxsize=4096)
+def _bare_label(op_type: str) -> tuple[str, Label]:
+    """Most labels are just a type."""
+    return ascii(op_type), Label(op_type)
 
 
 def _plain_gather(label: Label) -> Label:

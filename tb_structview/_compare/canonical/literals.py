@@ -4,6 +4,7 @@ import hashlib
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import TypeAlias
 
 from tb_structview._graph import MAX_LISTED_VALUES, Attribute, Constant
@@ -38,6 +39,7 @@ def digest_of(text: str) -> str:
     return hashlib.blake2b(text.encode(errors="backslashreplace"), digest_size=16).hexdigest()
 
 
+@lru_cache(maxsize=1024)  # Every step of an unrolled model has the same few.
 def from_constant(constant: Constant) -> Literal:
     if constant.values is None:
         return Literal(constant.dtype, constant.shape, None, constant.digest)

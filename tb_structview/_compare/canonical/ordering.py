@@ -84,8 +84,13 @@ class _Colouring:
             for tag, source in form.operands[node]
             if tag >= SLOT
         }
-        edges = ((node, *edge) for node, edges in enumerate(form.operands) for edge in edges)
-        if any(edge[2] >= edge[0] and edge not in cut for edge in edges):
+        backward = (
+            (node, tag, source)
+            for node, edges in enumerate(form.operands)
+            for tag, source in edges
+            if source >= node
+        )
+        if not cut.issuperset(backward):
             # A cycle that is no loop has no one place to cut, so every edge is set apart.
             cut = {(node, *edge) for node, edges in enumerate(form.operands) for edge in edges}
         for node, tag, source in cut:

@@ -18,6 +18,7 @@ _MAX_SHOWN_CHARACTERS = 200
 _CUSTOM_OP_HINTS = frozenset({"seed", "seed2", "container", "shared_name"})
 # Tuning, checks, names and inferred shapes, on any op of TensorFlow's own.
 _HINTS = _CUSTOM_OP_HINTS | {
+    "_output_shapes",
     "allowed_devices",
     "clear_after_read",
     "config",
@@ -58,10 +59,14 @@ _IMPLIED = {
 }
 
 
-def deciding_attributes(node: Any, read: Callable[[Any], Attribute]) -> dict[str, Attribute]:
-    ignored, defaults = _rules(node.op)
+def deciding_attributes(
+    node: Any, op_type: str, read: Callable[[Any], Attribute]
+) -> dict[str, Attribute]:
+    ignored, defaults = _rules(op_type)
     attributes = node.attr
-    deciding = {}
+    deciding: dict[str, Attribute] = {}
+    if ignored.issuperset(attributes):  # True of most ops.
+        return deciding
     for key in sorted(attributes):
         if key not in ignored and key[:1] != "_":
             value = read(attributes[key])

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from operator import attrgetter
 from typing import Any
 
 from tb_structview._errors import GraphError
@@ -44,12 +43,15 @@ class BodyReader:
         self._arguments = {name: -1 - position for position, name in enumerate(arguments)}
         self._unlisted_outputs: dict[int, list[str]] = {}
         listed = list(nodes)
-        names = list(map(attrgetter("name"), listed))
+        names, written_types = [], []
+        for node in listed:  # One visit for both: most of its cost is fetching the node.
+            names.append(node.name)
+            written_types.append(node.op)
         index = dict(zip(names, range(len(names)), strict=True))
         if len(index) < len(names):
             name, count = Counter(names).most_common(1)[0]
             raise GraphError(f"{repairs.origin}: {count} nodes have the same name, {name!r}")
-        self.body = Body(listed, names, self._read_types(listed), index)
+        self.body = Body(listed, names, self._plain_types(names, written_types), index)
         self._read_inputs()
 
     def tensor(self, text: str) -> Tensor:
@@ -75,15 +77,14 @@ class BodyReader:
             body.inputs.append(())
         return op
 
-    def _read_types(self, nodes: list[Any]) -> list[str]:
+    def _plain_types(self, names: list[str], written: list[str]) -> list[str]:
         # Sharing one string for each type saves memory and makes later comparisons quick.
         shared = dict(_PLAIN_TYPES)
-        written = list(map(attrgetter("op"), nodes))
         types = list(map(shared.setdefault, written, written))
         if "Unknown" in types:
-            for node in nodes:
-                if not node.op:
-                    self._repairs.note(Repair.MISSING_TYPE, node.name)
+            for name, op_type in zip(names, written, strict=True):
+                if not op_type:
+                    self._repairs.note(Repair.MISSING_TYPE, name)
         return types
 
     def _read_inputs(self) -> None:
@@ -94,24 +95,21 @@ class BodyReader:
         find: Any = known.get
         inputs = body.inputs
         inputs += [()] * len(body.nodes)
-
-        def find_control(text: str) -> Any:
-            return find(text[1:]) if text[:1] == "^" else None
-
         for op, node in enumerate(body.nodes[:]):
             texts = node.input[:]
-            if texts:
-                sources = tuple(map(find, texts))
-                if None not in sources:
-                    inputs[op] = sources
-                    continue
-                # Most of the others are gradients: bare names, and then control inputs.
-                bare = sources.index(None)
-                controls = tuple(map(find_control, texts[bare:]))
-                if None in controls:
-                    inputs[op] = self._read_marked_inputs(op, texts)
-                else:
-                    inputs[op], body.controls[op] = sources[:bare], controls
+            if not texts:
+                continue
+            # Most nodes have bare names, and those of gradients then have control inputs.
+            controls = []
+            while texts and texts[-1][:1] == "^":
+                controls.append(find(texts.pop()[1:]))
+            sources = tuple(map(find, texts))
+            if None in sources or None in controls:
+                inputs[op] = self._read_marked_inputs(op, node.input[:])
+            else:
+                inputs[op] = sources
+                if controls:
+                    body.controls[op] = tuple(controls[::-1])
 
     def _first_outputs(self) -> dict[str, int]:
         """How a function spells each op's first output, which is most of what its ops read."""

@@ -40,15 +40,23 @@ class NodeDetails:
         self._types = body.types
         self._inputs = body.inputs
         self._library = library
+        self._functions = library.names
         self._version = version
         self._values: dict[bytes, Attribute] = {}
         self._deciding: dict[int, Mapping[str, Attribute]] = {}
+        self._constants: dict[int, Constant | None] = {}
         self._shapes: dict[bytes, tuple[Shape | None, ...]] = {}
         self.stand_ins: dict[int, Tensor] = {}  # Synthetic ops, and a tensor of the same type.
         self.weights: set[int] = set()  # Consts whose values are not to be given out.
         self.weavers: dict[int, LoomMetadata] = {}
 
     def attributes(self, op: int) -> Mapping[str, Attribute]:
+        attributes = self._deciding.get(op)
+        if attributes is None:
+            attributes = self._deciding[op] = self._read_attributes(op) or _NO_ATTRIBUTES
+        return attributes
+
+    def _read_attributes(self, op: int) -> Mapping[str, Attribute]:
         node, op_type = self._nodes[op], self._types[op]
         if op_type == "Placeholder":
             return {"dtype": self.dtype(op)}
@@ -57,12 +65,8 @@ class NodeDetails:
         if op in self.weavers:
             # Renaming a block changes the metadata, and the graph holds all else that it says.
             return {}
-        attributes = self._deciding.get(op)
-        if attributes is None:
-            attributes = self._deciding[op] = (
-                deciding_attributes(node, self._read) or _NO_ATTRIBUTES
-            )
-        if op_type in self._library:
+        attributes = deciding_attributes(node, op_type, self._read)
+        if op_type in self._functions:
             return dict(sorted({**attributes, "f": self._library.structure(op_type)}.items()))
         return attributes
 
@@ -90,9 +94,11 @@ class NodeDetails:
     def constant(self, op: int) -> Constant | None:
         if self._types[op] != "Const" or op in self.weights:
             return None
-        value = self._nodes[op].attr.get("value")
-        constant = None if value is None else self._read(value)
-        return constant if isinstance(constant, Constant) else None
+        if op not in self._constants:
+            value = self._nodes[op].attr.get("value")
+            constant = None if value is None else self._read(value)
+            self._constants[op] = constant if isinstance(constant, Constant) else None
+        return self._constants[op]
 
     def shape(self, op: int, port: int = 0) -> Shape | None:
         op, port = self.stand_ins.get(op, (op, port))

@@ -26,6 +26,7 @@ class Function:
 class Library:
     def __init__(self, library: Any, repairs: Repairs) -> None:
         self._definitions = {function.signature.name: function for function in library.function}
+        self.names = self._definitions.keys()
         self._repairs = repairs
         self._functions: dict[str, Function] = {}
         self._digests: dict[str, str] = {}
@@ -100,7 +101,7 @@ class Library:
             return None
         op_type = self._known_digest(node.op) if node.op in self else node.op
         read = partial(read_attribute, read_function=self._known_structure)
-        return op_type, deciding_attributes(node, read)
+        return op_type, deciding_attributes(node, node.op, read)
 
 
 def _body_inputs(body: Body, op: int) -> list[int]:
