@@ -1,6 +1,7 @@
 """Joins partitions into variables, and gives each variable its role."""
 
 from collections import defaultdict
+from functools import cached_property
 
 from tb_structview._analysis import op_tables
 from tb_structview._analysis.literals import integer
@@ -93,7 +94,8 @@ class _Roles:
         if op not in self._applied:
             if self._averaged_weight(op) is not None:
                 return VariableRole.SLOT
-            unread_weight = not (stored.untrained or training.trained or self._is_rewritten(op))
+            is_state = self._is_rewritten(op) or op in self._copies_of_state
+            unread_weight = not (stored.untrained or training.trained or is_state)
             return VariableRole.TRAINABLE if unread_weight and stored.shape else VariableRole.STATE
         if op in self._statistics or (self._is_rewritten(op) and not self._is_kernel(op)):
             return VariableRole.STATE
@@ -145,6 +147,16 @@ class _Roles:
                 ):
                     return True
         return False
+
+    @cached_property
+    def _copies_of_state(self) -> set[int]:
+        """Variables that are written from a rewritten one, as a debiased moving average is."""
+        flow = self._flow
+        state = filter(self._is_rewritten, self._graph.variables)
+        made = reach(state, flow.consumers, avoid=self._training.aside | self._writes)
+        return {
+            flow.inputs[op][0] for op in self._writes if not made.isdisjoint(flow.inputs[op][1:])
+        }
 
     def _is_kernel(self, op: int) -> bool:
         flow = self._flow

@@ -96,3 +96,14 @@ def test_without_training_a_scalar_gain_or_bias_is_a_weight_and_a_rate_is_not():
 
     roles = variable_roles(analysed(build))
     assert roles == {"gain": "trainable", "bias": "trainable", "rate": "state"}
+
+
+def test_an_unread_copy_of_a_moving_statistic_is_state():
+    def build():
+        hidden = dense(placeholder(4), 3, "fc")
+        total, average, _ = (v1.get_variable(name, [3]) for name in ("total", "average", "spare"))
+        with tf.control_dependencies([total.assign_add(tf.reduce_mean(hidden, 0))]):
+            average.assign(total / 2)
+
+    roles = variable_roles(analysed(build))
+    assert (roles["total"], roles["average"], roles["spare"]) == ("state", "state", "trainable")

@@ -85,3 +85,12 @@ def test_two_dialects_are_undecided_but_lined_up():
     assert comparison.layer_pairs == {0: 0, 1: 1, 2: 2}
     assert len(comparison.variable_pairs) >= 2
     assert messages(a, b) == ["hidden: 8 → 6 units"]
+
+
+def test_both_directions_of_an_op_graph_line_up_with_one_bidirectional_layer():
+    both_ways = keras.layers.Bidirectional(keras.layers.GRU(4))
+    model = keras.Sequential([keras.Input((5, 3)), both_ways, keras.layers.Dense(2)])
+    function = tf.function(model).get_concrete_function(tf.TensorSpec([None, 5, 3]))
+    a, b = described(model), analysed_graph_def(function.graph.as_graph_def(add_shapes=True))
+    assert (len(a.layers), len(b.layers)) == (2, 3)
+    assert messages(a, b) == messages(b, a) == []

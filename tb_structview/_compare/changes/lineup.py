@@ -59,7 +59,11 @@ def pair_variables(a: Analysis, b: Analysis, layers: dict[int, int]) -> dict[int
 
 
 def layer_changes(a: Analysis, b: Analysis, layers: dict[int, int]) -> Iterator[Change]:
+    reverse = {other: index for index, other in layers.items()}
+    second_halves = _second_directions(a, b, layers)
     for index, layer in enumerate(a.layers):
+        if index in second_halves:
+            continue
         if index not in layers:
             message, ops = f"{layer.name} removed", _anchors(a, layer)
             yield Change("model", "removed", message, layer.form.text, (layer.name,), ops_a=ops)
@@ -70,11 +74,23 @@ def layer_changes(a: Analysis, b: Analysis, layers: dict[int, int]) -> Iterator[
             message, names = f"{other.name}: {text}", ((layer.name,), (other.name,))
             anchors = _anchors(a, layer), _anchors(b, other)
             yield Change("model", "changed", message, other.form.text, *names, *anchors)
-    paired = set(layers.values())
+    paired = reverse.keys() | _second_directions(b, a, reverse)
     for index, layer in enumerate(b.layers):
         if index not in paired:
             message, ops = f"{layer.name} added", _anchors(b, layer)
             yield Change("model", "added", message, layer.form.text, (), (layer.name,), ops_b=ops)
+
+
+def _second_directions(side: Analysis, other: Analysis, layers: dict[int, int]) -> set[int]:
+    """An op graph has a layer for each direction. Keras JSON and PyTorch have one for both."""
+    found: set[int] = set()
+    for index, partner in layers.items():
+        form = side.layers[index].form
+        if other.layers[partner].form.title == f"Bidirectional {form.title}":
+            beside = (at for at in (index - 1, index + 1) if 0 <= at < len(side.layers))
+            spare = [at for at in beside if at not in layers and at not in found]
+            found.update([at for at in spare if side.layers[at].form == form][:1])
+    return found
 
 
 def _anchors(analysis: Analysis, layer: Layer) -> tuple[int, ...]:
