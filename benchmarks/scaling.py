@@ -34,6 +34,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("graph", nargs="?", type=Path, help="the tile; default: 10,000 ops, made")
     parser.add_argument("--copies", nargs="+", type=int, default=[1, 10, 100])
+    parser.add_argument("--runs", type=int, default=3, help="the best of these is reported")
     options = parser.parse_args()
     source = options.graph or residual_stack(10_000)
     tile = read_graph_def(source)
@@ -43,7 +44,7 @@ def main() -> None:
         for copies in options.copies:
             path = Path(folder, "tiled.pb")
             path.write_bytes(tiled(tile, copies))
-            seconds, megabytes = measure(source, path)
+            seconds, megabytes = min(measure(source, path) for _ in range(options.runs))
             line = f"{copies * len(tile.node):>10,} ops  {seconds:7.2f} s  {megabytes:6.0f} MB"
             if previous:
                 line += (
