@@ -88,9 +88,12 @@ class _FormBuilder:
         return form
 
     def _add(self, op: int, label: Label, operands: list[Edge]) -> None:
-        # Few labels are unlike all others, so equal ones are shared.
-        key = ascii(tuple(label)) if any(label[1:]) else ascii(label.type)
-        self._append(op, *self.known_labels.setdefault(key, (key, label)), operands)
+        if any(label[1:]):
+            # Few labels are unlike all others, so equal ones are shared.
+            key = ascii(tuple(label))
+            self._append(op, *self.known_labels.setdefault(key, (key, label)), operands)
+        else:
+            self._append(op, *_bare_label(label.type), operands)
 
     def _append(self, op: int, key: str, label: Label, operands: list[Edge]) -> None:
         self.form.ops.append(op)

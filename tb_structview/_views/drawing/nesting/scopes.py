@@ -37,7 +37,7 @@ def assign_scopes(analysis: Analysis, graph: PieceGraph, copies: dict[int, str])
             {piece: _parts(parent_scope(names[piece.anchor])) for piece in unweighted}, {}
         )
     paths = _layer_paths(analysis, graph.pieces, copies)
-    parents = {path[:depth] for path in set(paths.values()) for depth in range(len(path))}
+    parents = _scopes_around(paths)
     scopes = {
         piece: (path if path in parents else path[:-1])[:_DEEPEST_SCOPE]
         for piece, path in paths.items()
@@ -59,6 +59,10 @@ def assign_scopes(analysis: Analysis, graph: PieceGraph, copies: dict[int, str])
 
 def _parts(scope: str) -> Scope:
     return tuple(scope.split("/", _DEEPEST_SCOPE)[:_DEEPEST_SCOPE]) if scope else ()
+
+
+def _scopes_around(paths: dict[Piece, Scope]) -> set[Scope]:
+    return {path[:depth] for path in set(paths.values()) for depth in range(len(path))}
 
 
 def _layer_paths(
@@ -86,7 +90,7 @@ def _borrowed_paths(
     analysis: Analysis, paths: dict[Piece, Scope], copies: dict[int, str]
 ) -> Iterator[tuple[Piece, Scope]]:
     """A decoder that applies the encoder's embedding holds that site, or its input would stray."""
-    holders = {path[:depth] for path in set(paths.values()) for depth in range(len(path))}
+    holders = _scopes_around(paths)
     shared = {site for layer in analysis.layers if layer.sites[1:] for site in layer.sites}
     shared -= copies.keys()
     # A Loom names all its ops after the scope that compiled it, whoever wrote them.
