@@ -43,6 +43,12 @@ class OpDetails(Protocol):
         Left out: defaults, what follows from the inputs (T, N), hints, names and weight values.
         """
 
+    def options(self, op: int) -> Mapping[str, Attribute]:
+        """The other attributes, which a diff lists outside the model: seeds, initializers, tuning.
+
+        Left out: defaults, names, devices and weight values.
+        """
+
     def shown_attributes(self, op: int) -> Mapping[str, str]:
         """Every attribute as short readable text, without weight values."""
 
@@ -191,6 +197,8 @@ class OpGraph:
     outputs: tuple[Tensor, ...] | None = None  # None where the file declares none, as in TF1.
     forward_only: bool = False  # The file holds a model and nothing else, so no op is a loss.
     uncounted: set[int] = field(default_factory=set)  # Ops that may hold undescribed weights.
+    # As `OpDetails.options`, for the whole model: what Keras' `compile` was given.
+    options: dict[str, Attribute] = field(default_factory=dict)
     scope_separator: str = "/"  # How the author writes a layer's path: "." in PyTorch.
     caveats: tuple[str, ...] = ()  # What this kind of file cannot tell.
     warnings: tuple[str, ...] = ()  # What was skipped or repaired.

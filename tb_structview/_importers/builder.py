@@ -26,11 +26,15 @@ class RecordedDetails:
     deciding: list[Mapping[str, Attribute]] = field(default_factory=list)
     # Shown in the inspector, but no part of the computation.
     remarks: dict[int, Mapping[str, Attribute]] = field(default_factory=dict)
+    recorded_options: dict[int, Mapping[str, Attribute]] = field(default_factory=dict)
     shapes: dict[Tensor, Shape] = field(default_factory=dict)
     dtypes: dict[Tensor, str] = field(default_factory=dict)
 
     def attributes(self, op: int) -> Mapping[str, Attribute]:
         return self.deciding[op]
+
+    def options(self, op: int) -> Mapping[str, Attribute]:
+        return self.recorded_options.get(op, {})
 
     def shown_attributes(self, op: int) -> Mapping[str, str]:
         both = {**self.remarks.get(op, {}), **self.deciding[op]}
@@ -99,6 +103,10 @@ class GraphBuilder:
         self.details.deciding[op] = dict(
             sorted({**self.details.deciding[op], **attributes}.items())
         )
+
+    def add_options(self, op: int, options: Mapping[str, Attribute]) -> None:
+        known = self.details.options(op)
+        self.details.recorded_options[op] = dict(sorted({**known, **options}.items()))
 
     def add_variable(self, variable: StoredVariable) -> Tensor:
         tensor = Tensor(self.add(variable.name, "Variable"), 0)

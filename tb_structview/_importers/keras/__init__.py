@@ -6,6 +6,7 @@ from tb_structview._importers.keras.inlining import inline
 from tb_structview._importers.keras.layers import MalformedError
 from tb_structview._importers.keras.models import read_model
 from tb_structview._importers.keras.numbers import restore_numbers
+from tb_structview._importers.keras.options import compile_options
 from tb_structview._sources.payload import Payload
 
 
@@ -13,6 +14,7 @@ def import_keras(payload: Payload) -> OpGraph:
     try:
         document, warnings = restore_numbers(payload.content)
         graph = inline(read_model(document), payload.origin)
+        graph.options |= compile_options(document)
     except MalformedError as error:
         raise GraphError(f"{payload.origin}: cannot read this Keras model: {error}") from None
     except RecursionError:

@@ -57,7 +57,9 @@ FUNCTION_LAYERS = {
 
 def settings(layer: Layer, shapes: Shapes = ()) -> dict[str, Attribute]:
     kept = {
-        key: _attribute(value) for key, value in layer.config.items() if _decides(layer, key, value)
+        key: as_attribute(value)
+        for key, value in layer.config.items()
+        if decides(layer, key, value)
     }
     if layer.policy not in (None, _DEFAULT_POLICY):
         kept["dtype"] = layer.policy
@@ -79,15 +81,15 @@ def settings(layer: Layer, shapes: Shapes = ()) -> dict[str, Attribute]:
 def remarks(layer: Layer) -> dict[str, Attribute]:
     """The settings that `settings` leaves out, for the inspector."""
     return {
-        key: str(value["class_name"]) if _is_object(value) else _attribute(value)
+        key: str(value["class_name"]) if is_object(value) else as_attribute(value)
         for key, value in layer.config.items()
-        if value is not None and key not in ("name", "dtype") and not _decides(layer, key, value)
+        if value is not None and key not in ("name", "dtype") and not decides(layer, key, value)
     }
 
 
 def call_keywords(call: Call) -> dict[str, Attribute]:
     return {
-        f"call.{key}": _attribute(value)
+        f"call.{key}": as_attribute(value)
         for key, value in call.keywords.items()
         if not _is_idle_keyword(key, value)
     }
@@ -100,7 +102,7 @@ def call_arguments(call: Call) -> dict[str, Attribute]:
         arguments = arguments[0]
     if all(isinstance(argument, Reference) for argument in arguments):
         return call_keywords(call)
-    return {"call": _attribute(call.arguments), **call_keywords(call)}
+    return {"call": as_attribute(call.arguments), **call_keywords(call)}
 
 
 def _mirrored(recurrent: Attribute) -> Attribute:
@@ -124,7 +126,7 @@ def _is_idle_keyword(key: str, value: Any) -> bool:
     return False
 
 
-def _decides(layer: Layer, key: str, value: Any) -> bool:
+def decides(layer: Layer, key: str, value: Any) -> bool:
     if key == "dtype" and layer.is_operation:  # The result's type, as in a cast.
         return value is not None
     if key in _BOOKKEEPING or key.endswith(_TRAINING_SUFFIXES):
@@ -134,16 +136,16 @@ def _decides(layer: Layer, key: str, value: Any) -> bool:
     return value is not None and key not in _HINTS and value != _UNWRITTEN_DEFAULTS.get(key)
 
 
-def _is_object(value: Any) -> bool:
+def is_object(value: Any) -> bool:
     return isinstance(value, dict) and isinstance(value.get("class_name"), str)
 
 
-def _attribute(value: Any) -> Attribute:
+def as_attribute(value: Any) -> Attribute:
     value = plain(value)
     if isinstance(value, Reference):
         return _TENSOR
     if isinstance(value, list | tuple):
-        items = tuple(map(_attribute, value))
+        items = tuple(map(as_attribute, value))
         return items if len(items) <= _MAX_LISTED_VALUES else digest(ascii(items))
     if isinstance(value, dict):
         return _object(value)
@@ -164,13 +166,13 @@ def _object(value: Json) -> Attribute:
         inner = read_layer(value)
         return (inner.class_name, *sorted(settings(inner).items()))
     return tuple(
-        (key, _attribute(value[key])) for key in sorted(value) if key != "shared_object_id"
+        (key, as_attribute(value[key])) for key in sorted(value) if key != "shared_object_id"
     )
 
 
 def _code(parts: list[Any]) -> str:
     """The digest of a Lambda's bytecode, defaults and closure."""
-    return digest(ascii([(code_meaning(code), _attribute(parts[1:])) for code in parts[:1]]))
+    return digest(ascii([(code_meaning(code), as_attribute(parts[1:])) for code in parts[:1]]))
 
 
 def _from_the_end(axis: Attribute, rank: int) -> Attribute:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from tb_structview._graph import DeclaredLayer, OpGraph, Shape, StoredVariable, Tensor
 from tb_structview._importers.builder import GraphBuilder
-from tb_structview._importers.keras import attributes
+from tb_structview._importers.keras import attributes, options
 from tb_structview._importers.keras.calls import Call, Reference, references_in
 from tb_structview._importers.keras.caveats import caveats, find_lookalikes
 from tb_structview._importers.keras.forms import form_of
@@ -67,6 +67,9 @@ class _Inliner:
         for entry in self._top.inputs:
             inputs.append(Tensor(builder.add(entry.name, "Placeholder"), 0))
             builder.describe(inputs[-1], entry.shape, entry.dtype)
+            if entry.layer:
+                builder.add_options(inputs[-1].op, options.container_options(entry.layer))
+        graph.options = options.container_options(self._top.layer)
         scope = _Scope(trainable=self._top.layer.trainable)
         graph.outputs = tuple(self._run(self._top, inputs, scope))
         self._mark_unknown_weights()
@@ -115,7 +118,13 @@ class _Inliner:
         if site.model is not None:
             inner = self._enter(site.layer, scope)
             inputs = self._model_inputs(site.model, site.call, operands, inner)
-            return _Results(self._run(site.model, inputs, inner))
+            first_op, results = len(self._builder.graph), self._run(site.model, inputs, inner)
+            if first_op < len(self._builder.graph):
+                # A nested model is no op, so its last layer carries its options.
+                last_op, own = len(self._builder.graph) - 1, options.container_options(site.layer)
+                outer = {f"model.{key}": item for key, item in own.items() if item is not True}
+                self._builder.add_options(last_op, outer)
+            return _Results(results)
         op = self._apply(site, operands, scope)
         return _Results([Tensor(op, 0)], op)
 
@@ -184,6 +193,7 @@ class _Inliner:
         name = scope.ops + layer.name
         op = builder.add(name, _op_type(layer), operands + instance.weights, deciding)
         builder.details.remarks[op] = attributes.remarks(layer)
+        builder.add_options(op, options.layer_options(layer))
         for port, shape in enumerate(output_shapes(layer, shapes)):
             builder.describe(Tensor(op, port), shape)
         instance.ops.append(op)

@@ -38,6 +38,7 @@ class Input:
     name: str
     shape: Shape | None
     dtype: str | None
+    layer: Layer | None = None  # Its InputLayer, if it has one.
 
 
 @dataclass(frozen=True)
@@ -104,7 +105,7 @@ def _nested_model(layer: Layer, depth: int = 0) -> Model | None:
 
 def _input(layer: Layer) -> Input:
     shape = layer.config.get("batch_shape", layer.config.get("batch_input_shape"))
-    return Input(layer.name, read_shape(shape), layer.policy)
+    return Input(layer.name, read_shape(shape), layer.policy, layer)
 
 
 def _chain_input(model: Layer, layers: list[Layer]) -> Input:

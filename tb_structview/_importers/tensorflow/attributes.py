@@ -9,6 +9,7 @@ from tb_structview._graph import Attribute, Constant, Shape
 from tb_structview._importers.tensorflow.constants import read_constant, read_text, shortest_float32
 from tb_structview._importers.tensorflow.dtypes import dtype_name
 from tb_structview._importers.tensorflow.op_table import op_signature
+from tb_structview._names import name_set
 
 FunctionReader = Callable[[Any], str]  # From a NameAttrList.
 
@@ -49,6 +50,12 @@ _HINTS = _CUSTOM_OP_HINTS | {
     "validate_shape",
     "var_name",
 }
+# The hints that hold a name, a device or an inferred shape. No diff lists them.
+_NAMES_AND_PLACES = name_set("""
+    allowed_devices config config_proto container debug_name element_shape element_shape_except0
+    frame_name metadata output_shapes shared_name stack_name tensor_array_name token var_name
+""")
+_COMPILES = "_XlaMustCompile"  # The only attribute with an underscore that an author sets.
 # What the variable or input already says through its shape and dtype.
 _IMPLIED = {
     "Const": {"dtype"},
@@ -73,6 +80,24 @@ def deciding_attributes(
             if key not in defaults or defaults[key] != repr(value):
                 deciding[key] = value
     return deciding
+
+
+def option_attributes(
+    node: Any, op_type: str, read: Callable[[Any], Attribute]
+) -> dict[str, Attribute]:
+    """What `deciding_attributes` leaves out, less names and defaults."""
+    listed, defaults = _option_rules(op_type)
+    attributes = node.attr
+    values = ((key, read(attributes[key])) for key in sorted(listed.intersection(attributes)))
+    return {key: value for key, value in values if defaults.get(key) != repr(value)}
+
+
+@lru_cache(maxsize=4096)
+def _option_rules(op_type: str) -> tuple[frozenset[str], Mapping[str, str]]:
+    ignored, defaults = _rules(op_type)
+    repeated = {"dtype"} if op_type == "Const" else set()  # The value holds it too.
+    listed = (ignored - _NAMES_AND_PLACES - repeated - {"_output_shapes"}) | {_COMPILES}
+    return listed, {**defaults, _COMPILES: "False"}
 
 
 @lru_cache(maxsize=4096)

@@ -6,6 +6,7 @@ from typing import Any
 from tb_structview._graph import Attribute, Constant, LoomMetadata, Shape, Tensor
 from tb_structview._importers.tensorflow.attributes import (
     deciding_attributes,
+    option_attributes,
     read_attribute,
     read_shape,
     show_attribute,
@@ -69,6 +70,14 @@ class NodeDetails:
         if op_type in self._functions:
             return dict(sorted({**attributes, "f": self._library.structure(op_type)}.items()))
         return attributes
+
+    def options(self, op: int) -> Mapping[str, Attribute]:
+        node = self._nodes[op]
+        if node is None or op in self.weights or op in self.weavers:
+            return _NO_ATTRIBUTES
+        if self._types[op] == "Placeholder":
+            return {"shape": self.shape(op)}
+        return option_attributes(node, self._types[op], self._read)
 
     def shown_attributes(self, op: int) -> Mapping[str, str]:
         node = self._nodes[op]
