@@ -14,3 +14,9 @@ PACKING_RATIO_FLOOR_BYTES = 256 * 1024**2
 # Text takes several times its size in memory to parse.
 MAX_TEXT_BYTES = 1024**3
 MAX_JSON_BYTES = 128 * 1024**2
+# Of an ONNX file, what remains once its weights are skipped, and the fields walked to skip them.
+MAX_ONNX_GRAPH_BYTES = 512 * 1024**2
+MAX_ONNX_FIELDS = 5_000_000
+# For the process that lists an HDF5 file. 10,000 arrays take a few seconds.
+MAX_HDF5_SECONDS = 15
+MAX_HDF5_MEMORY_BYTES = 1024**3

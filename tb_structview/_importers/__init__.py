@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from tb_structview._errors import GraphError
 from tb_structview._graph import OpGraph
 from tb_structview._importers.keras import import_keras
 from tb_structview._importers.pytorch import import_pytorch, is_pytorch
@@ -11,6 +12,8 @@ from tb_structview._sources.payload import Format, Payload
 
 def import_graph(payload: Payload) -> OpGraph:
     """Raises GraphError for a graph that cannot be imported."""
+    if payload.format is Format.ONNX:
+        raise GraphError(f"{payload.origin}: is an ONNX model, which is not supported")
     if payload.format is Format.KERAS_JSON:
         graph = import_keras(payload)
     elif payload.format is Format.GRAPH_DEF and is_pytorch(payload.content):

@@ -1,12 +1,16 @@
 """Where a graph's bytes lie. A container is small, and reads them when asked."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from io import BytesIO
 from pathlib import Path
 from typing import Protocol
 
 from tb_structview import _limits
 from tb_structview._sources.decoding.opening import Stamp, check_size, open_content
 from tb_structview._sources.decoding.records import FOOTER_BYTES, Record, checksum
+from tb_structview._sources.decoding.wire import Span
 from tb_structview._sources.faults import Unreadable
 
 _CHANGED = "has changed since its graphs were listed"
@@ -53,10 +57,8 @@ class InFile:
         return f"{self.stamp.size:x}-{self.stamp.modified_ns:x}"
 
     def read(self) -> bytes:
-        with open_content(self.path) as content:
-            if Stamp.of(self.path) != self.stamp:
-                raise Unreadable(_CHANGED)
-            return content.span.read()
+        with opened(self) as span:
+            return span.read()
 
 
 @dataclass(frozen=True)
@@ -69,3 +71,16 @@ class InMemory:
 
     def read(self) -> bytes:
         return self.data
+
+
+@contextmanager
+def opened(container: Container) -> Iterator[Span]:
+    """For readers that seek, so that a file's weights stay on disk."""
+    if isinstance(container, InFile):
+        with open_content(container.path) as content:
+            if Stamp.of(container.path) != container.stamp:
+                raise Unreadable(_CHANGED)
+            yield content.span
+    else:
+        data = container.read()
+        yield Span(BytesIO(data), 0, len(data))

@@ -30,6 +30,8 @@ class Entry:
     is_pytorch: bool = False  # PyTorch writes a GraphDef too.
     signature: str | None = None
     fallback: "Entry | None" = None  # A MetaGraph's GraphDef, logged just before it.
+    # The .keras or HDF5 file. With HDF5 it is the container too, and holds the JSON.
+    weights_file: Container | None = None
 
     def read(self) -> bytes:
         end = None if self.size is None else self.start + self.size

@@ -6,13 +6,14 @@ from io import BytesIO
 
 from tb_structview import _limits
 from tb_structview._sources.containers import InFile, InMemory
-from tb_structview._sources.decoding.opening import check_size, check_unpacked_size
+from tb_structview._sources.decoding.hdf5_files import check_holds_model
+from tb_structview._sources.decoding.opening import check_size
 from tb_structview._sources.decoding.parsing import parse_keras_json, saved_model_class
 from tb_structview._sources.decoding.sniffing import SAVED_MODEL_META_GRAPH, Kind, Sniffed
 from tb_structview._sources.decoding.wire import Span
 from tb_structview._sources.entry import Entry, Priority
 from tb_structview._sources.events import event_entries
-from tb_structview._sources.faults import NotAGraph, Unreadable
+from tb_structview._sources.keras_files import archived_config
 from tb_structview._sources.payload import Format
 
 _META_INFO, _SIGNATURE = 1, 5  # MetaGraphDef
@@ -20,7 +21,6 @@ _META_INFO_TAG = 4
 _MAP_KEY = 1
 _DEFAULT_SIGNATURE = "serving_default"
 _SERVING_TAG = "serve"
-_KERAS_CONFIG = "config.json"
 
 
 def file_entries(
@@ -38,8 +38,13 @@ def file_entries(
     )
     keras = replace(whole, format=Format.KERAS_JSON, priority=Priority.KERAS_JSON)
     if sniffed.kind is Kind.ZIP:
-        config = _keras_config(content)
-        return [replace(keras, container=InMemory(config), size=len(config))], []
+        config = InMemory(archived_config(content))
+        return [replace(keras, container=config, size=len(config.data), weights_file=container)], []
+    if sniffed.kind is Kind.HDF5:
+        check_holds_model(content)
+        return [replace(keras, weights_file=container)], []
+    if sniffed.kind is Kind.ONNX:
+        return [replace(whole, format=Format.ONNX)], []
     if sniffed.kind is Kind.KERAS_JSON:
         check_size(content.size, _limits.MAX_JSON_BYTES, "JSON")
         parse_keras_json(content.read())  # Most JSON is something else.
@@ -95,23 +100,3 @@ def _signature_names(meta_graph: Span) -> list[str]:
     names = {signature.child_text(_MAP_KEY) for signature in meta_graph.children(_SIGNATURE)}
     public = (name for name in names if not name.startswith("__"))
     return sorted(public, key=lambda name: (name != _DEFAULT_SIGNATURE, name))
-
-
-def _keras_config(content: Span) -> bytes:
-    import lzma
-    import zipfile
-    import zlib
-
-    try:
-        with zipfile.ZipFile(content.file) as archive:
-            if any(name.endswith("data.pkl") for name in archive.namelist()):
-                raise NotAGraph("is a PyTorch checkpoint; log its graph with add_graph instead")
-            if _KERAS_CONFIG not in archive.namelist():
-                raise NotAGraph("is a zip archive, but not a Keras model; unpack it first")
-            member = archive.getinfo(_KERAS_CONFIG)
-            check_size(member.file_size, _limits.MAX_JSON_BYTES, "JSON")
-            check_unpacked_size(member.file_size, content.size)
-            with archive.open(member) as config:
-                return config.read(member.file_size)
-    except (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError, ValueError):
-        raise Unreadable("is a zip archive that is damaged, cut short or encrypted") from None

@@ -6,7 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from tb_structview._sources.containers import InMemory
+from tb_structview._sources.containers import Container, InMemory, opened
+from tb_structview._sources.decoding.hdf5_files import read_h5_model
+from tb_structview._sources.decoding.onnx_files import parse_onnx, without_weights
 from tb_structview._sources.decoding.parsing import (
     canonical_bytes,
     new_message,
@@ -15,7 +17,8 @@ from tb_structview._sources.decoding.parsing import (
 )
 from tb_structview._sources.entry import Entry
 from tb_structview._sources.faults import Unreadable, blaming
-from tb_structview._sources.payload import Format, Payload
+from tb_structview._sources.keras_files import archived_weights
+from tb_structview._sources.payload import Format, Payload, StoredWeights
 
 
 @dataclass(frozen=True)
@@ -26,7 +29,7 @@ class LoggedGraph:
         id: Names this graph to `load` and to every command. It stays the same as the file grows.
         run: Its folder, relative to the path that was searched; "." for that path itself.
         label: Tells it from the other graphs of its run.
-        format: "GraphDef", "MetaGraph", "SavedModel", "trace", "Keras JSON" or "PyTorch".
+        format: "GraphDef", "MetaGraph", "SavedModel", "trace", "Keras JSON", "PyTorch" or "ONNX".
         path: The file that holds it.
         step: The step that it was logged at, or None if it was saved as a file.
         preferred: Whether it is the one that `load` takes from its run.
@@ -52,6 +55,10 @@ class LoggedGraph:
 def read_payload(graph: LoggedGraph, origin: str) -> Payload:
     entry, warnings = graph._entry, list(graph._warnings)
     with blaming(origin):
+        if entry.weights_file is not None:
+            config, weights = _read_keras_file(entry, entry.weights_file)
+            model, repairs = parse_keras_json(config)
+            return Payload(origin, entry.format, model, None, (*warnings, *repairs), weights)
         try:
             content = _parse(entry, warnings)
         except Unreadable:
@@ -68,7 +75,8 @@ def read_payload(graph: LoggedGraph, origin: str) -> Payload:
 def revision_of(graph: LoggedGraph) -> str:
     """Changes when the graph's payload does. It costs no reading."""
     entry = graph._entry
-    facts = (entry.container.revision, entry.start, entry.signature, graph._warnings)
+    container = entry.weights_file or entry.container
+    facts = (container.revision, entry.start, entry.signature, graph._warnings)
     return hashlib.sha256(ascii(facts).encode()).hexdigest()[:16]
 
 
@@ -89,7 +97,7 @@ def content_digest(payload: Payload) -> str:
     """Equal for payloads that differ only in where they came from."""
     digest = hashlib.sha256(ascii((payload.format, payload.signature, payload.warnings)).encode())
     if payload.format is Format.KERAS_JSON:
-        digest.update(ascii(payload.content).encode())
+        digest.update(ascii((payload.content, payload.weights)).encode())
     else:
         digest.update(canonical_bytes(payload.content))
     return digest.hexdigest()
@@ -99,7 +107,19 @@ def preferred_index(entries: Sequence[Entry]) -> int:
     return max(range(len(entries)), key=lambda i: (entries[i].priority, entries[i].wall_time, i))
 
 
+def _read_keras_file(entry: Entry, file: Container) -> tuple[bytes, StoredWeights | None]:
+    with opened(file) as content:
+        if entry.container == file:
+            config, arrays = read_h5_model(content)
+            return config, StoredWeights(arrays)
+        config = entry.read()
+        return config, archived_weights(content, config)
+
+
 def _parse(entry: Entry, warnings: list[str]) -> Any:
+    if entry.format is Format.ONNX:
+        with opened(entry.container) as content:
+            return parse_onnx(without_weights(content))
     if entry.format is Format.KERAS_JSON:
         model, repairs = parse_keras_json(entry.read())
         warnings += repairs

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from enum import Enum
-from typing import Any
+from typing import Any, NamedTuple
 
 
 class Format(Enum):
@@ -11,6 +11,22 @@ class Format(Enum):
     SAVED_MODEL = "SavedModel"
     TRACE = "trace"
     KERAS_JSON = "Keras JSON"
+    ONNX = "ONNX"
+
+
+class StoredArray(NamedTuple):
+    layer: str | None  # The top-level layer that lists it. Archives have only paths.
+    path: str
+    shape: tuple[int, ...]
+    is_float: bool
+
+
+class StoredWeights(NamedTuple):
+    """The arrays that Keras saved with a model's JSON, without their values."""
+
+    arrays: tuple[StoredArray, ...]
+    in_archive: bool = False
+    failure: str = ""  # Why they could not be listed.
 
 
 @dataclass(frozen=True)
@@ -19,7 +35,7 @@ class Payload:
 
     `content` is a message from `tensorboard.compat.proto`: a GraphDef (from TensorFlow or
     PyTorch), a MetaGraphDef (META_GRAPH and SAVED_MODEL) or a RunMetadata.FunctionGraphs (TRACE).
-    For KERAS_JSON it is the decoded JSON object.
+    For KERAS_JSON it is the decoded JSON object, and for ONNX a Model of `onnx_schema`.
     """
 
     origin: str  # How errors name the source.
@@ -27,6 +43,7 @@ class Payload:
     content: Any
     signature: str | None = None  # Which signature of a SavedModel; None takes the default.
     warnings: tuple[str, ...] = ()  # What reading skipped or repaired. Never holds a local path.
+    weights: StoredWeights | None = None
 
 
 def is_pytorch_op(op_type: str) -> bool:

@@ -6,7 +6,17 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 # A name only chooses which files of a folder to open. Their content tells the format.
-_GRAPH_SUFFIXES = (".pb", ".pbtxt", ".meta", ".keras", ".graph", ".graphdef")
+_GRAPH_SUFFIXES = (
+    ".pb",
+    ".pbtxt",
+    ".meta",
+    ".keras",
+    ".graph",
+    ".graphdef",
+    ".onnx",
+    ".h5",
+    ".hdf5",
+)
 _POSSIBLE_SUFFIXES = (".json", ".txt", ".prototxt", ".textproto", ".txtpb", ".bin")
 # A folder with more is a data set, in which only files that are named as graphs are opened.
 _MAX_POSSIBLE_FILES = 1000

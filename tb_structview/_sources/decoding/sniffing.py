@@ -4,6 +4,8 @@ import re
 from enum import Enum, auto
 from typing import NamedTuple
 
+from tb_structview._sources.decoding.hdf5_files import HDF5_MAGIC
+from tb_structview._sources.decoding.onnx_files import is_onnx
 from tb_structview._sources.decoding.parsing import NOT_KERAS_JSON
 from tb_structview._sources.decoding.records import record_size
 from tb_structview._sources.decoding.text_encoding import encoding_of
@@ -15,7 +17,6 @@ META_GRAPH_GRAPH_DEF = 2
 SAVED_MODEL_META_GRAPH = 2
 _NODE_NAME, _NODE_OP = 1, 2
 _EVENT_GRAPH_DEF, _EVENT_META_GRAPH = 4, 9
-_ONNX_GRAPH = 7
 
 _HEAD_BYTES = 64 * 1024
 _SAMPLED_FIELDS = 16
@@ -32,6 +33,8 @@ class Kind(Enum):
     SAVED_MODEL = auto()
     KERAS_JSON = auto()
     ZIP = auto()
+    HDF5 = auto()
+    ONNX = auto()
 
 
 class Sniffed(NamedTuple):
@@ -52,17 +55,19 @@ _FIRST_FIELD = re.compile(r"\s*\w+\s*[:{<]")
 # Other formats have nodes too, but none with an `op`.
 _OP_FIELD = re.compile(r"\bop\s*[:{<]")
 
-_SUPPORTED = "an event file, GraphDef, MetaGraph, SavedModel or Keras model"
+_SUPPORTED = "an event file, GraphDef, MetaGraph, SavedModel, Keras model or ONNX model"
 _CHECKPOINT = "is part of a checkpoint, which holds weights and no graph; give its .meta file"
 _CHECKPOINT_INDEX_END = bytes.fromhex("57fb808b247547db")
 _OTHER_KINDS = (
     (rb"\x89PNG|\xff\xd8\xff|GIF8[79]a", "is an image, not a graph"),
     (rb"%PDF", "is a PDF document, not a graph"),
+    (rb"(?:<\?xml[^>]*>)?\s*<net ", "is an OpenVINO model, which is not supported; give its ONNX"),
     (rb"\s*<(?:!|\?xml|html|svg)", "is a web page or SVG image, not a graph"),
-    (
-        rb"\x89HDF\r\n",
-        "is an HDF5 file, which is not supported; load it in Keras and save it as .keras",
-    ),
+    (rb"....ORTM", "is in ONNX Runtime's own format, which is not supported; give its .onnx file"),
+    (rb"....ET\d\d", "is an ExecuTorch program, which is not supported"),
+    (rb"GGUF", "is a GGUF file, which holds weights and no graph"),
+    (rb'....\0\0\0\0\{"', "is a safetensors file, which holds weights and no graph"),
+    (rb"\x93NUMPY", "is a NumPy array, not a graph"),
     (rb"....TFL3", "is a TensorFlow Lite model, which is not supported; give its SavedModel"),
     (rb"\x80[\x02-\x05]", "is a pickle, which is never loaded; log the model's graph instead"),
     (rb"BZh\d|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf|.{257}ustar", "is an archive; unpack it first"),
@@ -77,6 +82,8 @@ def sniff(content: Span) -> Sniffed:
     head = content.read(_HEAD_BYTES)
     if head.startswith(b"PK\x03\x04"):
         return Sniffed(Kind.ZIP)
+    if head.startswith(HDF5_MAGIC):
+        return Sniffed(Kind.HDF5)
     content = content._replace(max_fields=_SAMPLED_FIELDS)
     text = head.decode(encoding_of(head), errors="replace")
     is_text = not _NOT_TEXT.search(text)
@@ -117,7 +124,7 @@ def _binary_kind(content: Span) -> Kind | None:
         content.child(_EVENT_META_GRAPH)
     ):
         return Kind.BARE_EVENT
-    return None
+    return Kind.ONNX if is_onnx(content) else None
 
 
 def _is_graph_def(span: Span | None) -> bool:
@@ -139,6 +146,4 @@ def _other_kind(content: Span, head: bytes) -> str:
     tail_size = min(content.size, len(_CHECKPOINT_INDEX_END))
     if Span(content.file, content.size - tail_size, tail_size).read() == _CHECKPOINT_INDEX_END:
         return _CHECKPOINT
-    if head.startswith(b"\x08") and content.child(_ONNX_GRAPH) is not None:
-        return "is an ONNX model, which is not supported; log the graph of the model it came from"
     return f"holds no graph: it is not {_SUPPORTED}, or it is empty or cut short"
