@@ -16,7 +16,7 @@ from logs import DEMO_LOGS, framed, graph_records, scalars, write_run
 from tensorboard.backend.event_processing.event_file_loader import EventFileLoader
 from tensorboard.compat.proto.event_pb2 import Event
 
-from tb_structview._sources.local import LocalSearch
+from tb_structview._sources.search import FileSearch
 
 SAMPLE_BYTES = 10**7
 
@@ -36,7 +36,7 @@ def write_log(folder: Path, step: bytes, size: int, graph: bytes) -> Path:
     return path
 
 
-def search_seconds(search: LocalSearch, expected_graphs: int) -> float:
+def search_seconds(search: FileSearch, expected_graphs: int) -> float:
     start = time.process_time()
     assert sum(len(run.graphs) for run in search.runs()) == expected_graphs
     return time.process_time() - start
@@ -63,13 +63,13 @@ def main() -> None:
         path = write_log(Path(folder, "log"), step, args.megabytes * 10**6, graph)
         sample = write_log(Path(folder, "sample"), step, SAMPLE_BYTES, b"")
         theirs = tensorboard_seconds(sample) * path.stat().st_size / sample.stat().st_size
-        search = LocalSearch(path)
+        search = FileSearch(path)
         ours = search_seconds(search, 1)
         with path.open("ab") as file:
             file.write(step * 10 + graph)
         reload = search_seconds(search, 2)
         tracemalloc.start()
-        search_seconds(LocalSearch(path), 2)
+        search_seconds(FileSearch(path), 2)
         peak = tracemalloc.get_traced_memory()[1]
 
     print(f"TensorBoard's reader  {theirs:.1f} s")

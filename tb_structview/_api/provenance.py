@@ -1,10 +1,10 @@
 """Where a graph came from, to name it by."""
 
-import os
 from pathlib import PurePath
 from typing import NamedTuple
 
 from tb_structview._sources import LoggedGraph
+from tb_structview._sources.locations import plain_path
 from tb_structview._sources.payload import Format
 
 
@@ -15,6 +15,6 @@ class Provenance(NamedTuple):
 
 
 def provenance_of(graph: LoggedGraph) -> Provenance:
-    path = PurePath(os.path.abspath(graph.path))
+    path = plain_path(graph.path)
     named_by_folder = graph.step is not None or graph.format == Format.SAVED_MODEL.value
     return Provenance(path.parent if named_by_folder else path, graph.label, graph.format)

@@ -4,12 +4,12 @@ import json
 import os
 import re
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any, TypeVar
 
 from tb_structview._compare.stored import Outline, StoredLayer, StoredModel
 from tb_structview._sources.decoding.text_encoding import decode_text, encoding_of
 from tb_structview._sources.faults import blaming, graph_error
+from tb_structview._sources.locations import Location, kind_of, locate, open_file, status_of
 from tb_structview._views.description import SCHEMA
 
 _FINGERPRINT = re.compile(r"sv[0-9]+-[0-9a-f]{32,}")
@@ -27,22 +27,23 @@ def read_stored(source: object) -> StoredModel | None:
         return from_description(source, "the description") if "fingerprint" in source else None
     if not isinstance(source, str | os.PathLike):
         return None
-    name = os.path.expanduser(source)
-    if os.path.isfile(name):
-        return _from_file(name)
-    return StoredModel(name) if _FINGERPRINT.fullmatch(name) and not os.path.isdir(name) else None
+    name, location = os.fspath(source), locate(source)
+    kind = kind_of(location)
+    if kind == "file":
+        return _from_file(location)
+    return StoredModel(name) if _FINGERPRINT.fullmatch(name) and kind != "folder" else None
 
 
-def _from_file(name: str) -> StoredModel | None:
-    with blaming(name):
-        with open(name, "rb") as file:
-            head = file.read(_HEAD_BYTES)
+def _from_file(location: Location) -> StoredModel | None:
+    name = str(location)
+    with blaming(name), open_file(location, size := status_of(location).size) as file:
+        head = file.read(_HEAD_BYTES)
         start = head.decode(encoding_of(head), errors="replace").strip()
         if _FINGERPRINT.fullmatch(start):
             return StoredModel(start)
-        if not start.startswith("{") or os.path.getsize(name) > _MAX_BYTES:
+        if not start.startswith("{") or size > _MAX_BYTES:
             return None
-        text, _ = decode_text(Path(name).read_bytes())
+        text, _ = decode_text(head + file.read())
     if '"fingerprint"' not in text:
         return None
     try:

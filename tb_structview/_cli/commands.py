@@ -234,9 +234,10 @@ def _load(source: str, scope: str | None, warn: bool = True) -> "Structure":
 
 
 def _refuse_to_overwrite(output: Path, sources: tuple[str, ...]) -> None:
-    from tb_structview._sources.local import LocalSearch
+    from tb_structview._sources.search import FileSearch
 
-    files = [LocalSearch(source).root for source in sources]
+    roots = (FileSearch(source).root for source in sources)
+    files = [root for root in roots if isinstance(root, Path)]
     if output.exists() and any(file.exists() and output.samefile(file) for file in files):
         raise click.ClickException(f"{output}: is a source, so it is not overwritten")
 

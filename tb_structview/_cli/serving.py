@@ -15,7 +15,7 @@ import click
 
 from tb_structview._cli import terminal
 from tb_structview._sources import choose_graph
-from tb_structview._sources.resolving import is_remote
+from tb_structview._sources.locations import is_remote
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 # An untimed wait cannot be interrupted on Windows.

@@ -8,12 +8,16 @@ import threading
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tb_structview._plugin.roots import Root
 from tb_structview._plugin.tasks import ListedGraph
 from tb_structview._sources import Listing, LoggedGraph
+from tb_structview._sources.faults import cause_of
 from tb_structview._sources.logged_graph import revision_of, source_name
+from tb_structview._sources.provider import provider_place
+from tb_structview._sources.search import FileSearch
 
 if TYPE_CHECKING:
     from tb_structview._views.documents import CatalogDocument, Problem
@@ -33,6 +37,7 @@ _log = logging.getLogger(__name__)
 class _Contents:
     graphs: dict[str, ListedGraph] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
 
 class Catalog:
@@ -83,6 +88,7 @@ class Catalog:
     def document(self, scanning: bool) -> CatalogDocument:
         with self._changed:
             graphs, problems = self.graphs(), list(self._contents.problems)
+            notes = list(dict.fromkeys(self._contents.notes))
         return {
             "graphs": [
                 {
@@ -96,7 +102,7 @@ class Catalog:
                 for listed in graphs
             ],
             "problems": problems,
-            "notes": [root.note for root in self._roots if root.note],
+            "notes": notes,
             "scanning": scanning,
         }
 
@@ -131,21 +137,25 @@ class Catalog:
 
     def _scan_root(self, root: Root, contents: _Contents) -> None:
         try:
-            for run in root.search.runs():
+            for run in root.runs():
                 self._add(root, run, contents)
+            return
+        except OSError as error:
+            message = cause_of(error)
         except Exception as error:  # A provider can raise anything, and requests wait on this scan.
             _log.exception("The search for graphs failed")
             message = f"the search for graphs failed ({type(error).__name__})"
-            with self._changed:
-                contents.problems.append({"source": root.name or "logdir", "message": message})
+        with self._changed:
+            contents.problems.append({"source": root.name or "logdir", "message": message})
 
     def _add(self, root: Root, run: Listing, contents: _Contents) -> None:
         graphs = [_listed(root, graph) for graph in run.graphs]
         with self._changed:
             for listed in graphs:
-                while listed.id in contents.graphs:  # Two roots were given one name.
+                while listed.id in contents.graphs:  # Such as two roots with one name.
                     listed = replace(listed, id=_short_hash(listed.id))
                 contents.graphs[listed.id] = listed
+            contents.notes += run.notes
             contents.problems += [
                 {"source": _file_under(root, problem.source), "message": problem.message}
                 for problem in run.problems
@@ -158,6 +168,9 @@ class Catalog:
 def _listed(root: Root, graph: LoggedGraph) -> ListedGraph:
     # The id leaves out where the logdir is, so that a link outlives a move.
     place = f"{root.name}/{source_name(graph)}{graph.id.removeprefix(str(graph.path))}"
+    if not (isinstance(root.search, FileSearch) and isinstance(root.search.root, Path)):
+        run = f"{root.spec_name}/{graph.run}" if root.spec_name else graph.run
+        place = provider_place(graph, run) or place
     return ListedGraph(
         id=_short_hash(place),
         revision=revision_of(graph),

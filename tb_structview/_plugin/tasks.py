@@ -74,6 +74,14 @@ Task: TypeAlias = (
 )
 
 
+# The worker's first output. What comes before it was printed as Python started, and is no reply.
+READY_LINE = b"tb-structview worker ready\n"
+
+
+class StoreAnswer(NamedTuple):
+    result: object
+
+
 class Reply(NamedTuple):
     status: int
     body: bytes

@@ -15,7 +15,8 @@ import threading
 from concurrent.futures import Future
 from typing import IO, TYPE_CHECKING
 
-from tb_structview._plugin.tasks import Reply, Task
+from tb_structview._plugin.shared_stores import SharedStores, StoreCall
+from tb_structview._plugin.tasks import READY_LINE, Reply, StoreAnswer, Task
 from tb_structview._sources.faults import Unreadable
 
 if TYPE_CHECKING:
@@ -26,7 +27,7 @@ _CHILD_PROGRAM = (
     "import sys; sys.path[:] = sys.argv[1:]; "
     "from tb_structview._plugin.worker_main import main; main()"
 )
-_STOPPED = "The analysis stopped unexpectedly, perhaps for lack of memory."
+WORKER_DIED = Reply.of_error("The analysis stopped unexpectedly, perhaps for lack of memory.")
 
 
 class Job:
@@ -42,18 +43,19 @@ class Worker:
         self.starts = 0
         self._lock = threading.Lock()
         self._child: _Child | None = None
+        self._stores = SharedStores()
 
     def _running_child(self) -> _Child:
         with self._lock:
             if self._child is None or self._child.stopped:
-                self._child = _Child()
+                self._child = _Child(self._stores)
                 self.starts += 1
             return self._child
 
     def submit(self, task: Task, job: Job) -> None:
         """The job always gets a reply."""
         try:
-            data = pickle.dumps(task)
+            data = self._stores.pickle(task)
             self._running_child().send(data, job)
         except Unreadable as error:
             job.reply.set_result(Reply.of_error(f"The graph cannot be read: {error}"))
@@ -73,8 +75,9 @@ class Worker:
 
 
 class _Child:
-    def __init__(self) -> None:
+    def __init__(self, stores: SharedStores) -> None:
         self.stopped = False
+        self._stores = stores
         self._process = subprocess.Popen(
             [sys.executable, "-c", _CHILD_PROGRAM, *map(str, sys.path)],
             stdin=subprocess.PIPE,
@@ -95,13 +98,21 @@ class _Child:
     def send(self, task: bytes, job: Job) -> None:
         with self._sending:
             if self.stopped:
-                job.reply.set_result(Reply.of_error(_STOPPED))
+                job.reply.set_result(WORKER_DIED)
                 return
             number = next(self._numbers)
             self._jobs[number] = job
-            with contextlib.suppress(OSError):  # It has died, and `_receive` will tell the job.
-                pickle.dump((number, task), self._input)
-                self._input.flush()
+            self._write(number, task)
+
+    def _write(self, number: int, message: bytes | StoreAnswer) -> None:
+        with contextlib.suppress(OSError, ValueError):  # It has died, and `_receive` tells the job.
+            pickle.dump((number, message), self._input)
+            self._input.flush()
+
+    def _answer(self, number: int, call: StoreCall) -> None:
+        answer = StoreAnswer(self._stores.answer(call))
+        with self._sending:
+            self._write(number, answer)
 
     def close(self) -> None:
         self._process.kill()
@@ -109,10 +120,17 @@ class _Child:
 
     def _receive(self, output: IO[bytes]) -> None:
         with output, contextlib.suppress(EOFError, OSError, pickle.UnpicklingError):
+            for line in output:
+                if line.endswith(READY_LINE):
+                    break
             while True:
                 number, message = pickle.load(output)
                 if isinstance(message, Reply):
                     self._jobs.pop(number).reply.set_result(message)
+                elif isinstance(message, StoreCall):
+                    threading.Thread(
+                        target=self._answer, args=[number, message], daemon=True
+                    ).start()
                 elif job := self._jobs.get(number):
                     job.progress = message
         self.close()
@@ -120,4 +138,4 @@ class _Child:
             self.stopped = True
             self._input.close()
         for job in self._jobs.values():
-            job.reply.set_result(Reply.of_error(_STOPPED))
+            job.reply.set_result(WORKER_DIED)

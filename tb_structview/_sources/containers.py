@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from io import BytesIO
-from pathlib import Path
 from typing import Protocol
 
 from tb_structview import _limits
@@ -12,6 +11,7 @@ from tb_structview._sources.decoding.opening import Stamp, check_size, open_cont
 from tb_structview._sources.decoding.records import FOOTER_BYTES, Record, checksum
 from tb_structview._sources.decoding.wire import Span
 from tb_structview._sources.faults import Unreadable
+from tb_structview._sources.locations import Location
 
 _CHANGED = "has changed since its graphs were listed"
 
@@ -26,7 +26,7 @@ class Container(Protocol):
 
 @dataclass(frozen=True)
 class InRecord:
-    path: Path
+    path: Location
     record: Record
     footer: bytes
 
@@ -49,7 +49,7 @@ class InRecord:
 
 @dataclass(frozen=True)
 class InFile:
-    path: Path
+    path: Location
     stamp: Stamp
 
     @property
@@ -77,9 +77,9 @@ class InMemory:
 def opened(container: Container) -> Iterator[Span]:
     """For readers that seek, so that a file's weights stay on disk."""
     if isinstance(container, InFile):
-        with open_content(container.path) as content:
-            if Stamp.of(container.path) != container.stamp:
-                raise Unreadable(_CHANGED)
+        if Stamp.of(container.path) != container.stamp:
+            raise Unreadable(_CHANGED)
+        with open_content(container.path, container.stamp) as content:
             yield content.span
     else:
         data = container.read()

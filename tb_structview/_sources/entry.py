@@ -24,6 +24,7 @@ class Entry:
     size: int | None  # None for the whole of a data provider's blob, whose size it does not tell.
     priority: Priority
     name: str = ""  # A tag, function or signature, where the file gives one.
+    plugin: str = ""  # TensorBoard's, for a graph in a summary.
     step: int | None = None
     wall_time: float = 0.0
     is_text: bool = False

@@ -1,7 +1,6 @@
 """The graphs of one event file, kept up to date as it grows."""
 
 from dataclasses import replace
-from pathlib import Path
 from typing import IO
 
 from tb_structview._sources.containers import InRecord
@@ -13,6 +12,7 @@ from tb_structview._sources.decoding.wire import Span
 from tb_structview._sources.entry import Entry, Priority
 from tb_structview._sources.events import event_entries
 from tb_structview._sources.faults import Unreadable
+from tb_structview._sources.locations import Location
 from tb_structview._sources.payload import Format
 
 _OP_GRAPH_FORMATS = frozenset({Format.GRAPH_DEF, Format.META_GRAPH})
@@ -25,7 +25,7 @@ _WITNESS_BYTES = 64
 
 
 class EventLog:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Location) -> None:
         self.entries: list[Entry] = []
         self._empty_graphs = 0
         self._path = path

@@ -58,6 +58,7 @@ def event_entries(event: Span, container: Container) -> Iterator[Entry]:
 
 def summary_entries(plugin: str, blob: Span, entry: Entry) -> list[Entry]:
     """The graphs in one summary's value, which lies at `blob` and which `entry` describes."""
+    entry = replace(entry, plugin=plugin)
     if plugin == KERAS_PLUGIN:
         return [replace(entry, format=Format.KERAS_JSON, priority=Priority.KERAS_JSON)]
     return _traced_functions(blob, entry) if plugin in TRACE_PLUGINS else []

@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from tb_structview._sources.containers import Container, InMemory, opened
@@ -18,6 +17,7 @@ from tb_structview._sources.decoding.parsing import (
 from tb_structview._sources.entry import Entry
 from tb_structview._sources.faults import Unreadable, blaming
 from tb_structview._sources.keras_files import archived_weights
+from tb_structview._sources.locations import Location
 from tb_structview._sources.payload import Format, Payload, StoredWeights
 
 
@@ -30,7 +30,7 @@ class LoggedGraph:
         run: Its folder, relative to the path that was searched; "." for that path itself.
         label: Tells it from the other graphs of its run.
         format: "GraphDef", "MetaGraph", "SavedModel", "trace", "Keras JSON", "PyTorch" or "ONNX".
-        path: The file that holds it.
+        path: The file that holds it. Under a URL it is no `Path`, and `str` gives the file's URL.
         step: The step that it was logged at, or None if it was saved as a file.
         preferred: Whether it is the one that `load` takes from its run.
     """
@@ -41,7 +41,7 @@ class LoggedGraph:
     run: str
     label: str
     format: str
-    path: Path
+    path: Location
     step: int | None
     preferred: bool
     _entry: Entry = field(repr=False)

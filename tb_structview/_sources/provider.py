@@ -1,10 +1,10 @@
-"""Finds graphs through TensorBoard's data provider, for logdirs that are not local."""
+"""Finds graphs through TensorBoard's data provider, where their files cannot be reached."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from io import BytesIO
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from tb_structview._sources.containers import InMemory
@@ -12,18 +12,34 @@ from tb_structview._sources.decoding.wire import Span
 from tb_structview._sources.entry import Entry, Priority
 from tb_structview._sources.events import KERAS_PLUGIN, TRACE_PLUGINS, summary_entries
 from tb_structview._sources.faults import Problem, Unreadable
+from tb_structview._sources.logged_graph import LoggedGraph
 from tb_structview._sources.payload import Format
 from tb_structview._sources.runs import Found, Listing, run_graphs
 from tb_structview._sources.walking import natural_key
 
-PROVIDER_NOTE = (
-    "Runs that are not local are read through TensorBoard, which keeps one graph for each step, "
-    "samples the steps, and drops graph files and the collections that say which variables are "
-    "trainable. Copy a run to this machine to see it whole."
+_NOTE = (
+    "Runs whose files cannot be reached are read through TensorBoard, which keeps one graph for "
+    "each step, samples the steps, and drops graph files and the collections that say which "
+    "variables are trainable."
 )
 _GRAPH_DEF_PLUGIN = "graphs"
 GRAPH_PLUGINS = (_GRAPH_DEF_PLUGIN, KERAS_PLUGIN, *TRACE_PLUGINS)
+_GRAPH_DEF_TAG = "__run_graph__"
 _MAX_STEPS = 100
+
+
+def provider_place(graph: LoggedGraph, run: str) -> str | None:
+    """Names a logged graph by the provider's run, plugin, tag and step, however it was read.
+
+    The tab makes a remote graph's id of this, so that a link works with and without fsspec.
+    """
+    entry = graph._entry
+    if entry.step is None:
+        return None
+    tag, _, number = entry.name.partition(", function ")
+    plugin, tag = entry.plugin or _GRAPH_DEF_PLUGIN, tag or _GRAPH_DEF_TAG
+    source = PurePosixPath(tag).name if run == "." else f"{run}/{PurePosixPath(tag).name}"
+    return f"/{source}" + f"{run}/{plugin}/{tag}/{entry.step}#{number or 1}".removeprefix(tag)
 
 
 @dataclass(frozen=True)
@@ -43,15 +59,17 @@ class _InProvider:
 
 
 class ProviderSearch:
-    def __init__(self, provider: Any, wants_run: Callable[[str], bool]) -> None:
+    def __init__(self, provider: Any, name_run: Callable[[str], str | None]) -> None:
+        """`name_run` renames one of the provider's runs, or leaves it out by giving None."""
         from tensorboard.context import RequestContext
 
         self._provider = provider
-        self._wants_run = wants_run
+        self._name_run = name_run
         self._context = RequestContext()
         self._known: dict[str, list[Entry]] = {}  # By revision, so a trace is fetched once.
 
     def runs(self) -> Iterator[Listing]:
+        yield Listing(notes=[_NOTE])
         logged: dict[str, list[tuple[str, str, Any]]] = defaultdict(list)
         for plugin in GRAPH_PLUGINS:
             by_run = self._provider.read_blob_sequences(
@@ -61,11 +79,12 @@ class ProviderSearch:
                 downsample=_MAX_STEPS,
                 run_tag_filter=None,
             )
-            for run in filter(self._wants_run, by_run):
-                for tag, data in sorted(by_run[run].items()):
+            for run, by_tag in by_run.items():
+                for tag, data in sorted(by_tag.items()):
                     logged[run] += [(plugin, tag, datum) for datum in data if datum.values]
         for run in sorted(logged, key=natural_key):
-            yield self._list_run(run, logged[run])
+            if (name := self._name_run(run)) is not None:
+                yield self._list_run(name, logged[run])
 
     def _list_run(self, run: str, logged: list[tuple[str, str, Any]]) -> Listing:
         found, problems = [], []

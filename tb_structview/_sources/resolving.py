@@ -1,11 +1,9 @@
-"""Turns what a user names (a folder, a file or a graph's id) into graphs."""
+"""Turns what a user names (a folder, a file, a URL or a graph's id) into graphs."""
 
 import os
-import re
 from dataclasses import replace
 
 from tb_structview._sources.faults import blaming, graph_error
-from tb_structview._sources.local import LocalSearch
 from tb_structview._sources.logged_graph import (
     LoggedGraph,
     preferred_index,
@@ -14,13 +12,10 @@ from tb_structview._sources.logged_graph import (
 )
 from tb_structview._sources.payload import Format, Payload
 from tb_structview._sources.runs import Listing
+from tb_structview._sources.search import FileSearch
 from tb_structview._sources.walking import is_graph_file_name
 
 _NO_GRAPH = "holds no graph; log one with tb_structview.log_graph, tf.summary.graph or add_graph"
-
-
-def is_remote(source: str) -> bool:
-    return re.match(r"[A-Za-z][A-Za-z0-9+.-]+://", source) is not None
 
 
 def list_graphs(source: str | os.PathLike[str]) -> Listing:
@@ -67,22 +62,19 @@ def read_source(source: str | os.PathLike[str] | LoggedGraph) -> Payload:
     return read_payload(graph, graph.id)
 
 
-def _search(source: str | os.PathLike[str]) -> tuple[Listing, LocalSearch]:
+def _search(source: str | os.PathLike[str]) -> tuple[Listing, FileSearch]:
     name = os.fspath(source)
-    if is_remote(name):
-        raise graph_error(name, "is not a local path; copy it here, or open it in TensorBoard")
     if not name or "\0" in name:
         raise graph_error(repr(name), "is not a path")
-    search, listing = LocalSearch(source), Listing()
+    search, listing = FileSearch(source), Listing()
     with blaming(name):
-        os.stat(search.root)
-    for run in search.runs():
-        listing.graphs += run.graphs
-        listing.problems += run.problems
+        for run in search.runs():
+            listing.graphs += run.graphs
+            listing.problems += run.problems
     return listing, search
 
 
-def _why_none(listing: Listing, search: LocalSearch) -> str:
+def _why_none(listing: Listing, search: FileSearch) -> str:
     if search.root in search.files:
         return listing.problems[0].message if listing.problems else _NO_GRAPH
     if listing.problems:

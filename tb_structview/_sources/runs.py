@@ -3,11 +3,12 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path, PurePath
+from pathlib import PurePath
 from typing import NamedTuple
 
 from tb_structview._sources.entry import Entry
 from tb_structview._sources.faults import Problem
+from tb_structview._sources.locations import Location
 from tb_structview._sources.logged_graph import LoggedGraph, preferred_index
 from tb_structview._sources.payload import Format
 
@@ -18,11 +19,12 @@ class Listing:
 
     graphs: list[LoggedGraph] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # What the search itself cannot see.
 
 
 class Found(NamedTuple):
     id: str
-    path: Path
+    path: Location
     entry: Entry
     warnings: tuple[str, ...] = ()
 

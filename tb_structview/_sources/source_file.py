@@ -1,7 +1,5 @@
 """What one file holds, kept up to date."""
 
-from pathlib import Path
-
 from tb_structview._sources.containers import InFile
 from tb_structview._sources.decoding.opening import Content, Stamp, open_content
 from tb_structview._sources.decoding.records import HEADER_BYTES
@@ -10,29 +8,36 @@ from tb_structview._sources.entry import Entry
 from tb_structview._sources.event_log import EventLog
 from tb_structview._sources.faults import NotAGraph, Unreadable, cause_of
 from tb_structview._sources.graph_files import file_entries
+from tb_structview._sources.locations import Location
+from tb_structview._sources.stores import Status
 from tb_structview._sources.walking import is_event_file_name
 
 
 class SourceFile:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Location) -> None:
         self.path = path
         self.entries: list[Entry] = []
         self.warnings: list[str] = []  # For each of its graphs.
         self.faults: list[str] = []  # Why a graph is, or may be, missing.
         self.other_kind: str | None = None  # What it is, if no kind of graph file.
         self._stamp: Stamp | None = None
+        self._listed: Status | None = None
         self._log: EventLog | None = None
 
     @property
     def is_event_log(self) -> bool:
         return self._log is not None
 
-    def refresh(self) -> None:
+    def refresh(self, listed: Status | None = None) -> None:
+        """`listed` is what a remote folder's listing says of it, which saves a request."""
+        if listed is not None and listed == self._listed and self._stamp is not None:
+            return
+        self._listed = listed
         try:
             stamp = Stamp.of(self.path)
             if stamp != self._stamp:
                 self._clear(stamp)
-                with open_content(self.path) as content:
+                with open_content(self.path, stamp) as content:
                     self._read(content, stamp)
         except NotAGraph as error:
             self._clear(self._stamp)

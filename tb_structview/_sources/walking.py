@@ -2,8 +2,13 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
+
+from tb_structview._sources.locations import Location, RemotePath, status_of
 
 # A name only chooses which files of a folder to open. Their content tells the format.
 _GRAPH_SUFFIXES = (
@@ -41,41 +46,64 @@ def natural_key(name: str) -> list[str | int]:
 
 
 def walk(
-    root: Path, on_error: Callable[[Path, OSError], None]
-) -> Iterator[tuple[Path, list[Path]]]:
+    root: Location, on_error: Callable[[Location, OSError], None]
+) -> Iterator[tuple[Location, list[Location]]]:
     """Each folder with its files, parents first. Follows links, as TensorBoard does."""
     pending, seen = [root], set()
-    linked: list[Path] = []  # These wait, so that a run is named by its folder and not by `latest`.
+    linked: list[Location] = []  # Walked last, so that a run is not named by a link like `latest`.
     while pending or linked:
         folder = (pending or linked).pop()
         try:
-            real_path = os.path.realpath(folder)
-            if real_path in seen:
+            identity = _identity(folder)
+            if identity in seen:
                 continue
-            seen.add(real_path)
-            with os.scandir(folder) as listing:
-                children = [child for child in listing if _is_wanted(child)]
+            seen.add(identity)
+            children = sorted(_children(folder), key=lambda child: natural_key(child.name))
         except OSError as error:
             on_error(folder, error)
             continue
-        children.sort(key=lambda child: natural_key(child.name))
         for child in reversed(children):
-            if child.is_dir():
-                (linked if child.is_symlink() else pending).append(folder / child.name)
-        names = [child.name for child in children if not child.is_dir()]
-        if len(names) > _MAX_POSSIBLE_FILES:
-            names = list(filter(is_graph_file_name, names))
-        if names:
-            yield folder, [folder / name for name in names]
+            if child.is_folder:
+                (linked if child.is_link else pending).append(child.path)
+        files = [child for child in children if not child.is_folder]
+        if len(files) > _MAX_POSSIBLE_FILES:
+            files = [file for file in files if is_graph_file_name(file.name)]
+        if files:
+            yield folder, [file.path for file in files]
 
 
-def _is_wanted(child: "os.DirEntry[str]") -> bool:
-    try:
-        if child.is_dir():
-            return child.name not in _SKIPPED_FOLDERS
-    except OSError:  # A link that leads round in a circle.
-        return False
-    name = child.name.lower().removesuffix(".gz")
+class _Child(NamedTuple):
+    name: str
+    path: Location
+    is_folder: bool
+    is_link: bool
+
+
+def _identity(folder: Location) -> Hashable:
+    """Equal for a folder and the links to it."""
+    if isinstance(folder, Path):
+        return os.path.realpath(folder)
+    status = folder.listed or status_of(folder)
+    return (status.version, status.modified_ns) if status.version or status.is_link else folder
+
+
+def _children(folder: Location) -> Iterator[_Child]:
+    if isinstance(folder, RemotePath):
+        for name, status in folder.store.children(folder.inner).items():
+            if _is_wanted(name, is_folder := status.kind == "folder"):
+                yield _Child(name, replace(folder / name, listed=status), is_folder, status.is_link)
+        return
+    with os.scandir(folder) as listing:
+        for entry in listing:
+            with suppress(OSError):  # A link that leads round in a circle.
+                if _is_wanted(entry.name, is_folder := entry.is_dir()):
+                    yield _Child(entry.name, folder / entry.name, is_folder, entry.is_symlink())
+
+
+def _is_wanted(name: str, is_folder: bool) -> bool:
+    if is_folder:
+        return name not in _SKIPPED_FOLDERS
+    name = name.lower().removesuffix(".gz")
     if name.startswith("._") or name.endswith(_PROFILER_SUFFIXES):
         return False
     return is_graph_file_name(name) or name.endswith(_POSSIBLE_SUFFIXES) or "." not in name

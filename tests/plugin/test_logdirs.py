@@ -4,7 +4,7 @@ from tensorboard.backend.event_processing import data_provider, plugin_event_mul
 
 from tb_structview._plugin import catalog as catalog_module
 from tb_structview._plugin.roots import Root
-from tb_structview._sources.local import LocalSearch
+from tb_structview._sources.search import FileSearch
 from tests.sources import files
 from tests.sources.files import dense_graph, graph_event
 
@@ -94,21 +94,21 @@ def test_sources_stand_in_for_the_logdir(open_tab, tmp_path):
     assert [largest_shape(tab, graph) for graph in ids.values()] == ["8×48", "8×24"]
 
 
-def test_a_remote_logdir_is_read_through_the_data_provider(open_tab, tmp_path):
+def test_a_logdir_that_fsspec_cannot_open_is_read_through_the_data_provider(open_tab, tmp_path):
     files.write_run(tmp_path / "graph", graph_event(WIDE), files.meta_graph_event(WIDE))
     files.write_run(tmp_path / "keras", files.keras_event())
     files.write_run(tmp_path / "trace", files.trace_event(files.eager_op(), SMALL))
-    tab = open_tab("gs://bucket/logs", real_provider(tmp_path))
+    tab = open_tab("nowhere://bucket/logs", real_provider(tmp_path))
     catalog, ids = tab.catalog(), tab.ids()
     assert [graph["format"] for graph in catalog["graphs"]] == ["GraphDef", "Keras JSON", "trace"]
-    assert "collections" in catalog["notes"][0]
+    assert "nowhere" in catalog["notes"][0] and "collections" in catalog["notes"][1]
     assert [largest_shape(tab, graph) for graph in ids.values()] == ["8×48", "8×4", "8×24"]
 
 
 def test_a_spec_mixes_local_and_remote_runs(open_tab, tmp_path):
     files.write_run(tmp_path / "near", graph_event(SMALL))
     files.write_run(tmp_path / "far" / "run", graph_event(WIDE))
-    spec = f"near:{tmp_path / 'near'},far:s3://bucket/logs"
+    spec = f"near:{tmp_path / 'near'},far:nowhere://bucket/logs"
     tab = open_tab(data_provider=real_provider(tmp_path), logdir_spec=spec)
     assert [graph["run"] for graph in tab.catalog()["graphs"]] == ["near", "far/run"]
 
@@ -118,7 +118,7 @@ def test_a_failing_provider_is_a_problem(open_tab):
         def read_blob_sequences(self, *args, **options):
             raise ConnectionError
 
-    (problem,) = open_tab("gs://bucket/logs", Unreachable()).catalog()["problems"]
+    (problem,) = open_tab("nowhere://bucket/logs", Unreachable()).catalog()["problems"]
     assert "ConnectionError" in problem["message"]
 
 
@@ -135,7 +135,7 @@ def test_a_long_search_rests_until_the_tab_is_opened(tmp_path, monkeypatch):
     monkeypatch.setattr(catalog_module, "_UNASKED_SECONDS", -1)
     for run in "abc":
         files.write_run(tmp_path / run, graph_event(SMALL))
-    catalog = catalog_module.Catalog([Root("", LocalSearch(tmp_path))])
+    catalog = catalog_module.Catalog([Root("", FileSearch(tmp_path))])
     assert catalog.wait_for_anything(timeout=None)
     assert len(catalog.graphs()) == 1
     assert catalog.refresh(timeout=None)

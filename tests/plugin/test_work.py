@@ -10,7 +10,7 @@ from tb_structview._plugin.cache import BoundedCache
 from tb_structview._plugin.catalog import Catalog
 from tb_structview._plugin.roots import Root
 from tb_structview._plugin.worker import Job, Worker
-from tb_structview._sources.local import LocalSearch
+from tb_structview._sources.search import FileSearch
 from tests.sources import files
 from tests.sources.files import dense_graph, graph_event
 
@@ -19,7 +19,7 @@ from tests.sources.files import dense_graph, graph_event
 def subjects(tmp_path):
     for run, units in enumerate([24, 48, 24, 48]):
         files.write_run(tmp_path / str(run), graph_event(dense_graph(units), time=run + 1))
-    catalog = Catalog([Root("", LocalSearch(tmp_path))])
+    catalog = Catalog([Root("", FileSearch(tmp_path))])
     catalog.refresh(timeout=None)
     return [tasks.Subject(listed.id, listed) for listed in catalog.graphs()]
 

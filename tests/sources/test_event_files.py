@@ -9,8 +9,8 @@ from tensorboard.summary.writer.record_writer import RecordWriter
 from tb_structview import GraphError
 from tb_structview._sources import find_graphs, list_graphs, read_source
 from tb_structview._sources.decoding.records import RecordScanner
-from tb_structview._sources.local import LocalSearch
 from tb_structview._sources.payload import Format
+from tb_structview._sources.search import FileSearch
 from tests.sources import files
 from tests.sources.files import EVENTS, dense_graph, graph_event, meta_graph_event, records
 
@@ -130,7 +130,7 @@ def test_a_graph_that_is_still_being_written_appears_when_it_is_whole(tmp_path):
     path = files.write(tmp_path / EVENTS, data[:100])
     with pytest.raises(GraphError, match="still being written"):
         read_source(tmp_path)
-    search = LocalSearch(tmp_path)
+    search = FileSearch(tmp_path)
     assert found(search) == []
     files.append(path, data[100:])
     (graph,) = found(search)
@@ -139,7 +139,7 @@ def test_a_graph_that_is_still_being_written_appears_when_it_is_whole(tmp_path):
 
 def test_ids_hold_as_the_file_grows(tmp_path):
     path = files.write_run(tmp_path, graph_event(SMALL))
-    search = LocalSearch(tmp_path)
+    search = FileSearch(tmp_path)
     (first,) = found(search)
     files.append(path, records(meta_graph_event(SMALL), graph_event(WIDE)))
     assert [graph.id for graph in found(search)] == [first.id, f"{path}#2"]
@@ -149,7 +149,7 @@ def test_ids_hold_as_the_file_grows(tmp_path):
 def test_a_replaced_file_is_read_again(tmp_path):
     scalars = [files.scalar_event(step) for step in range(9)]
     files.write_run(tmp_path, graph_event(SMALL), *scalars)
-    search = LocalSearch(tmp_path)
+    search = FileSearch(tmp_path)
     (stale,) = found(search)
     files.write_run(tmp_path, graph_event(WIDE), *scalars, *scalars)
     assert [graph.read().content for graph in found(search)] == [WIDE]

@@ -87,7 +87,7 @@ def test_links_are_followed_once(tmp_path):
 
 @pytest.mark.parametrize(
     ("source", "cause"),
-    [("missing", "no such file"), ("", "not a path"), ("gs://bucket/logs", "not a local path")],
+    [("missing", "no such file"), ("", "not a path"), ("nowhere://bucket/logs", "nowhere")],
 )
 def test_a_source_that_is_not_there_is_an_error(source, cause):
     with pytest.raises(GraphError, match=cause):

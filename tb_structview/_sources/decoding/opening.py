@@ -1,17 +1,15 @@
 """Opens a file's content, unpacking gzip within the limits."""
 
 import gzip
-import os
-import stat
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import IO, NamedTuple
 
 from tb_structview import _limits
 from tb_structview._sources.decoding.wire import Span
 from tb_structview._sources.faults import NotAGraph, Unreadable
+from tb_structview._sources.locations import Location, open_file, status_of
 
 _GZIP_MAGIC = b"\x1f\x8b\x08"
 _CHUNK_BYTES = 1024**2
@@ -21,16 +19,16 @@ _IN_MEMORY_BYTES = 16 * 1024**2
 class Stamp(NamedTuple):
     """Changes when a file does."""
 
-    inode: int
+    version: int
     size: int
     modified_ns: int
 
     @classmethod
-    def of(cls, path: Path) -> "Stamp":
-        status = os.stat(path)
-        if not stat.S_ISREG(status.st_mode):  # Opening a pipe or a device could wait for ever.
+    def of(cls, path: Location) -> "Stamp":
+        status = status_of(path)
+        if status.kind != "file":  # Opening a pipe or a device could wait for ever.
             raise NotAGraph("is not a regular file; save it to one first")
-        return cls(status.st_ino, status.st_size, status.st_mtime_ns)
+        return cls(status.version, status.size, status.modified_ns)
 
 
 class Content(NamedTuple):
@@ -39,16 +37,18 @@ class Content(NamedTuple):
 
 
 @contextmanager
-def open_content(path: Path) -> Iterator[Content]:
-    size = Stamp.of(path).size
-    with open(path, "rb") as file:
+def open_content(path: Location, stamp: Stamp | None = None) -> Iterator[Content]:
+    """Every reader opens files through this, so that it reads remote and gzipped ones too."""
+    size = (stamp or Stamp.of(path)).size
+    with open_file(path, size) as file:
         if file.read(len(_GZIP_MAGIC)) != _GZIP_MAGIC:
             yield Content(Span(file, 0, size), cut_short=False)
             return
         from tempfile import SpooledTemporaryFile  # Slow to import, and seldom needed.
 
-        with SpooledTemporaryFile(_IN_MEMORY_BYTES) as unpacked:
-            whole = _unpack(file, size, unpacked)
+        with SpooledTemporaryFile(_IN_MEMORY_BYTES) as spooled:
+            whole = _unpack(file, size, spooled)
+            unpacked = spooled._file  # Before Python 3.11 the wrapper lacks what zipfile needs.
             yield Content(Span(unpacked, 0, unpacked.tell()), cut_short=not whole)
 
 

@@ -1,4 +1,4 @@
-"""Searches a local folder, a file or one graph's id for graphs."""
+"""Searches a folder, a file or one graph's id for graphs."""
 
 import os
 import re
@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from tb_structview._sources.faults import Problem, cause_of
+from tb_structview._sources.locations import Location, RemotePath, kind_of, locate, status_of
 from tb_structview._sources.runs import Found, Listing, run_graphs
 from tb_structview._sources.source_file import SourceFile
 from tb_structview._sources.walking import is_graph_file_name, walk
@@ -14,24 +15,22 @@ from tb_structview._wording import counted
 _GRAPH_ID = re.compile(r"(.+)#([0-9]{1,9})", re.S)
 
 
-class LocalSearch:
+class FileSearch:
     """Remembers each file, so that searching again reads only what is new."""
 
-    def __init__(self, source: str | os.PathLike[str]) -> None:
+    def __init__(self, source: str | os.PathLike[str] | RemotePath) -> None:
         self.root, self.number = _split_id(source)
-        self.files: dict[Path, SourceFile] = {}
+        self.files: dict[Location, SourceFile] = {}
 
     def runs(self) -> Iterator[Listing]:
-        """One listing for each run, as it is found."""
-        if not os.path.exists(self.root):  # TensorBoard is often started before training is.
-            return
-        if not os.path.isdir(self.root):
+        """One listing for each run, as it is found. Raises OSError if the root is not there."""
+        if status_of(self.root).kind != "folder":
             yield self._list_file()
             return
         unlisted: list[Problem] = []
         present = set()
 
-        def note(folder: Path, error: OSError) -> None:
+        def note(folder: Location, error: OSError) -> None:
             unlisted.append(Problem(self._relative(folder), cause_of(error)))
 
         for folder, paths in walk(self.root, note):
@@ -60,22 +59,26 @@ class LocalSearch:
         ]
         return Listing(run_graphs(run, [item for f in files for item in _found_in(f)]), problems)
 
-    def _refreshed(self, path: Path) -> SourceFile:
+    def _refreshed(self, path: Location) -> SourceFile:
         file = self.files.get(path) or self.files.setdefault(path, SourceFile(path))
-        file.refresh()
+        file.refresh(path.listed if isinstance(path, RemotePath) else None)
         return file
 
-    def _relative(self, path: Path) -> str:
+    def _relative(self, path: Location) -> str:
+        if isinstance(path, RemotePath):
+            return path.inner or "."
+        assert isinstance(self.root, Path)
         return path.relative_to(self.root).as_posix()
 
 
-def _split_id(source: str | os.PathLike[str]) -> tuple[Path, int | None]:
+def _split_id(source: str | os.PathLike[str] | RemotePath) -> tuple[Location, int | None]:
     """A path, and the number of one graph in it. A file may itself be called `run#2`."""
-    name = os.path.expanduser(os.fspath(source))
-    match = _GRAPH_ID.fullmatch(name)
-    if match and not os.path.exists(name) and os.path.isfile(match[1]):
-        return Path(match[1]), int(match[2])
-    return Path(name), None
+    if isinstance(source, RemotePath):
+        return source, None
+    whole, match = locate(source), _GRAPH_ID.fullmatch(os.fspath(source))
+    if match and kind_of(whole) is None and kind_of(file := locate(match[1])) == "file":
+        return file, int(match[2])
+    return whole, None
 
 
 def _found_in(file: SourceFile) -> list[Found]:

@@ -19,7 +19,7 @@ _GRAPH_DOCUMENTS = {
 }
 
 
-class Workshop:
+class TaskRunner:
     def __init__(self) -> None:
         self._analyses = Analyses()
         self._overview = Overview()
