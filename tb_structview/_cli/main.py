@@ -1,29 +1,37 @@
-"""The entry point, which turns every outcome into an exit status."""
+"""The entry point, which turns every outcome into an exit status.
+
+Its imports are inside its functions, so that Ctrl-C during them is caught too.
+"""
 
 import os
 import sys
 from typing import NoReturn
-
-import click
-
-from tb_structview._cli import terminal
-from tb_structview._cli.commands import BAD_INPUT, cli
-from tb_structview._errors import GraphError
 
 _INTERRUPTED = 130
 _DEBUG_VARIABLE = "TB_STRUCTVIEW_DEBUG"
 
 
 def main() -> NoReturn:
-    terminal.tolerate_any_encoding()
-    sys.exit(run(sys.argv[1:]))
+    try:
+        from tb_structview._cli import terminal
+
+        terminal.tolerate_any_encoding()
+        sys.exit(run(sys.argv[1:]))
+    except KeyboardInterrupt:
+        sys.exit(_INTERRUPTED)
 
 
 def run(arguments: list[str]) -> int:
+    import click
+
+    from tb_structview._cli import terminal
+    from tb_structview._cli.commands import BAD_INPUT, cli
+    from tb_structview._errors import GraphError
+
     try:
         return cli.main(arguments, prog_name="tb-structview", standalone_mode=False) or 0
     except click.UsageError as error:
-        error.show()
+        terminal.show_usage_error(error)
     except click.Abort:
         return _INTERRUPTED
     except (GraphError, click.ClickException) as error:

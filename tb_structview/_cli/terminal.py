@@ -73,13 +73,21 @@ def show_error(message: str) -> None:
     _echo(f"{click.style('error:', fg='red', bold=True)} {printable(message)}", sys.stderr)
 
 
+def show_usage_error(error: click.UsageError) -> None:
+    error.show(text := io.StringIO())
+    _echo(text.getvalue().rstrip("\n"), sys.stderr)
+
+
 def _echo(message: str | bytes, stream: TextIO) -> None:
     plain = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
     try:
         click.echo(message, stream, color=False if plain else None)
-    except BrokenPipeError:
-        # The reader has seen enough, as `head` does. The exit status still gives the verdict.
+    except OSError as error:
+        # Python flushes once more as it exits, and a failure then would change the exit status.
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        # A lost message is no failure, and nor is a reader that has seen enough, as `head` has.
+        if stream is not sys.stderr and not isinstance(error, BrokenPipeError):
+            raise
 
 
 def bar(done: int, total: int) -> str:

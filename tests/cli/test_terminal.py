@@ -85,3 +85,33 @@ def test_tree_guides_join_siblings():
 def test_columns_allow_for_wide_characters():
     rows = [[Cell("模型"), Cell(""), Cell("1")], [Cell("dense"), Cell(""), Cell("200")]]
     assert table(rows, right_aligned={2}) == ["模型     1", "dense  200"]
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
+@pytest.mark.parametrize(
+    ("stream", "arguments", "status"),
+    [
+        ("stderr", ["logs/base", "missing"], 2),
+        ("stderr", ["--no-such-option"], 2),
+        ("stderr", ["logs", "logs"], 0),  # It warns that the folder holds several runs.
+        ("stdout", ["logs/base", "logs/wide"], 2),
+    ],
+)
+def test_a_full_disk_never_reads_as_different(runs, stream, arguments, status):
+    with open("/dev/full", "w") as full:
+        assert subprocess.run([*DIFF[:4], *arguments], **{stream: full}).returncode == status
+
+
+@pytest.mark.parametrize("module", ["click", "tb_structview._cli.commands"])
+def test_ctrl_c_during_imports_ends_quietly(module):
+    program = f"""
+import runpy, signal, sys
+def interrupt(event, details):
+    if event == "import" and details[0] == {module!r}:
+        signal.raise_signal(signal.SIGINT)
+signal.signal(signal.SIGINT, signal.default_int_handler)
+sys.addaudithook(interrupt)
+runpy.run_module("tb_structview")
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True)
+    assert (done.returncode, done.stderr) == (130, b"")
