@@ -65,17 +65,13 @@ class Catalog:
 
     def wait_for_anything(self, timeout: float | None) -> bool:
         """Whether there is a graph, or a file that should have held one."""
-
-        def has_anything() -> bool:
-            return bool(self._contents.graphs or self._contents.problems)
-
         with self._changed:
-            if not has_anything():
+            if not self._has_anything():
                 self._want_scan()
                 self._changed.wait_for(
-                    lambda: has_anything() or self._scans_done == self._scans_wanted, timeout
+                    lambda: self._has_anything() or self._scans_done == self._scans_wanted, timeout
                 )
-            return has_anything()
+            return self._has_anything()
 
     def get(self, graph_id: str) -> ListedGraph | None:
         with self._changed:
@@ -105,6 +101,9 @@ class Catalog:
             "notes": notes,
             "scanning": scanning,
         }
+
+    def _has_anything(self) -> bool:
+        return bool(self._contents.graphs or self._contents.problems)
 
     def _want_scan(self) -> None:
         now = time.monotonic()
@@ -161,7 +160,8 @@ class Catalog:
                 for problem in run.problems
             ]
             self._changed.notify_all()
-            if time.monotonic() - self._scan_start > _UNASKED_SECONDS:
+            is_long = time.monotonic() - self._scan_start > _UNASKED_SECONDS
+            if is_long and self._has_anything():  # Until then the tab is hidden, so nobody asks.
                 self._changed.wait_for(lambda: self._was_asked)
 
 

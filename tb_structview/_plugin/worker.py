@@ -37,30 +37,57 @@ class Job:
 
 
 class Worker:
-    """Starts its process when first needed, and again if it has died."""
+    """Starts its process when first needed, and again if it has died.
+
+    A task that was under way then is tried once more, since another may have been the cause.
+    """
 
     def __init__(self) -> None:
         self.starts = 0
         self._lock = threading.Lock()
         self._child: _Child | None = None
         self._stores = SharedStores()
-
-    def _running_child(self) -> _Child:
-        with self._lock:
-            if self._child is None or self._child.stopped:
-                self._child = _Child(self._stores)
-                self.starts += 1
-            return self._child
+        self._retrying = threading.Lock()
+        self._closes = 0
 
     def submit(self, task: Task, job: Job) -> None:
         """The job always gets a reply."""
         try:
             data = self._stores.pickle(task)
-            self._running_child().send(data, job)
         except Unreadable as error:
             job.reply.set_result(Reply.of_error(f"The graph cannot be read: {error}"))
+            return
+        closes = self._closes
+
+        def retry() -> None:
+            # One at a time, so that the task that killed the process does not fail the rest again.
+            with self._retrying:
+                reply = self._send(data, job, closes).result()
+            job.reply.set_result(reply)
+
+        def finish(attempt: Future[Reply]) -> None:
+            if attempt.result() is WORKER_DIED:
+                threading.Thread(target=retry, name="structview-retry", daemon=True).start()
+            else:
+                job.reply.set_result(attempt.result())
+
+        self._send(data, job, closes).add_done_callback(finish)
+
+    def _send(self, task: bytes, job: Job, closes: int) -> Future[Reply]:
+        attempt: Future[Reply] = Future()
+        try:
+            with self._lock:
+                if closes != self._closes:  # Stopped on purpose, so it must not start again.
+                    attempt.set_result(WORKER_DIED)
+                    return attempt
+                if self._child is None or self._child.stopped:
+                    self._child = _Child(self._stores)
+                    self.starts += 1
+                child = self._child
+            child.send(task, job, attempt)
         except OSError as error:
-            job.reply.set_result(Reply.of_error(f"The analysis cannot start: {error.strerror}"))
+            attempt.set_result(Reply.of_error(f"The analysis cannot start: {error.strerror}"))
+        return attempt
 
     def run(self, task: Task) -> Reply:
         job = Job()
@@ -69,6 +96,7 @@ class Worker:
 
     def close(self) -> None:
         with self._lock:
+            self._closes += 1
             if self._child is not None:
                 self._child.close()
                 self._child = None
@@ -85,7 +113,7 @@ class _Child:
         )
         assert self._process.stdin and self._process.stdout
         self._input = self._process.stdin
-        self._jobs: dict[int, Job] = {}
+        self._jobs: dict[int, tuple[Job, Future[Reply]]] = {}
         self._numbers = itertools.count()
         self._sending = threading.Lock()
         threading.Thread(
@@ -95,13 +123,13 @@ class _Child:
             daemon=True,
         ).start()
 
-    def send(self, task: bytes, job: Job) -> None:
+    def send(self, task: bytes, job: Job, attempt: Future[Reply]) -> None:
         with self._sending:
             if self.stopped:
-                job.reply.set_result(WORKER_DIED)
+                attempt.set_result(WORKER_DIED)
                 return
             number = next(self._numbers)
-            self._jobs[number] = job
+            self._jobs[number] = job, attempt
             self._write(number, task)
 
     def _write(self, number: int, message: bytes | StoreAnswer) -> None:
@@ -126,16 +154,16 @@ class _Child:
             while True:
                 number, message = pickle.load(output)
                 if isinstance(message, Reply):
-                    self._jobs.pop(number).reply.set_result(message)
+                    self._jobs.pop(number)[1].set_result(message)
                 elif isinstance(message, StoreCall):
                     threading.Thread(
                         target=self._answer, args=[number, message], daemon=True
                     ).start()
-                elif job := self._jobs.get(number):
-                    job.progress = message
+                elif number in self._jobs:
+                    self._jobs[number][0].progress = message
         self.close()
         with self._sending, contextlib.suppress(OSError):
             self.stopped = True
             self._input.close()
-        for job in self._jobs.values():
-            job.reply.set_result(WORKER_DIED)
+        for _, attempt in self._jobs.values():
+            attempt.set_result(WORKER_DIED)

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -69,3 +70,29 @@ def test_tensorboards_process_imports_no_stage_after_reading():
     modules = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     packages = {name.split(".")[1] for name in modules if name.startswith("tb_structview.")}
     assert packages.isdisjoint({"_importers", "_analysis", "_compare", "_views"})
+
+
+class Fatal:
+    """A task that ends the worker when it arrives."""
+
+    def __reduce__(self):
+        return os._exit, (1,)
+
+
+def test_a_task_is_tried_again_when_another_kills_the_worker(subjects):
+    worker, sound = Worker(), Job()
+    worker.submit(Fatal(), fatal := Job())
+    worker.submit(tasks.GraphTask("model", subjects[0]), sound)
+    assert sound.reply.result().document()["op_count"] == 7
+    assert "stopped" in fatal.reply.result().document()["error"]
+    worker.close()
+
+
+def test_a_print_at_the_workers_start_is_no_reply(subjects, tmp_path, monkeypatch):
+    files.write(tmp_path / "site/sitecustomize.py", "print('Welcome\\nto the cluster', end='')")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"))
+    monkeypatch.setenv("PYTHONUNBUFFERED", "1")
+    worker = Worker()
+    assert worker.run(tasks.GraphTask("model", subjects[0])).document()["op_count"] == 7
+    assert worker.starts == 1
+    worker.close()
