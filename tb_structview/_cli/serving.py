@@ -1,6 +1,5 @@
 """`demo` and `view`: TensorBoard in this process, open at the Structure tab."""
 
-import os
 import signal
 import sys
 import tempfile
@@ -15,7 +14,8 @@ import click
 
 from tb_structview._cli import terminal
 from tb_structview._sources import choose_graph
-from tb_structview._sources.locations import is_remote
+from tb_structview._sources.locations import is_remote, kind_of
+from tb_structview._sources.search import FileSearch
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 # An untimed wait cannot be interrupted on Windows.
@@ -35,7 +35,7 @@ def serve(sources: Sequence[str], port: int | None, open_browser: bool) -> None:
         flags = _source_flags(sources, empty_folder)
         if port is not None:
             flags.append(f"--port={port}")
-        if not any(map(is_remote, sources)):
+        if not any(map(is_remote, sources)):  # TensorBoard's other tabs may need it for a URL.
             _keep_tensorflow_out()
         with terminal.progress("starting TensorBoard"):
             address = f"{_launch(flags)}#structview"
@@ -48,7 +48,7 @@ def serve(sources: Sequence[str], port: int | None, open_browser: bool) -> None:
 
 def _source_flags(sources: Sequence[str], empty_folder: str) -> list[str]:
     """One logdir goes to TensorBoard itself, so that its other tabs show the runs too."""
-    folders = [s for s in sources if is_remote(s) or os.path.isdir(os.path.expanduser(s))]
+    folders = [source for source in sources if _is_logdir(source)]
     if len(sources) == 1 and folders:
         return [f"--logdir={sources[0]}"]
     for source in sources:
@@ -56,6 +56,12 @@ def _source_flags(sources: Sequence[str], empty_folder: str) -> list[str]:
         if source not in folders or is_remote(source):
             choose_graph(source)
     return [f"--logdir={empty_folder}", *(f"--structview_source={source}" for source in sources)]
+
+
+def _is_logdir(source: str) -> bool:
+    """A URL that cannot be reached from here may still be a logdir that TensorBoard can read."""
+    kind = kind_of(FileSearch(source).root)
+    return kind == "folder" or (kind is None and is_remote(source))
 
 
 def _keep_tensorflow_out() -> None:

@@ -40,7 +40,7 @@ class RemotePath:
 
     @property
     def name(self) -> str:
-        return plain_path(self).name
+        return self.inner.rpartition("/")[2] or plain_path(self).name
 
     @property
     def parent(self) -> "RemotePath":
@@ -149,7 +149,9 @@ class _RemoteFile(io.BufferedIOBase):
                 size = max(size, _READ_GROWTH * len(earlier))
         end = min(start + min(size, _LARGEST_READ_BYTES), self._size)
         data = self._path.store.read(self._path.inner, start, end)
-        if len(data) != end - start:
-            raise OSError(0, "it changed while it was read, or its server cannot send a part of it")
+        if len(data) == self._size:  # Some web servers answer every request with the whole file.
+            start = 0
+        elif len(data) != end - start:
+            raise OSError(0, "it changed while it was read")
         self._kept.append((start, data))
         return start, data

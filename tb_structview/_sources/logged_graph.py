@@ -8,6 +8,7 @@ from typing import Any
 from tb_structview._sources.containers import Container, InMemory, opened
 from tb_structview._sources.decoding.hdf5_files import read_h5_model
 from tb_structview._sources.decoding.onnx_files import parse_onnx, without_weights
+from tb_structview._sources.decoding.op_count import check_op_count
 from tb_structview._sources.decoding.parsing import (
     canonical_bytes,
     new_message,
@@ -124,13 +125,15 @@ def _parse(entry: Entry, warnings: list[str]) -> Any:
         model, repairs = parse_keras_json(entry.read())
         warnings += repairs
         return model
+    data = entry.read()
+    check_op_count(data, entry.format, entry.is_text)
     if entry.is_text:
         from tb_structview._sources.decoding.text_proto import parse_text
 
         message = new_message(entry.format)
-        warnings += parse_text(entry.read(), message)
+        warnings += parse_text(data, message)
     else:
-        message = parse_binary(entry.read(), entry.format)
+        message = parse_binary(data, entry.format)
     if not _graph_def(message, entry.format).node:
         raise Unreadable("the graph is empty: it has no ops")
     return message

@@ -40,17 +40,11 @@ class FsspecStore(Store):
 
     def __init__(self, url: str) -> None:
         self._url = url
-        self._seen: dict[str, Status] = {}
 
     def status(self, path: str) -> Status:
         with _as_os_error():
             system, full_path = self._fresh(path)
-            status = _status_of(system.info(full_path))
-            # simplecache:: and its like never look at a file again, so it would not seem to grow.
-            if self._seen.get(path, status) != status and hasattr(system, "pop_from_cache"):
-                system.pop_from_cache(full_path)
-            self._seen[path] = status
-            return status
+            return _status_of(system.info(full_path))
 
     def children(self, path: str) -> dict[str, Status]:
         with _as_os_error():
@@ -75,12 +69,16 @@ class FsspecStore(Store):
     def _opened(self) -> tuple[Any, str]:
         try:
             from fsspec.core import url_to_fs
+            from fsspec.implementations.cached import CachingFileSystem
         except ImportError:
             raise OSError(0, 'a URL needs fsspec; pip install "tb-structview[remote]"') from None
         try:
             system, root = url_to_fs(self._url)
         except (ImportError, ValueError) as error:  # These name the protocol, or its package.
             raise OSError(0, str(error).partition("\n")[0]) from None
+        # simplecache:: and its like keep their first copy of a file, and a log grows.
+        while isinstance(system, CachingFileSystem):
+            system = system.fs
         return system, root
 
     def _full_path(self, path: str) -> str:

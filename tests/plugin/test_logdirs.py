@@ -1,11 +1,12 @@
 import shutil
 
+import pytest
 from tensorboard.backend.event_processing import data_provider, plugin_event_multiplexer
 
 from tb_structview._plugin import catalog as catalog_module
 from tb_structview._plugin.roots import Root
 from tb_structview._sources.search import FileSearch
-from tests.sources import files
+from tests.sources import files, remote
 from tests.sources.files import dense_graph, graph_event
 
 SMALL, WIDE = dense_graph(24), dense_graph(48)
@@ -140,3 +141,52 @@ def test_a_long_search_rests_until_the_tab_is_opened(tmp_path, monkeypatch):
     assert len(catalog.graphs()) == 1
     assert catalog.refresh(timeout=None)
     assert len(catalog.graphs()) == 3
+
+
+def test_a_long_search_goes_on_until_the_tab_has_something_to_show(tmp_path, monkeypatch):
+    monkeypatch.setattr(catalog_module, "_UNASKED_SECONDS", -1)
+    files.write_run(tmp_path / "a", files.scalar_event(1))
+    files.write(tmp_path / "b/graph.pbtxt", files.as_text(SMALL))
+    assert catalog_module.Catalog([Root("", FileSearch(tmp_path))]).wait_for_anything(timeout=60)
+
+
+@pytest.mark.parametrize("scheme", remote.SCHEMES)
+def test_a_remote_logdir_is_read_whole_and_each_graph_once(open_tab, tmp_path, scheme):
+    files.write_run(tmp_path / "a", graph_event(WIDE), files.meta_graph_event(WIDE))
+    files.write(tmp_path / "b/graph.pbtxt", files.as_text(SMALL))
+    tab = open_tab(remote.published(tmp_path, scheme))
+    catalog, ids = tab.catalog(), tab.ids()
+    assert [graph["format"] for graph in catalog["graphs"]] == ["MetaGraph", "GraphDef"]
+    assert (catalog["notes"], catalog["problems"]) == ([], [])
+    assert [largest_shape(tab, graph) for graph in ids.values()] == ["8×48", "8×24"]
+    with remote.counted() as calls:
+        for key in ("model/{a}", "ops/{b}", "compare/{a}/{b}", "catalog"):
+            tab.document(key.format(**ids))
+    assert calls.reads == []
+
+
+@pytest.mark.parametrize("scheme", ["file://", "nowhere://"])
+def test_a_spec_without_names_lists_each_run_once(open_tab, tmp_path, scheme):
+    multiplexer = plugin_event_multiplexer.EventMultiplexer()
+    for folder, run in (("a", "near"), ("a", "."), ("b", "far")):
+        files.write_run(tmp_path / folder / run, graph_event(SMALL))
+        multiplexer.AddRunsFromDirectory(str(tmp_path / folder))
+    provider = data_provider.MultiplexerDataProvider(multiplexer.Reload(), "")
+    tab = open_tab(data_provider=provider, logdir_spec=f"{tmp_path}/a,{scheme}{tmp_path}/b")
+    assert [graph["run"] for graph in tab.catalog()["graphs"]] == ["a", "a/near", "b/far"]
+
+
+def test_a_link_to_a_remote_run_works_with_and_without_fsspec(open_tab, tmp_path):
+    files.write_run(tmp_path, graph_event(WIDE), files.meta_graph_event(WIDE))
+    files.write_run(tmp_path / "keras", files.keras_event())
+    files.write_run(tmp_path / "trace", files.trace_event(SMALL, WIDE))
+    provider = real_provider(tmp_path)
+    # What release 0.1.0 gave them, through the provider.
+    released = ["ef3b81c53d53", "fcf532699310", "7310ae42935a", "1d82ec16e215"]
+    for logdir in (f"file://{tmp_path}", "nowhere://logs"):
+        assert [g["id"] for g in open_tab(logdir, provider).catalog()["graphs"]] == released
+
+
+def test_a_url_that_cannot_be_opened_is_a_problem(open_tab):
+    (problem,) = open_tab("nowhere://logs").catalog()["problems"]
+    assert "nowhere" in problem["message"]

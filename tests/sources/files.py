@@ -1,7 +1,9 @@
 """Writes small graphs and the files that hold them, without TensorFlow."""
 
+import io
 import json
 import struct
+import zipfile
 
 from google.protobuf import text_format
 from tensorboard.compat.proto import config_pb2, event_pb2, graph_pb2, meta_graph_pb2, types_pb2
@@ -56,6 +58,12 @@ def keras_json(units=4):
         {"class_name": "Dense", "config": {"name": "dense", "units": units, "activation": "relu"}},
     ]
     return json.dumps({"class_name": "Sequential", "config": {"name": "net", "layers": layers}})
+
+
+def keras_archive():
+    with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
+        archive.writestr("config.json", keras_json())
+    return content.getvalue()
 
 
 def as_text(message):

@@ -66,3 +66,16 @@ def test_calls_that_double_at_each_of_forty_levels(tmp_path):
             add_call(function.node_def, "first", level - 1, "x")
             add_call(function.node_def, "second", level - 1, "first:output:0")
     assert "3,000,000 ops" in refusal(files.write(tmp_path / "graph.pb", graph.SerializeToString()))
+
+
+@pytest.mark.parametrize("form", ["binary", "meta", "text"])
+def test_a_flat_graph_of_too_many_ops_is_refused_unparsed(tmp_path, form):
+    graph = files.dense_graph()
+    graph.node.add(name="long" * 5000, op="NoOp")
+    content = graph.SerializeToString() + b"\x0a\x09\x0a\x01n\x12\x04NoOp" * 3_000_000
+    if form == "meta":
+        size = bytes(len(content) >> shift & 0x7F | 0x80 for shift in (0, 7, 14, 21))
+        content = b"\x12" + size + b"\x00" + content
+    elif form == "text":
+        content = 'node {name:"n" op:"A"}' * 3_000_001
+    assert "3,000,000 ops" in refusal(files.write(tmp_path / "graph.pb", content))

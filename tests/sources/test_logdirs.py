@@ -1,11 +1,14 @@
+import gzip
 import json
 import subprocess
 import sys
+import tempfile
 
 import pytest
 
 from tb_structview import GraphError
 from tb_structview._sources import choose_graph, find_graphs, list_graphs, read_source
+from tb_structview._sources.decoding.opening import open_content
 from tests.sources import files
 from tests.sources.files import EVENTS, dense_graph, graph_event
 
@@ -113,3 +116,21 @@ def test_the_corpus_is_listed_whole(shared):
         assert listing.problems == []
         expected = truth.get("graphs", 1)  # A trace counts once there, and here for each function.
         assert len(listing.graphs) >= expected > 0 or len(listing.graphs) == expected, path
+
+
+def test_a_gzipped_keras_archive_is_read_with_its_folder(tmp_path):
+    """zipfile needs `seekable`, which a spooled file lacks on Python 3.10."""
+    files.write(tmp_path / "model.keras.gz", gzip.compress(files.keras_archive()))
+    with open_content(tmp_path / "model.keras.gz") as content:
+        assert not isinstance(content.span.file, tempfile.SpooledTemporaryFile)
+    assert [graph.format for graph in list_graphs(tmp_path).graphs] == ["Keras JSON"]
+
+
+def test_a_saved_models_fingerprint_is_named_and_is_no_graph(tmp_path):
+    hashes = b"".join(bytes([number << 3]) + b"\x9c" * 8 + b"\x01" for number in range(1, 6))
+    path = files.write(
+        tmp_path / "fingerprint.pb", hashes + b"\x32\x00\x3a\x141234567890123456789A"
+    )
+    listing = list_graphs(tmp_path)
+    assert (listing.graphs, listing.problems) == ([], [])
+    assert "SavedModel's fingerprint" in list_graphs(path).problems[0].message

@@ -2,6 +2,7 @@
 
 import re
 from enum import Enum, auto
+from itertools import islice
 from typing import NamedTuple
 
 from tb_structview._sources.decoding.hdf5_files import HDF5_MAGIC
@@ -20,6 +21,7 @@ _EVENT_GRAPH_DEF, _EVENT_META_GRAPH = 4, 9
 
 _HEAD_BYTES = 64 * 1024
 _SAMPLED_FIELDS = 16
+_MAX_FINGERPRINT_BYTES = 256  # TensorFlow writes under 100.
 _OP_TYPE = re.compile(r"[A-Za-z_][\w:>. -]*")
 _NOT_TEXT = re.compile(r"[\x00-\x08\x0e-\x19]")
 _COMMENT_OR_STRING = re.compile(r"""#[^\r\n]*|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'""")
@@ -114,6 +116,8 @@ def _text_kind(text: str) -> Kind | None:
 
 
 def _binary_kind(content: Span) -> Kind | None:
+    if _is_saved_model_fingerprint(content):
+        raise NotAGraph("is a SavedModel's fingerprint, which holds no graph; give its folder")
     if _is_graph_def(content):
         return Kind.GRAPH_DEF
     if _is_meta_graph(content):
@@ -125,6 +129,12 @@ def _binary_kind(content: Span) -> Kind | None:
     ):
         return Kind.BARE_EVENT
     return Kind.ONNX if is_onnx(content) else None
+
+
+def _is_saved_model_fingerprint(content: Span) -> bool:
+    """It starts with hashes in fields 1 to 3. ONNX starts with one number, and then strings."""
+    start = [(number, type(value)) for number, value in islice(content.fields(), 3)]
+    return content.size <= _MAX_FINGERPRINT_BYTES and start == [(1, int), (2, int), (3, int)]
 
 
 def _is_graph_def(span: Span | None) -> bool:
