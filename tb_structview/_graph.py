@@ -5,10 +5,16 @@ Calls are inlined. Loops and conds are regions, joined to the rest by merges.
 """
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum
-from typing import Literal, NamedTuple, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol, TypeAlias
+
+from tb_structview._layer_specs import LayerSpec
+from tb_structview._ops import OpKind
+
+if TYPE_CHECKING:
+    from tb_structview._dialect import Dialect
 
 Shape: TypeAlias = tuple[int | None, ...]
 TOP_LEVEL = -1  # The region of an op that lies in no loop or branch.
@@ -87,42 +93,19 @@ class StoredVariable:
     partition: int | None = None
 
 
-class LayerKind(str, Enum):
-    DENSE = "dense"
-    CONVOLUTION = "convolution"
-    EMBEDDING = "embedding"
-    RECURRENT = "recurrent"
-    NORMALIZATION = "normalization"
-    ATTENTION = "attention"
-    OTHER = "other"
-
-
-@dataclass(frozen=True)
-class LayerForm:
-    """What a person would call a layer: "Conv 3×3, 64 · relu"."""
-
-    kind: LayerKind
-    title: str  # "Dense", "Conv 3×3", "LSTM", "BatchNorm", or the main op's type.
-    size: str = ""  # "200", "10000×64", "4 heads"; empty where unknown.
-    activation: str = ""
-    units: int | None = None  # The output width, where it is known.
-    dilation: int = 1
-
-    @property
-    def text(self) -> str:
-        joint = ", " if self.title[-1:].isdigit() else " "
-        sized = f"{self.title}{joint}{self.size}" if self.size else self.title
-        if self.dilation > 1:
-            sized += f", dilation {self.dilation}"
-        return f"{sized} · {self.activation}" if self.activation else sized
-
-
 @dataclass(frozen=True)
 class DeclaredLayer:
     """The file states that an op applies this layer, as Keras JSON and PyTorch do."""
 
     name: str  # With "/" between scopes.
-    form: LayerForm
+    spec: LayerSpec
+
+
+class Unseen(NamedTuple):
+    """Something that the file lacks, and that could hide an edit."""
+
+    what: str  # Completes "The file does not hold ...": "the number of rows".
+    ops: tuple[int, ...] = ()  # The ops or variables that it concerns. Empty for the whole model.
 
 
 @dataclass(frozen=True)
@@ -144,7 +127,7 @@ class Merge:
     true and cases in order, and lies in its cond's region.
     """
 
-    kind: Literal["LoopVariable", "Choice"]
+    kind: Literal[OpKind.LOOP_VARIABLE, OpKind.CHOICE]
     inputs: tuple[Tensor, ...]
 
 
@@ -172,14 +155,12 @@ class LoomMetadata:
 class OpGraph:
     """Built by an importer, and never changed afterwards.
 
-    Op types are the file's own, with these meanings fixed for every framework: "Placeholder" is an
-    input, "Const" a literal, "Identity" a copy of its first input. An inlined call stays as an
-    "IdentityN" op (output i is input i), and the callee's ops are named under it.
+    Op types are the file's own, or among `COMMON_TYPES`, and the dialect says what they mean. An
+    inlined call stays as an op of kind CALL, and the callee's ops are named under it.
     """
 
     origin: str
-    # Graphs of two dialects cannot be compared op by op: "TensorFlow", "Keras JSON", "PyTorch".
-    dialect: str
+    dialect: "Dialect"
     names: list[str]  # Unique.
     types: list[str]
     inputs: list[tuple[int, ...]]  # The ops that feed each op, in operand order.
@@ -195,13 +176,17 @@ class OpGraph:
     weavers: dict[int, LoomMetadata] = field(default_factory=dict)
     declared_layers: dict[int, DeclaredLayer] = field(default_factory=dict)
     outputs: tuple[Tensor, ...] | None = None  # None where the file declares none, as in TF1.
+    output_names: tuple[str, ...] = ()  # One for each output, where the file names them.
     forward_only: bool = False  # The file holds a model and nothing else, so no op is a loss.
     uncounted: set[int] = field(default_factory=set)  # Ops that may hold undescribed weights.
     # As `OpDetails.options`, for the whole model: what Keras' `compile` was given.
     options: dict[str, Attribute] = field(default_factory=dict)
-    scope_separator: str = "/"  # How the author writes a layer's path: "." in PyTorch.
-    caveats: tuple[str, ...] = ()  # What this kind of file cannot tell.
+    unseen: tuple[Unseen, ...] = ()
+    caveats: tuple[str, ...] = ()  # Other notes on the file, which hide no edit.
     warnings: tuple[str, ...] = ()  # What was skipped or repaired.
+    # Set where the importer used a rule that the first release lacked, and that moves the
+    # fingerprint. It imports without those rules, to check the fingerprints stored back then.
+    as_first_released: "Callable[[], OpGraph] | None" = None
 
     def __len__(self) -> int:
         return len(self.names)

@@ -8,8 +8,10 @@ import pytest
 PACKAGE = Path(__file__).resolve().parents[1] / "tb_structview"
 # A row may import the rows above it. docs/architecture.md describes them.
 ORDER = [
-    {"_collector", "_errors", "_graph", "_limits", "_names", "_walks"},
+    {"_collector", "_errors", "_layer_specs", "_limits", "_names", "_ops", "_walks"},
+    {"_dialect", "_graph"},
     {"_wording"},
+    {"_layer_wording"},
     {"_sources"},
     {"_importers"},
     {"_analysis", "_live"},
@@ -20,6 +22,8 @@ ORDER = [
     {"_cli"},
     {"__init__", "__main__"},
 ]
+# A graph carries its dialect, which reads the graph.
+TWINS = [{"_dialect", "_graph"}]
 RANK = {stage: rank for rank, row in enumerate(ORDER) for stage in row}
 
 
@@ -49,7 +53,9 @@ def stages_importing(imports, *prefixes):
 def test_imports_point_only_to_earlier_stages(imports):
     own = {(stage, name.split(".")[1]) for stage, name in imports if name.startswith(PACKAGE.name)}
     assert {
-        (stage, used) for stage, used in own if used != stage and RANK[used] >= RANK[stage]
+        (stage, used)
+        for stage, used in own
+        if RANK[used] >= RANK[stage] and {stage, used} not in TWINS and used != stage
     } == set()
 
 

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from tb_structview._analysis import op_tables
 from tb_structview._analysis.results import Flow, Variable
 from tb_structview._graph import WEIGHT_ROLES, OpGraph
+from tb_structview._ops import INPUTS, KERNEL_USERS, REDUCTIONS, SHAPE_READERS, WRITES, OpKind
 from tb_structview._walks import reach, reach_within
 
 
@@ -17,7 +17,7 @@ class Dependence:
 
 def input_ops(graph: OpGraph, flow: Flow) -> set[int]:
     """Where data enters. A resource that is no variable is a handle, not data."""
-    ops = flow.ops_of(op_tables.INPUTS)
+    ops = flow.ops_of(INPUTS)
     return {op for op in ops if graph.details.dtype(op) != "resource"} | graph.weavers.keys()
 
 
@@ -25,11 +25,11 @@ def data_ops(flow: Flow, inputs: set[int], aside: set[int]) -> set[int]:
     """The forward ops that depend on what is fed."""
     fed = [
         op
-        for op in flow.ops_of(["PlaceholderWithDefault"])
-        if any(flow.types[user] in op_tables.KERNEL_OPERAND for user in flow.consumers[op])
+        for op in flow.ops_of([OpKind.DEFAULT_INPUT])
+        if any(flow.kinds[user] in KERNEL_USERS for user in flow.consumers[op])
     ]
-    seeds = inputs.union(flow.ops_of(op_tables.PYTHON_CALLS), fed) - aside
-    return reach(seeds, flow.consumers, avoid=aside.union(flow.ops_of(op_tables.SHAPE_ONLY)))
+    seeds = inputs.union(flow.ops_of([OpKind.PYTHON_CALL]), fed) - aside
+    return reach(seeds, flow.consumers, avoid=aside.union(flow.ops_of(SHAPE_READERS)))
 
 
 def find_dependence(
@@ -37,9 +37,9 @@ def find_dependence(
 ) -> Dependence:
     """`aside` are the ops that cannot be part of the forward pass."""
     weights = {op for v in variables if v.role in WEIGHT_ROLES for op in v.ops}
-    stops = aside.union(flow.ops_of(op_tables.SHAPE_ONLY))
+    stops = aside.union(flow.ops_of(SHAPE_READERS))
     # A sum or norm of weights is a regularizer, so the search for layers stops there.
-    spent = stops.union(flow.ops_of(op_tables.REDUCTIONS))
+    spent = stops.union(flow.ops_of(REDUCTIONS))
     varying = data - aside
     stops |= varying
     weighted = set(weights)
@@ -56,7 +56,7 @@ def find_dependence(
             weighted.add(op)
     weighted -= varying
     applications = {user for op in weighted for user in flow.consumers[op] if user in varying}
-    applications.difference_update(flow.ops_of(op_tables.WRITES))
+    applications.difference_update(flow.ops_of(WRITES))
     return Dependence(
         varying, weighted, applications - _loss_weights(graph, flow, weighted, applications)
     )
@@ -78,8 +78,8 @@ def _loss_weights(
 
 
 def _applies_kernel(flow: Flow, op: int, weighted: set[int]) -> bool:
-    kernel = op_tables.KERNEL_OPERAND.get(flow.types[op])
+    kernel = flow.specs[op].kernel_slot
     flags = [source in weighted for source in flow.inputs[op]]
-    if flow.types[op] in op_tables.FUSED_CELLS:
+    if flow.kinds[op] is OpKind.CELL:
         return True
     return kernel is not None and sum(flags) == 1 and flags.index(True) == kernel

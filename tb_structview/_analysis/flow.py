@@ -4,49 +4,51 @@ from collections import defaultdict
 from itertools import compress, count
 from operator import not_
 
-from tb_structview._analysis import op_tables
 from tb_structview._analysis.results import Flow
 from tb_structview._graph import OpGraph, Tensor
+from tb_structview._ops import COPIES, OpKind, OpSpec, common_spec
 
 
 def build_flow(graph: OpGraph) -> Flow:
-    types = list(map(op_tables.MERGED_VERSIONS.get, graph.types, graph.types))
+    specs = list(map(graph.dialect.spec, graph.types))
     inputs = list(graph.inputs)
     ports = dict(graph.ports)
     for op in graph.variables:
-        types[op], inputs[op] = "Variable", ()
+        specs[op], inputs[op] = common_spec(OpKind.VARIABLE), ()
         ports.pop(op, None)
     for op, merge in graph.merges.items():
-        types[op] = merge.kind
+        specs[op] = common_spec(merge.kind)
         set_operands(inputs, ports, op, list(merge.inputs))
-    loop_variables = [op for op in graph.merges if types[op] == "LoopVariable"]
-    passed = _look_through_copies(types, inputs, ports, loop_variables)
-    return assemble_flow(types, inputs, ports, passed)
+    kinds = [spec.kind for spec in specs]
+    loop_variables = [op for op in graph.merges if kinds[op] is OpKind.LOOP_VARIABLE]
+    passed = _look_through_copies(kinds, inputs, ports, loop_variables)
+    return assemble_flow(specs, inputs, ports, passed)
 
 
 def assemble_flow(
-    types: list[str],
+    specs: list[OpSpec],
     inputs: list[tuple[int, ...]],
     ports: dict[int, tuple[int, ...]],
     passed: dict[int, Tensor],
 ) -> Flow:
-    consumers: list[list[int]] = [[] for _ in types]
-    of_type: dict[str, list[int]] = defaultdict(list)
+    kinds = [spec.kind for spec in specs]
+    consumers: list[list[int]] = [[] for _ in kinds]
+    of_kind: dict[OpKind, list[int]] = defaultdict(list)
     is_sorted = True
     for op, sources in enumerate(inputs):
         if op not in passed:
-            of_type[types[op]].append(op)
+            of_kind[kinds[op]].append(op)
             for source in sources:
                 consumers[source].append(op)
                 if source >= op:
                     is_sorted = False
         elif sources and max(sources) >= op:
             is_sorted = False
-    order = rank = list(range(len(types)))
+    order = rank = list(range(len(kinds)))
     if not is_sorted:
-        order = _flow_order(_prerequisites(inputs, of_type))
+        order = _flow_order(_prerequisites(inputs, of_kind))
         rank = sorted(rank, key=order.__getitem__)
-    return Flow(types, inputs, ports, consumers, order, rank, passed, dict(of_type))
+    return Flow(specs, kinds, inputs, ports, consumers, order, rank, passed, dict(of_kind))
 
 
 def set_operands(
@@ -67,11 +69,10 @@ class _Copies:
     """Follows a tensor back to the op that computed it."""
 
     def __init__(
-        self, types: list[str], inputs: list[tuple[int, ...]], ports: dict[int, tuple[int, ...]]
+        self, kinds: list[OpKind], inputs: list[tuple[int, ...]], ports: dict[int, tuple[int, ...]]
     ) -> None:
-        self._types, self._inputs, self._ports = types, inputs, ports
-        copying = op_tables.COPIES | {"IdentityN"}
-        self.ops = {op for op in compress(count(), map(copying.__contains__, types)) if inputs[op]}
+        self._kinds, self._inputs, self._ports = kinds, inputs, ports
+        self.ops = {op for op in compress(count(), map(COPIES.__contains__, kinds)) if inputs[op]}
         self._origins: dict[tuple[int, int], Tensor] = {}
 
     def operand(self, op: int, index: int) -> tuple[int, int]:
@@ -79,17 +80,17 @@ class _Copies:
         return self._inputs[op][index], ports[index] if ports else 0
 
     def origin(self, tensor: tuple[int, int]) -> Tensor:
-        trail = set()
+        followed = set()
         while tensor[0] in self.ops and tensor not in self._origins:
             op, port = tensor
-            index = port if self._types[op] == "IdentityN" else 0
-            if tensor in trail or index >= len(self._inputs[op]):
+            index = port if self._kinds[op] is OpKind.CALL else 0
+            if tensor in followed or index >= len(self._inputs[op]):
                 self.ops.discard(op)  # A cycle of copies, or a missing output: keep the op.
                 break
-            trail.add(tensor)
+            followed.add(tensor)
             tensor = self.operand(op, index)
         found = self._origins.get(tensor) or Tensor(*tensor)
-        for step in trail:
+        for step in followed:
             self._origins[step] = found
         return found
 
@@ -119,8 +120,8 @@ class _Copies:
             self.ops |= invariant
             self.ops.update(
                 op
-                for op, name in enumerate(self._types)
-                if name == "Exit"
+                for op, kind in enumerate(self._kinds)
+                if kind is OpKind.LOOP_RESULT
                 and self._inputs[op]
                 and self.origin(self.operand(op, 0)).op in invariant
             )
@@ -129,16 +130,16 @@ class _Copies:
 
 
 def _look_through_copies(
-    types: list[str],
+    kinds: list[OpKind],
     inputs: list[tuple[int, ...]],
     ports: dict[int, tuple[int, ...]],
     loop_variables: list[int],
 ) -> dict[int, Tensor]:
     """Points every operand at its origin, in place, and returns what each copy carries."""
-    copies = _Copies(types, list(inputs), dict(ports))
+    copies = _Copies(kinds, list(inputs), dict(ports))
     copies.add_invariants(loop_variables)
     passed = copies.first_outputs()
-    first_outputs = list(range(len(types)))
+    first_outputs = list(range(len(kinds)))
     other_outputs = set()
     for op, origin in passed.items():
         first_outputs[op] = origin.op
@@ -160,14 +161,14 @@ def _look_through_copies(
 
 
 def _prerequisites(
-    inputs: list[tuple[int, ...]], of_type: dict[str, list[int]]
+    inputs: list[tuple[int, ...]], of_kind: dict[OpKind, list[int]]
 ) -> list[tuple[int, ...]]:
     """Inputs, but a loop variable comes before the loop's body and its Exit after."""
-    loop_variables = set(of_type.get("LoopVariable", ()))
+    loop_variables = set(of_kind.get(OpKind.LOOP_VARIABLE, ()))
     before = list(inputs)
     for op in loop_variables:
         before[op] = inputs[op][:1]
-    for op in of_type.get("Exit", ()):
+    for op in of_kind.get(OpKind.LOOP_RESULT, ()):
         if inputs[op] and inputs[op][0] in loop_variables:
             before[op] = inputs[op] + inputs[inputs[op][0]]
     return before

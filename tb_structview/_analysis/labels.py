@@ -3,9 +3,10 @@
 from collections import defaultdict
 from itertools import count
 
-from tb_structview._analysis import literals, op_tables
+from tb_structview._analysis import literals
 from tb_structview._analysis.results import Flow
 from tb_structview._graph import OpGraph
+from tb_structview._ops import SLICES, OpKind
 
 
 class OpLabels:
@@ -22,23 +23,23 @@ class OpLabels:
         label = self._labels.get(op)
         if label is None:
             graph, flow, inputs = self._graph, self._flow, self._flow.inputs
-            kind = flow.types[op]
-            key: list[object] = [kind]
-            if kind not in op_tables.SLICES:  # Each step slices at its own index.
+            kind = flow.kinds[op]
+            key: list[object] = [flow.specs[op].identity]
+            if kind not in SLICES:  # Each step slices at its own index.
                 key += graph.details.attributes(op).items()
             for source in inputs[op]:
                 key.append(None if inputs[source] else self._leaf(source))
-            if kind == op_tables.DILATION:
+            if kind is OpKind.SPACE_TO_BATCH:
                 key += [literals.numbers(graph, flow, rate) for rate in inputs[op][1:2]]
             label = self._labels[op] = self._numbers[tuple(key)]
         return label
 
     def _leaf(self, op: int) -> object:
-        kind = self._flow.types[op]
+        kind = self._flow.kinds[op]
         # A first step may read its state from a variable, where the others read a value.
-        if kind == "Variable" and op in self._weighted:
+        if kind is OpKind.VARIABLE and op in self._weighted:
             return self._graph.variables[op].shape or ()
-        constant = self._graph.details.constant(op) if kind == "Const" else None
+        constant = self._graph.details.constant(op) if kind is OpKind.CONST else None
         is_factor = constant is not None and constant.shape == () and "float" in constant.dtype
         return constant if is_factor else None
 

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 
 from tb_structview._analysis.results import Flow
-from tb_structview._graph import OpGraph
+from tb_structview._graph import Attribute, OpGraph
+from tb_structview._ops import OpKind
 
 
 def numbers(graph: OpGraph, flow: Flow, op: int) -> tuple[float, ...] | None:
     """The values of a small numeric Const; None for any other op."""
-    constant = graph.details.constant(op) if flow.types[op] == "Const" else None
+    constant = graph.details.constant(op) if flow.kinds[op] is OpKind.CONST else None
     if constant is None or constant.values is None:
         return None
     values = tuple(value for value in constant.values if not isinstance(value, str))
@@ -18,10 +19,10 @@ def numbers(graph: OpGraph, flow: Flow, op: int) -> tuple[float, ...] | None:
 def integer(graph: OpGraph, flow: Flow, op: int) -> int | None:
     """The value of a one-element Const, or of `shape(x)[i]` where the file gives that length."""
     values: Sequence[float | None] | None = numbers(graph, flow, op)
-    if flow.types[op] == "StridedSlice" and len(flow.inputs[op]) > 1:
+    if flow.kinds[op] is OpKind.SLICE and len(flow.inputs[op]) > 1:
         source, begin = flow.inputs[op][:2]
         lengths: Sequence[float | None] | None = numbers(graph, flow, source)
-        if flow.types[source] == "Shape" and flow.inputs[source]:
+        if flow.kinds[source] is OpKind.SHAPE and flow.inputs[source]:
             lengths = graph.details.shape(*flow.operands(source)[0])
         index = numbers(graph, flow, begin)
         if lengths and index and graph.details.shape(op) == ():
@@ -41,5 +42,15 @@ def gives_scalar(graph: OpGraph, flow: Flow, op: int) -> bool:
     axes = flow.inputs[op][1]
     values = numbers(graph, flow, axes)
     if values is None:
-        return flow.types[axes] == "Range"
+        return flow.kinds[axes] is OpKind.RANGE
     return 0 in values and sorted(values) == list(range(len(values)))
+
+
+def argument(graph: OpGraph, flow: Flow, op: int, name: str) -> Attribute:
+    """A setting such as "axis", whether the file holds it as an attribute or a constant operand."""
+    source = flow.operand(op, name)
+    return (
+        graph.dialect.settings(graph, op).get(name)
+        if source is None
+        else numbers(graph, flow, source)
+    )

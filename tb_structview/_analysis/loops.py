@@ -3,6 +3,7 @@
 from tb_structview._analysis.literals import integer
 from tb_structview._analysis.results import Flow, Loop
 from tb_structview._graph import OpGraph
+from tb_structview._ops import OpKind
 
 
 def find_loops(
@@ -11,7 +12,7 @@ def find_loops(
     loops = []
     for index, region in enumerate(graph.regions):
         if region.kind == "loop" and region.predicate is not None:
-            condition = flow.origin(graph, region.predicate).op
+            condition = flow.origin(region.predicate).op
             if backward.isdisjoint((condition, region.predicate.op)) and (
                 inside is None or condition in inside
             ):
@@ -21,31 +22,31 @@ def find_loops(
 
 def _trips(graph: OpGraph, flow: Flow, condition: int) -> int | None:
     """Known only if every term of the condition is a counter under a constant bound."""
-    terms = flow.inputs[condition] if flow.types[condition] == "LogicalAnd" else (condition,)
+    terms = flow.inputs[condition] if flow.kinds[condition] is OpKind.AND else (condition,)
     counts = [count for op in terms if (count := _counter_trips(graph, flow, op)) is not None]
     return min(counts) if counts and len(counts) == len(terms) else None
 
 
 def _counter_trips(graph: OpGraph, flow: Flow, test: int) -> int | None:
-    if flow.types[test] not in ("Less", "LessEqual") or len(flow.inputs[test]) != 2:
+    if flow.kinds[test] not in (OpKind.LESS, OpKind.LESS_EQUAL) or len(flow.inputs[test]) != 2:
         return None
     counter, limit = flow.inputs[test]
-    if flow.types[counter] != "LoopVariable":
+    if flow.kinds[counter] is not OpKind.LOOP_VARIABLE:
         return None
     initial, following = flow.inputs[counter][:2]
-    if flow.types[following] != "Add" or flow.inputs[following][:1] != (counter,):
+    if flow.kinds[following] is not OpKind.ADD or flow.inputs[following][:1] != (counter,):
         return None
     start, stride = integer(graph, flow, initial), integer(graph, flow, flow.inputs[following][-1])
     stop = _bound(graph, flow, limit)
     if start is None or stop is None or not stride or stride < 0:
         return None
-    stop += flow.types[test] == "LessEqual"
+    stop += flow.kinds[test] is OpKind.LESS_EQUAL
     return max(0, -((start - stop) // stride))
 
 
 def _bound(graph: OpGraph, flow: Flow, op: int, depth: int = 2) -> int | None:
     """dynamic_rnn runs for min(steps, max(1, longest))."""
-    choose = {"Minimum": min, "Maximum": max}.get(flow.types[op])
+    choose = {OpKind.MINIMUM: min, OpKind.MAXIMUM: max}.get(flow.kinds[op])
     if choose is None or not depth:
         return integer(graph, flow, op)
     bounds = [_bound(graph, flow, source, depth - 1) for source in flow.inputs[op]]

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum
+from functools import cached_property
 
 from tb_structview._graph import (
-    LayerForm,
     OpGraph,
     Shape,
     Tensor,
@@ -14,6 +14,8 @@ from tb_structview._graph import (
     element_count,
     known_sum,
 )
+from tb_structview._layer_specs import LayerSpec
+from tb_structview._ops import OpKind, OpSpec
 
 # Values of `Model.loss` for a loss that no rule can name, and for metrics without a loss.
 UNNAMED_LOSS = "objective"
@@ -25,17 +27,17 @@ class Flow:
     """The op graph's data flow without plumbing.
 
     Inputs look through copies, variable reads, Enter, Switch, and loop variables that never
-    change, so no such op is anyone's input here. Versions of an op share a type (AddV2 is Add),
-    and these types are added:
+    change, so no such op is anyone's input here. These kinds are added:
 
-    - "LoopVariable" (initial, next, condition) and "Choice" (selector, *branches), from merges;
-    - "Variable", for every op in `OpGraph.variables`, with no inputs;
-    - "LoomArgument" (state), "LoomResult" (state) and "LoomState" (*values, in any order), which
+    - LOOP_VARIABLE (initial, next, condition) and CHOICE (selector, *branches), from merges;
+    - VARIABLE, for every op in `OpGraph.variables`, with no inputs;
+    - LOOM_ARGUMENT (state), LOOM_RESULT (state) and LOOM_STATE (*values, in any order), which
       drop a Loom's index arithmetic. Their attributes mean nothing. A Loom's loop variables take
       only (initial, next).
     """
 
-    types: list[str]
+    specs: list[OpSpec]
+    kinds: list[OpKind]  # Each spec's, since passes read little else.
     inputs: list[tuple[int, ...]]
     ports: dict[int, tuple[int, ...]]
     consumers: list[list[int]]
@@ -43,25 +45,34 @@ class Flow:
     order: list[int]
     rank: list[int]  # Each op's place in `order`.
     passed: dict[int, Tensor]  # For each op that is looked through, what its first output carries.
-    of_type: dict[str, list[int]]  # The ops of each type, less those that are looked through.
+    of_kind: dict[OpKind, list[int]]  # Without the ops that are looked through.
 
-    def origin(self, graph: OpGraph, tensor: Tensor) -> Tensor:
+    @cached_property
+    def types(self) -> list[str]:
+        return [spec.identity for spec in self.specs]
+
+    def origin(self, tensor: Tensor) -> Tensor:
         """Where a tensor of the op graph was computed."""
         if tensor.op not in self.passed:
             return tensor
-        if graph.types[tensor.op] == "IdentityN" and tensor.port < len(self.inputs[tensor.op]):
+        if self.kinds[tensor.op] is OpKind.CALL and tensor.port < len(self.inputs[tensor.op]):
             return self.operands(tensor.op)[tensor.port]
         return self.passed[tensor.op]
 
     def feeders(self, op: int) -> tuple[int, ...]:
         """Its inputs with loops cut open: the first value goes in, and the last comes out."""
-        sources, kind = self.inputs[op], self.types[op]
-        if kind == "Exit" and sources:
+        sources, kind = self.inputs[op], self.kinds[op]
+        if kind is OpKind.LOOP_RESULT and sources:
             return sources + self.inputs[sources[0]][1:2]
-        return sources[:1] if kind == "LoopVariable" else sources
+        return sources[:1] if kind is OpKind.LOOP_VARIABLE else sources
 
-    def ops_of(self, types: Iterable[str]) -> list[int]:
-        return sorted(op for name in types for op in self.of_type.get(name, ()))
+    def ops_of(self, kinds: Iterable[OpKind]) -> list[int]:
+        return sorted(op for kind in kinds for op in self.of_kind.get(kind, ()))
+
+    def operand(self, op: int, name: str) -> int | None:
+        """The op that gives the operand of this name, such as "axis"."""
+        slot, sources = self.specs[op].slot(name), self.inputs[op]
+        return sources[slot] if slot is not None and -len(sources) <= slot < len(sources) else None
 
     def operands(self, op: int) -> list[Tensor]:
         ports = self.ports.get(op)
@@ -132,7 +143,7 @@ class Variable:
 class Layer:
     name: str  # As its author writes it.
     path: tuple[str, ...]  # The name, split into scopes.
-    form: LayerForm
+    spec: LayerSpec
     variables: tuple[int, ...]  # Indices of its weights and of the state that it reads.
     parameters: int | None  # The size of its weights, trained or frozen.
     sites: tuple[int, ...]  # Indices of sites, in flow order.
@@ -146,7 +157,7 @@ class Site:
     layer: int
     ops: tuple[int, ...]  # In flow order, without variables and constants.
     anchor: int  # The main op: the MatMul, the convolution.
-    form: LayerForm
+    spec: LayerSpec
     depth: int  # Its anchor's.
 
 

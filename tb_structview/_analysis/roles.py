@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 
-from tb_structview._analysis import op_tables
 from tb_structview._analysis.results import Flow, Loom, Model, Role
 from tb_structview._analysis.training import Training
 from tb_structview._graph import OpGraph
+from tb_structview._ops import SUMMARIES, WRITES, OpKind
 from tb_structview._walks import reach
 
 
@@ -65,15 +65,15 @@ def assign_roles(
     claims.spread(Role.LOSS, loss)
     claims.spread(Role.GRADIENT, gradients)
     claims.claim(Role.OPTIMIZER, training.updates)
-    claims.claim(Role.INPUT, flow.ops_of(op_tables.PIPELINE_ENDS))
+    claims.claim(Role.INPUT, flow.ops_of([OpKind.PIPELINE]))
     _claim_housekeeping(claims, graph, flow, training)
     return _fill_from_inputs(graph, flow, claims.roles)
 
 
 def _claim_housekeeping(claims: _Claims, graph: OpGraph, flow: Flow, training: Training) -> None:
     """Writes to variables, summaries, assertions, initializers and savers."""
-    restored = reach(flow.ops_of(op_tables.SAVERS), flow.consumers)
-    writes = [op for op in flow.ops_of(op_tables.WRITES) if op not in restored and flow.inputs[op]]
+    restored = reach(flow.ops_of([OpKind.SAVER]), flow.consumers)
+    writes = [op for op in flow.ops_of(WRITES) if op not in restored and flow.inputs[op]]
     initial = _initial_writes(flow, writes)
     for role in (Role.OPTIMIZER, Role.LOSS):
         # Counters and running totals are kept up by the part that reads them.
@@ -83,9 +83,9 @@ def _claim_housekeeping(claims: _Claims, graph: OpGraph, flow: Flow, training: T
         )
     claims.mark(Role.STATE_UPDATE, (flow.inputs[op][0] for op in writes if op not in initial))
     claims.mark(Role.OTHER, graph.variables)
-    claims.claim(Role.SUMMARY, flow.ops_of(op_tables.SUMMARIES))
-    claims.claim(Role.ASSERTION, flow.ops_of(op_tables.ASSERTIONS))
-    claims.claim(Role.INITIALIZER, initial.union(flow.ops_of(op_tables.INITIALIZERS)))
+    claims.claim(Role.SUMMARY, flow.ops_of(SUMMARIES))
+    claims.claim(Role.ASSERTION, flow.ops_of([OpKind.ASSERTION]))
+    claims.claim(Role.INITIALIZER, initial.union(flow.ops_of([OpKind.INITIALIZER])))
     claims.claim(Role.SAVER, restored)
     claims.claim(Role.OPTIMIZER, training.backward)
     claims.claim(Role.STATE_UPDATE, writes)
@@ -95,7 +95,7 @@ def _initial_writes(flow: Flow, writes: list[int]) -> set[int]:
     """The first plain assignment of each variable."""
     first: dict[int, int] = {}
     for op in writes:
-        if flow.types[op] in op_tables.ASSIGNS:
+        if flow.kinds[op] is OpKind.ASSIGN:
             first.setdefault(flow.inputs[op][0], op)
     return {
         op
@@ -113,7 +113,7 @@ def _fill_from_inputs(graph: OpGraph, flow: Flow, roles: list[Role | None]) -> l
     filled = [role or Role.OTHER for role in roles]
     unclaimed = [op for op, role in enumerate(roles) if role is None]
     for op in sorted(unclaimed, key=flow.rank.__getitem__):
-        plumbing = op in flow.passed or flow.types[op] == "Exit"
+        plumbing = op in flow.passed or flow.kinds[op] is OpKind.LOOP_RESULT
         for source in graph.inputs[op] or graph.controls.get(op, ()):
             role = filled[source]
             if role is not Role.OTHER and (plumbing or role is not Role.MODEL):

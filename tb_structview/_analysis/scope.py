@@ -13,7 +13,7 @@ def ops_under(graph: OpGraph, scope: str) -> set[int]:
     """The scope may be written with or without the names of the calls on the way to it."""
     calls = {last_part(graph.names[op]) for op in graph.calls}
     names = graph.names
-    for spelling in (scope, scope.replace(graph.scope_separator, "/")):
+    for spelling in (scope, scope.replace(graph.dialect.scope_separator, "/")):
         prefix = spelling.strip("/") + "/"
         inside = {op for op, name in enumerate(names) if f"{name}/".startswith(prefix)}
         inside.update(

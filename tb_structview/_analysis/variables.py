@@ -3,16 +3,14 @@
 from collections import defaultdict
 from functools import cached_property
 
-from tb_structview._analysis import op_tables
 from tb_structview._analysis.literals import integer
 from tb_structview._analysis.results import Flow, Variable
 from tb_structview._analysis.training import Training
 from tb_structview._graph import OpGraph, Shape, VariableRole, known_sum
 from tb_structview._names import parent_scope
+from tb_structview._ops import ARITHMETIC, KERNEL_USERS, NOISE, RESHAPES, ROOTS, WRITES, OpKind
 from tb_structview._walks import reach, reach_within
 
-_STATISTIC_OPERANDS = slice(3, 5)  # FusedBatchNorm's mean and variance.
-_SQUARE_ROOTS = frozenset({"Rsqrt", "Sqrt"})
 # Longer than the arithmetic of any optimizer between a slot and its weight.
 _SLOT_SEARCH_OPS = 64
 
@@ -59,7 +57,7 @@ def _joined_shape(graph: OpGraph, flow: Flow, ops: list[int]) -> Shape | None:
 
 def _concat_axis(graph: OpGraph, flow: Flow, parts: list[int]) -> int:
     for op in flow.consumers[parts[0]]:
-        if flow.types[op] == "ConcatV2" and set(flow.inputs[op][:-1]) == set(parts):
+        if flow.kinds[op] is OpKind.CONCAT and set(flow.inputs[op][:-1]) == set(parts):
             return integer(graph, flow, flow.inputs[op][-1]) or 0
     return 0
 
@@ -69,17 +67,16 @@ class _Roles:
 
     def __init__(self, graph: OpGraph, flow: Flow, training: Training, data: set[int]) -> None:
         self._graph, self._flow, self._training, self._data = graph, flow, training, data
-        self._writes = set(flow.ops_of(op_tables.WRITES))
-        products = [
-            op for op in flow.ops_of(op_tables.KERNEL_OPERAND) if op not in training.backward
-        ]
+        self._writes = set(flow.ops_of(WRITES))
+        products = [op for op in flow.ops_of(KERNEL_USERS) if op not in training.backward]
         self._applied = reach(data.union(products) - self._writes, flow.inputs, training.aside)
         # A planner's actions come from noise, not from an input; so does an initial value, but
         # without passing through a layer.
         stops = training.aside | self._writes | data
-        noisy = reach(flow.ops_of(op_tables.RANDOM), flow.consumers, avoid=stops)
+        noisy = reach(flow.ops_of(NOISE), flow.consumers, avoid=stops)
         self._computed = data | reach(noisy.intersection(products), flow.consumers, avoid=stops)
-        self._statistics = self._moving_statistics()
+        # A file that holds only a model leaves it to its importer to mark these.
+        self._statistics = set() if graph.forward_only else self._moving_statistics()
 
     def of(self, op: int) -> VariableRole:
         stored, training = self._graph.variables[op], self._training
@@ -104,8 +101,8 @@ class _Roles:
         if stored.shape != ():
             return VariableRole.TRAINABLE
         # A gain or a bias. A scalar that is compared with or divided by is a rate or a setting.
-        users = [self._flow.types[user] for user in self._flow.consumers[op] if user in self._data]
-        is_weight = bool(users) and op_tables.ARITHMETIC.issuperset(users)
+        users = [self._flow.kinds[user] for user in self._flow.consumers[op] if user in self._data]
+        is_weight = bool(users) and ARITHMETIC.issuperset(users)
         return VariableRole.TRAINABLE if is_weight else VariableRole.STATE
 
     def weight_served_by(self, slot: int) -> int | None:
@@ -118,7 +115,7 @@ class _Roles:
                     continue
                 seen.add(user)
                 target = flow.inputs[user][0]
-                writes = user in self._writes or "Apply" in flow.types[user]
+                writes = user in self._writes or flow.kinds[user] is OpKind.OPTIMIZER_STEP
                 if writes and target in self._training.trained:
                     # A scalar, such as Adam's beta1_power, serves every weight.
                     shape = variables[slot].shape
@@ -132,7 +129,7 @@ class _Roles:
         """The weight in `shadow -= (shadow - weight) * decay`."""
         flow = self._flow
         for user in flow.consumers[op]:
-            if flow.types[user] == "Sub" and flow.inputs[user][-1] in self._training.trained:
+            if flow.kinds[user] is OpKind.SUB and flow.inputs[user][-1] in self._training.trained:
                 return flow.inputs[user][-1]
         return None
 
@@ -142,8 +139,8 @@ class _Roles:
         for user in flow.consumers[op]:
             if user in self._writes and flow.inputs[user][0] == op:
                 value = flow.inputs[user][-1]
-                if flow.types[user] in op_tables.SCATTERS or (
-                    value in self._computed and flow.types[value] != "Placeholder"
+                if flow.kinds[user] is OpKind.SCATTER or (
+                    value in self._computed and flow.kinds[value] is not OpKind.INPUT
                 ):
                     return True
         return False
@@ -161,7 +158,7 @@ class _Roles:
     def _is_kernel(self, op: int) -> bool:
         flow = self._flow
         return any(
-            op_tables.KERNEL_OPERAND.get(flow.types[user]) == 1 and flow.inputs[user][1:2] == (op,)
+            flow.operand(user, "kernel") == op
             for user in flow.consumers[op]
             if user not in self._training.backward
         )
@@ -169,20 +166,23 @@ class _Roles:
     def _moving_statistics(self) -> set[int]:
         """In a graph that never updates them, only wiring tells these from a norm's weights."""
         flow, variables = self._flow, self._graph.variables
-        reshapes = set(flow.ops_of(op_tables.RESHAPES | {"Choice", "Variable"}))
+        reshapes = set(flow.ops_of(RESHAPES | {OpKind.CHOICE, OpKind.VARIABLE}))
 
         def behind(ops: list[int], through: set[int]) -> set[int]:
             allowed = (reshapes | through) - self._data
             return reach_within(ops, flow.inputs, allowed) & variables.keys()
 
-        fused = flow.ops_of(["FusedBatchNorm"])
-        found = behind([s for op in fused for s in flow.inputs[op][_STATISTIC_OPERANDS]], set())
-        roots = [op for op in flow.ops_of(_SQUARE_ROOTS) if op in self._applied]
-        variances = behind([op for op in roots if op not in self._data], set(flow.ops_of(["Add"])))
+        fused = flow.ops_of([OpKind.BATCH_NORM])
+        statistics = (flow.operand(op, name) for op in fused for name in ("mean", "variance"))
+        found = behind([op for op in statistics if op is not None], set())
+        roots = [op for op in flow.ops_of(ROOTS) if op in self._applied]
+        variances = behind(
+            [op for op in roots if op not in self._data], set(flow.ops_of([OpKind.ADD]))
+        )
         scopes = {parent_scope(variables[op].name) for op in variances}
         subtracted = [
             flow.inputs[op][-1]
-            for op in flow.ops_of(["Sub", "Neg"])
+            for op in flow.ops_of([OpKind.SUB, OpKind.NEG])
             if scopes
             if op in self._applied and flow.inputs[op] and flow.inputs[op][-1] not in self._data
         ]
@@ -190,7 +190,7 @@ class _Roles:
         factors = [
             source
             for op in subtracted
-            for source in (flow.inputs[op] if flow.types[op] == "Mul" else (op,))
+            for source in (flow.inputs[op] if flow.kinds[op] is OpKind.MUL else (op,))
             if source in reshapes
         ]
         means = {op for op in behind(factors, set()) if parent_scope(variables[op].name) in scopes}

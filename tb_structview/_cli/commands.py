@@ -9,7 +9,7 @@ import click
 
 from tb_structview._cli import terminal
 from tb_structview._collector import collector_paused
-from tb_structview._graph import LayerKind
+from tb_structview._layer_specs import LayerKind
 
 if TYPE_CHECKING:
     from tb_structview._api.structures import Structure

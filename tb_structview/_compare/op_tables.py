@@ -1,37 +1,42 @@
 """What comparing needs to know about op types."""
 
-import re
-
-from tb_structview._analysis.op_tables import ACTIVATIONS, ROUTING
 from tb_structview._names import name_set
 
-# The order of the operands does not matter.
-COMMUTATIVE = name_set("""
-    Add AddN Mul Maximum Minimum SquaredDifference Equal NotEqual LogicalAnd LogicalOr
-    BitwiseAnd BitwiseOr BitwiseXor LoomState Multiply Average
-    aten::mul aten::maximum aten::minimum
-""")
-# This is a + alpha * b, so it commutes only where alpha is 1.
-SCALED_ADD = "aten::add"
-
-# Made by the analysis from other ops, whose attributes do not describe them.
-WITHOUT_ATTRIBUTES = ROUTING
+ACTIVATIONS = {
+    "Relu": "relu",
+    "Relu6": "relu6",
+    "LeakyRelu": "leaky relu",
+    "Elu": "elu",
+    "Selu": "selu",
+    "Tanh": "tanh",
+    "Sigmoid": "sigmoid",
+    "Softmax": "softmax",
+    "LogSoftmax": "log softmax",
+    "Softplus": "softplus",
+    "Softsign": "softsign",
+    "aten::relu": "relu",
+    "aten::relu6": "relu6",
+    "aten::leaky_relu": "leaky relu",
+    "aten::elu": "elu",
+    "aten::gelu": "gelu",
+    "aten::silu": "swish",
+    "aten::hardswish": "hard swish",
+    "aten::tanh": "tanh",
+    "aten::sigmoid": "sigmoid",
+    "aten::softmax": "softmax",
+    "aten::log_softmax": "log softmax",
+    "aten::softplus": "softplus",
+    "aten::selu": "selu",
+    "aten::mish": "mish",
+    "aten::hardtanh": "hard tanh",
+    "aten::hardsigmoid": "hard sigmoid",
+    "ReLU": "relu",
+    "LeakyReLU": "leaky relu",
+    "ELU": "elu",
+    "Activation": "",  # Its "activation" attribute names it.
+}
 LOOM_ROUTING = name_set("LoomArgument LoomResult LoomState")
 LOOM_STATE_PARTS = LOOM_ROUTING | name_set("LoopVariable Exit <input>")
-
-# Equal operands give equal results, so with constant operands these are constants too. An op that
-# is not listed stays a node: it may hold state, and then it matters which users share it.
-PURE = name_set("""
-    Abs Add AddN BroadcastArgs BroadcastTo Cast Ceil Concat ConcatV2 Cos Cumsum Div Equal Exp
-    ExpandDims Fill Floor FloorDiv FloorMod Gather GatherV2 Greater GreaterEqual Less LessEqual
-    LinSpace ListDiff Log LogicalAnd LogicalNot LogicalOr MatrixBandPart MatrixDiag Max Maximum Min
-    Minimum Mod Mul Neg NotEqual OneHot OnesLike Pack Pad Pow Prod Range Rank RealDiv Reciprocal
-    Reshape Reverse ReverseV2 Rsqrt Select SelectV2 Shape Sin Size Slice Split SplitV Sqrt Square
-    Squeeze StridedSlice Sub Sum Tile Transpose Unpack ZerosLike
-""")
-
-# These give a new value each time that they run, so it matters which loops they lie in.
-REDRAWN = re.compile(r"Random|Multinomial|TruncatedNormal|CandidateSampler|PyFunc")
 
 # The operand that holds the shape of the result.
 SHAPE_OPERAND = {
@@ -50,12 +55,6 @@ SHAPE_OPERAND = {
     "StatelessRandomUniformV2": 0,
     "StatelessRandomNormalV2": 0,
 }
-GATHERS = name_set("Gather GatherV2")
-
-# The weights of these size the last axis alone; the other axes may hold the batch.
-LAST_AXIS_WEIGHTS = name_set("""
-    aten::linear aten::addmm aten::embedding aten::_transformer_encoder_layer_fwd
-""")
 
 # Attributes that only count an op's outputs, which its users show anyway.
 COUNT_ATTRIBUTES = name_set("num num_split")

@@ -8,6 +8,7 @@ from tb_structview._analysis.results import Analysis, Layer, Loop, Repeat, Site
 from tb_structview._compare.canonical import canonical
 from tb_structview._compare.canonical.form import WEIGHT, Edge
 from tb_structview._graph import TOP_LEVEL, Shape
+from tb_structview._ops import OpKind, OpSpec
 
 # How many nodes a search for a nearby layer may visit, so that many edits stay cheap to place.
 _NEARBY = 2000
@@ -22,6 +23,12 @@ class Side:
 
     def type(self, node: int) -> str:
         return self.form.labels[node].type
+
+    def op_spec(self, node: int) -> OpSpec:
+        return self.analysis.flow.specs[self.form.ops[node]]
+
+    def kind(self, node: int) -> OpKind:
+        return OpKind.INPUT if node in self.form.inputs else self.op_spec(node).kind
 
     def name(self, node: int) -> str:
         if node in self.form.inputs:
@@ -91,7 +98,7 @@ class Side:
             skipped += 1
         while skipped and path[skipped].isdigit():
             skipped -= 1
-        return self.analysis.graph.scope_separator.join(path[skipped:])
+        return self.analysis.graph.dialect.scope_separator.join(path[skipped:])
 
     def layer_name(self, index: int) -> str:
         return self.path_name(self.layer(index).path)

@@ -13,6 +13,7 @@ from tb_structview._compare.missing_shapes import borrowed_shapes, with_shapes
 from tb_structview._compare.results import Change, Comparison, Verdict
 from tb_structview._compare.side import Side
 from tb_structview._graph import OpGraph
+from tb_structview._ops import OpKind
 
 _UNDECIDED = (
     "The models have many parts that look alike, and the search for a way to match them "
@@ -38,7 +39,7 @@ _MIN_OF_LARGER_PAIRED = 0.6
 
 
 def compare(a: Analysis, b: Analysis) -> Comparison:
-    if a.graph.dialect != b.graph.dialect:
+    if a.graph.dialect.name != b.graph.dialect.name:
         return _across_dialects(a, b)
     alignment, is_same = _aligned(a, b)
     if not is_same:
@@ -101,7 +102,9 @@ def _may_be_folded_shapes(alignment: Alignment) -> bool:
     if bool(a.form.batch) == bool(b.form.batch):
         return False
     side, paired = (b, alignment.reverse) if a.form.batch else (a, alignment.pairs)
-    return any(side.type(node) == "Shape" and node not in paired for node in range(len(side.form)))
+    return any(
+        side.kind(node) is OpKind.SHAPE and node not in paired for node in range(len(side.form))
+    )
 
 
 def _is_sweeping(alignment: Alignment, changes: list[Change]) -> bool:
@@ -159,8 +162,8 @@ def _across_dialects(a: Analysis, b: Analysis) -> Comparison:
     return Comparison(
         verdict="undecided",
         reason=(
-            f"A {a.graph.dialect} graph and a {b.graph.dialect} graph cannot be compared op by op. "
-            "Their layers are lined up by kind, size and order."
+            f"A {a.graph.dialect.name} graph and a {b.graph.dialect.name} graph cannot be compared "
+            "op by op. Their layers are lined up by kind, size and order."
         ),
         caveats=_caveats(a, b),
         changes=tuple(lineup.layer_changes(a, b, layers)),

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from tb_structview._dialect import Dialect
 from tb_structview._graph import Attribute, Constant, OpGraph, Shape, StoredVariable, Tensor
 
 _DIGEST_CHARACTERS = 32
@@ -58,7 +59,7 @@ class RecordedDetails:
 
 
 class GraphBuilder:
-    def __init__(self, origin: str, dialect: str) -> None:
+    def __init__(self, origin: str, dialect: Dialect) -> None:
         self.details = RecordedDetails()
         self.graph = OpGraph(origin, dialect, [], [], [], self.details, forward_only=True)
         self._used: set[str] = set()

@@ -5,6 +5,7 @@ from functools import cached_property
 
 from tb_structview._analysis.results import Analysis, Role
 from tb_structview._graph import Tensor
+from tb_structview._layer_wording import layer_text
 from tb_structview._views.documents import Box, Edge, LayerEntry
 from tb_structview._views.drawing import Drawing
 from tb_structview._views.drawing.elements import DrawnBox
@@ -44,7 +45,7 @@ class BoxTable:
                 if box.container and box.kind == "loop"
                 else None
             )
-            stack = [flow.origin(graph, region.predicate).op] if region and region.predicate else []
+            stack = [flow.origin(region.predicate).op] if region and region.predicate else []
             while stack:
                 op = stack.pop()
                 if op not in bounds and op not in drawn and op not in graph.variables:
@@ -70,8 +71,8 @@ class BoxTable:
         return [
             {
                 "name": layer.name,
-                "kind": layer.form.kind.value,
-                "form": layer.form.text,
+                "kind": layer.spec.kind.value,
+                "form": layer_text(layer.spec),
                 "parameters": layer.parameters,
                 "site_count": layer.site_count,
                 "boxes": sorted({self.box_of(sites[site].anchor) for site in layer.sites}),

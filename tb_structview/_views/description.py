@@ -8,6 +8,7 @@ from typing import Any
 
 from tb_structview._analysis.layers.edges import layer_edges
 from tb_structview._analysis.results import Analysis, Layer, Loom, Variable
+from tb_structview._layer_wording import layer_text
 
 SCHEMA = 1
 
@@ -25,7 +26,7 @@ def describe(analysis: Analysis, fingerprint: str) -> dict[str, Any]:
     return {
         "schema": SCHEMA,
         "fingerprint": fingerprint,
-        "dialect": analysis.graph.dialect,
+        "dialect": analysis.graph.dialect.name,
         "trainable_parameters": analysis.trainable_parameters,
         "inputs": [
             {"name": entry.name, "shape": _listed(entry.shape), "dtype": entry.dtype}
@@ -87,10 +88,10 @@ def _layer(analysis: Analysis, layer: Layer) -> dict[str, Any]:
     return {
         "name": layer.name,
         "sites": layer.site_count,
-        "kind": layer.form.kind.value,
-        "form": layer.form.text,
-        "units": layer.form.units,
-        "activation": layer.form.activation or None,
+        "kind": layer.spec.kind.value,
+        "form": layer_text(layer.spec),
+        "units": layer.spec.units,
+        "activation": layer.spec.activation or None,
         "parameters": layer.parameters,
         "variables": sorted(analysis.variables[index].name for index in layer.variables),
     }

@@ -40,8 +40,8 @@ class GraphDocuments:
         layer_boxes = {entry["name"]: entry["boxes"] for entry in table.layers}
         return {
             "format": self.format
-            if analysis.graph.dialect in _PLAIN_DIALECTS
-            else analysis.graph.dialect,
+            if analysis.graph.dialect.name in _PLAIN_DIALECTS
+            else analysis.graph.dialect.name,
             "op_count": len(analysis.graph),
             "trainable_parameters": analysis.trainable_parameters,
             "boxes": table.boxes,

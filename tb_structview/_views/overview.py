@@ -2,6 +2,7 @@
 
 from tb_structview._analysis.results import Analysis
 from tb_structview._compare import compare, fingerprint, headline
+from tb_structview._layer_wording import layer_text
 from tb_structview._views.documents import ModelGroup
 
 # A group lists its layers so that they can be filtered; this bounds a logdir of huge models.
@@ -44,7 +45,9 @@ def _new_group(model: str, analysis: Analysis, difference: str) -> ModelGroup:
         "graphs": [],
         "layer_count": len(layers),
         "parameters": analysis.trainable_parameters,
-        "layer_kinds": sorted({layer.form.kind.value for layer in layers}),
-        "layers": [f"{layer.name}: {layer.form.text}" for layer in layers[:_MAX_LISTED_LAYERS]],
+        "layer_kinds": sorted({layer.spec.kind.value for layer in layers}),
+        "layers": [
+            f"{layer.name}: {layer_text(layer.spec)}" for layer in layers[:_MAX_LISTED_LAYERS]
+        ],
         "difference": difference,
     }

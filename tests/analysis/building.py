@@ -5,6 +5,7 @@ from tensorboard.compat.proto import graph_pb2, meta_graph_pb2
 
 from tb_structview._analysis import analyse
 from tb_structview._importers import import_graph
+from tb_structview._layer_wording import layer_text
 from tb_structview._sources.payload import Format, Payload
 
 v1 = tf.compat.v1
@@ -57,7 +58,7 @@ def train(prediction, optimizer=None):
 
 
 def forms(analysis):
-    return {layer.name: layer.form.text for layer in analysis.layers}
+    return {layer.name: layer_text(layer.spec) for layer in analysis.layers}
 
 
 def variable_roles(analysis):

@@ -2,6 +2,7 @@ import pytest
 import tensorflow as tf
 
 from tb_structview._analysis.layers.edges import layer_edges
+from tb_structview._layer_wording import layer_text
 from tests.analysis.building import analysed, dense, forms, lstm_step, placeholder, train, v1
 from tests.analysis.test_variables import batch_norm
 
@@ -95,7 +96,10 @@ def test_a_tied_table_is_one_layer_at_two_sites():
     analysis = analysed(build)
     tied = analysis.layers[0]
     assert tied.site_count == 2
-    assert [analysis.sites[i].form.text for i in tied.sites] == ["Embedding 50×4", "Dense 50"]
+    assert [layer_text(analysis.sites[i].spec) for i in tied.sites] == [
+        "Embedding 50×4",
+        "Dense 50",
+    ]
 
 
 def edges(analysis):

@@ -5,6 +5,7 @@ from scripts.demo.layers import tf1_graph
 from scripts.demo.loom import Loom, LoomOp, TypeShape
 from tb_structview._analysis.layers.edges import layer_edges
 from tb_structview._analysis.results import Role
+from tb_structview._ops import OpKind
 from tests.analysis.building import analysed_graph_def, dense, forms, repeats, train
 
 ATOM, HIDDEN, SCORE = (TypeShape("float32", (width,)) for width in (3, 8, 1))
@@ -64,7 +65,7 @@ def test_edges_through_a_loom_are_inferred():
 def test_index_arithmetic_is_wiring_and_no_part_of_the_model():
     analysis = woven()
     assert "Slice" not in {analysis.flow.types[op] for op in analysis.model.ops}
-    assert Role.LOOM_WIRING in {analysis.roles[op] for op in analysis.flow.ops_of(["Slice"])}
+    assert Role.LOOM_WIRING in {analysis.roles[op] for op in analysis.flow.ops_of([OpKind.SLICE])}
 
 
 def test_leftover_looms_are_found_and_count_as_sites():

@@ -3,6 +3,8 @@ import random
 import pytest
 import tensorflow as tf
 
+from tb_structview._layer_specs import Variant
+from tb_structview._ops import OpKind
 from tests.analysis.building import (
     analysed,
     analysed_graph_def,
@@ -51,7 +53,7 @@ def test_a_step_holds_what_its_own_scope_makes_from_an_input():
     analysis = analysed(graph_network)
     (repeat,) = analysis.repeats
     folded = {op for step in repeat.steps for op in step}
-    assert folded.issuperset(analysis.flow.ops_of(["Abs", "StridedSlice"]))
+    assert folded.issuperset(analysis.flow.ops_of([OpKind.ABS, OpKind.SLICE]))
 
 
 @pytest.mark.parametrize("every_output", [True, False])
@@ -60,7 +62,7 @@ def test_unrolled_steps_fold_whole(layers, every_output):
     analysis = analysed(lambda: train(unrolled(layers=layers, every_output=every_output)))
     assert set(repeats(analysis)) == {(8, True)}
     folded = {op for repeat in analysis.repeats for step in repeat.steps for op in step}
-    lstm_sites = [site for site in analysis.sites if site.form.title == "LSTM"]
+    lstm_sites = [site for site in analysis.sites if site.spec.variant is Variant.LSTM]
     assert len(lstm_sites) == 8 * layers
     assert all(folded.issuperset(site.ops) for site in lstm_sites)
 

@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from tb_structview._compare import compare, headline
 from tb_structview._compare.changes.phrases import name_list
+from tb_structview._layer_wording import layer_text
 from tests.analysis.building import analysed, dense, lstm_step, placeholder, train, v1
 
 
@@ -278,7 +279,7 @@ def test_unlike_layers_added_to_two_blocks_stay_two_changes():
 
 def test_dilations_are_shown_and_keep_layers_from_folding():
     analysis = base(dilated)
-    assert analysis.layers[1].form.text.startswith("Conv 2, 4, dilation 4")
+    assert layer_text(analysis.layers[1].spec).startswith("Conv 2, 4, dilation 4")
     assert not analysis.repeats
     assert analysed(dilated((2, 2, 2))).repeats
 

@@ -6,12 +6,12 @@ A model with two intended towers looks the same, so each finding is a question.
 from collections import Counter, defaultdict
 from dataclasses import replace
 
-from tb_structview._analysis import op_tables
 from tb_structview._analysis.labels import OpLabels
 from tb_structview._analysis.literals import numbers
 from tb_structview._analysis.results import Analysis, Finding, Layer, ModelInput, Repeat
 from tb_structview._graph import Tensor
 from tb_structview._names import parent_scope, shared_depth, without_numbers, without_suffix
+from tb_structview._ops import SLICES
 from tb_structview._walks import reach_within
 from tb_structview._wording import listed
 
@@ -70,7 +70,7 @@ def _parts_of(analysis: Analysis, entry: ModelInput) -> list[ModelInput]:
         for op in varying.intersection(flow.consumers[entry.tensor.op])
         if entry.tensor in flow.operands(op)
     }
-    if any(flow.types[op] not in op_tables.SLICES for op in cuts):
+    if any(flow.kinds[op] not in SLICES for op in cuts):
         return [entry]
     readers = (user for op in cuts for user in flow.consumers[op] if user in varying)
     parts = sorted({part for user in readers for part in flow.operands(user) if part.op in cuts})
@@ -158,7 +158,7 @@ def _walks_a_sequence(analysis: Analysis, repeat: Repeat) -> bool:
     """The layers of a graph network all slice one edge list too, but they take the same slices."""
     flow, varying = analysis.flow, analysis.model.varying
     inside = {op for step in repeat.steps for op in step}
-    slices = inside.intersection(flow.ops_of(op_tables.SLICES))
+    slices = inside.intersection(flow.ops_of(SLICES))
     # A sequence may also be fed as a list of like inputs, one for each step.
     fed = {e.tensor: (e.dtype, e.shape) for e in analysis.model.inputs if e.shape}
     taken: dict[object, dict[int, set[object]]] = defaultdict(lambda: defaultdict(set))
@@ -166,7 +166,7 @@ def _walks_a_sequence(analysis: Analysis, repeat: Repeat) -> bool:
         for piece in (operand for op in step for operand in flow.operands(op)):
             if piece in fed:
                 taken[fed[piece]][index].add(piece)
-            elif flow.types[piece.op] in op_tables.SLICES:
+            elif flow.kinds[piece.op] in SLICES:
                 # PyTorch writes `x[:, t]` as one slice for each axis.
                 cut = reach_within([piece.op], flow.inputs, slices)
                 for sequence in {source for op in cut for source in flow.inputs[op]} - cut:

@@ -1,13 +1,14 @@
-"""Finds the layers: groups the weights, finds the sites that apply them, and names each form."""
+"""Finds the layers: groups the weights, finds the sites that apply them, and names what each is."""
 
 from collections.abc import Iterable
 
-from tb_structview._analysis.layers.forms import SiteFacts, describe_site
 from tb_structview._analysis.layers.grouping import SiteDraft
 from tb_structview._analysis.layers.placement import LayerDraft, Placement, place_weights
+from tb_structview._analysis.layers.recognition import SiteFacts, describe_site
 from tb_structview._analysis.layers.sites import find_sites
 from tb_structview._analysis.results import Flow, Layer, Loom, Model, Site, Variable
-from tb_structview._graph import LayerForm, LayerKind, OpGraph, VariableRole, known_sum
+from tb_structview._graph import OpGraph, VariableRole, known_sum
+from tb_structview._layer_specs import LayerKind, LayerSpec
 from tb_structview._names import parent_scope
 
 
@@ -28,7 +29,7 @@ def find_layers(
     for layer in placement.drafts:
         own = sorted({site_of[op] for op in layer.applications})
         main = max(own, key=lambda index: builder.largest(drafts[index].uses))
-        layers.append(builder.layer(layer, sites[main].form, {i: sites[i] for i in own}))
+        layers.append(builder.layer(layer, sites[main].spec, {i: sites[i] for i in own}))
     return tuple(layers), sites
 
 
@@ -63,18 +64,18 @@ class _Builder:
         facts = SiteFacts(
             name, draft.ops, anchor, draft.gates, shapes, has_state, model.applications
         )
-        form = describe_site(self._graph, self._flow, facts)
-        return Site(draft.layer, tuple(draft.ops), anchor, form, model.depths[anchor])
+        spec = describe_site(self._graph, self._flow, facts)
+        return Site(draft.layer, tuple(draft.ops), anchor, spec, model.depths[anchor])
 
-    def layer(self, draft: LayerDraft, form: LayerForm, sites: dict[int, Site]) -> Layer:
+    def layer(self, draft: LayerDraft, spec: LayerSpec, sites: dict[int, Site]) -> Layer:
         count = draft.site_count
-        if form.kind is LayerKind.NORMALIZATION:
+        if spec.kind is LayerKind.NORMALIZATION:
             count = min(count, _places(self._graph, [site.anchor for site in sites.values()]))
         path = tuple(draft.name.split("/"))
         return Layer(
-            name=self._graph.scope_separator.join(path),
+            name=self._graph.dialect.scope_separator.join(path),
             path=path,
-            form=form,
+            spec=spec,
             variables=(*draft.uses, *self._state.get(draft.name, ())),
             parameters=known_sum(self._variables[weight].size for weight in draft.uses),
             sites=tuple(sites),

@@ -4,11 +4,12 @@ from heapq import heappop, heappush
 from typing import NamedTuple
 
 from tb_structview._analysis.results import Analysis
-from tb_structview._graph import LayerKind
+from tb_structview._layer_specs import LayerKind
+from tb_structview._ops import OpKind
 
 # In these layers the input can reach the output without passing an op that reads a weight.
 _OPAQUE_KINDS = (LayerKind.NORMALIZATION, LayerKind.RECURRENT)
-_DATA_OPERANDS = {"Choice": slice(1, None), "LoopVariable": slice(2)}
+_DATA_OPERANDS = {OpKind.CHOICE: slice(1, None), OpKind.LOOP_VARIABLE: slice(2)}
 
 
 class LayerEdge(NamedTuple):
@@ -29,10 +30,10 @@ def layer_edges(analysis: Analysis) -> list[LayerEdge]:
     entering, all_layers = [0] * count, (1 << count) - 1
 
     def update(op: int) -> bool:
-        kind, sources, layers = flow.types[op], flow.inputs[op], 0
+        kind, sources, layers = flow.kinds[op], flow.inputs[op], 0
         for source in sources[_DATA_OPERANDS[kind]] if kind in _DATA_OPERANDS else sources:
             layers |= carried.get(source, 0)
-        if kind == "LoomArgument":
+        if kind is OpKind.LOOM_ARGUMENT:
             layers = (layers & all_layers | layers >> count) << count
         if op in ends:
             own = 0
@@ -47,7 +48,7 @@ def layer_edges(analysis: Analysis) -> list[LayerEdge]:
     for op in analysis.model.ops:
         if op in varying:
             update(op)
-    pending = sorted(flow.rank[op] for op in flow.ops_of(["LoopVariable"]) if op in varying)
+    pending = sorted(flow.rank[op] for op in flow.ops_of([OpKind.LOOP_VARIABLE]) if op in varying)
     while pending:
         op = flow.order[heappop(pending)]
         for user in varying.intersection(flow.consumers[op]) if update(op) else ():
@@ -63,7 +64,7 @@ def _layer_ends(analysis: Analysis) -> dict[int, list[int]]:
         for site in (analysis.sites[index] for index in layer.sites):
             for op in site.ops:
                 if op in model.varying and (
-                    site.form.kind in _OPAQUE_KINDS
+                    site.spec.kind in _OPAQUE_KINDS
                     or not model.weighted.isdisjoint(flow.inputs[op])
                 ):
                     ends.setdefault(op, []).append(index)

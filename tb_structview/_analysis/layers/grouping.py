@@ -6,10 +6,10 @@ are merged where their results meet, until the site has used each of the layer's
 
 from dataclasses import dataclass, field
 
-from tb_structview._analysis import op_tables
 from tb_structview._analysis.layers.placement import Placement
 from tb_structview._analysis.results import Flow, Model
 from tb_structview._graph import OpGraph
+from tb_structview._ops import ROUTING, OpKind
 
 # Bounds the unfinished sites tracked for one value, since a residual stream could hold many.
 _MAX_OPEN_SITES = 4
@@ -21,7 +21,7 @@ class SiteDraft:
     applications: list[int]
     uses: dict[int, int]  # How many of its applications read each weight.
     ops: list[int] = field(default_factory=list)
-    gates: list[str] = field(default_factory=list)  # The types of a gated cell's ops.
+    gates: list[OpKind] = field(default_factory=list)  # The kinds of a gated cell's ops.
     merged_into: "SiteDraft | None" = None
 
     def root(self) -> "SiteDraft":
@@ -52,7 +52,7 @@ def group_applications(
         layer = placement.layer_of.get(op)
         if layer is None and carried.keys().isdisjoint(flow.inputs[op]):
             continue
-        if op not in model.varying or (layer is None and flow.types[op] in op_tables.ROUTING):
+        if op not in model.varying or (layer is None and flow.kinds[op] in ROUTING):
             continue
         arriving = [site.root() for s in flow.inputs[op] for site in carried.get(s, ())]
         if layer is not None:

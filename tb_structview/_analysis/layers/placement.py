@@ -3,14 +3,12 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
-from tb_structview._analysis import op_tables
 from tb_structview._analysis.results import Flow, Model, Variable
 from tb_structview._graph import OpGraph
 from tb_structview._names import last_part, parent_scope, without_numbers
+from tb_structview._ops import KERNEL_USERS, SLICES, OpKind
 
-# Sub-scopes that together are one cell: TensorFlow's GRUCell.
-_CELL_PARTS = frozenset({"gates", "candidate"})
-_BIAS_ADDS = frozenset({"Add", "BiasAdd"})
+_BIAS_ADDS = frozenset({OpKind.ADD, OpKind.BIAS_ADD})
 
 
 @dataclass
@@ -38,7 +36,7 @@ def place_weights(
     variable_of: dict[int, int],
 ) -> Placement:
     weights_of = _weights_behind(flow, model, variable_of)
-    layer_names = _layer_names(flow, weights_of, variables)
+    layer_names = _layer_names(graph, flow, weights_of, variables)
     indices: dict[str, int] = {}
     drafts: list[LayerDraft] = []
     layer_of: dict[int, int] = {}
@@ -82,7 +80,10 @@ def _weights_behind(
 
 
 def _layer_names(
-    flow: Flow, weights_of: dict[int, tuple[int, ...]], variables: tuple[Variable, ...]
+    graph: OpGraph,
+    flow: Flow,
+    weights_of: dict[int, tuple[int, ...]],
+    variables: tuple[Variable, ...],
 ) -> dict[int, str]:
     """A layer is a variable scope. Weights with no scope to themselves each stand alone."""
     scopes: dict[str, list[int]] = defaultdict(list)
@@ -90,6 +91,7 @@ def _layer_names(
         scopes[parent_scope(variables[weight].name)].append(weight)
     names: dict[int, str] = {}
     loose: set[int] = set()
+    parts = graph.dialect.layer_parts
     for scope, weights in scopes.items():
         kernels = [variables[w].name for w in weights if len(variables[w].shape or ()) > 1]
         numbered = len({without_numbers(name) for name in kernels}) < len(kernels)
@@ -98,9 +100,7 @@ def _layer_names(
             names.update((weight, variables[weight].name) for weight in weights)
             continue
         cell = parent_scope(scope)
-        whole = last_part(scope) in _CELL_PARTS and all(
-            f"{cell}/{p}" in scopes for p in _CELL_PARTS
-        )
+        whole = last_part(scope) in parts and all(f"{cell}/{p}" in scopes for p in parts)
         names.update(dict.fromkeys(weights, cell if whole else scope))
     _pair_biases(flow, weights_of, variables, loose, names)
     return names
@@ -115,7 +115,7 @@ def _pair_biases(
 ) -> None:
     """Renames each loose bias, and the kernels whose products it is added to, as one layer."""
     for op, weights in weights_of.items():
-        if flow.types[op] in _BIAS_ADDS and loose.issuperset(weights):
+        if flow.kinds[op] in _BIAS_ADDS and loose.issuperset(weights):
             kernels = _kernels_before(flow, op, weights_of)
             is_bias = all(len(variables[weight].shape or ()) <= 1 for weight in weights)
             if kernels and is_bias and loose.issuperset(kernels):
@@ -126,11 +126,11 @@ def _pair_biases(
 def _kernels_before(flow: Flow, bias_add: int, weights_of: dict[int, tuple[int, ...]]) -> list[int]:
     """The weights of the products that a bias is added to, directly or as terms of a sum."""
     direct = flow.inputs[bias_add]
-    sums = [op for op in direct if flow.types[op] == "Add" and op not in weights_of]
+    sums = [op for op in direct if flow.kinds[op] is OpKind.ADD and op not in weights_of]
     return [
         weights_of[op][0]
         for op in [*direct, *(term for op in sums for term in flow.inputs[op])]
-        if op in weights_of and flow.types[op] in op_tables.KERNEL_OPERAND
+        if op in weights_of and flow.kinds[op] in KERNEL_USERS
     ]
 
 
@@ -142,7 +142,7 @@ def _count_reads(flow: Flow, model: Model) -> dict[int, int]:
         for user in set(flow.consumers[op]):
             if user in model.applications:
                 count += 1
-            elif flow.types[user] in op_tables.SLICES:
+            elif flow.kinds[user] in SLICES:
                 count += min(reads.get(user, 0), 1)
             else:
                 count += reads.get(user, 0)

@@ -1,23 +1,34 @@
 """Gives each site the unweighted ops that belong to it: reshapes, gates, its activation."""
 
+from collections.abc import Container
 from heapq import heappop, heappush
 from itertools import chain
 
-from tb_structview._analysis import op_tables
 from tb_structview._analysis.layers.grouping import SiteDraft, group_applications
 from tb_structview._analysis.layers.placement import Placement
 from tb_structview._analysis.results import Flow, Loom, Model
 from tb_structview._graph import OpGraph
 from tb_structview._names import last_part, parent_scope, without_suffix
+from tb_structview._ops import (
+    ACTIVATIONS,
+    ARITHMETIC,
+    REARRANGEMENTS,
+    ROUTING,
+    SHAPE_READERS,
+    SLICES,
+    OpKind,
+)
 
 # More than the gates of any cell.
 _MAX_GATE_OPS = 48
-_GATE_TYPES = (
-    op_tables.ARITHMETIC | op_tables.SLICES | op_tables.ACTIVATIONS.keys() | {"ClipByValue"}
+_GATE_KINDS = ARITHMETIC | SLICES | ACTIVATIONS | {OpKind.CLIP}
+_SPELLING_MARKS = ({OpKind.ERF}, {OpKind.POW, OpKind.TANH}, {OpKind.SIGMOID})
+_SPELLING_KINDS = frozenset({OpKind.ADD, OpKind.MUL, OpKind.NEG, OpKind.DIV}).union(
+    *_SPELLING_MARKS
 )
-_SPELLING_MARKS = ({"Erf"}, {"Erfc"}, {"Pow", "Tanh"}, {"Sigmoid"})
-_SPELLING_TYPES = frozenset({"Add", "Mul", "Neg", "RealDiv"}).union(*_SPELLING_MARKS)
 _MAX_SPELLING_OPS = 10
+# These are no part of a layer, even inside its scope.
+_STANDALONE = frozenset({OpKind.POOL, OpKind.NORM, OpKind.RESIZE, OpKind.DROPOUT})
 
 
 def find_sites(
@@ -39,7 +50,7 @@ def find_sites(
         if name not in parents and (home := _home_scope(graph, site, name)):
             homes[site] = home
     for site, home in homes.items():
-        claims.take_feeders(site, home, op_tables.ASSEMBLY)
+        claims.take_feeders(site, home, REARRANGEMENTS)
     for site in sites:
         if site.applications[0] not in graph.declared_layers:
             claims.take_joins_and_gates(site)
@@ -81,7 +92,7 @@ class _Claims:
         self._in_model = set(model.ops)
         self._owner: dict[int, SiteDraft] = {}
         self._free = model.varying.difference(
-            flow.ops_of(op_tables.ROUTING), (entry.tensor.op for entry in model.inputs)
+            flow.ops_of(ROUTING), (entry.tensor.op for entry in model.inputs)
         )
         for site in sites:
             self._take(site, site.applications)
@@ -99,17 +110,17 @@ class _Claims:
     def _is_plain(self, op: int, home: str) -> bool:
         """False for a pooling, dropout or the like, which gets a box of its own."""
         is_dropout = "dropout" in self._graph.names[op][len(home) :]
-        return not (is_dropout or self._flow.types[op] in op_tables.STANDALONE)
+        return not (is_dropout or self._flow.kinds[op] in _STANDALONE)
 
     def _users(self, op: int) -> list[int]:
         return [user for user in self._flow.consumers[op] if user in self._in_model]
 
     def _followers(
-        self, site: SiteDraft, types: frozenset[str] | None, home: str, most: int
+        self, site: SiteDraft, kinds: Container[OpKind] | None, home: str, most: int
     ) -> list[int]:
         """Free ops made from the site's values, and from nothing that is computed after it.
 
-        With no `types`, any plain op will do.
+        With no `kinds`, any plain op will do.
         """
         flow, depths, free, names = self._flow, self._depths, self._free, self._graph.names
         rank, region_of = flow.rank, self._graph.region_of
@@ -122,7 +133,7 @@ class _Claims:
             op = flow.order[heappop(pending)]
             if (
                 op in inside
-                or not (flow.types[op] in types if types else self._is_plain(op, home))
+                or not (flow.kinds[op] in kinds if kinds else self._is_plain(op, home))
                 or region_of.get(op) != region
                 or not names[op].startswith(home)
             ):
@@ -149,18 +160,18 @@ class _Claims:
     def take_joins_and_gates(self, site: SiteDraft) -> None:
         """Takes, by wiring alone, a cell's gates or else the sum that joins the site's branches."""
         flow = self._flow
-        followers = self._followers(site, _GATE_TYPES, "", _MAX_GATE_OPS)
-        kinds = [flow.types[op] for op in site.ops + followers]
-        is_cut = not op_tables.SLICES.isdisjoint(kinds)
-        gates = kinds.count("Sigmoid")
-        if (gates >= 2 and "Mul" in kinds) or (gates and is_cut and "Tanh" in kinds):
+        followers = self._followers(site, _GATE_KINDS, "", _MAX_GATE_OPS)
+        kinds = [flow.kinds[op] for op in site.ops + followers]
+        is_cut = not SLICES.isdisjoint(kinds)
+        gates = kinds.count(OpKind.SIGMOID)
+        if (gates >= 2 and OpKind.MUL in kinds) or (gates and is_cut and OpKind.TANH in kinds):
             site.gates = kinds
             self._take(site, followers)
-            self.take_feeders(site, "", op_tables.CONCATS)
+            self.take_feeders(site, "", [OpKind.CONCAT])
             return
         inside = set(site.ops)
         for count, op in enumerate(followers if len(site.applications) > 1 else (), start=1):
-            if flow.types[op] not in op_tables.ARITHMETIC:
+            if flow.kinds[op] not in ARITHMETIC:
                 return
             if len(inside.intersection(flow.inputs[op])) > 1:
                 self._take(site, followers[:count])
@@ -170,7 +181,7 @@ class _Claims:
     def take_followers(self, site: SiteDraft, home: str) -> None:
         self._take(site, self._followers(site, None, home, len(self._free)))
 
-    def take_feeders(self, site: SiteDraft, home: str, types: frozenset[str] | None) -> None:
+    def take_feeders(self, site: SiteDraft, home: str, kinds: Container[OpKind] | None) -> None:
         """Ops in the layer's own scope that feed nothing but the site."""
         flow, names = self._flow, self._graph.names
         pending = list(site.ops)
@@ -178,11 +189,11 @@ class _Claims:
             for source in flow.inputs[pending.pop()]:
                 if (
                     source in self._free
-                    and (flow.types[source] in types if types else self._is_plain(source, home))
+                    and (flow.kinds[source] in kinds if kinds else self._is_plain(source, home))
                     and self._is_free_for(site, source)
                     and names[source].startswith(home)
                     and all(
-                        self._owner.get(user) is site or flow.types[user] in op_tables.SHAPE_ONLY
+                        self._owner.get(user) is site or flow.kinds[user] in SHAPE_READERS
                         for user in self._users(source)
                     )
                 ):
@@ -199,29 +210,29 @@ class _Claims:
     def take_activation(self, site: SiteDraft) -> None:
         flow = self._flow
         last = max(site.ops, key=flow.rank.__getitem__)
-        users = [op for op in self._users(last) if flow.types[op] not in op_tables.SHAPE_ONLY]
+        users = [op for op in self._users(last) if flow.kinds[op] not in SHAPE_READERS]
         declared = self._graph.declared_layers.get(site.applications[0])
-        is_activated = site.gates or (declared and declared.form.activation)
-        if is_activated or flow.types[last] in op_tables.ACTIVATIONS:
+        is_activated = site.gates or (declared and declared.spec.activation)
+        if is_activated or flow.kinds[last] in ACTIVATIONS:
             return
         if len(users) > 1:
             self._take(site, self._spelled_activation(site, last))
-        elif users and flow.types[users[0]] in op_tables.ACTIVATIONS:
+        elif users and flow.kinds[users[0]] in ACTIVATIONS:
             self._take(site, users if self._is_free_for(site, users[0]) else [])
 
     def _spelled_activation(self, site: SiteDraft, last: int) -> list[int]:
         """gelu and swish are several ops, which read the site's result alone and meet in one."""
         flow, varying = self._flow, self._model.varying
-        followers = self._followers(site, _SPELLING_TYPES, "", _MAX_SPELLING_OPS)
+        followers = self._followers(site, _SPELLING_KINDS, "", _MAX_SPELLING_OPS)
         inside = {last}
         for count, op in enumerate(followers, start=1):
             if not varying.intersection(flow.inputs[op]) <= inside:
                 break
             readers = {user for source in inside for user in self._users(source)}
             inside.add(op)
-            kinds = {flow.types[member] for member in followers[:count]}
+            kinds = {flow.kinds[member] for member in followers[:count]}
             if readers <= inside and any(marks <= kinds for marks in _SPELLING_MARKS):
-                return followers[:count] if flow.types[op] == "Mul" else []
+                return followers[:count] if flow.kinds[op] is OpKind.MUL else []
         return []
 
     def take_weight_ops(self, site: SiteDraft) -> None:
@@ -232,7 +243,7 @@ class _Claims:
             for source in flow.inputs[pending.pop()]:
                 if (
                     source in weighted
-                    and flow.types[source] != "Variable"
+                    and flow.kinds[source] is not OpKind.VARIABLE
                     and source not in self._owner
                     and self._graph.region_of.get(source) == self._graph.region_of.get(site.ops[0])
                     and all(self._owner.get(user) is site for user in self._users(source))

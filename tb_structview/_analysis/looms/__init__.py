@@ -14,8 +14,7 @@ from tb_structview._analysis.looms.blocks import Depth, find_blocks
 from tb_structview._analysis.results import Flow, Loom
 from tb_structview._graph import OpGraph, Tensor, TypeShape
 from tb_structview._names import parent_scope
-
-_GATHERS = ("Gather", "GatherV2")
+from tb_structview._ops import OpKind, common_spec
 
 
 def find_looms(graph: OpGraph, flow: Flow) -> tuple[Flow, tuple[Loom, ...]]:
@@ -28,34 +27,34 @@ def find_looms(graph: OpGraph, flow: Flow) -> tuple[Flow, tuple[Loom, ...]]:
     if not decoded:
         return flow, ()
     looms = tuple(_decode(graph, flow, indices, depths) for indices, depths in decoded)
-    types, inputs, ports = list(flow.types), list(flow.inputs), dict(flow.ports)
+    specs, inputs, ports = list(flow.specs), list(flow.inputs), dict(flow.ports)
 
-    def retype(op: int, name: str, kept: slice) -> None:
-        types[op] = name
+    def retype(op: int, kind: OpKind, kept: slice) -> None:
+        specs[op] = common_spec(kind)
         set_operands(inputs, ports, op, flow.operands(op)[kept])
 
     for loom, (_, depths) in zip(looms, decoded, strict=True):
         for depth in depths:
             for op in depth.next_states:
-                retype(op, "LoomState", slice(-1))
+                retype(op, OpKind.LOOM_STATE, slice(-1))
             for op in depth.gathers:
-                retype(op, "LoomArgument", slice(1))
+                retype(op, OpKind.LOOM_ARGUMENT, slice(1))
             for op, _ in depth.states:
-                if flow.types[op] == "LoopVariable":
-                    retype(op, "LoopVariable", slice(2))
+                if flow.kinds[op] is OpKind.LOOP_VARIABLE:
+                    retype(op, OpKind.LOOP_VARIABLE, slice(2))
         for op in loom.results:
-            retype(op, "LoomResult", slice(1))
-    return assemble_flow(types, inputs, ports, flow.passed), looms
+            retype(op, OpKind.LOOM_RESULT, slice(1))
+    return assemble_flow(specs, inputs, ports, flow.passed), looms
 
 
 def _argument_gathers(graph: OpGraph, flow: Flow) -> dict[Tensor, list[int]]:
     """Gather(state, Slice(indices, Slice(starts, p, 1), Slice(sizes, p, 1))), by their indices."""
 
     def is_slice(op: int) -> bool:
-        return flow.types[op] == "Slice" and len(flow.inputs[op]) == 3
+        return flow.kinds[op] is OpKind.SLICE and len(flow.inputs[op]) == 3
 
     found: dict[Tensor, list[tuple[int, int]]] = defaultdict(list)
-    for op in flow.ops_of(_GATHERS) if "Slice" in flow.of_type else ():
+    for op in flow.ops_of([OpKind.GATHER]) if OpKind.SLICE in flow.of_kind else ():
         if len(flow.inputs[op]) < 2 or not is_slice(rows := flow.inputs[op][1]):
             continue
         indices, start, size = flow.operands(rows)
@@ -64,7 +63,7 @@ def _argument_gathers(graph: OpGraph, flow: Flow) -> dict[Tensor, list[int]]:
         fed = (indices.op, flow.inputs[start.op][0], flow.inputs[size.op][0])
         position = _position(graph, flow, flow.inputs[start.op][1])
         if position is not None and all(
-            source in graph.weavers or flow.types[source] == "Placeholder" for source in fed
+            source in graph.weavers or flow.kinds[source] is OpKind.INPUT for source in fed
         ):
             found[indices].append((position, op))
     return {
@@ -76,9 +75,9 @@ def _argument_gathers(graph: OpGraph, flow: Flow) -> dict[Tensor, list[int]]:
 
 def _position(graph: OpGraph, flow: Flow, op: int) -> int | None:
     """The constant k in [k] or [depth * arguments + k]."""
-    if flow.types[op] == "Pack" and flow.inputs[op]:
+    if flow.kinds[op] is OpKind.STACK and flow.inputs[op]:
         op = flow.inputs[op][0]
-    if flow.types[op] == "Add" and flow.inputs[op]:
+    if flow.kinds[op] is OpKind.ADD and flow.inputs[op]:
         op = flow.inputs[op][-1]
     return integer(graph, flow, op)
 
@@ -97,13 +96,13 @@ def _split_depths(flow: Flow, gathers: list[int]) -> list[Depth]:
         passes = gathers[start : start + state_count]
         next_states = [_state_after(flow, op) for op in passes]
         depths.append(Depth(gathers[start : start + width], states, next_states))
-    has_blocks = any(flow.types[op] == "ConcatV2" for op in depths[0].next_states)
+    has_blocks = any(flow.kinds[op] is OpKind.CONCAT for op in depths[0].next_states)
     return depths if has_blocks else []
 
 
 def _state_after(flow: Flow, pass_through: int) -> int:
     for op in flow.consumers[pass_through]:
-        if flow.types[op] == "ConcatV2" and flow.inputs[op][0] == pass_through:
+        if flow.kinds[op] is OpKind.CONCAT and flow.inputs[op][0] == pass_through:
             return op
     return pass_through
 
@@ -111,14 +110,14 @@ def _state_after(flow: Flow, pass_through: int) -> int:
 def _decode(graph: OpGraph, flow: Flow, indices: Tensor, depths: list[Depth]) -> Loom:
     metadata = graph.weavers.get(indices.op)
     first = depths[0]
-    looped = all(flow.types[state.op] == "LoopVariable" for state in first.states)
+    looped = all(flow.kinds[state.op] is OpKind.LOOP_VARIABLE for state in first.states)
     entries, finals = _first_and_last_states(flow, depths, looped)
     results = {
         op: type_shape
         for type_shape, ends in enumerate(finals)
         for end in ends
         for op in flow.consumers[end]
-        if flow.types[op] in _GATHERS and flow.inputs[op][0] == end
+        if flow.kinds[op] is OpKind.GATHER and flow.inputs[op][0] == end
     }
     wiring = {op for depth in depths for op in depth.gathers + depth.next_states}
     wiring.update(results, *finals, (state.op for state in first.states if looped))
@@ -151,7 +150,9 @@ def _first_and_last_states(
     states = depths[0].states
     if not looped:
         return tuple(states), [[op] for op in depths[-1].next_states]
-    exits = [[op for op in flow.consumers[s.op] if flow.types[op] == "Exit"] for s in states]
+    exits = [
+        [op for op in flow.consumers[s.op] if flow.kinds[op] is OpKind.LOOP_RESULT] for s in states
+    ]
     return tuple(flow.operands(state.op)[0] for state in states), exits
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from tb_structview._analysis.results import Flow, LoomBlock
 from tb_structview._graph import LoomMetadata, OpGraph, Tensor
 from tb_structview._names import last_part, shared_depth
+from tb_structview._ops import OpKind
 from tb_structview._walks import reach, reach_within
 
 
@@ -19,7 +20,8 @@ def find_blocks(
     graph: OpGraph, flow: Flow, depth: Depth, metadata: LoomMetadata | None
 ) -> list[LoomBlock]:
     given = [
-        flow.operands(op)[1:-1] if flow.types[op] == "ConcatV2" else [] for op in depth.next_states
+        flow.operands(op)[1:-1] if flow.kinds[op] is OpKind.CONCAT else []
+        for op in depth.next_states
     ]
     arguments = depth.gathers[len(depth.states) :]
     boundary = {*depth.gathers, *depth.next_states}

@@ -7,7 +7,6 @@ The model is the core, and the ancestors of what the loss reads or the graph giv
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from tb_structview._analysis import op_tables
 from tb_structview._analysis.model.forward import ForwardPass
 from tb_structview._analysis.model.losses import find_loss
 from tb_structview._analysis.model.outputs import can_be_fetched, find_results
@@ -15,9 +14,10 @@ from tb_structview._analysis.model.predictions import predictions_behind, unread
 from tb_structview._analysis.model.tail import Tail, find_tail
 from tb_structview._analysis.results import Model, ModelInput
 from tb_structview._graph import OpGraph, Tensor
+from tb_structview._ops import ACTIVATIONS, REDUCTIONS, SHAPE_READERS, OpKind
 from tb_structview._walks import reach, reach_within
 
-_STATISTICS = op_tables.REDUCTIONS | {"FusedBatchNorm", "Choice", "Squeeze"}
+_STATISTICS = REDUCTIONS | {OpKind.BATCH_NORM, OpKind.CHOICE, OpKind.SQUEEZE}
 
 
 class ModelAndLoss(NamedTuple):
@@ -62,9 +62,9 @@ def find_model(forward: ForwardPass) -> ModelAndLoss:
 def _whole_graph(forward: ForwardPass) -> Model:
     """With no weights to go by, everything that is computed is the model."""
     flow = forward.flow
-    computing = set(flow.ops_of(flow.of_type.keys() - {"NoOp"}))
-    savers = reach(flow.ops_of(op_tables.SAVERS), flow.consumers)
-    candidates = computing.difference(forward.backward, savers, flow.ops_of(op_tables.INITIALIZERS))
+    computing = set(flow.ops_of(flow.of_kind.keys() - {OpKind.NO_OP}))
+    savers = reach(flow.ops_of([OpKind.SAVER]), flow.consumers)
+    candidates = computing.difference(forward.backward, savers, flow.ops_of([OpKind.INITIALIZER]))
     ends = {op for op in candidates if forward.backward.issuperset(flow.consumers[op])}
     if forward.outputs:
         ends = (ends & (forward.writes | forward.aside)) | {t.op for t in forward.outputs}
@@ -90,7 +90,7 @@ def _reported(forward: ForwardPass, tail: Tail, fresh: set[int], has_loss: bool)
     flow = forward.flow
     if has_loss:
         # The model was found by its loss; how its other copies are plotted is not part of it.
-        activations = tail.ops.intersection(flow.ops_of(op_tables.ACTIVATIONS))
+        activations = tail.ops.intersection(flow.ops_of(ACTIVATIONS))
         ends = reach_within(fresh & tail.core, flow.consumers, activations)
         for write in forward.writes - forward.aside:
             ends |= fresh.intersection(flow.inputs[write])
@@ -107,8 +107,8 @@ def _plotted_heads(forward: ForwardPass, tail: Tail, fresh: set[int]) -> set[int
     scored = reach_within(forward.applications - fresh, flow.inputs, weighted)
     own = reach_within(weighted - scored, flow.consumers, weighted) & weighted
     heads = {op for op in forward.applications & fresh if not own.isdisjoint(flow.inputs[op])}
-    unreduced = (tail.ops & fresh).difference(flow.ops_of(op_tables.REDUCTIONS))
-    plots = flow.ops_of(["HistogramSummary", "WriteHistogramSummary"])
+    unreduced = (tail.ops & fresh).difference(flow.ops_of(REDUCTIONS))
+    plots = flow.ops_of([OpKind.HISTOGRAM])
     plotted = {source for op in plots for source in flow.inputs[op]}
     return plotted & reach_within(heads, flow.consumers, unreduced)
 
@@ -135,10 +135,10 @@ def _carried_state(forward: ForwardPass, tail: Tail, ops: set[int]) -> set[int]:
 def _is_statistic(forward: ForwardPass, write: int, ops: set[int]) -> bool:
     """What is written sums up a batch, or is added to what was there."""
     flow = forward.flow
-    if flow.types[write] not in op_tables.ASSIGNS:
+    if flow.kinds[write] is not OpKind.ASSIGN:
         return True
     update = reach([write], flow.inputs, avoid=ops)
-    kinds = {flow.types[source] for op in update for source in flow.inputs[op]}
+    kinds = {flow.kinds[source] for op in update for source in flow.inputs[op]}
     return not kinds.isdisjoint(_STATISTICS)
 
 
@@ -149,7 +149,7 @@ def _ends(forward: ForwardPass, ops: set[int], candidates: list[Tensor]) -> list
     used = {
         operand
         for user in users
-        if flow.types[user] not in op_tables.SHAPE_ONLY
+        if flow.kinds[user] not in SHAPE_READERS
         for operand in flow.operands(user)
     }
     ends = [tensor for tensor in dict.fromkeys(candidates) if tensor not in used]

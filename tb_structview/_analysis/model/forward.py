@@ -3,11 +3,11 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from tb_structview._analysis import op_tables
 from tb_structview._analysis.dependence import Dependence
 from tb_structview._analysis.results import Flow
 from tb_structview._analysis.training import Training
 from tb_structview._graph import OpGraph, Tensor
+from tb_structview._ops import NOISE, SHAPE_READERS, WRITES, OpKind
 from tb_structview._walks import reach, reach_within
 
 
@@ -26,7 +26,7 @@ class ForwardPass:
 
     @cached_property
     def writes(self) -> set[int]:
-        return set(self.flow.ops_of(op_tables.WRITES))
+        return set(self.flow.ops_of(WRITES))
 
     @cached_property
     def sources(self) -> list[tuple[int, ...]]:
@@ -64,7 +64,7 @@ def find_forward_pass(
         graph=graph,
         flow=flow,
         inputs=inputs,
-        outputs=graph.outputs and tuple(flow.origin(graph, output) for output in graph.outputs),
+        outputs=graph.outputs and tuple(flow.origin(output) for output in graph.outputs),
         aside=training.aside,
         backward=training.backward,
         trained=bool(training.gradients),
@@ -98,14 +98,14 @@ def find_forward_pass(
 def _without_effect(forward: ForwardPass, outputs: tuple[Tensor, ...]) -> set[int]:
     """Varying ops whose values reach no output, variable, gradient or summary."""
     effects = {output.op for output in outputs} | forward.aside | forward.writes
-    shape_readers = set(forward.flow.ops_of(op_tables.SHAPE_ONLY))
+    shape_readers = set(forward.flow.ops_of(SHAPE_READERS))
     return forward.varying - reach(effects - shape_readers, forward.sources, avoid=shape_readers)
 
 
 def _weight_making_calls(forward: ForwardPass) -> set[int]:
     """Calls on constants, made only to create weights that are later applied to real data."""
     flow, applications, weighted = forward.flow, forward.applications, forward.weighted
-    noise = flow.ops_of(op_tables.RANDOM | op_tables.PYTHON_CALLS)
+    noise = flow.ops_of(NOISE | {OpKind.PYTHON_CALL})
     fed = reach(forward.inputs.union(noise), flow.consumers, avoid=forward.aside)
     unfed = applications - fed
     if not unfed or unfed == applications:

@@ -7,15 +7,20 @@ and an op that no rule claims stays in the model.
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from tb_structview._analysis import op_tables
 from tb_structview._analysis.literals import gives_scalar, numbers
 from tb_structview._analysis.model.forward import ForwardPass
 from tb_structview._analysis.model.loss_scopes import LossScopes
 from tb_structview._analysis.model.tail import Tail
 from tb_structview._analysis.results import ONLY_METRICS, UNNAMED_LOSS, Flow
+from tb_structview._ops import ARITHMETIC, LOSSES, REDUCTIONS, RESHAPES, OpKind
 from tb_structview._walks import reach_within
 
-_ERRORS = {"Square": "squared error", "L2Loss": "squared error", "Abs": "absolute error"}
+_LOGARITHMS = frozenset({OpKind.LOG, OpKind.LOG1P, OpKind.LOG_SOFTMAX})
+_ERRORS = {
+    OpKind.SQUARE: "squared error",
+    OpKind.SUM_OF_SQUARES: "squared error",
+    OpKind.ABS: "absolute error",
+}
 
 
 @dataclass(frozen=True)
@@ -29,8 +34,8 @@ def find_loss(forward: ForwardPass, tail: Tail) -> Loss:
     flow = forward.flow
     if forward.graph.forward_only:
         return Loss(None, set(), set())
-    named = [op for op in flow.ops_of(op_tables.LOSSES) if op in tail.ops]
-    starts = {op: op_tables.LOSSES[flow.types[op]] for op in named}
+    named = [op for op in flow.ops_of(LOSSES) if op in tail.ops]
+    starts = {op: flow.specs[op].word if flow.kinds[op] is OpKind.LOSS else None for op in named}
     for product, total in _sigmoid_cross_entropies(flow, tail):
         starts[product] = "cross-entropy"
         named.append(total)
@@ -65,7 +70,7 @@ def _name(forward: ForwardPass, tail: Tail, starts: dict[int, str | None], ends:
     for op in ordered:
         if (name := starts[op]) and (not forward.trained or is_differentiated(op)):
             return name
-    counting = (op for op in starts if flow.types[op] not in op_tables.ARITHMETIC)
+    counting = (op for op in starts if flow.kinds[op] not in ARITHMETIC)
     only_metrics = ends <= reach_within(counting, flow.consumers, tail.ops)
     return UNNAMED_LOSS if forward.trained and not only_metrics else ONLY_METRICS
 
@@ -73,14 +78,16 @@ def _name(forward: ForwardPass, tail: Tail, starts: dict[int, str | None], ends:
 def _sigmoid_cross_entropies(flow: Flow, tail: Tail) -> Iterator[tuple[int, int]]:
     """The product and the sum in TensorFlow's max(x, 0) - x * z + log1p(exp(-|x|))."""
 
-    def typed(ops: Sequence[int], kind: str) -> list[int]:
-        return [op for op in ops if flow.types[op] == kind and op in tail.ops]
+    def typed(ops: Sequence[int], kind: OpKind) -> list[int]:
+        return [op for op in ops if flow.kinds[op] == kind and op in tail.ops]
 
-    for logarithm in typed(flow.ops_of(["Log1p"]), "Log1p"):
-        for total in typed(flow.consumers[logarithm], "Add"):
-            for difference in typed(flow.inputs[total], "Sub"):
-                if typed(flow.inputs[logarithm], "Exp"):
-                    yield from ((op, total) for op in typed(flow.inputs[difference][1:], "Mul"))
+    for logarithm in typed(flow.ops_of([OpKind.LOG1P]), OpKind.LOG1P):
+        for total in typed(flow.consumers[logarithm], OpKind.ADD):
+            for difference in typed(flow.inputs[total], OpKind.SUB):
+                if typed(flow.inputs[logarithm], OpKind.EXP):
+                    yield from (
+                        (op, total) for op in typed(flow.inputs[difference][1:], OpKind.MUL)
+                    )
 
 
 def _comparisons(forward: ForwardPass, tail: Tail) -> dict[int, str | None]:
@@ -88,17 +95,17 @@ def _comparisons(forward: ForwardPass, tail: Tail) -> dict[int, str | None]:
     flow = forward.flow
     found: dict[int, str | None] = {}
     for op in tail.ops:
-        kind, sources = flow.types[op], flow.inputs[op]
+        kind, sources = flow.kinds[op], flow.inputs[op]
         with_label = not tail.labels.isdisjoint(sources)
         with_input = any(s in forward.varying and s not in tail.derived for s in sources)
-        if kind in op_tables.COMPARISONS and with_label:
+        if kind is OpKind.EQUAL and with_label:
             found[op] = None
-        elif kind == "Mul" and (with_label or with_input):
+        elif kind is OpKind.MUL and (with_label or with_input):
             if any(_is_logarithm(flow, source) for source in sources):
                 found[op] = "cross-entropy"
-        elif kind == "SquaredDifference" and with_input:
+        elif kind is OpKind.SQUARED_DIFFERENCE and with_input:
             found[op] = "squared error"
-        elif kind == "Sub" and with_input and (error := _error_taken_of(forward, op)):
+        elif kind is OpKind.SUB and with_input and (error := _error_taken_of(forward, op)):
             found[op] = error
     return found
 
@@ -118,23 +125,23 @@ def _measured_again(
 
 
 def _is_logarithm(flow: Flow, op: int) -> bool:
-    if flow.types[op] in op_tables.RESHAPES | {"Neg"} and flow.inputs[op]:
+    if flow.kinds[op] in RESHAPES | {OpKind.NEG} and flow.inputs[op]:
         op = flow.inputs[op][0]
-    return flow.types[op] in op_tables.LOGARITHMS
+    return flow.kinds[op] in _LOGARITHMS
 
 
 def _error_taken_of(forward: ForwardPass, difference: int) -> str | None:
     graph, flow = forward.graph, forward.flow
     for op in flow.consumers[difference]:
-        kind, sources = flow.types[op], flow.inputs[op]
+        kind, sources = flow.kinds[op], flow.inputs[op]
         if kind in _ERRORS:
             return _ERRORS[kind]
         # A Gaussian's log-likelihood divides by a fixed scale before it squares.
-        is_scaled = kind == "RealDiv" and sources[-1] not in forward.varying
-        if is_scaled and any(flow.types[user] == "Square" for user in flow.consumers[op]):
+        is_scaled = kind is OpKind.DIV and sources[-1] not in forward.varying
+        if is_scaled and any(flow.kinds[user] is OpKind.SQUARE for user in flow.consumers[op]):
             return "squared error"
-        if (kind == "Mul" and sources == (difference, difference)) or (
-            kind == "Pow" and numbers(graph, flow, sources[-1]) == (2,)
+        if (kind is OpKind.MUL and sources == (difference, difference)) or (
+            kind is OpKind.POW and numbers(graph, flow, sources[-1]) == (2,)
         ):
             return "squared error"
     return None
@@ -147,16 +154,16 @@ def _last_label_uses(flow: Flow, tail: Tail, uses: set[int], starts: set[int]) -
         (source for op in later for source in flow.inputs[op]), flow.inputs, tail.ops
     )
     scored = reach_within(starts, flow.consumers, tail.ops)
-    return {op for op in uses - before_another - scored if flow.types[op] in ("Mul", "Sub")}
+    return {
+        op for op in uses - before_another - scored if flow.kinds[op] in (OpKind.MUL, OpKind.SUB)
+    }
 
 
 def _final_reductions(forward: ForwardPass, tail: Tail) -> set[int]:
     """Reductions over the whole batch that never rejoin it, as `x - mean(x)` does."""
     graph, flow = forward.graph, forward.flow
     full = {
-        op
-        for op in flow.ops_of(op_tables.REDUCTIONS)
-        if op in tail.ops and gives_scalar(graph, flow, op)
+        op for op in flow.ops_of(REDUCTIONS) if op in tail.ops and gives_scalar(graph, flow, op)
     }
     if not full:
         return full

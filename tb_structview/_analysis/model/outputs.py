@@ -2,15 +2,15 @@
 
 from itertools import chain
 
-from tb_structview._analysis import op_tables
 from tb_structview._analysis.model.forward import ForwardPass
 from tb_structview._analysis.model.tail import Tail
 from tb_structview._analysis.results import Flow
 from tb_structview._graph import TOP_LEVEL, OpGraph, Tensor
+from tb_structview._ops import SHAPE_READERS, OpKind
 from tb_structview._walks import reach_within
 
 # Loops and Looms make these for every value that they carry, wanted or not.
-_EXITS = frozenset({"Exit", "LoomResult"})
+_EXITS = frozenset({OpKind.LOOP_RESULT, OpKind.LOOM_RESULT})
 
 
 def find_results(forward: ForwardPass, tail: Tail, scored: set[int]) -> list[Tensor]:
@@ -40,7 +40,7 @@ def _unread_results(forward: ForwardPass, tail: Tail, scored: set[int]) -> list[
     underived = forward.varying - tail.derived - forward.aside - forward.writes
     unweighted = reach_within(forward.inputs & tail.core, flow.consumers, underived)
     # dynamic_rnn leaves behind the shortest sequence length, which nothing asked for.
-    unweighted -= tail.labels.union(flow.ops_of(["Min"]))
+    unweighted -= tail.labels.union(flow.ops_of([OpKind.MIN]))
     candidates = (tail.derived & forward.varying) | unweighted
     candidates -= scored | forward.inputs | forward.writes
 
@@ -48,7 +48,7 @@ def _unread_results(forward: ForwardPass, tail: Tail, scored: set[int]) -> list[
     named_ops = {tensor.op for tensor in named}
     ends = {op for op in candidates if _is_unread(forward, op) and can_be_fetched(graph, op)}
     ends -= named_ops
-    if exits := {op for op in ends if flow.types[op] in _EXITS}:
+    if exits := {op for op in ends if flow.kinds[op] in _EXITS}:
         wanted = forward.ancestors((ends - exits) | named_ops | tail.core | scored)
         ends -= _spare_exits(graph, flow, exits, wanted)
     return sorted(named.union(forward.tensors(ends)), key=lambda t: (flow.rank[t.op], t.port))
@@ -59,21 +59,21 @@ def _named_values(graph: OpGraph, flow: Flow, candidates: set[int]) -> set[Tenso
     unread = {
         op
         for op, (source, _) in flow.passed.items()
-        if source in candidates and graph.types[op] == "Identity"
+        if source in candidates and flow.kinds[op] is OpKind.IDENTITY
     }
     if unread:
         unread.difference_update(chain.from_iterable(chain(graph.inputs, graph.controls.values())))
     return {
         flow.passed[op]
         for op in unread
-        if op not in graph.region_of and graph.types[graph.inputs[op][0]] != "IdentityN"
+        if op not in graph.region_of and flow.kinds[graph.inputs[op][0]] is not OpKind.CALL
     }
 
 
 def _is_unread(forward: ForwardPass, op: int) -> bool:
     flow = forward.flow
     for user in flow.consumers[op]:
-        if user not in forward.backward and flow.types[user] not in op_tables.SHAPE_ONLY:
+        if user not in forward.backward and flow.kinds[user] not in SHAPE_READERS:
             return False
     return True
 
@@ -91,7 +91,7 @@ def _spare_exits(graph: OpGraph, flow: Flow, exits: set[int], wanted: set[int]) 
 
 
 def _value_behind(flow: Flow, op: int) -> int:
-    for kind in ("LoomResult", "Exit"):
-        if flow.types[op] == kind and flow.inputs[op]:
+    for kind in (OpKind.LOOM_RESULT, OpKind.LOOP_RESULT):
+        if flow.kinds[op] == kind and flow.inputs[op]:
             op = flow.inputs[op][0]
     return op

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import TypeAlias
 
-from tb_structview._analysis import op_tables
 from tb_structview._analysis.results import Flow
+from tb_structview._ops import ARITHMETIC, REARRANGEMENTS
 from tb_structview._walks import reach_within
 
 Wired: TypeAlias = dict[int, int]  # A step's ops in flow order, numbered by `OpLabels.wired`.
@@ -56,14 +56,14 @@ def _ends_run(flow: Flow, unweighted: set[int], first: Wired, last: Wired, unlin
         return False
     # A further sum of two of its values is a skip connection that the other steps lack.
     matched = set(_take(last, body))
-    sums = (op for op in last.keys() - matched if flow.types[op] in op_tables.ARITHMETIC)
+    sums = (op for op in last.keys() - matched if flow.kinds[op] in ARITHMETIC)
     if any(len(matched.intersection(flow.inputs[op])) > 1 for op in sums):
         return False
     entering = (source for op in first for source in flow.inputs[op] if source not in first)
     preparing = reach_within(unweighted.intersection(entering), flow.inputs, unweighted)
-    prepared = {flow.types[op] for op in preparing} | op_tables.ASSEMBLY
+    prepared = {flow.kinds[op] for op in preparing} | REARRANGEMENTS
     absent = {first[op] for op in lacking}
-    return all(flow.types[op] in prepared for op in lacking) and all(
+    return all(flow.kinds[op] in prepared for op in lacking) and all(
         reader in absent or reader not in body for reader, _ in unlinked
     )
 

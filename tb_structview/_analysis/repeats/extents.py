@@ -3,9 +3,9 @@
 from collections import Counter, defaultdict
 from functools import cached_property
 
-from tb_structview._analysis import op_tables
 from tb_structview._analysis.results import Analysis
 from tb_structview._names import parent_scope, shared_depth
+from tb_structview._ops import SLICES, OpKind
 
 
 class StepExtents:
@@ -61,16 +61,16 @@ class StepExtents:
         for op, index in step_of.items():
             steps_in_scope[parent_scope(names[op])].add(index)
 
-        def take(index: int, lacking: Counter[str]) -> None:
+        def take(index: int, lacking: Counter[OpKind]) -> None:
             for op in steps[index]:
                 for source in filter(self._unweighted.__contains__, flow.inputs[op]):
                     if source in step_of:
                         continue
-                    kind = flow.types[source]
+                    kind = flow.kinds[source]
                     users = (user for user in flow.consumers[source] if user in self._in_model)
                     is_at_home = steps_in_scope.get(parent_scope(names[source])) == {index}
                     if (
-                        (kind in op_tables.SLICES or is_at_home or lacking[kind] > 0)
+                        (kind in SLICES or is_at_home or lacking[kind] > 0)
                         and region_of.get(source) == region_of.get(op)
                         and all(step_of.get(user) == index for user in users)
                     ):
@@ -80,5 +80,5 @@ class StepExtents:
 
         for index in range(1, len(steps)):
             take(index, Counter())
-        first, second = (Counter(flow.types[op] for op in step) for step in steps[:2])
+        first, second = (Counter(flow.kinds[op] for op in step) for step in steps[:2])
         take(0, second - first)

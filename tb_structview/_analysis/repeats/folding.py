@@ -30,10 +30,10 @@ class RepeatFinder:
         inputs = (entry.tensor.op for entry in analysis.model.inputs)
         self._unweighted = analysis.model.varying.difference(analysis.site_of, inputs)
         self._extents = StepExtents(analysis, self._unweighted)
-        forms = Counter(segment.site.form for segment in segments)
+        specs = Counter(segment.site.spec for segment in segments)
         # A number for what each site computes; a negative one for a site like no other.
         self._looks = [
-            self._labels.bag(segment.site.ops) if forms[segment.site.form] > 1 else -1 - index
+            self._labels.bag(segment.site.ops) if specs[segment.site.spec] > 1 else -1 - index
             for index, segment in enumerate(segments)
         ]
         # The innermost folded step that holds each segment and each op; 0 for none.

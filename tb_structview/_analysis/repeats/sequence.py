@@ -4,13 +4,13 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from tb_structview._analysis import op_tables
 from tb_structview._analysis.results import Flow, Model, Site
+from tb_structview._ops import OpKind
 from tb_structview._walks import postorder
 
 # An op with this many data operands, such as a stack, is taken to list steps in their order.
 _COLLECTING_OPERANDS = 3
-_DIRECTION_JOINS = op_tables.CONCATS | {"Add", "aten::add"}
+_DIRECTION_JOINS = (OpKind.CONCAT, OpKind.ADD)
 _MAX_OPS_AFTER_CELL = 4
 
 
@@ -90,7 +90,7 @@ def _last_site_op(flow: Flow, model: Model, layer_of: dict[int, int], op: int) -
 def _starts_a_branch(flow: Flow, model: Model, op: int) -> bool:
     """Such an op prepares the site that it feeds, and does not finish the one before."""
     sources = [source for source in flow.inputs[op] if source in model.varying]
-    if flow.types[op] in op_tables.CONCATS:
+    if flow.kinds[op] is OpKind.CONCAT:
         return True
     return len(sources) == 1 and len(model.varying.intersection(flow.consumers[sources[0]])) > 1
 

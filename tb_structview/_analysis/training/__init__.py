@@ -2,27 +2,16 @@
 
 from dataclasses import dataclass
 
-from tb_structview._analysis import op_tables
 from tb_structview._analysis.results import Flow
 from tb_structview._analysis.training.gradients import (
     gradient_stores,
     inner_gradients,
-    named_gradients,
     serving_only,
-    typed_gradients,
     unnamed_gradients,
 )
 from tb_structview._graph import OpGraph
-from tb_structview._names import without_suffix
+from tb_structview._ops import HOUSEKEEPING, KERNEL_USERS, LOSSES, WRITES, OpKind
 from tb_structview._walks import reach, reach_within
-
-_OPTIMIZER_NAMES = {
-    name.lower(): name
-    for name in [
-        *("Adam", "AdamW", "Adamax", "Adadelta", "Adagrad", "Adafactor", "Nadam"),
-        *("RMSprop", "SGD", "Ftrl", "Lion", "Lamb", "Momentum"),
-    ]
-} | {"gradientdescent": "SGD", "kerasmomentum": "Momentum"}
 
 
 @dataclass(frozen=True)
@@ -38,10 +27,9 @@ class Training:
 
 def find_training(graph: OpGraph, flow: Flow, sources: set[int]) -> Training:
     """`sources` are the ops at which data enters."""
-    named = named_gradients(graph, flow)
-    seeds = named | typed_gradients(flow)
-    applies = flow.ops_of(n for n in flow.of_type if n.startswith(op_tables.APPLY_PREFIXES))
-    applies = [op for op in applies if flow.inputs[op]]
+    named = graph.dialect.named_gradients(graph)
+    seeds = named.union(flow.ops_of([OpKind.GRADIENT]))
+    applies = [op for op in flow.ops_of([OpKind.OPTIMIZER_STEP]) if flow.inputs[op]]
     after_named = reach(named, flow.consumers)
     if inner := inner_gradients(graph, flow, named, after_named, seeds):
         seeds -= inner
@@ -49,9 +37,9 @@ def find_training(graph: OpGraph, flow: Flow, sources: set[int]) -> Training:
     else:
         others = (seeds - after_named).union(applies)
         backward = after_named | reach(others, flow.consumers, avoid=after_named)
-    housekeeping = set(flow.ops_of(op_tables.HOUSEKEEPING))
+    housekeeping = set(flow.ops_of(HOUSEKEEPING))
     writes = _written_variables(flow)
-    if not applies and backward.isdisjoint(writes) and not flow.ops_of(op_tables.LOSSES):
+    if not applies and backward.isdisjoint(writes) and not flow.ops_of(LOSSES):
         # Nothing is trained, so any gradient is a result: a force, a saliency map.
         return Training(set(), set(), housekeeping, [], set(), set(), ())
     if backward and not named:
@@ -71,7 +59,7 @@ def find_training(graph: OpGraph, flow: Flow, sources: set[int]) -> Training:
             if op in backward
             and variable in applied
             # A scalar that is overwritten from gradients is a loss scale, not a weight.
-            and (graph.variables[variable].shape != () or flow.types[op] not in op_tables.ASSIGNS)
+            and (graph.variables[variable].shape != () or flow.kinds[op] is not OpKind.ASSIGN)
         )
     if backward and not named:
         helpers = serving_only(graph, flow, backward)
@@ -95,17 +83,17 @@ def _with_what_feeds_them(flow: Flow, gradients: set[int], backward: set[int]) -
 def _written_variables(flow: Flow) -> dict[int, int]:
     """The variable of each write. A write's result is the variable too, and may be written on."""
     writes: dict[int, int] = {}
-    for op in sorted(flow.ops_of(op_tables.WRITES), key=flow.rank.__getitem__):
+    for op in sorted(flow.ops_of(WRITES), key=flow.rank.__getitem__):
         for target in flow.inputs[op][:1]:
-            if flow.types[target] == "Variable" or target in writes:
+            if flow.kinds[target] is OpKind.VARIABLE or target in writes:
                 writes[op] = writes.get(target, target)
     return writes
 
 
 def _feeding_the_forward_pass(flow: Flow, sources: set[int], aside: set[int]) -> set[int]:
     forward = reach(sources, flow.consumers, avoid=aside)
-    forward.update(op for op in flow.ops_of(op_tables.KERNEL_OPERAND) if op not in aside)
-    return reach(forward.difference(flow.ops_of(op_tables.WRITES)), flow.inputs, avoid=aside)
+    forward.update(op for op in flow.ops_of(KERNEL_USERS) if op not in aside)
+    return reach(forward.difference(flow.ops_of(WRITES)), flow.inputs, avoid=aside)
 
 
 def _follow_through_slots(
@@ -120,7 +108,7 @@ def _follow_through_slots(
         slots |= written
         # Initializers and restores write a slot too, but not from a gradient.
         readers = {op for slot in written for op in flow.consumers[slot] if writes.get(op) != slot}
-        readers -= set(flow.ops_of(op_tables.SAVERS | op_tables.INITIALIZERS))
+        readers -= set(flow.ops_of([OpKind.SAVER, OpKind.INITIALIZER]))
         backward |= reach(readers, flow.consumers, avoid=backward)
 
 
@@ -129,10 +117,8 @@ def _optimizer_names(
 ) -> tuple[str, ...]:
     words = set()
     for op in updates:
-        if flow.types[op] not in op_tables.WRITES:
-            name = flow.types[op].partition("Apply")[2].removesuffix("V2")
-            words.add(_OPTIMIZER_NAMES.get(name.lower(), name))
+        if flow.kinds[op] not in WRITES:
+            words.add(flow.specs[op].word)
         elif flow.inputs[op][0] in trained:
-            parts = (without_suffix(part).lower() for part in graph.names[op].split("/"))
-            words.update(_OPTIMIZER_NAMES[part] for part in parts if part in _OPTIMIZER_NAMES)
+            words |= graph.dialect.optimizer_named_in(graph.names[op])
     return tuple(sorted(words))

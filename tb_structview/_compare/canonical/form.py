@@ -10,10 +10,11 @@ from functools import lru_cache
 from typing import NamedTuple, TypeAlias
 
 from tb_structview._analysis.results import Analysis, ModelInput
-from tb_structview._compare import op_tables
 from tb_structview._compare.canonical import literals
 from tb_structview._compare.canonical.literals import Literal
+from tb_structview._dialect import Spelling
 from tb_structview._graph import Attribute, Shape
+from tb_structview._ops import COMMON_TYPES, ROUTING, OpKind, OpSpec, Trait
 
 INPUT = "<input>"
 WEIGHT = "<weight>"
@@ -66,7 +67,7 @@ class _FormBuilder:
     def __init__(self, analysis: Analysis) -> None:
         self.graph, self.flow, self.model = analysis.graph, analysis.flow, analysis.model
         self.details = self.graph.details
-        self.form = CanonicalForm(self.graph.dialect)
+        self.form = CanonicalForm(self.graph.dialect.name)
         self.node_of: dict[int, int] = {}
         self.input_nodes: dict[tuple[int, int], int] = {}
         self.unsized: set[int] = set()  # Weights without a shape, and ops made of them.
@@ -119,7 +120,7 @@ class _FormBuilder:
         """An input that is taken apart along its first axis has its batch on the second."""
         flow = self.flow
         return any(
-            flow.types[user] == "Unpack"
+            flow.kinds[user] is OpKind.UNSTACK
             and user in self.model.varying
             and flow.operands(user) == [model_input.tensor]
             and not self.details.attributes(user).get("axis")
@@ -144,34 +145,40 @@ class _FormBuilder:
         return kept
 
     def _value(self, op: int) -> Literal | None:
-        op_type, folded = self.flow.types[op], self.form.folded
-        if op_type == "Const":
+        spec, folded = self.flow.specs[op], self.form.folded
+        if spec.kind is OpKind.CONST:
             constant = self.details.constant(op)
             return None if constant is None else literals.from_constant(constant)
-        if op_type not in op_tables.PURE:
-            return None
         for source in self.flow.inputs[op]:
             if source not in folded:
                 return None
+        if Trait.PURE not in spec.traits:
+            return None
         values = [literals.at_port(folded[source], port) for source, port in self.flow.operands(op)]
-        return literals.computed(op_type, self.details.attributes(op), values)
+        return literals.computed(self.graph, op, spec, values)
 
     def _add_op(self, op: int) -> None:
         if op in self.graph.variables:
             self._add_weight(op)
             return
         if op in self.form.folded:
-            self._add(op, Label("Const", constants=((0, self.form.folded[op]),)), [])
+            self._add(
+                op, Label(COMMON_TYPES[OpKind.CONST], constants=((0, self.form.folded[op]),)), []
+            )
             return
-        op_type = self.flow.types[op]
-        edges, constants = self._operands(op, op_type)
-        attributes = self._attributes(op, op_type)
-        widths = self._widths(op, op_type) if self.unsized else ()
-        if attributes or constants or widths or op_type in op_tables.GATHERS:
-            label = Label(op_type, attributes, constants, widths)
-            self._add(op, _plain_gather(label) if op_type in op_tables.GATHERS else label, edges)
+        spec = self.flow.specs[op]
+        edges, constants = self._operands(op, spec)
+        identity, attributes = spec.identity, self._attributes(op, spec)
+        widths = self._widths(op, spec) if self.unsized else ()
+        if spec.kind is OpKind.GATHER:
+            values = {slot: literal.values for slot, literal in constants}
+            spelling = self.graph.dialect.respell(Spelling(identity, attributes), values)
+            identity, attributes, omitted = spelling
+            constants = tuple(item for item in constants if item[0] != omitted)
+        if attributes or constants or widths:
+            self._add(op, Label(identity, attributes, constants, widths), edges)
         else:
-            self._append(op, *_bare_label(op_type), edges)
+            self._append(op, *_bare_label(identity), edges)
 
     def _add_weight(self, op: int) -> None:
         stored = self.graph.variables[op]
@@ -180,10 +187,10 @@ class _FormBuilder:
         self._add(op, Label(WEIGHT, (("dtype", stored.dtype),), shapes=(stored.shape,)), [])
 
     def _operands(
-        self, op: int, op_type: str
+        self, op: int, spec: OpSpec
     ) -> tuple[list[Edge], tuple[tuple[int, Literal], ...]]:
         folded, ports = self.form.folded, self.flow.ports.get(op)
-        unordered = self._commutes(op, op_type)
+        unordered = spec.commutes and self.graph.dialect.commutes(self.graph, op)
         edges, constants = [], []
         for place, source in enumerate(self.flow.inputs[op]):
             port = ports[place] if ports else 0
@@ -201,23 +208,18 @@ class _FormBuilder:
             constants.sort(key=ascii)
         return edges, tuple(constants)
 
-    def _commutes(self, op: int, op_type: str) -> bool:
-        if op_type in op_tables.COMMUTATIVE:
-            return op_type != "Add" or self.details.dtype(op) != "string"
-        return op_type == op_tables.SCALED_ADD and self.details.attributes(op).get("alpha") == 1
-
     def _without_batch(self, op: int, slot: int, value: Literal) -> Literal:
-        op_type = self.flow.types[op]
-        spreads_weight = op_type == "Tile" and op in self.model.weighted
-        if spreads_weight or op_tables.SHAPE_OPERAND.get(op_type) == slot:
-            return literals.shape_without_batch(op_type, value, self.form.batch)
+        spec = self.flow.specs[op]
+        spreads_weight = spec.kind is OpKind.TILE and op in self.model.weighted
+        if spreads_weight or spec.slot("shape") == slot:
+            return literals.shape_without_batch(spec.kind, value, self.form.batch)
         return literals.fill_without_batch(value, self.form.batch)
 
-    def _attributes(self, op: int, op_type: str) -> tuple[tuple[str, Attribute], ...]:
-        if op_type in op_tables.WITHOUT_ATTRIBUTES:
+    def _attributes(self, op: int, spec: OpSpec) -> tuple[tuple[str, Attribute], ...]:
+        if spec.kind in ROUTING:  # Made from other ops, whose attributes do not describe it.
             return ()
         attributes = tuple(self.details.attributes(op).items())
-        if op in self.graph.region_of and op_tables.REDRAWN.search(op_type):
+        if op in self.graph.region_of and Trait.REDRAWN in spec.traits:
             depth = self._loop_depth(op)
             return (*attributes, (LOOP_DEPTH, depth)) if depth else attributes
         return attributes
@@ -226,7 +228,7 @@ class _FormBuilder:
         graph = self.graph
         return sum(graph.regions[index].kind == "loop" for index in graph.regions_around(op))
 
-    def _widths(self, op: int, op_type: str) -> tuple[Shape | None, ...]:
+    def _widths(self, op: int, spec: OpSpec) -> tuple[Shape | None, ...]:
         """Where a weight's shape is unknown, the op's input and output shapes stand in for it."""
         if self.unsized.isdisjoint(self.flow.inputs[op]):
             return ()
@@ -238,7 +240,7 @@ class _FormBuilder:
             for tensor in self.flow.operands(op)
             if tensor.op not in self.model.weighted and tensor.op not in self.form.folded
         ]
-        start = -1 if op_type in op_tables.LAST_AXIS_WEIGHTS else 1
+        start = -1 if Trait.SIZES_LAST_AXIS in spec.traits else 1
         shapes = [self.details.shape(*tensor) for tensor in (*data[:1], (op, 0))]
         return tuple(shape and shape[start:] for shape in shapes)
 
@@ -269,15 +271,6 @@ class _FormBuilder:
 def _bare_label(op_type: str) -> tuple[str, Label]:
     """Most labels are just a type."""
     return ascii(op_type), Label(op_type)
-
-
-def _plain_gather(label: Label) -> Label:
-    """A lookup along the first axis is one op, whether it reads a variable or a frozen weight."""
-    attributes = tuple(item for item in label.attributes if item[0] != "dtype")
-    constants = tuple(item for item in label.constants if item[0] != 2 or item[1].values != (0,))
-    if label.type == "GatherV2" and (attributes or constants == label.constants):
-        return label
-    return Label("Gather", attributes, constants, label.shapes)
 
 
 def _commonest(sizes: list[int | None]) -> int | None:

@@ -2,12 +2,13 @@
 
 import hashlib
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import TypeAlias
 
-from tb_structview._graph import MAX_LISTED_VALUES, Attribute, Constant
+from tb_structview._graph import MAX_LISTED_VALUES, Constant, OpGraph
+from tb_structview._ops import OpKind, OpSpec
 
 Scalar: TypeAlias = bool | int | float | str
 BATCH = "batch"  # Stands for the batch size in a shape.
@@ -51,55 +52,55 @@ def _listed(dtype: str, shape: tuple[int | str, ...], values: Sequence[Scalar]) 
     return Literal(dtype, shape, tuple(values[:1] if uniform else values))
 
 
-def computed(
-    op_type: str, attributes: Mapping[str, Attribute], operands: Sequence[Literal]
-) -> Literal:
+def computed(graph: OpGraph, op: int, spec: OpSpec, operands: Sequence[Literal]) -> Literal:
     """The result of a pure op: its value if that is easy to work out, else how it is made."""
-    value = _evaluate(op_type, attributes, operands)
+    value = _evaluate(graph, op, spec, operands)
     if value is not None:
         return value
-    digest = digest_of(ascii((tuple(attributes.items()), operands)))
-    return Literal(op_type, (), None, digest, tuple(operands))
+    digest = digest_of(ascii((tuple(graph.details.attributes(op).items()), operands)))
+    return Literal(spec.identity, (), None, digest, tuple(operands))
 
 
 def at_port(literal: Literal, port: int) -> Literal:
     return replace(literal, digest=f"{literal.digest}:{port}") if port else literal
 
 
-def _evaluate(
-    op_type: str, attributes: Mapping[str, Attribute], operands: Sequence[Literal]
-) -> Literal | None:
-    """Covers the ops that build shapes, and Fill, which TensorFlow writes for large zeros."""
+def _evaluate(graph: OpGraph, op: int, spec: OpSpec, operands: Sequence[Literal]) -> Literal | None:
+    """Covers the ops that build shapes, and a fill, which is how large zeros are written."""
     parts = [elements for operand in operands if (elements := operand.elements()) is not None]
     if not parts or len(parts) < len(operands):
         return None
     ranks = [len(operand.shape) for operand in operands]
-    if op_type == "Fill" and ranks == [1, 0]:
+    if spec.kind is OpKind.FILL and ranks == [1, 0]:
         lengths = tuple(length for length in parts[0] if isinstance(length, int))
         return Literal(operands[1].dtype, lengths, parts[1])
-    if op_type == "Pack" and not any(ranks):
+    if spec.kind is OpKind.STACK and not any(ranks):
         dtypes = {operand.dtype for operand in operands}
         values = [value for part in parts for value in part]
         return _listed(dtypes.pop(), (len(values),), values) if len(dtypes) == 1 else None
-    if op_type == "StridedSlice" and attributes == {"shrink_axis_mask": 1} and ranks[:2] == [1, 1]:
+    if (
+        spec.kind is OpKind.SLICE
+        and ranks[:2] == [1, 1]
+        and graph.dialect.takes_one_element(graph, op)
+    ):
         index = parts[1][0] if parts[1] else None
         if isinstance(index, int) and -len(parts[0]) <= index < len(parts[0]):
             return Literal(operands[0].dtype, (), (parts[0][index],))
-    if op_type == "ExpandDims" and ranks == [0, 0]:
+    if spec.kind is OpKind.EXPAND and ranks == [0, 0]:
         return Literal(operands[0].dtype, (1,), parts[0])
-    if op_type == "ConcatV2" and set(ranks[:-1]) == {1}:
+    if spec.kind is OpKind.CONCAT and spec.slot("axis") == -1 and set(ranks[:-1]) == {1}:
         values = [value for part in parts[:-1] for value in part]
         return _listed(operands[0].dtype, (len(values),), values)
     return None
 
 
-def shape_without_batch(op_type: str, literal: Literal, batch: int | None) -> Literal:
+def shape_without_batch(kind: OpKind, literal: Literal, batch: int | None) -> Literal:
     """Frees a shape operand of the batch size that was baked into it."""
     lengths = literal.elements()
     if lengths is None or len(literal.shape) != 1 or not lengths:
         return literal
     # The other lengths of a reshape decide its first, so writing -1 there never changes it.
-    if op_type == "Reshape" and -1 not in lengths:
+    if kind is OpKind.RESHAPE and -1 not in lengths:
         return _listed(literal.dtype, literal.shape, (-1, *lengths[1:]))
     if len(lengths) > 1 and lengths[0] == batch:
         return _listed(literal.dtype, literal.shape, (BATCH, *lengths[1:]))

@@ -123,7 +123,8 @@ class _EditFinder:
         if same_operands(mine, theirs, self.pairs):
             return True
         types = self.a.type(node), self.b.type(other)
-        if types[0] == types[1] or op_tables.COMMUTATIVE.isdisjoint(types):
+        commuting = self.a.op_spec(node).commutes or self.b.op_spec(other).commutes
+        if types[0] == types[1] or not commuting:
             return False
         mine, theirs = ([(tag % SLOT, at) for tag, at in edges] for edges in (mine, theirs))
         return same_operands(mine, theirs, self.pairs)

@@ -1,6 +1,8 @@
 """Words for edits that keep the wiring: sizes, settings, loop bounds and outputs."""
 
+from dataclasses import replace
 from itertools import islice
+from typing import Any
 
 from tb_structview._compare import op_tables
 from tb_structview._compare.changes.edits import Aspect, Edit, result_ports
@@ -14,44 +16,30 @@ from tb_structview._compare.changes.phrases import (
     value_title,
 )
 from tb_structview._compare.matching.alignment import Alignment
-from tb_structview._graph import LayerForm, LayerKind
+from tb_structview._layer_specs import LayerKind, LayerSpec
+from tb_structview._layer_wording import layer_change_text, layer_text
 
 # Layers whose size their author picks. Others take theirs from their input.
 _SIZED_BY_AUTHOR = frozenset(LayerKind) - {LayerKind.NORMALIZATION, LayerKind.OTHER}
-_UNIT_NOUNS = {
-    LayerKind.DENSE: "units",
-    LayerKind.RECURRENT: "units",
-    LayerKind.CONVOLUTION: "filters",
-}
 _DRAW_DISTANCE = 5  # A uniform draw is scaled and shifted before it makes a mask.
 _INPUT_SIZED = (LayerKind.DENSE, LayerKind.CONVOLUTION)
 
 
-def form_change(before: LayerForm, after: LayerForm) -> str:
+def form_change(before: LayerSpec, after: LayerSpec) -> str:
     """How a layer's kind and size differ: "24 → 48 units". Empty if they do not."""
-    parts = []
-    # A title that stops short, as "Conv" does, comes from a file that does not give the kernel.
-    titles = f"{before.title} ", f"{after.title} "
-    if not (titles[0].startswith(titles[1]) or titles[1].startswith(titles[0])):
-        *family, window = before.title.split(" ")
-        *other_family, other_window = after.title.split(" ")
-        if not family or family != other_family or before.kind is not LayerKind.CONVOLUTION:
-            return f"{before.text} → {after.text}"
-        parts.append(f"kernel {window} → {other_window}")
-    if before.units and after.units and after.kind in _UNIT_NOUNS:
-        if before.units != after.units:
-            parts.append(f"{before.units} → {after.units} {_UNIT_NOUNS[after.kind]}")
-    elif before.size != after.size:
-        parts.append(f"{before.size or 'unknown'} → {after.size or 'unknown'}")
-    return ", ".join(parts)
+    settings = ("stride", "dilation", "padding", "groups", "bias", "epsilon", "activation")
+    same: dict[str, Any] = {name: getattr(before, name) for name in settings}
+    change = layer_change_text(before, replace(after, **same))
+    is_whole = change.startswith(f"{layer_text(before)} → ")
+    return layer_change_text(before, after) if is_whole else change
 
 
-def edited_forms(alignment: Alignment, edit: Edit) -> tuple[LayerForm, LayerForm] | None:
+def edited_forms(alignment: Alignment, edit: Edit) -> tuple[LayerSpec, LayerSpec] | None:
     """The layer that holds the edit's paired nodes, on each side."""
     a, b = alignment.a, alignment.b
     for node in edit.paired:
         if node in a.layer_of and alignment.pairs[node] in b.layer_of:
-            return a.layer(a.layer_of[node]).form, b.layer(b.layer_of[alignment.pairs[node]]).form
+            return a.layer(a.layer_of[node]).spec, b.layer(b.layer_of[alignment.pairs[node]]).spec
     return None
 
 
@@ -85,7 +73,7 @@ def word_fields(alignment: Alignment, edit: Edit) -> Wording:
     if layers:
         layer = b.layer(layers[0])
         text = _layer_text(alignment, edit)
-        return Wording(kind, "", [b.layer_name(layers[0])], f": {text}", layer.form.text)
+        return Wording(kind, "", [b.layer_name(layers[0])], f": {text}", layer_text(layer.spec))
     found = edit.fields()[0]
     if nodes[0] in b.form.inputs or b.is_weight(nodes[0]):
         return Wording(kind, "", [op_title(b, nodes[0])], f": {_texts(edit.fields())}")
@@ -138,11 +126,11 @@ def _layer_text(alignment: Alignment, edit: Edit) -> str:
     change = form_change(*forms)
     if edit.aspect is not Aspect.SIZE:
         if forms[0].dilation != forms[1].dilation and _only_dilates(alignment, edit):
-            return f"dilation {forms[0].dilation} → {forms[1].dilation}"
-        recurrent = forms[0].kind is LayerKind.RECURRENT and forms[0].title != forms[1].title
+            return layer_change_text(*forms)
+        recurrent = forms[0].kind is LayerKind.RECURRENT and forms[0].variant != forms[1].variant
         return change if recurrent else _op_texts(alignment, edit, named=True)
     if change and forms[1].kind is not LayerKind.OTHER:
-        return f"width {change}" if forms[1].kind is LayerKind.NORMALIZATION else change
+        return change
     chosen = [found for found in edit.fields() if found.name in op_tables.CHOSEN_SIZES]
     weights = [
         found

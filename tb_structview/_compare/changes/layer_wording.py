@@ -12,6 +12,7 @@ from tb_structview._compare.changes.phrases import (
 from tb_structview._compare.matching.alignment import Alignment
 from tb_structview._compare.side import Side
 from tb_structview._graph import known_sum
+from tb_structview._layer_wording import layer_text
 from tb_structview._wording import counted, short_count
 
 
@@ -134,7 +135,7 @@ def _replaced(a: Side, gone: list[int], b: Side, new: list[int]) -> Wording:
 
 def summary(side: Side, layers: Sequence[int]) -> str:
     if len(layers) == 1:
-        return side.layer(layers[0]).form.text
+        return layer_text(side.layer(layers[0]).spec)
     size = known_sum(side.layer(index).parameters for index in layers)
     count = counted(len(layers), "layer")
     return count if size is None else f"{count} with {short_count(size)} parameters"

@@ -4,20 +4,19 @@ from collections.abc import Hashable, Iterator, Sequence
 from difflib import SequenceMatcher
 
 from tb_structview._analysis.results import Analysis, Layer
-from tb_structview._compare.changes.field_wording import form_change
 from tb_structview._compare.matching.pairs import one_to_one
 from tb_structview._compare.results import Change
-from tb_structview._graph import LayerForm
+from tb_structview._layer_wording import layer_change_text, layer_text
 
 # SequenceMatcher is quadratic in equal items. Past this many layers, they are paired in order.
 _MAX_ALIGNED_LAYERS = 1500
 
 
 def pair_layers(a: Analysis, b: Analysis) -> dict[int, int]:
-    if a.graph.dialect > b.graph.dialect:
+    if a.graph.dialect.name > b.graph.dialect.name:
         # One fixed direction, so that swapping the sides mirrors the result.
         return {first: second for second, first in pair_layers(b, a).items()}
-    sized = [[(x.form.kind, x.form.units) for x in side.layers] for side in (a, b)]
+    sized = [[(x.spec.kind, x.spec.units) for x in side.layers] for side in (a, b)]
     pairs = dict(_common(*sized))
     last = (-1, -1)
     for end in [*pairs.items(), (len(a.layers), len(b.layers))]:
@@ -66,43 +65,36 @@ def layer_changes(a: Analysis, b: Analysis, layers: dict[int, int]) -> Iterator[
             continue
         if index not in layers:
             message, ops = f"{layer.name} removed", _anchors(a, layer)
-            yield Change("model", "removed", message, layer.form.text, (layer.name,), ops_a=ops)
+            yield Change(
+                "model", "removed", message, layer_text(layer.spec), (layer.name,), ops_a=ops
+            )
             continue
         other = b.layers[layers[index]]
-        text = _known_difference(layer.form, other.form)
+        text = layer_change_text(layer.spec, other.spec)
         if text:
             message, names = f"{other.name}: {text}", ((layer.name,), (other.name,))
             anchors = _anchors(a, layer), _anchors(b, other)
-            yield Change("model", "changed", message, other.form.text, *names, *anchors)
+            yield Change("model", "changed", message, layer_text(other.spec), *names, *anchors)
     paired = reverse.keys() | _second_directions(b, a, reverse)
     for index, layer in enumerate(b.layers):
         if index not in paired:
             message, ops = f"{layer.name} added", _anchors(b, layer)
-            yield Change("model", "added", message, layer.form.text, (), (layer.name,), ops_b=ops)
+            yield Change(
+                "model", "added", message, layer_text(layer.spec), (), (layer.name,), ops_b=ops
+            )
 
 
 def _second_directions(side: Analysis, other: Analysis, layers: dict[int, int]) -> set[int]:
     """An op graph has a layer for each direction. Keras JSON and PyTorch have one for both."""
     found: set[int] = set()
     for index, partner in layers.items():
-        form = side.layers[index].form
-        if other.layers[partner].form.title == f"Bidirectional {form.title}":
+        spec = side.layers[index].spec
+        if other.layers[partner].spec.bidirectional and not spec.bidirectional:
             beside = (at for at in (index - 1, index + 1) if 0 <= at < len(side.layers))
             spare = [at for at in beside if at not in layers and at not in found]
-            found.update([at for at in spare if side.layers[at].form == form][:1])
+            found.update([at for at in spare if side.layers[at].spec == spec][:1])
     return found
 
 
 def _anchors(analysis: Analysis, layer: Layer) -> tuple[int, ...]:
     return tuple(analysis.sites[site].anchor for site in layer.sites)
-
-
-def _known_difference(before: LayerForm, after: LayerForm) -> str:
-    """Only what both files state: one may lack a size, or hold an activation outside the layer."""
-    stated = before.units and after.units
-    windows = "×" in before.title and "×" in after.title and before.title != after.title
-    if windows or (stated and before.units != after.units):
-        return form_change(before, after)
-    if before.activation and after.activation and before.activation != after.activation:
-        return f"activation {before.activation} → {after.activation}"
-    return ""

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from tb_structview._compare.matching.alignment import Alignment
-from tb_structview._graph import LayerKind
+from tb_structview._layer_specs import LayerKind
 
 
 def moved_layers(alignment: Alignment, rewired: Iterable[int]) -> dict[int, list[int]]:
@@ -30,5 +30,5 @@ def moved_layers(alignment: Alignment, rewired: Iterable[int]) -> dict[int, list
         for layer in sorted(own)
         if joined[layer]
         and layer in alignment.layer_pairs
-        and a.layer(layer).form.kind is LayerKind.NORMALIZATION
+        and a.layer(layer).spec.kind is LayerKind.NORMALIZATION
     }

@@ -23,6 +23,7 @@ from tb_structview._compare.changes.phrases import (
 )
 from tb_structview._compare.matching.alignment import Alignment
 from tb_structview._compare.side import Side
+from tb_structview._layer_wording import layer_text
 from tb_structview._names import last_part
 
 # A skip connection may come with a few ops of its own, such as padding or a scale.
@@ -84,8 +85,8 @@ def _inside_layer(alignment: Alignment, edit: Edit) -> Wording | None:
     gone = [node for node in edit.removed if a.is_weight(node)]
     new = [node for node in edit.added if b.is_weight(node)]
     activations = _activation(a, edit.removed), _activation(b, edit.added)
-    if before.form.title != after.form.title:
-        text = form_change(before.form, after.form)
+    if (before.spec.kind, before.spec.variant) != (after.spec.kind, after.spec.variant):
+        text = form_change(before.spec, after.spec)
     elif gone or new:
         texts = [f"{_weight_title(a, node)} removed" for node in gone]
         text = brief_list(texts + [f"{_weight_title(b, node)} added" for node in new])
@@ -95,12 +96,12 @@ def _inside_layer(alignment: Alignment, edit: Edit) -> Wording | None:
         return None
     layers_a = [alignment.reverse_layers[index]]
     places = [b.layer_name(index)]
-    return Wording("changed", "", places, f": {text}", after.form.text, layers_a, [index])
+    return Wording("changed", "", places, f": {text}", layer_text(after.spec), layers_a, [index])
 
 
 def _activation(side: Side, nodes: Sequence[int]) -> str:
     sites: list[Site] = [site for node in nodes if (site := side.site(node))]
-    return sites[0].form.activation if sites and len(sites) == len(nodes) else ""
+    return (sites[0].spec.activation or "") if sites and len(sites) == len(nodes) else ""
 
 
 def _weight_title(side: Side, node: int) -> str:

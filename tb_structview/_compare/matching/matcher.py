@@ -9,11 +9,11 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from tb_structview._analysis.op_tables import ACTIVATIONS
 from tb_structview._compare import op_tables
 from tb_structview._compare.matching.homes import Homes
 from tb_structview._compare.matching.nodes import MatchNodes
 from tb_structview._compare.matching.pairs import UNPAIRED, one_to_one
+from tb_structview._ops import ACTIVATIONS
 
 _NEIGHBOURHOOD_RADII = (3, 2, 1)
 
@@ -92,7 +92,7 @@ class Matcher:
         a, b = self.sides
         users = {self.partners[0][at] for _, at in a.users[node]}
         same_users = bool(users) and users == {at for _, at in b.users[other]}
-        return same_users and a.plain[node] == b.plain[other] and a.side.type(node) in ACTIVATIONS
+        return same_users and a.plain[node] == b.plain[other] and a.side.kind(node) in ACTIVATIONS
 
     def _unpaired(self, index: int) -> list[int]:
         partners = self.partners[index]

@@ -35,8 +35,8 @@ class MatchNodes:
         self.strict = list(self.plain)
         for node in side.layer_of:
             # A layer is matched whole, not as the front of one layer and the end of the next.
-            if (site := side.site(node)) and site.form.activation:
-                self.strict[node] = numbers[self.plain[node], site.form.activation]
+            if (site := side.site(node)) and site.spec.activation:
+                self.strict[node] = numbers[self.plain[node], site.spec.activation]
         self.names: dict[int, str] = {}
         self.named = list(self.strict)
         self._cut_back_edges()

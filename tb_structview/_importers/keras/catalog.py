@@ -1,5 +1,6 @@
 """Keras' own layers, in families that share their rules."""
 
+from tb_structview._layer_specs import Variant
 from tb_structview._names import name_set
 
 
@@ -24,11 +25,11 @@ CELLS = frozenset(f"{name}Cell" for name in GATE_COUNTS)
 ATTENTIONS = name_set("MultiHeadAttention GroupedQueryAttention")
 ELEMENTWISE_MERGES = name_set("Add Subtract Multiply Average Maximum Minimum")
 IMAGE_RESIZERS = name_set("Resizing CenterCrop RandomCrop")
-NORMALIZATION_TITLES = {
-    "BatchNormalization": "BatchNorm",
-    "LayerNormalization": "LayerNorm",
-    "GroupNormalization": "GroupNorm",
-    "RMSNormalization": "RMSNorm",
+NORMALIZATIONS = {
+    "BatchNormalization": Variant.BATCH_NORM,
+    "LayerNormalization": Variant.LAYER_NORM,
+    "GroupNormalization": Variant.GROUP_NORM,
+    "RMSNormalization": Variant.RMS_NORM,
 }
 
 WEIGHTLESS_OF_SAME_SHAPE = _ranks("SpatialDropout{}") | name_set(

@@ -8,7 +8,8 @@ from tb_structview._importers.builder import GraphBuilder
 from tb_structview._importers.keras import attributes, options
 from tb_structview._importers.keras.calls import Call, Reference, references_in
 from tb_structview._importers.keras.caveats import caveats, find_lookalikes
-from tb_structview._importers.keras.forms import form_of
+from tb_structview._importers.keras.dialect import KERAS
+from tb_structview._importers.keras.layer_specs import spec_of
 from tb_structview._importers.keras.layers import Layer, MalformedError, Shapes
 from tb_structview._importers.keras.models import CallKey, Model, Site
 from tb_structview._importers.keras.shapes import output_shapes, time_step
@@ -56,7 +57,7 @@ def inline(model: Model, origin: str) -> OpGraph:
 class _Inliner:
     def __init__(self, model: Model, origin: str) -> None:
         self._top = model
-        self._builder = GraphBuilder(origin, "Keras JSON")
+        self._builder = GraphBuilder(origin, KERAS)
         self._instances: dict[Layer | int, _Instance] = {}
         self._layer_names: set[str] = set()
         self._unknown: list[_Instance] = []
@@ -202,8 +203,8 @@ class _Inliner:
         return op
 
     def _declare(self, instance: _Instance, op: int) -> None:
-        form = form_of(instance.layer, self._builder.shape(Tensor(op, 0)))
-        self._builder.graph.declared_layers[op] = DeclaredLayer(instance.name, form)
+        spec = spec_of(instance.layer, self._builder.shape(Tensor(op, 0)))
+        self._builder.graph.declared_layers[op] = DeclaredLayer(instance.name, spec)
 
     def _instance(self, layer: Layer, shapes: Shapes, scope: _Scope) -> _Instance:
         key = layer if layer.shared_id is None else layer.shared_id

@@ -222,7 +222,7 @@ _WINDOWED = (
     | catalog.SEPARABLE_CONVOLUTIONS
 )
 _RULES: dict[str, _Rule] = {
-    **dict.fromkeys([*catalog.WEIGHTLESS_OF_SAME_SHAPE, *catalog.NORMALIZATION_TITLES], _same),
+    **dict.fromkeys([*catalog.WEIGHTLESS_OF_SAME_SHAPE, *catalog.NORMALIZATIONS], _same),
     **dict.fromkeys(["Normalization", "PReLU", "LayerScale", "CustomScaleLayer"], _same),
     **dict.fromkeys(_WINDOWED, _windowed),
     **dict.fromkeys(catalog.GLOBAL_POOLS, _global_pool),

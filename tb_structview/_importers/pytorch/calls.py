@@ -58,7 +58,7 @@ def tensors_in(value: Value) -> Iterator[Tensor]:
 
 def named_arguments(op: str, values: list[Value]) -> dict[str, Value]:
     names = op_tables.argument_names(op, len(values))
-    if op in op_tables.RECURRENT_TITLES and "params" in names and isinstance(values[3], Packed):
+    if op in op_tables.CELLS and "params" in names and isinstance(values[3], Packed):
         names = op_tables.PACKED_ARGUMENT_NAMES
     return dict(zip(names, values, strict=True))
 

@@ -1,14 +1,13 @@
 """What the activations around a weighted op prove: its kind, its widths, its weights' shapes."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import TypeAlias
 
-from tb_structview._graph import Attribute, LayerForm, LayerKind, Shape, Tensor
-from tb_structview._importers.declared_forms import attention_form, sized_form
+from tb_structview._graph import Attribute, Shape, Tensor
 from tb_structview._importers.pytorch import op_tables
 from tb_structview._importers.pytorch.calls import Call, tensors_in
-from tb_structview._wording import shape_text
+from tb_structview._layer_specs import GATE_COUNTS, LayerKind, LayerSpec, Variant
 
 ShapeOf: TypeAlias = Callable[[Tensor], Shape | None]
 
@@ -17,7 +16,7 @@ _ATTENTION_PROJECTIONS = 3  # Query, key and value.
 
 @dataclass(frozen=True)
 class Evidence:
-    form: LayerForm
+    spec: LayerSpec
     widths: dict[str, Attribute] = field(default_factory=dict)  # Never the batch size.
     shapes: dict[str, list[Shape]] = field(default_factory=dict)  # Of each argument's tensors.
 
@@ -28,16 +27,17 @@ def evidence(call: Call, shape_of: ShapeOf) -> Evidence:
     except (ArithmeticError, LookupError, TypeError, ValueError):
         # An op without a rule, or with arguments that its rule does not know.
         shape = call.shapes[0]
-        title = op_tables.PLAIN_TITLES.get(call.op, call.op.rpartition("::")[2])
-        form = LayerForm(LayerKind.OTHER, title, units=_size(shape, -1))
-        return Evidence(form, {"output_shape": shape and shape[1:]})
+        variant = op_tables.PLAIN_VARIANTS.get(call.op)
+        type_name = None if variant else call.op.rpartition("::")[2]
+        spec = LayerSpec(LayerKind.OTHER, variant, type_name, units=_size(shape, -1))
+        return Evidence(spec, {"output_shape": shape and shape[1:]})
 
 
 def left_product_evidence(call: Call) -> Evidence:
     """For `weight @ x`, whose width is the rows of its result."""
     shape = call.shapes[0] or (None,)
     rows = shape[-2:][0]
-    return Evidence(sized_form(LayerKind.DENSE, "Dense", rows), {"out_features": rows})
+    return Evidence(LayerSpec(LayerKind.DENSE, units=rows), {"out_features": rows})
 
 
 def is_layer_op(op: str) -> bool:
@@ -78,7 +78,8 @@ def _dense(call: Call, shape_of: ShapeOf) -> Evidence:
     elif call.op == "aten::mm":
         shapes = {"other": [(taken, given)]}
     widths: dict[str, Attribute] = {"in_features": taken, "out_features": given}
-    return Evidence(sized_form(LayerKind.DENSE, "Dense", given), widths, shapes)
+    bias = call.tensor("bias") is not None if "bias" in call.arguments else None
+    return Evidence(LayerSpec(LayerKind.DENSE, units=given, bias=bias), widths, shapes)
 
 
 def _kernel_sizes(call: Call, axis: int, taken: int, given: int) -> range:
@@ -110,17 +111,30 @@ def _convolution(call: Call, shape_of: ShapeOf) -> Evidence:
         f"{sizes[0]} to {sizes[-1]}" if len(sizes) > 1 else size
         for size, sizes in zip(window, options, strict=True)
     )
-    title, channels = "DepthwiseConv" if 1 < groups == taken else "Conv", (given, taken // groups)
+    variant = Variant.DEPTHWISE if 1 < groups == taken else Variant.CONV
+    channels = (given, taken // groups)
     if call.arguments.get("transposed"):
-        title, channels = "ConvTranspose", (taken, given // groups)
-    if None not in window:
-        title = f"{title} {shape_text(window)}"
+        variant, channels = Variant.TRANSPOSED, (taken, given // groups)
     stride, dilation = (
-        max(_per_axis(call, name, axis) for axis in range(len(window)))
+        tuple(_per_axis(call, name, axis) for axis in range(len(window)))
         for name in ("stride", "dilation")
     )
+    padding = call.arguments["padding"]
+    spec = LayerSpec(
+        LayerKind.CONVOLUTION,
+        variant,
+        units=given,
+        kernel=window,
+        stride=stride,
+        dilation=dilation,
+        padding=padding
+        if isinstance(padding, str)
+        else tuple(_per_axis(call, "padding", axis) for axis in range(len(window))),
+        groups=groups,
+        bias=call.tensor("bias") is not None,
+    )
     return Evidence(
-        replace(sized_form(LayerKind.CONVOLUTION, title, given, stride=stride), dilation=dilation),
+        spec,
         {"in_channels": taken, "out_channels": given, "kernel_size": spelled},
         {"weight": [channels + window], "bias": [(given,)]},
     )
@@ -128,30 +142,31 @@ def _convolution(call: Call, shape_of: ShapeOf) -> Evidence:
 
 def _embedding(call: Call, shape_of: ShapeOf) -> Evidence:
     width = _size(call.shapes[0], -1)
-    form = sized_form(LayerKind.EMBEDDING, "Embedding", width)
-    return Evidence(form, {"out_features": width}, {"weight": [(None, width)]})
+    spec = LayerSpec(LayerKind.EMBEDDING, units=width)
+    return Evidence(spec, {"out_features": width}, {"weight": [(None, width)]})
 
 
 def _normalization(call: Call, shape_of: ShapeOf) -> Evidence:
-    title = op_tables.NORMALIZATION_TITLES[call.op]
+    variant = op_tables.NORMALIZATIONS[call.op]
     is_over_features = call.op in ("aten::layer_norm", "aten::rms_norm")
     shape: Shape = (_size(call.shapes[0], -1 if is_over_features else 1),)
     if "normalized_shape" in call.arguments:
         listed = call.arguments["normalized_shape"]
         if not isinstance(listed, tuple):
-            return Evidence(LayerForm(LayerKind.NORMALIZATION, title))
+            return Evidence(LayerSpec(LayerKind.NORMALIZATION, variant))
         shape = tuple(map(_integer, listed))
     shapes = {name: [shape] for name in ("weight", "bias", "running_mean", "running_var")}
-    form = sized_form(LayerKind.NORMALIZATION, title, shape[-1])
-    return Evidence(form, {"num_features": shape[-1]}, shapes)
+    epsilon = eps if isinstance(eps := call.arguments.get("eps"), float) else None
+    spec = LayerSpec(LayerKind.NORMALIZATION, variant, units=shape[-1], epsilon=epsilon)
+    return Evidence(spec, {"num_features": shape[-1]}, shapes)
 
 
 def _recurrent(call: Call, shape_of: ShapeOf) -> Evidence:
-    title, given = op_tables.RECURRENT_TITLES[call.op], call.arguments
+    variant, given = op_tables.CELLS[call.op], call.arguments
     taken = _size(_argument_shape(call, "input", shape_of), -1)
     # An LSTM with a projection gives a state that is narrower than its cell.
     state, cell = (_integer(_size(call.shapes[port], -1)) for port in (1, -1))
-    gates, directions = op_tables.GATE_COUNTS[title] * cell, 2 if given["bidirectional"] else 1
+    gates, directions = GATE_COUNTS[variant] * cell, 2 if given["bidirectional"] else 1
     depth, count = _integer(given["num_layers"]), len(list(tensors_in(given["params"])))
     shapes: list[Shape] = []
     for level in range(min(depth, count)):
@@ -159,10 +174,16 @@ def _recurrent(call: Call, shape_of: ShapeOf) -> Evidence:
         one += [(gates,), (gates,)] if given["has_biases"] else []
         one += [(state, cell)] if state != cell else []
         shapes += one * directions
-    size = f"{cell}, {depth} layers" if depth > 1 else str(cell)
-    named = f"Bidirectional {title}" if directions > 1 else title
+    spec = LayerSpec(
+        LayerKind.RECURRENT,
+        variant,
+        units=cell,
+        bidirectional=directions > 1,
+        stacked_units=(cell,) * min(depth, count) if depth > 1 else None,
+        bias=bool(given["has_biases"]),
+    )
     return Evidence(
-        LayerForm(LayerKind.RECURRENT, named, size, units=cell),
+        spec,
         {"in_features": taken, "out_features": state, "hidden_size": cell},
         {"params": shapes},
     )
@@ -177,14 +198,15 @@ def _attention(call: Call, shape_of: ShapeOf) -> Evidence:
         "proj_weight": [(width, width)],
         "proj_bias": [(width,)],
     }
-    return Evidence(attention_form(_integer(call.arguments["num_heads"]), width), {}, shapes)
+    heads = _integer(call.arguments["num_heads"])
+    return Evidence(LayerSpec(LayerKind.ATTENTION, units=width, heads=heads), {}, shapes)
 
 
 _RULES: dict[str, Callable[[Call, ShapeOf], Evidence]] = {
     **dict.fromkeys(op_tables.MATRIX_PRODUCTS, _dense),
     **dict.fromkeys(op_tables.CONVOLUTIONS, _convolution),
     **dict.fromkeys(op_tables.EMBEDDINGS, _embedding),
-    **dict.fromkeys(op_tables.NORMALIZATION_TITLES, _normalization),
-    **dict.fromkeys(op_tables.RECURRENT_TITLES, _recurrent),
+    **dict.fromkeys(op_tables.NORMALIZATIONS, _normalization),
+    **dict.fromkeys(op_tables.CELLS, _recurrent),
     op_tables.FUSED_ATTENTION: _attention,
 }

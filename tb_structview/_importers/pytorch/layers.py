@@ -6,22 +6,20 @@ from typing import NamedTuple
 
 from tb_structview._graph import (
     DeclaredLayer,
-    LayerForm,
-    LayerKind,
     Shape,
     VariableRole,
     completed_shape,
 )
 from tb_structview._importers.builder import GraphBuilder
-from tb_structview._importers.declared_forms import attention_form, sized_form
 from tb_structview._importers.pytorch import forms, op_tables
 from tb_structview._importers.pytorch.calls import Call, tensors_in
 from tb_structview._importers.pytorch.modules import Module, class_of, path_of
 from tb_structview._importers.pytorch.state import mark_state
+from tb_structview._layer_specs import GATE_COUNTS, LayerKind, LayerSpec
 from tb_structview._names import last_part
 
 _ATTENTION_CLASS = "MultiheadAttention"
-_CELL_TITLES = {f"{title}Cell": title for title in op_tables.GATE_COUNTS}
+_CELL_CLASSES = {f"{cell.value}Cell": cell for cell in GATE_COUNTS}
 _PARAMETRIZATIONS = "ModuleDict[parametrizations]"  # Where weight norm moves a module's weight.
 
 
@@ -29,7 +27,7 @@ class _Use(NamedTuple):
     op: int
     module: Module
     weight: int
-    form: LayerForm
+    spec: LayerSpec
 
 
 def declare_layers(
@@ -42,28 +40,28 @@ def declare_layers(
     uses = []
     for op, weights in applied.items():
         call = calls[op]
-        form = _record_evidence(builder, op, call, varying)
+        spec = _record_evidence(builder, op, call, varying)
         weights = [w for w in weights if builder.graph.variables[w].role is not VariableRole.STATE]
         if not weights:
             continue
         # A bias can come first, as in addmm, but it is the weight that names a layer.
         main = min(weights, key=lambda w: "bias" in last_part(builder.graph.names[w]))
         called = class_of(call.module) if call.module else root_class
-        if called == _ATTENTION_CLASS or called in _CELL_TITLES:
-            whole = _module_form(called, form, heads.get(call.module))
+        if called == _ATTENTION_CLASS or called in _CELL_CLASSES:
+            whole = _module_spec(called, spec, heads.get(call.module))
             name = path_of(call.module) or root_class
             builder.graph.declared_layers[op] = DeclaredLayer(name, whole)
         else:
-            uses.append(_Use(op, _applying_module(call.module, owners[main]), main, form))
+            uses.append(_Use(op, _applying_module(call.module, owners[main]), main, spec))
     crowded = _crowded_modules(uses, owners.values())
     for use in uses:
         name = path_of(use.module) or root_class
         if use.module in crowded:
             name = builder.graph.names[use.weight]
-        builder.graph.declared_layers[use.op] = DeclaredLayer(name, use.form)
+        builder.graph.declared_layers[use.op] = DeclaredLayer(name, use.spec)
 
 
-def _record_evidence(builder: GraphBuilder, op: int, call: Call, varying: set[int]) -> LayerForm:
+def _record_evidence(builder: GraphBuilder, op: int, call: Call, varying: set[int]) -> LayerSpec:
     left = call.tensor("input")
     if call.op in op_tables.BARE_PRODUCTS and left is not None and left.op not in varying:
         found = forms.left_product_evidence(call)
@@ -71,7 +69,7 @@ def _record_evidence(builder: GraphBuilder, op: int, call: Call, varying: set[in
         found = forms.evidence(call, builder.shape)
     builder.add_attributes(op, found.widths)
     _record_shapes(builder, call, found.shapes)
-    return found.form
+    return found.spec
 
 
 def _crowded_modules(uses: list[_Use], owners: Iterable[Module]) -> set[Module]:
@@ -79,7 +77,7 @@ def _crowded_modules(uses: list[_Use], owners: Iterable[Module]) -> set[Module]:
     crowded = {o[:depth] for o in map(_without_parametrizations, owners) for depth in range(len(o))}
     first_weight: dict[Module, int] = {}
     for use in uses:
-        is_layer = use.form.kind is not LayerKind.OTHER
+        is_layer = use.spec.kind is not LayerKind.OTHER
         if is_layer and first_weight.setdefault(use.module, use.weight) != use.weight:
             crowded.add(use.module)
     return crowded
@@ -160,12 +158,12 @@ def _head_counts(calls: dict[int, Call]) -> dict[Module, int]:
     return heads
 
 
-def _module_form(called: str, form: LayerForm, heads: int | None) -> LayerForm:
-    """The form of a module that tracing opened into several dense ops."""
-    if called == _ATTENTION_CLASS and form.kind is not LayerKind.ATTENTION:
-        return attention_form(heads)
-    if called in _CELL_TITLES:
-        title = _CELL_TITLES[called]
-        gates = op_tables.GATE_COUNTS[title] if form.kind is LayerKind.DENSE else 1
-        return sized_form(LayerKind.RECURRENT, title, form.units and form.units // gates)
-    return form
+def _module_spec(called: str, spec: LayerSpec, heads: int | None) -> LayerSpec:
+    """The spec of a module that tracing opened into several dense ops."""
+    if called == _ATTENTION_CLASS and spec.kind is not LayerKind.ATTENTION:
+        return LayerSpec(LayerKind.ATTENTION, heads=heads)
+    if called in _CELL_CLASSES:
+        cell = _CELL_CLASSES[called]
+        gates = GATE_COUNTS[cell] if spec.kind is LayerKind.DENSE else 1
+        return LayerSpec(LayerKind.RECURRENT, cell, units=spec.units and spec.units // gates)
+    return spec

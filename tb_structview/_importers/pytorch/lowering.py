@@ -15,6 +15,7 @@ from tb_structview._importers.pytorch.calls import (
     under_usual_name,
     without_batch,
 )
+from tb_structview._importers.pytorch.dialect import PYTORCH
 from tb_structview._importers.pytorch.fused import split_encoder_layer
 from tb_structview._importers.pytorch.layers import declare_layers
 from tb_structview._importers.pytorch.modules import Module, path_of, restore_modules
@@ -45,7 +46,7 @@ def lower(nodes: list[Node], origin: str) -> OpGraph:
 class _Lowering:
     def __init__(self, nodes: list[Node], origin: str) -> None:
         self._nodes = nodes
-        self._builder = GraphBuilder(origin, "PyTorch")
+        self._builder = GraphBuilder(origin, PYTORCH)
         self._memory = Memory(self._builder)
         self._values: dict[str, Value] = {}
         self._members: dict[str, list[Value]] = {}  # Of each list or tuple, not flattened.
@@ -77,7 +78,6 @@ class _Lowering:
         root_class = next((node.root for node in nodes if node.op != IO_NODE), "")
         declare_layers(self._builder, self._calls, owners, root_class or "model")
         graph.uncounted = {op for op, call in self._calls.items() if call.op in op_tables.SCRIPTED}
-        graph.scope_separator = "."
         graph.caveats = _caveats(nodes)
         if self._missing:
             first = next(iter(self._missing))

@@ -2,6 +2,7 @@
 
 import re
 
+from tb_structview._layer_specs import Variant
 from tb_structview._names import name_set
 
 
@@ -152,26 +153,25 @@ MATRIX_PRODUCTS = BARE_PRODUCTS | _aten("linear")
 EMBEDDINGS = _aten("embedding embedding_bag")
 FUSED_ATTENTION = "aten::_native_multi_head_attention"
 FUSED_ENCODER_LAYER = "aten::_transformer_encoder_layer_fwd"
-NORMALIZATION_TITLES = {
-    "aten::batch_norm": "BatchNorm",
-    "aten::instance_norm": "InstanceNorm",
-    "aten::group_norm": "GroupNorm",
-    "aten::layer_norm": "LayerNorm",
-    "aten::rms_norm": "RMSNorm",
+NORMALIZATIONS = {
+    "aten::batch_norm": Variant.BATCH_NORM,
+    "aten::instance_norm": Variant.INSTANCE_NORM,
+    "aten::group_norm": Variant.GROUP_NORM,
+    "aten::layer_norm": Variant.LAYER_NORM,
+    "aten::rms_norm": Variant.RMS_NORM,
 }
-RECURRENT_TITLES = {
-    "aten::lstm": "LSTM",
-    "aten::gru": "GRU",
-    "aten::rnn_tanh": "RNN",
-    "aten::rnn_relu": "RNN",
+CELLS = {
+    "aten::lstm": Variant.LSTM,
+    "aten::gru": Variant.GRU,
+    "aten::rnn_tanh": Variant.RNN,
+    "aten::rnn_relu": Variant.RNN,
 }
-PLAIN_TITLES = {
-    "aten::add": "Bias",
-    "aten::mul": "Scale",
-    "aten::cat": "Learned value",
-    "aten::prelu": "PReLU",
+PLAIN_VARIANTS = {
+    "aten::add": Variant.BIAS,
+    "aten::mul": Variant.SCALE,
+    "aten::cat": Variant.LEARNED_VALUE,
+    "aten::prelu": Variant.PRELU,
 }
-GATE_COUNTS = {"LSTM": 4, "GRU": 3, "RNN": 1}
 
 _IN_PLACE = re.compile(r"(aten::.*[^_])_")
 

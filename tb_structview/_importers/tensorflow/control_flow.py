@@ -11,6 +11,7 @@ from tb_structview._graph import TOP_LEVEL, Merge, Region, Tensor
 from tb_structview._importers.tensorflow.draft import Draft
 from tb_structview._limits import MAX_NESTING
 from tb_structview._names import last_part, parent_scope
+from tb_structview._ops import OpKind
 from tb_structview._walks import postorder
 
 _ENTERS = frozenset({"Enter", "RefEnter"})
@@ -117,7 +118,7 @@ class _FrameFinder:
         if len(enters) == 1 and len(others) <= 1:
             # A gradient loop leaves a variable that it never updates with two copies of its Enter.
             inputs = (enters[0], others[0] if others else Tensor(merge, 0), Tensor(condition, 0))
-            graph.merges[merge] = Merge("LoopVariable", inputs)
+            graph.merges[merge] = Merge(OpKind.LOOP_VARIABLE, inputs)
 
     def _frame_name(self, enter: int) -> bytes:
         value = self._draft.nodes[enter].attr.get("frame_name")
@@ -237,7 +238,7 @@ class _FrameFinder:
         cond = frames[0].outer().leader()
         if cond.predicate is not None:
             branches = [tensor for _, tensor in sorted(zip(ports, operands, strict=True))]
-            self._graph.merges[merge] = Merge("Choice", (cond.predicate, *branches))
+            self._graph.merges[merge] = Merge(OpKind.CHOICE, (cond.predicate, *branches))
         self._passed_on[merge] = cond.outer()
         return cond
 

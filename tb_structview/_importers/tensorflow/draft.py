@@ -7,6 +7,7 @@ from typing import Any
 from tb_structview._graph import TOP_LEVEL, OpGraph, Region, Tensor
 from tb_structview._importers.tensorflow.bodies import BodyReader
 from tb_structview._importers.tensorflow.details import NodeDetails
+from tb_structview._importers.tensorflow.dialect import TENSORFLOW
 from tb_structview._importers.tensorflow.functions.library import Library
 from tb_structview._importers.tensorflow.repairs import Repairs
 
@@ -40,7 +41,7 @@ class Draft:
         self.details = NodeDetails(body, self.library, graph_def.versions.producer)
         self.graph = OpGraph(
             origin=origin,
-            dialect="TensorFlow",
+            dialect=TENSORFLOW,
             names=body.names,
             types=body.types,
             inputs=body.inputs,

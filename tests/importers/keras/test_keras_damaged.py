@@ -106,7 +106,7 @@ def test_any_value_anywhere_gives_a_result_or_a_graph_error(place, value):
     holder, key = places(document)[place]
     holder[key] = value
     with contextlib.suppress(sv.GraphError):
-        assert analyse(imported(document)).graph.dialect == "Keras JSON"
+        assert analyse(imported(document)).graph.dialect.name == "Keras JSON"
 
 
 @pytest.mark.parametrize(("spell", "warned"), [(float, False), (str, True)])

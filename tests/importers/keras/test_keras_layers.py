@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from tb_structview._graph import VariableRole
 from tb_structview._importers.keras import import_keras
+from tb_structview._layer_wording import layer_text
 from tb_structview._sources.payload import Format, Payload
 
 VECTOR, SEQUENCE, IMAGE, VOLUME = (6,), (9, 6), (9, 10, 6), (5, 9, 10, 6)
@@ -121,7 +122,7 @@ def test_each_layer_has_the_form_a_person_would_give(keras):
             layers.BatchNormalization(),
         ]
     )
-    assert [layer.form.text for layer in imported(model).declared_layers.values()] == [
+    assert [layer_text(layer.spec) for layer in imported(model).declared_layers.values()] == [
         "Embedding 100×16",
         "Bidirectional GRU 6",
         "Dense 4 · relu",

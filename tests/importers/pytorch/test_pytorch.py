@@ -15,6 +15,7 @@ import tb_structview as sv
 from tb_structview._importers import import_graph
 from tb_structview._importers.pytorch import is_pytorch
 from tb_structview._importers.pytorch.nodes import CONSTANT, Node, literal
+from tb_structview._layer_wording import layer_text
 from tb_structview._sources.payload import Format, Payload
 from tests.sources.files import graph_event, write_run
 
@@ -38,7 +39,7 @@ def sites(name):
 
 
 def forms(name):
-    return {layer.name: layer.form.text for layer in imported(name).declared_layers.values()}
+    return {layer.name: layer_text(layer.spec) for layer in imported(name).declared_layers.values()}
 
 
 def shapes(name):

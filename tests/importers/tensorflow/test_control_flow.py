@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 
 from tb_structview._errors import GraphError
 from tb_structview._limits import MAX_NESTING
+from tb_structview._ops import OpKind
 from tests.importers.tensorflow.building import (
     const,
     imported,
@@ -48,8 +49,8 @@ def test_regions_follow_edges_in_any_node_order(nodes):
 def test_merges_say_what_they_mean():
     graph = imported(NESTED)
     loop_inputs = ["inner/Enter", "inner/Next", "inner/LoopCond"]
-    assert merge(graph, "inner/Merge") == ("LoopVariable", loop_inputs)
-    assert merge(graph, "cond/Merge") == ("Choice", ["cond/pred_id", "cond/no", "cond/yes"])
+    assert merge(graph, "inner/Merge") == (OpKind.LOOP_VARIABLE, loop_inputs)
+    assert merge(graph, "cond/Merge") == (OpKind.CHOICE, ["cond/pred_id", "cond/no", "cond/yes"])
 
 
 def test_cond_between_constants_finds_its_predicate():
@@ -59,7 +60,7 @@ def test_cond_between_constants_finds_its_predicate():
     pivots = [node("switch_f", "Identity", "Switch"), node("switch_t", "Identity", "Switch:1")]
     start = [placeholder("p"), node("Switch", "Switch", "p", "p")]
     graph = imported([*start, *pivots, no, yes, node("Merge", "Merge", "yes", "no")])
-    assert merge(graph, "Merge") == ("Choice", ["p", "no", "yes"])
+    assert merge(graph, "Merge") == (OpKind.CHOICE, ["p", "no", "yes"])
 
 
 def test_two_conds_on_one_predicate_stay_apart():

@@ -2,6 +2,7 @@ import pytest
 
 from tb_structview._errors import GraphError
 from tb_structview._limits import MAX_NESTING
+from tb_structview._ops import OpKind
 from tests.importers.tensorflow.building import (
     Value,
     func,
@@ -48,7 +49,7 @@ def test_while_becomes_a_region_with_invariants_wired_through():
     body = function("body", ["h", "w"], steps, ["rnn/step:z:0", "rnn/same:output:0"])
     loop = node("rnn", "While", "x", "w", cond=func("test"), body=func("body"))
     graph = imported([X, placeholder("w"), loop], [test, body])
-    assert merge(graph, "rnn/Merge") == ("LoopVariable", ["x", "rnn/step", "rnn/ok"])
+    assert merge(graph, "rnn/Merge") == (OpKind.LOOP_VARIABLE, ["x", "rnn/step", "rnn/ok"])
     assert operands(graph, "rnn/step") == ["rnn/Merge", "w"]
     assert operands(graph, "rnn") == ["rnn/Exit", "w"]
     assert regions_around(graph, "rnn/step") == ["rnn"]
@@ -64,8 +65,8 @@ def test_if_puts_false_first_and_case_keeps_its_order():
         node("case", "Case", "p", "x", branches=branches),
     ]
     graph = imported([X, placeholder("p"), *nodes], functions)
-    assert merge(graph, "if/Merge") == ("Choice", ["p", "if/neg", "if/tanh"])
-    assert merge(graph, "case/Merge") == ("Choice", ["p", "case/tanh", "case/neg"])
+    assert merge(graph, "if/Merge") == (OpKind.CHOICE, ["p", "if/neg", "if/tanh"])
+    assert merge(graph, "case/Merge") == (OpKind.CHOICE, ["p", "case/tanh", "case/neg"])
     assert regions_around(graph, "case/neg") == ["case", "case 1"]
 
 

@@ -11,6 +11,7 @@ from tb_structview._importers.tensorflow.control_flow import mark_frames
 from tb_structview._importers.tensorflow.draft import Draft
 from tb_structview._importers.tensorflow.functions.calls import Call, CallPlan
 from tb_structview._importers.tensorflow.functions.library import Function
+from tb_structview._ops import OpKind
 
 
 def inline_calls(draft: Draft, ops: Iterable[int]) -> None:
@@ -58,7 +59,7 @@ class _Inliner:
         for i in varying:
             merge = current[i].op
             draft.connect(merge, [initial[i], following[i]])
-            graph.merges[merge] = Merge("LoopVariable", (initial[i], following[i], condition))
+            graph.merges[merge] = Merge(OpKind.LOOP_VARIABLE, (initial[i], following[i], condition))
             final[i] = self._add_result(op, i, "Exit", region)
             draft.connect(final[i].op, [current[i]])
         return final
@@ -75,7 +76,7 @@ class _Inliner:
         for port, choices in enumerate(zip(*outcomes, strict=True)):
             results.append(self._add_result(op, port, "Merge", cond))
             draft.connect(results[-1].op, choices)
-            graph.merges[results[-1].op] = Merge("Choice", (selector, *choices))
+            graph.merges[results[-1].op] = Merge(OpKind.CHOICE, (selector, *choices))
         return results
 
     def _add_result(self, caller: int, port: int, op_type: str, region: int) -> Tensor:

@@ -1,10 +1,10 @@
 """Writes each frame's subtitle, which says what it holds while it is closed."""
 
-import re
 from collections import Counter, defaultdict
 
 from tb_structview._analysis.results import Analysis
-from tb_structview._graph import LayerForm, LayerKind
+from tb_structview._layer_specs import LayerKind, LayerSpec
+from tb_structview._layer_wording import layer_text, layer_title
 from tb_structview._views.drawing.elements import DrawnBox
 from tb_structview._views.drawing.labels.frames import OWN_WEIGHTS, UNUSED_LOOM
 from tb_structview._views.drawing.labels.ops import ATTENTION, describe_ops
@@ -21,13 +21,12 @@ _BESIDE_PROJECTIONS = (LayerKind.NORMALIZATION, LayerKind.OTHER)
 _TELLING_FIRST = {LayerKind.RECURRENT: 0, LayerKind.ATTENTION: 1, LayerKind.CONVOLUTION: 2}
 _RESIDUAL = "residual block"
 _BRANCHING = "branching block"
-_KERNEL_SIZE = re.compile(r" [\d?×]+$")
 
 
 def describe_contents(analysis: Analysis, root: DrawnBox) -> None:
     """Sets the subtitle of every frame, from the innermost out."""
     # By layer, as outer frames should count them: an attention scope counts as one layer.
-    forms: dict[DrawnBox, dict[int, LayerForm]] = {}
+    forms: dict[DrawnBox, dict[int, LayerSpec]] = {}
     joins: dict[DrawnBox | None, Counter[str]] = defaultdict(Counter)
     loops: dict[DrawnBox, list[DrawnBox]] = {}  # The longest chain of loops in loops.
     for box in reversed(list(root.walk())):
@@ -36,7 +35,7 @@ def describe_contents(analysis: Analysis, root: DrawnBox) -> None:
             joins[box.parent].update(inside)
         if box.site is not None:
             site = analysis.sites[box.site]
-            forms[box] = {site.layer: site.form}
+            forms[box] = {site.layer: site.spec}
         if not box.children:
             continue
         inner = max((loops.pop(child, []) for child in box.children), key=len)
@@ -69,7 +68,7 @@ def _nested_loops(loops: list[DrawnBox]) -> str:
 
 
 def _describe(
-    analysis: Analysis, frame: DrawnBox, forms: list[LayerForm], joins: Counter[str]
+    analysis: Analysis, frame: DrawnBox, forms: list[LayerSpec], joins: Counter[str]
 ) -> str:
     """Also sets `layer_kind` on a scope that amounts to one layer, such as a conv with its norm."""
     if not forms:
@@ -79,7 +78,10 @@ def _describe(
     if len(main) == 1 and len(norms) <= 1:
         if frame.kind in ("scope", "step"):
             frame.layer_kind = main[0].kind.value
-        words = [main[0].text, *(word for norm in norms for word in (norm.title, norm.activation))]
+        words = [
+            layer_text(main[0]),
+            *(word for norm in norms for word in (layer_title(norm), norm.activation)),
+        ]
         return " · ".join(filter(None, words))
     is_convolutional = all(form.kind is LayerKind.CONVOLUTION for form in main)
     return (_motif(frame, joins) if is_convolutional else "") + _inventory(main or norms)
@@ -113,8 +115,8 @@ def _motif(frame: DrawnBox, joins: Counter[str]) -> str:
 
 
 def _as_attention(
-    analysis: Analysis, frame: DrawnBox, forms: dict[int, LayerForm]
-) -> dict[int, LayerForm]:
+    analysis: Analysis, frame: DrawnBox, forms: dict[int, LayerSpec]
+) -> dict[int, LayerSpec]:
     """One form for a scope of a few projections around attention's ops; else nothing."""
     main = [form for form in forms.values() if form.kind not in _BESIDE_PROJECTIONS]
     are_projections = {form.kind for form in main} == {LayerKind.DENSE}
@@ -125,7 +127,7 @@ def _as_attention(
     ops = [op for piece in pieces for op in piece.ops]
     if not ops or describe_ops(analysis, ops, ops) != ATTENTION:
         return {}
-    return {min(forms): LayerForm(LayerKind.ATTENTION, "Attention", main[-1].size)}
+    return {min(forms): LayerSpec(LayerKind.ATTENTION, units=main[-1].units)}
 
 
 def _describe_unweighted(analysis: Analysis, frame: DrawnBox) -> str:
@@ -140,19 +142,21 @@ def _describe_unweighted(analysis: Analysis, frame: DrawnBox) -> str:
     return description
 
 
-def _inventory(forms: list[LayerForm]) -> str:
+def _inventory(forms: list[LayerSpec]) -> str:
     """Such as "GRU 200 · 4 Conv · 2 Dense"."""
-    if len({form.text for form in forms}) == 1:
-        return f"{len(forms)} × {forms[0].text}" if len(forms) > 1 else forms[0].text
-    kinds: dict[str, list[LayerForm]] = defaultdict(list)
+    if len({layer_text(form) for form in forms}) == 1:
+        return f"{len(forms)} × {layer_text(forms[0])}" if len(forms) > 1 else layer_text(forms[0])
+    kinds: dict[str, list[LayerSpec]] = defaultdict(list)
     for form in sorted(forms, key=lambda form: _TELLING_FIRST.get(form.kind, len(_TELLING_FIRST))):
-        kinds[_KERNEL_SIZE.sub("", form.title)].append(form)
+        kinds[layer_title(form)].append(form)
     parts = []
     for word, (first, *others) in list(kinds.items())[:_MAX_LISTED_KINDS]:
         if others:
             parts.append(f"{len(others) + 1} {word}")
         else:
             parts.append(
-                f"{word} {first.size}" if first.size.isdecimal() and word == first.title else word
+                f"{word} {first.units}"
+                if layer_text(first).startswith(f"{word} {first.units}")
+                else word
             )
     return " · ".join(parts) + (" …" if len(kinds) > _MAX_LISTED_KINDS else "")

@@ -52,7 +52,7 @@ def _region_note(analysis: Analysis, number: int) -> str:
     """A flag such as is_training is not drawn, so a cond that tests one gives its name."""
     region = analysis.graph.regions[number]
     if region.kind == "cond" and region.predicate:
-        selector = analysis.flow.origin(analysis.graph, region.predicate)
+        selector = analysis.flow.origin(region.predicate)
         for entry in analysis.model.inputs:
             if entry.tensor == selector:
                 return f"cond on {last_part(entry.name)}"

@@ -3,6 +3,7 @@
 import re
 
 from tb_structview._analysis.results import Analysis
+from tb_structview._layer_wording import layer_text
 from tb_structview._names import last_part, parent_scope
 from tb_structview._views.drawing import op_tables
 from tb_structview._views.drawing.elements import DrawnBox
@@ -68,7 +69,7 @@ def _idiom(main: list[str], present: set[str]) -> str:
 def _word(analysis: Analysis, op: int) -> str:
     graph = analysis.graph
     if op in graph.declared_layers:
-        return graph.declared_layers[op].form.text
+        return layer_text(graph.declared_layers[op].spec)
     op_type = analysis.flow.types[op]
     plain = plain_type(op_type)
     if plain in op_tables.ACTIVATIONS:

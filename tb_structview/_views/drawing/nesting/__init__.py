@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable
 
 from tb_structview._analysis.results import Analysis
+from tb_structview._layer_wording import layer_text
 from tb_structview._views.drawing.elements import Container, DrawnBox, Leaf, Link, Piece, Place
 from tb_structview._views.drawing.nesting.calls import split_calls
 from tb_structview._views.drawing.nesting.partition import acyclic_groups
@@ -16,7 +17,7 @@ _MAX_OPS_IN_BOX = 120
 def nest(analysis: Analysis, pieces: list[Piece], places: dict[Piece, Place]) -> DrawnBox:
     """Returns the root, which is no box of the drawing itself."""
     root = DrawnBox("scope", open=True)
-    separator = analysis.graph.scope_separator
+    separator = analysis.graph.dialect.scope_separator
     pending = [(root, pieces, 0)]
     while pending:
         frame, members, depth = pending.pop()
@@ -87,7 +88,7 @@ def _scope_name(analysis: Analysis, place: Place) -> str:
     parts = [
         level for level in place if isinstance(level, str) and not isinstance(level, CopyScope)
     ]
-    return analysis.graph.scope_separator.join(parts)
+    return analysis.graph.dialect.scope_separator.join(parts)
 
 
 def _with_list_name(box: DrawnBox, separator: str) -> str:
@@ -108,12 +109,12 @@ def _leaf_box(analysis: Analysis, pieces: list[Piece], leaf: Leaf) -> DrawnBox:
         return DrawnBox(
             "layer",
             layer.path[-1] if layer.path else layer.name,
-            site.form.text,
+            layer_text(site.spec),
             layer.name,
             pieces,
             site=first.site,
             layer=site.layer,
-            layer_kind=site.form.kind.value,
+            layer_kind=site.spec.kind.value,
         )
     box = DrawnBox(first.kind, leaf.title or first.title, first.subtitle)
     if len(pieces) <= _MAX_OPS_IN_BOX:
@@ -157,4 +158,4 @@ def _unwrapped(step: DrawnBox) -> list[DrawnBox]:
 def _joined(analysis: Analysis, outer: str, inner: str) -> str:
     if not inner or inner == outer:
         return outer
-    return f"{outer}{analysis.graph.scope_separator}{inner}"
+    return f"{outer}{analysis.graph.dialect.scope_separator}{inner}"

@@ -3,7 +3,9 @@
 from collections import defaultdict
 
 from tb_structview._analysis.results import Analysis, Role
-from tb_structview._graph import TOP_LEVEL, LayerKind
+from tb_structview._graph import TOP_LEVEL
+from tb_structview._layer_specs import LayerKind
+from tb_structview._ops import OpKind
 from tb_structview._views.drawing.elements import Piece
 from tb_structview._views.drawing.names import stem
 from tb_structview._views.drawing.pieces.signal import Signal
@@ -33,7 +35,7 @@ def _whole_conds(analysis: Analysis) -> dict[int, int]:
             layers[region].add(site.layer)
     whole: dict[int, int] = {}
     for index, entry in enumerate(graph.regions):
-        kinds = [analysis.layers[layer].form.kind for layer in layers.get(index, ())]
+        kinds = [analysis.layers[layer].spec.kind for layer in layers.get(index, ())]
         if entry.parent in whole:
             whole[index] = whole[entry.parent]
         elif entry.kind == "cond" and kinds in ([], [LayerKind.NORMALIZATION]):
@@ -83,7 +85,7 @@ def _claim_choices(signal: Signal, piece_of: dict[int, Piece]) -> None:
     """A cond chooses once, however many results it has."""
     analysis = signal.analysis
     choices: dict[int, list[int]] = defaultdict(list)
-    for op in analysis.flow.ops_of(["Choice"]):
+    for op in analysis.flow.ops_of([OpKind.CHOICE]):
         if op in signal.carriers and op not in signal.movers and op not in piece_of:
             choices[analysis.graph.region_of.get(op, TOP_LEVEL)].append(op)
     for ops in choices.values():

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from tb_structview._analysis.results import UNNAMED_LOSS, Analysis, ModelInput, Role
 from tb_structview._graph import Shape, Tensor
 from tb_structview._names import last_part, parent_scope
+from tb_structview._ops import OpKind
 from tb_structview._views.drawing.elements import LOSS_TITLE, Piece
 from tb_structview._views.drawing.labels.ops import authors_name
 from tb_structview._views.drawing.names import span, stem
@@ -35,7 +36,7 @@ def input_pieces(signal: Signal) -> dict[Tensor, Piece]:
     # The sources that a cond picks between are one input to the model.
     choices = {
         tensor: op
-        for op in signal.movers.intersection(analysis.flow.ops_of(["Choice"]))
+        for op in signal.movers.intersection(analysis.flow.ops_of([OpKind.CHOICE]))
         for tensor in analysis.flow.operands(op)[1:]
     }
     groups: dict[object, list[ModelInput]] = defaultdict(list)

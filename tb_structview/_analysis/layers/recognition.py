@@ -1,0 +1,283 @@
+"""Works out from a site's ops and weights what layer it is."""
+
+from collections.abc import Container
+from dataclasses import dataclass, replace
+from math import prod
+
+from tb_structview._analysis.literals import argument, numbers
+from tb_structview._analysis.results import Flow
+from tb_structview._graph import OpGraph, Shape
+from tb_structview._layer_specs import LayerKind, LayerSpec, Variant
+from tb_structview._names import last_part
+from tb_structview._ops import ACTIVATIONS, ARITHMETIC, ROOTS, SUMS, OpKind
+
+# How many ops before a normalization's scale are searched for its mean and variance. A layer norm
+# with its casts and reshapes takes 12.
+_NORM_SEARCH_OPS = 14
+_LSTM_SIGMOIDS = 3  # The input, forget and output gates.
+_MIN_ATTENTION_PRODUCTS = 4  # Its projections, and the products that score and sum.
+_NORM_MARKS = ROOTS | {OpKind.BATCH_NORM, OpKind.DEVIATION}
+_SQUARES = frozenset({OpKind.SQUARE, OpKind.POW})
+_CENTRINGS = frozenset({OpKind.SUB, OpKind.SQUARED_DIFFERENCE, OpKind.BATCH_NORM})
+# These three differ from a layer norm only in their axes, so the author's word decides.
+_NORM_NAMES = {
+    "group": Variant.GROUP_NORM,
+    "instance": Variant.INSTANCE_NORM,
+    "rms": Variant.RMS_NORM,
+}
+_PLAIN_VARIANTS = {
+    OpKind.ADD: Variant.BIAS,
+    OpKind.BIAS_ADD: Variant.BIAS,
+    OpKind.MUL: Variant.SCALE,
+    OpKind.LOOP_VARIABLE: Variant.INITIAL_STATE,
+    OpKind.CONCAT: Variant.LEARNED_VALUE,
+}
+_UNACTIVATED_KINDS = (LayerKind.RECURRENT, LayerKind.ATTENTION)
+
+
+@dataclass(frozen=True)
+class SiteFacts:
+    name: str
+    ops: list[int]
+    anchor: int
+    gates: list[OpKind]
+    shapes: list[Shape | None]  # Of its weights, largest first.
+    has_state: bool
+    applications: Container[int]  # Those of every layer.
+
+
+def describe_site(graph: OpGraph, flow: Flow, site: SiteFacts) -> LayerSpec:
+    if declared := graph.declared_layers.get(site.anchor):
+        spec = declared.spec
+        if spec.kind is LayerKind.OTHER:
+            # A norm that its author wrote out is declared as no more than the scale at its end.
+            spec = _normalization(graph, flow, site) or spec
+        if spec.activation or spec.kind in _UNACTIVATED_KINDS:
+            return spec
+    else:
+        spec = (
+            _cell(graph, flow, site)
+            or _convolution(graph, flow, site)
+            or _embedding(flow, site)
+            or _attention(flow, site)
+            or _dense(graph, flow, site)
+            or _normalization(graph, flow, site)
+            or _plain(flow, site)
+        )
+    if spec.kind is LayerKind.ATTENTION or spec.variant is Variant.PRELU or site.gates:
+        return spec
+    return replace(spec, activation=_activation(graph, flow, site))
+
+
+def _width(shape: Shape | None) -> int | None:
+    return shape[-1] if shape else None
+
+
+def _has_bias(flow: Flow, site: SiteFacts) -> bool:
+    return any(flow.kinds[op] in SUMS and op in site.applications for op in site.ops)
+
+
+def _cell(graph: OpGraph, flow: Flow, site: SiteFacts) -> LayerSpec | None:
+    kind = flow.kinds[site.anchor]
+    if kind is OpKind.CELL:
+        return graph.dialect.layer(graph, site.anchor, site.shapes[0])
+    matrices = [shape for shape in site.shapes if shape and len(shape) > 1]
+    if not matrices or kind not in (OpKind.MATMUL, OpKind.CONV):
+        return None
+    kernel = matrices[0][:-2] if kind is OpKind.CONV else None
+    columns = sum(shape[-1] or 0 for shape in site.shapes if shape and len(shape) == 1)
+    sigmoids = site.gates.count(OpKind.SIGMOID)
+    if sigmoids >= _LSTM_SIGMOIDS:
+        cell, gate_count = Variant.LSTM, sigmoids + 1
+    elif sigmoids and OpKind.SUB in site.gates and len(matrices) > 1:
+        cell, gate_count = Variant.GRU, 3
+    elif _is_plain_cell(flow, site, matrices):
+        return LayerSpec(LayerKind.RECURRENT, Variant.RNN, units=matrices[0][-1], kernel=kernel)
+    else:
+        return None
+    units = (columns or matrices[0][-1] or 0) // gate_count or None
+    return LayerSpec(LayerKind.RECURRENT, cell, units=units, kernel=kernel)
+
+
+def _is_plain_cell(flow: Flow, site: SiteFacts, matrices: list[Shape]) -> bool:
+    """x·W + h·U with a square U, or [x, h]·W where h is the loop's state and the site's result."""
+    products = {op for op in site.ops if flow.kinds[op] is OpKind.MATMUL}
+    if len(matrices) == len(products) == 2 and matrices[0][-1] == matrices[1][-1]:
+        side_by_side = all(
+            flow.kinds[source] not in ACTIVATIONS or source not in site.ops
+            for op in products
+            for source in flow.inputs[op]
+        )
+        return side_by_side and any(shape[0] == shape[-1] for shape in matrices)
+    joined = [s for s in flow.inputs[site.anchor] if flow.kinds[s] is OpKind.CONCAT]
+    return any(
+        flow.kinds[state] is OpKind.LOOP_VARIABLE and flow.inputs[state][1] in site.ops
+        for op in joined
+        for state in flow.inputs[op]
+    )
+
+
+def _convolution(graph: OpGraph, flow: Flow, site: SiteFacts) -> LayerSpec | None:
+    convolutions = [op for op in site.ops if flow.kinds[op] is OpKind.CONV]
+    if not convolutions:
+        return None
+    kernels = [shape for shape in site.shapes if shape and len(shape) > 2] or [()]
+    first, last = (
+        graph.dialect.layer(graph, op, max(kernels, key=key))
+        for op, key in (
+            (convolutions[0], lambda kernel: prod(n or 1 for n in kernel[:-2])),
+            (convolutions[-1], lambda kernel: _width(kernel) or 0),
+        )
+    )
+    if first is None or last is None:
+        return None
+    is_separable = (first.variant, last.variant) == (Variant.DEPTHWISE, Variant.CONV)
+    # A convolution over one axis is run as one over two, of which the first has length 1.
+    axes = -len(first.kernel or first.stride or ())
+    dilation = _dilation_around(graph, flow, convolutions[0])
+    is_padded_before = dilation or flow.kinds[_source(flow, convolutions[0])] is OpKind.PAD
+    return replace(
+        first,
+        variant=Variant.SEPARABLE if is_separable else first.variant,
+        units=last.units,
+        stride=first.stride and first.stride[axes:],
+        dilation=dilation or (first.dilation and first.dilation[axes:]),
+        padding=None if is_padded_before else first.padding,
+        bias=_has_bias(flow, site),
+    )
+
+
+def _source(flow: Flow, convolution: int) -> int:
+    """What a convolution reads, past the op that gives it a further axis."""
+    source = flow.inputs[convolution][0]
+    is_expanded = flow.kinds[source] is OpKind.EXPAND and flow.inputs[source]
+    return flow.inputs[source][0] if is_expanded else source
+
+
+def _dilation_around(graph: OpGraph, flow: Flow, convolution: int) -> tuple[int, ...] | None:
+    source = _source(flow, convolution)
+    if flow.kinds[source] is not OpKind.SPACE_TO_BATCH:
+        return None
+    rates = argument(graph, flow, source, "dilation")
+    return tuple(r for r in rates if isinstance(r, int)) if isinstance(rates, tuple) else None
+
+
+def _embedding(flow: Flow, site: SiteFacts) -> LayerSpec | None:
+    if flow.kinds[site.anchor] is not OpKind.GATHER:
+        return None
+    table = site.shapes[0] or (None,)
+    return LayerSpec(LayerKind.EMBEDDING, units=table[-1], rows=table[0] if table[1:] else None)
+
+
+def _attention(flow: Flow, site: SiteFacts) -> LayerSpec | None:
+    """Scores made by the site's weights and turned into a weighted sum."""
+    kinds = [flow.kinds[op] for op in site.ops]
+    multiplicative = (
+        kinds.count(OpKind.MATMUL) >= _MIN_ATTENTION_PRODUCTS and OpKind.SOFTMAX in kinds
+    )
+    additive = (
+        flow.kinds[site.anchor] is OpKind.MUL
+        and any(flow.kinds[op] is OpKind.TANH for op in flow.inputs[site.anchor])
+        and any(flow.kinds[op] is OpKind.SUM for op in flow.consumers[site.anchor])
+    )
+    if not (multiplicative or additive):
+        return None
+    return LayerSpec(LayerKind.ATTENTION, units=_width(site.shapes[-1]))
+
+
+def _dense(graph: OpGraph, flow: Flow, site: SiteFacts) -> LayerSpec | None:
+    if flow.kinds[site.anchor] is not OpKind.MATMUL:
+        return None
+    kernel, last, bias = site.shapes[0], site.shapes[-1], _has_bias(flow, site)
+    if kernel and len(kernel) > 2:
+        taken = _width(graph.details.shape(*flow.operands(site.anchor)[0]))
+        given = (graph.details.shape(site.ops[-1]) or ())[-2:] if kernel[0] == taken else ()
+        if kernel[-2:] in (last, given):  # One projection for each attention head.
+            return LayerSpec(LayerKind.DENSE, units=kernel[-1], heads=kernel[-2], bias=bias)
+    transposed = graph.dialect.settings(graph, site.anchor).get("transposed_kernel") is True
+    units = kernel[0] if kernel and transposed else _width(kernel)
+    if len(site.shapes) == 1 and kernel and len(kernel) == 2:
+        units = _width(graph.details.shape(site.anchor)) or units  # A tied table is transposed.
+    return LayerSpec(LayerKind.DENSE, units=units, bias=bias)
+
+
+def _normalization(graph: OpGraph, flow: Flow, site: SiteFacts) -> LayerSpec | None:
+    is_fused = flow.kinds[site.anchor] is OpKind.BATCH_NORM
+    if not is_fused and flow.kinds[site.anchor] not in ARITHMETIC:
+        return None
+    before = [site.anchor] if is_fused else _ops_before(flow, site)
+    if _NORM_MARKS.isdisjoint(flow.kinds[op] for op in before):
+        return None
+    return LayerSpec(
+        LayerKind.NORMALIZATION,
+        Variant.BATCH_NORM if is_fused else _norm_variant(graph, flow, site, before),
+        units=_width(site.shapes[0]),
+        epsilon=_epsilon(graph, flow, before),
+    )
+
+
+def _norm_variant(graph: OpGraph, flow: Flow, site: SiteFacts, before: list[int]) -> Variant:
+    kinds, name = {flow.kinds[op] for op in before}, last_part(site.name).lower()
+    averaged = [argument(graph, flow, op, "axis") for op in before if flow.kinds[op] is OpKind.MEAN]
+    if (
+        site.has_state
+        or any(isinstance(axes, tuple) and 0 in axes for axes in averaged)
+        or (not averaged and OpKind.BATCH_NORM not in kinds and "batch" in name)
+    ):
+        return Variant.BATCH_NORM
+    is_uncentred = kinds & _SQUARES and kinds.isdisjoint(_CENTRINGS)
+    named = (variant for word, variant in _NORM_NAMES.items() if word in name)
+    return next(named, Variant.RMS_NORM if is_uncentred else Variant.LAYER_NORM)
+
+
+def _epsilon(graph: OpGraph, flow: Flow, before: list[int]) -> float | None:
+    """A fused norm's setting, or the constant in `rsqrt(variance + 1e-5)`."""
+    nearest = next(op for op in before if flow.kinds[op] in _NORM_MARKS)
+    found: list[object] = [graph.dialect.settings(graph, nearest).get("epsilon")]
+    for total in flow.inputs[nearest] if flow.kinds[nearest] in ROOTS else ():
+        for term in flow.inputs[total] if flow.kinds[total] is OpKind.ADD else ():
+            found += numbers(graph, flow, term) or ()
+    return next((value for value in found if isinstance(value, float)), None)
+
+
+def _ops_before(flow: Flow, site: SiteFacts) -> list[int]:
+    """The site's ops and the nearest that feed them, without leaves or other layers."""
+    found = list(site.ops)
+    for op in found:
+        if len(found) > len(site.ops) + _NORM_SEARCH_OPS:
+            break
+        found += [
+            source
+            for source in flow.inputs[op]
+            if flow.inputs[source] and source not in found and source not in site.applications
+        ]
+    return found
+
+
+def _plain(flow: Flow, site: SiteFacts) -> LayerSpec:
+    kind, shape = flow.kinds[site.anchor], site.shapes[0]
+    variant = _PLAIN_VARIANTS.get(kind)
+    if (
+        kind is OpKind.MUL
+        and any(flow.kinds[op] is OpKind.RELU for op in flow.inputs[site.anchor])
+        and any(flow.kinds[op] is OpKind.NEG for op in site.ops)
+    ):
+        variant = Variant.PRELU
+    type_name = None if variant else flow.specs[site.anchor].word
+    return LayerSpec(LayerKind.OTHER, variant, type_name, units=_width(shape), shape=shape)
+
+
+def _activation(graph: OpGraph, flow: Flow, site: SiteFacts) -> str:
+    after = [op for op in site.ops if flow.rank[op] > flow.rank[site.anchor]]
+    kinds = [flow.kinds[op] for op in after]
+    if OpKind.ERF in kinds or (OpKind.POW in kinds and OpKind.TANH in kinds):
+        return "gelu"
+    for op in reversed(after):
+        if flow.kinds[op] in ACTIVATIONS:
+            gated = flow.kinds[op] is OpKind.SIGMOID and any(
+                flow.kinds[user] is OpKind.MUL and set(flow.inputs[user]) <= set(site.ops)
+                for user in flow.consumers[op]
+                if user in after
+            )
+            return "swish" if gated else graph.dialect.activation(graph, op)
+    return ""

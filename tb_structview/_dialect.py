@@ -1,0 +1,88 @@
+"""All that the passes may ask about a framework. Each importer's folder has one `Dialect`."""
+
+import re
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import NamedTuple
+
+from tb_structview._graph import Attribute, OpGraph, Shape
+from tb_structview._layer_specs import LayerSpec
+from tb_structview._ops import COMMON_OPS, OpKind, OpSpec, OpTable, Trait
+
+_DECORATION = re.compile(r"^\w+::|_+$|V\d$")
+_MAX_CACHED_TYPES = 4096  # Types come from files, and a server reads many.
+
+
+class Spelling(NamedTuple):
+    """An op as fingerprints know it."""
+
+    identity: str
+    attributes: tuple[tuple[str, Attribute], ...]
+    omitted_slot: int | None = None  # A constant operand that only states a default.
+
+
+class Dialect:
+    """Graphs of two dialects cannot be compared op by op.
+
+    A table is enough to start with. A subclass overrides what its framework does in its own way.
+    """
+
+    # Sibling variable scopes that together are one layer.
+    layer_parts: frozenset[str] = frozenset()
+
+    def __init__(self, name: str, table: OpTable, scope_separator: str = "/") -> None:
+        self.name = name
+        self.table = table
+        self.scope_separator = scope_separator  # How the author writes a layer's path.
+        self.spec = lru_cache(_MAX_CACHED_TYPES)(self._look_up)
+
+    def _look_up(self, op_type: str) -> OpSpec:
+        identity = self.table.aliases.get(op_type, op_type)
+        return COMMON_OPS.get(identity) or self.describe(identity)
+
+    def describe(self, identity: str) -> OpSpec:
+        table = self.table
+        return OpSpec(
+            kind=table.kind_of.get(identity, OpKind.OPAQUE),
+            word=table.words.get(identity) or _DECORATION.sub("", identity) or identity,
+            identity=identity,
+            traits=table.traits_of.get(identity, Trait.NONE),
+            operands=table.operands_of.get(identity, ()),
+        )
+
+    def settings(self, graph: OpGraph, op: int) -> Mapping[str, Attribute]:
+        """The op's attributes, under the names and in the layouts that all dialects share.
+
+        "window", "stride" and "dilation" have one length for each axis of space. The others are
+        "padding", "groups", "axis", "epsilon", "rate" and "transposed_kernel". An attribute with
+        no shared name keeps its own.
+        """
+        return graph.details.attributes(op)
+
+    def activation(self, graph: OpGraph, op: int) -> str:
+        """The name of an op that is an activation, as `activation_word` spells it."""
+        return self.spec(graph.types[op]).word
+
+    def layer(self, graph: OpGraph, op: int, kernel: Shape | None) -> LayerSpec | None:
+        """The layer of a convolution or a fused cell that the file does not declare as one."""
+        return None
+
+    def commutes(self, graph: OpGraph, op: int) -> bool:
+        """Asked of ops with the trait COMMUTES, for the cases in which they do not."""
+        return True
+
+    def takes_one_element(self, graph: OpGraph, op: int) -> bool:
+        """Whether a slice is `vector[index]`, with the index as its second operand."""
+        return False
+
+    def respell(self, spelling: Spelling, constants: Mapping[int, object]) -> Spelling:
+        """One spelling for a gather that has several. `constants` are values by slot."""
+        return spelling
+
+    def named_gradients(self, graph: OpGraph) -> set[int]:
+        """The ops whose names say that the framework made them to compute a gradient."""
+        return set()
+
+    def optimizer_named_in(self, op_name: str) -> set[str]:
+        """For an optimizer that is written as plain arithmetic."""
+        return set()

@@ -1,0 +1,161 @@
+"""TensorFlow's layouts and naming habits."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import replace
+
+from tb_structview._dialect import Dialect, Spelling
+from tb_structview._graph import Attribute, OpGraph, Shape
+from tb_structview._importers.tensorflow.ops import OPS
+from tb_structview._layer_specs import LayerKind, LayerSpec, Variant
+from tb_structview._names import without_suffix
+from tb_structview._ops import OpKind, OpSpec, Trait
+
+_GRADIENT_TYPE = re.compile(r".*Grad(V\d)?")
+_OPTIMIZER_TYPE = re.compile(r"(?:Resource)?(?:Sparse)?Apply(.*?)(?:V2)?")
+_REDRAWN_TYPE = re.compile(r"Random|Multinomial|TruncatedNormal|CandidateSampler|PyFunc")
+_GRADIENT_SCOPE = re.compile(r"(?:^|/)(?:gradients(?:_\d+)?|gradient_tape)/")
+_OPTIMIZER_NAMES = {
+    name.lower(): name
+    for name in [
+        *("Adam", "AdamW", "Adamax", "Adadelta", "Adagrad", "Adafactor", "Nadam"),
+        *("RMSprop", "SGD", "Ftrl", "Lion", "Lamb", "Momentum"),
+    ]
+} | {"gradientdescent": "SGD", "kerasmomentum": "Momentum"}
+
+_PER_AXIS = {"ksize": "window", "strides": "stride", "dilations": "dilation"}
+_RENAMED = {"transpose_b": "transposed_kernel", "adj_y": "transposed_kernel"}
+_DEFAULT_EPSILON = 1e-4  # FusedBatchNorm's.
+_CONVOLUTIONS = {
+    "DepthwiseConv2dNative": Variant.DEPTHWISE,
+    "Conv2DBackpropInput": Variant.TRANSPOSED,
+    "Conv3DBackpropInputV2": Variant.TRANSPOSED,
+}
+# Each cell, and how many gates its largest kernel holds side by side.
+_CELLS = {
+    **dict.fromkeys(("LSTMBlockCell", "BlockLSTM", "BlockLSTMV2"), (Variant.LSTM, 4)),
+    "GRUBlockCell": (Variant.GRU, 2),
+}
+_CUDNN_CELLS: dict[Attribute, Variant] = {None: Variant.LSTM, "gru": Variant.GRU}
+_GATHER_AXIS_SLOT = 2
+
+
+class _TensorFlow(Dialect):
+    layer_parts = frozenset({"gates", "candidate"})  # Of a GRUCell.
+
+    def describe(self, identity: str) -> OpSpec:
+        spec = super().describe(identity)
+        if step := _OPTIMIZER_TYPE.fullmatch(identity):
+            word = _OPTIMIZER_NAMES.get(step[1].lower(), step[1])
+            return replace(spec, kind=OpKind.OPTIMIZER_STEP, word=word)
+        if _GRADIENT_TYPE.fullmatch(identity):
+            return replace(spec, kind=OpKind.GRADIENT)
+        return replace(spec, traits=Trait.REDRAWN) if _REDRAWN_TYPE.search(identity) else spec
+
+    def settings(self, graph: OpGraph, op: int) -> Mapping[str, Attribute]:
+        attributes = graph.details.attributes(op)
+        channels_first = str(attributes.get("data_format", "")).startswith(("NC", "CHANNELS_F"))
+        kind = self.spec(graph.types[op]).kind
+        settings: dict[str, Attribute] = {}
+        if kind is OpKind.BATCH_NORM:
+            settings["epsilon"] = _DEFAULT_EPSILON
+        for name, value in attributes.items():
+            if name in _PER_AXIS and kind in (OpKind.CONV, OpKind.POOL) and type(value) is tuple:
+                # It has an entry for the batch and one for the channels.
+                settings[_PER_AXIS[name]] = value[2:] if channels_first else value[1:-1]
+            elif name == "padding" and isinstance(value, str):
+                settings[name] = value.lower()
+            else:
+                settings[_RENAMED.get(name, name)] = value
+        return settings
+
+    def layer(self, graph: OpGraph, op: int, kernel: Shape | None) -> LayerSpec | None:
+        spec = self.spec(graph.types[op])
+        if spec.kind is OpKind.CONV:
+            return self._convolution(graph, op, kernel)
+        if spec.kind is not OpKind.CELL:
+            return None
+        if spec.identity in _CELLS and kernel and kernel[-1]:
+            cell, gates = _CELLS[spec.identity]
+            return LayerSpec(LayerKind.RECURRENT, cell, units=kernel[-1] // gates)
+        cell = _CUDNN_CELLS.get(graph.details.attributes(op).get("rnn_mode"), Variant.RNN)
+        cell = _CELLS[spec.identity][0] if spec.identity in _CELLS else cell
+        return LayerSpec(LayerKind.RECURRENT, cell, units=(graph.details.shape(op) or (None,))[-1])
+
+    def _convolution(self, graph: OpGraph, op: int, kernel: Shape | None) -> LayerSpec:
+        """A kernel is (*window, in, out). A transposed one has the last two the other way."""
+        variant = _CONVOLUTIONS.get(graph.types[op], Variant.CONV)
+        settings = self.settings(graph, op)
+        stride, padding = _lengths(settings.get("stride")), settings.get("padding")
+        spec = LayerSpec(
+            LayerKind.CONVOLUTION,
+            variant,
+            stride=stride,
+            dilation=_lengths(settings.get("dilation")) or (stride and (1,) * len(stride)),
+            padding=padding if padding in ("same", "valid") else None,
+        )
+        if not kernel or len(kernel) < 3:
+            return spec
+        taken, units = kernel[-2:]
+        groups = None
+        if variant is Variant.TRANSPOSED:
+            units = taken
+        elif variant is Variant.DEPTHWISE:
+            units = taken * units if taken and units else units
+        elif taken and graph.inputs[op] and (source := graph.details.shape(*graph.operands(op)[0])):
+            channels = source[1 if str(settings.get("data_format")).startswith("NC") else -1]
+            groups = channels and channels // taken
+        return replace(spec, kernel=kernel[:-2], units=units, groups=groups or None)
+
+    def commutes(self, graph: OpGraph, op: int) -> bool:
+        return graph.types[op] not in ("Add", "AddV2") or graph.details.dtype(op) != "string"
+
+    def takes_one_element(self, graph: OpGraph, op: int) -> bool:
+        return graph.details.attributes(op) == {"shrink_axis_mask": 1}
+
+    def respell(self, spelling: Spelling, constants: Mapping[int, object]) -> Spelling:
+        """A lookup along the first axis is one op, whether it reads a variable or a constant."""
+        attributes = tuple(item for item in spelling.attributes if item[0] != "dtype")
+        on_first_axis = constants.get(_GATHER_AXIS_SLOT) == (0,)
+        if spelling.identity == "Gather" or (
+            spelling.identity == "GatherV2" and on_first_axis and not attributes
+        ):
+            return Spelling("Gather", attributes, _GATHER_AXIS_SLOT if on_first_axis else None)
+        return spelling
+
+    def named_gradients(self, graph: OpGraph) -> set[int]:
+        scopes: dict[str, list[int]] = defaultdict(list)
+        scope = ""
+        for op, name in enumerate(graph.names):
+            # Most ops of a training graph lie in the same gradient scope as the one before.
+            if scope and name.startswith(scope):
+                scopes[scope].append(op)
+            elif "gradient" in name and (match := _GRADIENT_SCOPE.search(name)):
+                scope = name[: match.end()]
+                scopes[scope].append(op)
+        found = set()
+        for scope, ops in scopes.items():
+            # An author may call a scope "gradients" too; TensorFlow's own holds "<op>_grad" scopes.
+            if scope.endswith("gradient_tape/") or any(
+                "_grad" in graph.names[op][len(scope) :]
+                or self.spec(graph.types[op]).kind is OpKind.GRADIENT
+                for op in ops
+            ):
+                found.update(ops)
+        backward = (op for op, function in graph.calls.items() if "_backward_" in function)
+        if calls := tuple(f"{graph.names[op]}/" for op in backward):
+            found.update(op for op, name in enumerate(graph.names) if name.startswith(calls))
+        return found - graph.variables.keys()
+
+    def optimizer_named_in(self, op_name: str) -> set[str]:
+        parts = (without_suffix(part).lower() for part in op_name.split("/"))
+        return {_OPTIMIZER_NAMES[part] for part in parts if part in _OPTIMIZER_NAMES}
+
+
+def _lengths(value: Attribute) -> tuple[int, ...] | None:
+    items = value if type(value) is tuple else ()
+    return tuple(item for item in items if isinstance(item, int)) or None
+
+
+TENSORFLOW = _TensorFlow("TensorFlow", OPS)
