@@ -20,3 +20,8 @@ MAX_ONNX_FIELDS = 5_000_000
 # For the process that lists an HDF5 file. 10,000 arrays take a few seconds.
 MAX_HDF5_SECONDS = 15
 MAX_HDF5_MEMORY_BYTES = 1024**3
+# A file that is opened in the tab is held in TensorBoard's memory. BERT-base with weights fits.
+MAX_OPENED_BYTES = 512 * 1024**2
+# Of all such files together, which is enough to compare two of the largest.
+MAX_HELD_BYTES = 2 * MAX_OPENED_BYTES
+MAX_HELD_FILES = 32

@@ -20,7 +20,7 @@ from tb_structview._sources.provider import provider_place
 from tb_structview._sources.search import FileSearch
 
 if TYPE_CHECKING:
-    from tb_structview._views.documents import CatalogDocument, Problem
+    from tb_structview._views.documents import CatalogDocument, CatalogGraph, Problem
 
 _ID_DIGITS = 12
 # A request that arrives this early in a scan asks for another, which will see the newest files.
@@ -86,17 +86,7 @@ class Catalog:
             graphs, problems = self.graphs(), list(self._contents.problems)
             notes = list(dict.fromkeys(self._contents.notes))
         return {
-            "graphs": [
-                {
-                    "id": listed.id,
-                    "run": listed.graph.run,
-                    "label": listed.graph.label,
-                    "format": listed.graph.format,
-                    "preferred": listed.graph.preferred,
-                    "revision": listed.revision,
-                }
-                for listed in graphs
-            ],
+            "graphs": list(map(catalog_entry, graphs)),
             "problems": problems,
             "notes": notes,
             "scanning": scanning,
@@ -163,6 +153,17 @@ class Catalog:
             is_long = time.monotonic() - self._scan_start > _UNASKED_SECONDS
             if is_long and self._has_anything():  # Until then the tab is hidden, so nobody asks.
                 self._changed.wait_for(lambda: self._was_asked)
+
+
+def catalog_entry(listed: ListedGraph) -> CatalogGraph:
+    return {
+        "id": listed.id,
+        "run": listed.graph.run,
+        "label": listed.graph.label,
+        "format": listed.graph.format,
+        "preferred": listed.graph.preferred,
+        "revision": listed.revision,
+    }
 
 
 def _listed(root: Root, graph: LoggedGraph) -> ListedGraph:

@@ -57,10 +57,14 @@ class StructurePlugin(TBPlugin):  # type: ignore[misc]
         self._worker.close()
 
     def _respond(self, request: Request) -> Response:
+        path = request.path.partition(f"/plugin/{self.plugin_name}/")[2]
+        if request.method == "POST" and path == "v1/opened":
+            return _response(request, self._open_file(request))
+        if request.method == "DELETE" and path.startswith("v1/opened/"):
+            return _response(request, self._routes.close_file(path.removeprefix("v1/opened/")))
         if request.method not in ("GET", "HEAD"):
             reply = Reply.of_error("Only GET is allowed.", HTTPStatus.METHOD_NOT_ALLOWED)
             return _response(request, reply, headers={"Allow": "GET, HEAD"})
-        path = request.path.partition(f"/plugin/{self.plugin_name}/")[2]
         if not path.startswith("v1/"):
             return _static_response(request, path)
         key = path.removeprefix("v1/")
@@ -68,6 +72,16 @@ class StructurePlugin(TBPlugin):  # type: ignore[misc]
         if key == "export" and reply.status == HTTPStatus.OK:
             return _response(request, reply, "text/html", _DOWNLOAD_HEADERS)
         return _response(request, reply)
+
+    def _open_file(self, request: Request) -> Reply:
+        # A page of another site cannot send this type without asking first, and is then refused.
+        if request.mimetype != "application/octet-stream":
+            message = "A file must be sent as application/octet-stream."
+            return Reply.of_error(message, HTTPStatus.UNSUPPORTED_MEDIA_TYPE)
+        if request.content_length is None:
+            return Reply.of_error("A file must be sent with its size.", HTTPStatus.LENGTH_REQUIRED)
+        name = request.args.get("name", "")
+        return self._routes.open_file(name, request.content_length, request.stream)
 
 
 def _static_response(request: Request, name: str) -> Response:

@@ -7,18 +7,19 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 from http import HTTPStatus
-from typing import TYPE_CHECKING
+from typing import IO, TYPE_CHECKING
 
 from tb_structview._plugin import tasks
-from tb_structview._plugin.catalog import Catalog
+from tb_structview._plugin.catalog import Catalog, catalog_entry
 from tb_structview._plugin.jobs import Jobs
+from tb_structview._plugin.opened_files import OpenedFiles
 from tb_structview._plugin.overview import OverviewBuilder
-from tb_structview._plugin.tasks import Reply, Subject
+from tb_structview._plugin.tasks import Refusal, Reply, Subject
 from tb_structview._plugin.worker import Worker
 from tb_structview._sources.logged_graph import stored_size
 
 if TYPE_CHECKING:
-    from tb_structview._views.documents import ProgressDocument
+    from tb_structview._views.documents import CatalogDocument, ProgressDocument
 
 # A request is held this long, so that quick work answers at once and asking again adds no lag.
 HOLD_SECONDS = 1.0
@@ -29,11 +30,6 @@ _PAGE = re.compile(r"[0-9]{1,9}")
 _STILL_LISTING: ProgressDocument = {"stage": "Looking for graphs", "fraction": 0.0}
 
 
-class _BadRequest(Exception):
-    def __init__(self, message: str, status: int = HTTPStatus.BAD_REQUEST) -> None:
-        self.reply = Reply.of_error(message, status)
-
-
 class _StillListing(Exception):
     reply = Reply.of_document(_STILL_LISTING, HTTPStatus.ACCEPTED)
 
@@ -41,6 +37,7 @@ class _StillListing(Exception):
 class Routes:
     def __init__(self, catalog: Catalog, worker: Worker) -> None:
         self._catalog = catalog
+        self._opened = OpenedFiles()
         self._jobs = Jobs(worker)
         self._overview = OverviewBuilder(worker, self._jobs)
 
@@ -55,14 +52,35 @@ class Routes:
         try:
             if key == "catalog":
                 scanning = not self._catalog.refresh(HOLD_SECONDS)
-                return Reply.of_document(self._catalog.document(scanning))
+                document = self._catalog.document(scanning)
+                opened = self._opened.graphs(query.get("opened", "").split(","))
+                document["graphs"] += map(catalog_entry, opened)
+                return Reply.of_document(document)
             if key == "overview":
                 return self._reply_overview()
             if key == "export":  # A download cannot ask again, so it waits.
                 return self._jobs.reply(self._export_task(query), timeout=None)
             return self._jobs.reply(self._task(key), HOLD_SECONDS)
-        except (_BadRequest, _StillListing) as error:
+        except (Refusal, _StillListing) as error:
             return error.reply
+
+    def open_file(self, name: str, size: int, body: IO[bytes]) -> Reply:
+        try:
+            key = self._opened.add(name, size, body)
+        except Refusal as error:
+            return error.reply
+        graphs = list(map(catalog_entry, self._opened.graphs([key])))
+        document: CatalogDocument = {
+            "graphs": graphs,
+            "problems": [],
+            "notes": [],
+            "scanning": False,
+        }
+        return Reply.of_document(document)
+
+    def close_file(self, key: str) -> Reply:
+        self._opened.close(key)
+        return Reply(HTTPStatus.NO_CONTENT, b"")
 
     def _reply_overview(self) -> Reply:
         if not self._catalog.wait_for_scans(1, HOLD_SECONDS):
@@ -77,23 +95,24 @@ class Routes:
                 return tasks.AttributesTask(self._subject(graph), int(page))
             case ["compare", a, b]:
                 return tasks.CompareTask(self._subject(a), self._subject(b))
-        raise _BadRequest("There is no such document.", HTTPStatus.NOT_FOUND)
+        raise Refusal("There is no such document.", HTTPStatus.NOT_FOUND)
 
     def _export_task(self, query: Mapping[str, str]) -> tasks.ExportTask:
         if not query.get("graph"):
-            raise _BadRequest("An export needs a graph.")
+            raise Refusal("An export needs a graph.")
         keys = filter(None, [query["graph"], query.get("other")])
         return tasks.ExportTask(tuple(map(self._subject, keys)), query.get("view"))
 
     def _subject(self, key: str) -> Subject:
         graph_id, has_scope, scope = key.partition("~")
+        listed = self._opened.get(graph_id) or self._catalog.get(graph_id)
         # A link may be opened before its run has been found.
-        if self._catalog.get(graph_id) is None and not self._catalog.refresh(HOLD_SECONDS):
+        if listed is None and not self._catalog.refresh(HOLD_SECONDS):
             raise _StillListing
-        listed = self._catalog.get(graph_id)
+        listed = listed or self._catalog.get(graph_id)
         if listed is None:
-            message = "There is no such graph. Its file may have been moved or deleted."
-            raise _BadRequest(message, HTTPStatus.NOT_FOUND)
+            message = "There is no such graph. Its file may have been moved, deleted or closed."
+            raise Refusal(message, HTTPStatus.NOT_FOUND)
         return Subject(key, listed, _decode_scope(scope) if has_scope else None)
 
 
@@ -101,4 +120,4 @@ def _decode_scope(text: str) -> str:
     with suppress(ValueError):
         if _SCOPE.fullmatch(text):
             return base64.urlsafe_b64decode(f"{text}==").decode()
-    raise _BadRequest("A scope must be UTF-8 in unpadded URL-safe base64.")
+    raise Refusal("A scope must be UTF-8 in unpadded URL-safe base64.")

@@ -109,3 +109,10 @@ class Reply(NamedTuple):
 
     def document(self) -> Any:
         return json.loads(self.plain_body())
+
+
+class Refusal(Exception):
+    """Ends a request with a 4xx and a message."""
+
+    def __init__(self, message: str, status: int = HTTPStatus.BAD_REQUEST) -> None:
+        self.reply = Reply.of_error(message, status)

@@ -35,6 +35,26 @@ class Store(ABC):
     def read(self, path: str, start: int, end: int) -> bytes: ...
 
 
+class MemoryStore(Store):
+    """One file, under any name."""
+
+    def __init__(self, data: bytearray) -> None:
+        self.data = data
+
+    def discard(self) -> None:
+        """Frees the memory, though caches may still refer to the store."""
+        self.data = bytearray()
+
+    def status(self, path: str) -> Status:
+        return Status("file", len(self.data))
+
+    def children(self, path: str) -> dict[str, Status]:
+        return {}
+
+    def read(self, path: str, start: int, end: int) -> bytes:
+        return bytes(memoryview(self.data)[start:end])
+
+
 class FsspecStore(Store):
     """Connects when it is first used."""
 

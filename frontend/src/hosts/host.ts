@@ -1,4 +1,5 @@
 import type { ProgressDocument } from "../data/documents";
+import type { OpenedFiles } from "./openedFiles";
 
 /** What differs between the TensorBoard tab and an exported file. */
 export interface Host {
@@ -15,6 +16,8 @@ export interface Host {
   onTheme(listener: (dark: boolean) => void): void;
   /** One HTML file that opens at the given view. */
   exportPage(graphs: string[], query: string): Promise<Blob>;
+  /** Absent where there is no server to read a file. */
+  files?: OpenedFiles;
 }
 
 export function followSystemTheme(listener: (dark: boolean) => void): void {

@@ -2,6 +2,7 @@
 
 import type { ErrorDocument } from "../data/documents";
 import { followSystemTheme, type Host } from "./host";
+import { openedFiles } from "./openedFiles";
 
 const TAB = "structview";
 /** TensorBoard keeps keys with this prefix in its address. */
@@ -18,11 +19,14 @@ export function tensorBoardHost(): Host {
   // The keys then work at once. In a notebook this would take the focus from a cell.
   if (board === window.top) window.focus();
   const hashParts = () => page.location.hash.slice(1).split("&");
+  const files = openedFiles(request);
   return {
     keys: null,
+    files,
     async read(key, onProgress) {
+      const path = key.split("/").map(encodeURIComponent).join("/");
       for (;;) {
-        const response = await request(key.split("/").map(encodeURIComponent).join("/"));
+        const response = await request(key === "catalog" ? path + files.query() : path);
         if (response.status !== 202) return response.json();
         onProgress(await response.json());
         await new Promise((resume) => setTimeout(resume, POLL_DELAY_MS));
@@ -62,8 +66,8 @@ function sameOriginParent(): Window | null {
   return window.frameElement ? window.parent : null;
 }
 
-async function request(path: string): Promise<Response> {
-  const response = await fetch(`./v1/${path}`).catch(() => {
+async function request(path: string, options?: RequestInit): Promise<Response> {
+  const response = await fetch(`./v1/${path}`, options).catch(() => {
     throw new Error("TensorBoard does not answer. Is it still running?");
   });
   if (response.ok) return response;

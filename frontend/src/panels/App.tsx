@@ -10,6 +10,7 @@ import { Empty } from "./Empty";
 import { ExportMenu } from "./ExportMenu";
 import { Help } from "./Help";
 import { ModelView } from "./ModelView";
+import { DropZones, OpenFileButton } from "./OpenFile";
 import { GraphPicker, PairPicker } from "./Pickers";
 import { Message, Switch, Waiting } from "./parts";
 import { RunsView } from "./RunsView";
@@ -53,6 +54,7 @@ export function App() {
           </button>
         </div>
       )}
+      <DropZones />
       {helpShown.value && <Help />}
     </div>
   );
@@ -102,6 +104,7 @@ function TopBar() {
       {mode === "compare" ? <PairPicker /> : mode !== "runs" && <GraphPicker />}
       <span class="muted totals">{mode !== "runs" && totals()}</span>
       {mode !== "runs" && <Search />}
+      <OpenFileButton />
       {mode !== "runs" && <ExportMenu />}
       <button
         type="button"

@@ -1,5 +1,6 @@
 import type { CatalogDocument } from "../data/documents";
 import { Notes, Problems } from "./Findings";
+import { OpenFileButton } from "./OpenFile";
 import { Message } from "./parts";
 
 const RECIPES = [
@@ -34,6 +35,7 @@ export function Empty({ catalog }: { catalog: CatalogDocument }) {
     <Message title="No graph found in this logdir">
       <Problems problems={catalog.problems} />
       <Notes texts={catalog.notes} />
+      <OpenFileButton />
       <p class="muted">
         Log one in any of these ways, then press TensorBoard's reload button. Graph files (.pb,
         .pbtxt, .meta, .keras) and SavedModel folders show up too.
