@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from tb_structview._api.diffs import Diff, assert_same_model, diff
-    from tb_structview._api.exports import export_html
+    from tb_structview._api.exports import export_html, export_image
     from tb_structview._api.structures import Structure, load
     from tb_structview._errors import GraphError
     from tb_structview._live import log_graph
@@ -19,6 +19,7 @@ __all__ = [
     "assert_same_model",
     "diff",
     "export_html",
+    "export_image",
     "find_graphs",
     "load",
     "log_graph",
@@ -33,6 +34,7 @@ _MODULES = {
     "assert_same_model": "_api.diffs",
     "diff": "_api.diffs",
     "export_html": "_api.exports",
+    "export_image": "_api.exports",
     "find_graphs": "_sources",
     "load": "_api.structures",
     "log_graph": "_live",

@@ -1,6 +1,7 @@
 """Comparing two models."""
 
 import copy
+from functools import cached_property
 from typing import Any
 
 from tb_structview._api.stored import from_description, read_stored
@@ -40,6 +41,12 @@ class Diff:
         """The verdict and the changes, ready for JSON."""
         return dict(copy.deepcopy(self._description))
 
+    def to_markdown(self) -> str:
+        """The verdict and the changes, ready for a pull request. Names are escaped."""
+        from tb_structview._export.markdown import diff_markdown
+
+        return diff_markdown(self._description)
+
     def __repr__(self) -> str:
         line = printable(headline(self._comparison))
         return f"<Diff: {line}>" if self.same_model else f"<Diff, {self.verdict}: {line}>"
@@ -51,9 +58,18 @@ class Diff:
         return plain(diff_text(self._description))
 
     def _repr_html_(self) -> str | None:
-        from tb_structview._api.exports import notebook_frame
+        from tb_structview._api.exports import notebook_html
 
-        return None if self._structures is None else notebook_frame(self._structures)
+        return None if self._structures is None else notebook_html(self)
+
+    def _repr_png_(self) -> bytes | None:
+        return self._png
+
+    @cached_property
+    def _png(self) -> bytes | None:
+        from tb_structview._api.exports import notebook_png
+
+        return None if self._structures is None else notebook_png(self)
 
 
 @collector_paused()

@@ -1,5 +1,6 @@
-"""The viewer as a file, and in a notebook's cell."""
+"""The viewer and its pictures as files, and in a notebook's cell."""
 
+import base64
 import html
 import os
 from collections.abc import Sequence
@@ -10,11 +11,13 @@ from tb_structview._api.diffs import Diff
 from tb_structview._api.structures import Structure, load
 from tb_structview._collector import collector_paused
 from tb_structview._errors import GraphError
+from tb_structview._export import pictures
 from tb_structview._export.bundle import ExportedGraph, gather
 from tb_structview._export.page import opening_view, render_html
 from tb_structview._export.writing import write_atomically
 from tb_structview._sources import choose_graph, list_graphs
 from tb_structview._sources.runs import distinct_tail
+from tb_structview._views import compare_document
 from tb_structview._wording import printable
 
 # More would make a file too large to send, and slow to open.
@@ -43,13 +46,31 @@ def export_html(source: object, path: str | os.PathLike[str]) -> None:
         GraphError: A source cannot be read.
         OSError: The file cannot be written.
     """
-    if not isinstance(source, Diff):
-        page = page_of(collect(source if isinstance(source, list | tuple) else [source]))
-    elif source._structures is None:
-        raise GraphError("a stored description or fingerprint holds no graph to draw")
+    if isinstance(source, Diff):
+        page = page_of(Contents(_sides_of(source)))
     else:
-        page = page_of(Contents(source._structures))
+        page = page_of(collect(source if isinstance(source, list | tuple) else [source]))
     write_atomically(Path(path).expanduser(), page)
+
+
+def export_image(source: object, path: str | os.PathLike[str]) -> None:
+    """Writes a model's first screen, or a comparison under its verdict and changes, as a picture.
+
+    Args:
+        source: A `Diff`, or anything that `load` takes.
+        path: A `.svg` or `.png` file. It is replaced whole or not at all.
+
+    Raises:
+        GraphError: The source cannot be read, or the path has another ending.
+        ModuleNotFoundError: The `pictures` extra is not installed.
+        OSError: The file cannot be written.
+    """
+    target = Path(path).expanduser()
+    suffix = target.suffix.lower()
+    if suffix not in pictures.SUFFIXES:
+        raise GraphError(f"{printable(str(path))}: a picture's name must end in .svg or .png")
+    picture = _picture_of(source if isinstance(source, Diff) else load(source))
+    write_atomically(target, picture.svg if suffix == ".svg" else picture.png())
 
 
 @collector_paused()
@@ -87,14 +108,9 @@ def _every_graph(source: str | os.PathLike[str]) -> Contents:
 def page_of(contents: Contents) -> str:
     """Opens on the chosen graph; if none is, on the comparison of two, or else on the first."""
     structures = contents.structures
-    origins = [structure._provenance for structure in structures]
-    places = [origin.place for origin in origins]
-    names = [(distinct_tail(origin.place, places), origin.label) for origin in origins]
-    if len(set(names)) < len(names):
-        names = [(f"{index + 1}: {run}", label) for index, (run, label) in enumerate(names)]
     graphs = [
         ExportedGraph(f"g{index + 1}", *name, each._documents)
-        for index, (name, each) in enumerate(zip(names, structures, strict=True))
+        for index, (name, each) in enumerate(zip(_names(structures), structures, strict=True))
     ]
     if contents.opened is None and len(graphs) == 2:
         view = opening_view(graphs[0].id, graphs[1].id)
@@ -103,8 +119,60 @@ def page_of(contents: Contents) -> str:
     return render_html(gather(graphs, contents.notes), view)
 
 
-def notebook_frame(structures: list[Structure]) -> str:
-    """A frame keeps the viewer's styles and keys apart from the notebook's."""
+def _names(structures: list[Structure]) -> list[tuple[str, str]]:
+    """The run and label of each, with as little of its path as tells it from the others."""
+    origins = [structure._provenance for structure in structures]
+    places = [origin.place for origin in origins]
+    names = [(distinct_tail(origin.place, places), origin.label) for origin in origins]
+    if len(set(names)) < len(names):
+        return [(f"{index + 1}: {run}", label) for index, (run, label) in enumerate(names)]
+    return names
+
+
+@collector_paused()
+def _picture_of(source: Structure | Diff) -> pictures.Picture:
+    if isinstance(source, Structure):
+        return pictures.model_picture(source._documents.model())
+    a, b = _sides_of(source)
+    (run_a, label_a), (run_b, label_b) = _names([a, b])
+    names = [run_a, run_b] if run_a != run_b else [f"{run_a} · {label_a}", f"{run_b} · {label_b}"]
+    document = compare_document(a._documents, b._documents, source._comparison)
+    return pictures.comparison_picture(document, names)
+
+
+def _sides_of(found: Diff) -> list[Structure]:
+    if found._structures is None:
+        raise GraphError("a stored description or fingerprint holds no graph to draw")
+    return found._structures
+
+
+def notebook_png(source: Structure | Diff) -> bytes | None:
+    """None without the pictures extra."""
+    try:
+        return _picture_of(source).png()
+    except ModuleNotFoundError:
+        return None
+
+
+def notebook_html(source: Structure | Diff) -> str:
+    """The viewer in a frame, which keeps its styles and keys apart from the notebook's.
+
+    A picture, or else text, lies under the frame. It shows where frames are removed or scripts do
+    not run, as on GitHub and in a notebook that is not trusted.
+    """
+    structures = [source] if isinstance(source, Structure) else _sides_of(source)
     page = html.escape(page_of(Contents(structures)))
-    style = f"width: 100%; height: {_FRAME_HEIGHT_PX}px; border: 0"
-    return f'<iframe title="Structure" style="{style}" srcdoc="{page}"></iframe>'
+    if source._png is None:
+        text = html.escape(str(source))
+        still = f'<pre style="max-height: {_FRAME_HEIGHT_PX}px; overflow: auto">{text}</pre>'
+    else:
+        still = (
+            f'<img alt="{html.escape(repr(source))}" '
+            f'style="max-width: 100%; max-height: {_FRAME_HEIGHT_PX}px" '
+            f'src="data:image/png;base64,{base64.b64encode(source._png).decode()}">'
+        )
+    cover = "position: absolute; inset: 0; width: 100%; height: 100%; border: 0"
+    return (
+        f'<div style="position: relative; min-height: {_FRAME_HEIGHT_PX}px">{still}'
+        f'<iframe title="Structure" style="{cover}" srcdoc="{page}"></iframe></div>'
+    )

@@ -74,9 +74,18 @@ class Structure:
             return plain(summary_text(self._documents))
 
     def _repr_html_(self) -> str:
-        from tb_structview._api.exports import notebook_frame
+        from tb_structview._api.exports import notebook_html
 
-        return notebook_frame([self])
+        return notebook_html(self)
+
+    def _repr_png_(self) -> bytes | None:
+        return self._png
+
+    @cached_property
+    def _png(self) -> bytes | None:
+        from tb_structview._api.exports import notebook_png
+
+        return notebook_png(self)
 
 
 def load(source: object, scope: str | None = None) -> Structure:

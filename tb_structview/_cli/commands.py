@@ -19,6 +19,8 @@ BAD_INPUT = 2
 _VERDICT_STATUS = {"identical": 0, "same-model": 0, "different": 1, "undecided": 3}
 _COUNT_UNITS = {"": 1, "k": 10**3, "m": 10**6, "b": 10**9}
 _OUTPUT_FILE = click.Path(dir_okay=False, readable=False, path_type=Path)
+# Those that cannot be made are refused, rather than filled with HTML.
+_PICTURE_SUFFIXES = (".svg", ".png", ".pdf", ".jpg", ".jpeg", ".gif", ".webp", ".eps")
 
 _json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 _scope_option = click.option(
@@ -164,6 +166,7 @@ def fingerprint(sources: tuple[str, ...], scope: str | None) -> None:
 @click.option("--scope-b", metavar="NAME", help="Only B's model under this name scope.")
 @click.option("-v", "--verbose", is_flag=True, help="List the ops and attributes that differ.")
 @click.option("--html", type=_OUTPUT_FILE, help="Also write the two side by side, as one file.")
+@click.option("--markdown", is_flag=True, help="Print Markdown, for a pull request.")
 @_json_option
 @collector_paused()
 def diff_command(
@@ -173,6 +176,7 @@ def diff_command(
     scope_b: str | None,
     verbose: bool,
     html: Path | None,
+    markdown: bool,
     as_json: bool,
 ) -> int:
     """Say whether A and B are the same model, and what changed.
@@ -182,6 +186,8 @@ def diff_command(
     from tb_structview._api.diffs import diff
     from tb_structview._views.text.diff import diff_text
 
+    if markdown and as_json:
+        raise click.UsageError("give --markdown or --json, not both")
     if html is not None:
         _refuse_to_overwrite(html, (a, b))
     sides = _side(a, scope_a), _side(b, scope_b)
@@ -193,24 +199,33 @@ def diff_command(
             set_stage(f"writing {html}")
             export_html(found, html)
     description = found._description
-    terminal.show(terminal.json_bytes(description) if as_json else diff_text(description, verbose))
+    if as_json:
+        terminal.show(terminal.json_bytes(description))
+    elif markdown:  # As bytes, so that a file gets UTF-8 whatever the terminal's encoding.
+        terminal.show(found.to_markdown().rstrip().encode())
+    else:
+        terminal.show(diff_text(description, verbose))
     return _VERDICT_STATUS[found.verdict]
 
 
 @cli.command()
 @click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)
-@click.option("-o", "--output", type=_OUTPUT_FILE, required=True, help="The .html file to write.")
+@click.option("-o", "--output", type=_OUTPUT_FILE, required=True, help="A .html, .svg or .png.")
 @collector_paused()
 def export(sources: tuple[str, ...], output: Path) -> None:
-    """Write the whole viewer as one self-contained HTML file.
+    """Write the whole viewer as one self-contained HTML file, or a picture.
 
     One SOURCE gives every graph in it. Several give one graph each, ready to compare.
+    A picture shows one SOURCE, or two with their verdict and changes.
     """
     from tb_structview._api.exports import collect, page_of
     from tb_structview._export.writing import write_atomically
     from tb_structview._wording import counted
 
     _refuse_to_overwrite(output, sources)
+    if output.suffix.lower() in _PICTURE_SUFFIXES:
+        _export_picture(sources, output)
+        return
     with terminal.progress("analysing") as set_stage:
         contents = collect(sources)
         set_stage(f"writing {output}")
@@ -221,6 +236,21 @@ def export(sources: tuple[str, ...], output: Path) -> None:
         terminal.warn(line)
     held = counted(len(contents.structures), "graph")
     terminal.note(f"Wrote {output}: {held}, {len(page) / 1e6:.1f} MB")
+
+
+def _export_picture(sources: tuple[str, ...], output: Path) -> None:
+    from tb_structview._api.diffs import diff
+    from tb_structview._api.exports import export_image
+
+    if len(sources) > 2:
+        raise click.UsageError("a picture shows one SOURCE, or compares two")
+    first, *rest = (_load(source, None) for source in sources)
+    with terminal.progress(f"drawing {output}"):
+        try:
+            export_image(diff(first, rest[0]) if rest else first, output)
+        except ModuleNotFoundError as error:
+            raise click.ClickException(str(error)) from None
+    terminal.note(f"Wrote {output}")
 
 
 def _load(source: str, scope: str | None, warn: bool = True) -> "Structure":

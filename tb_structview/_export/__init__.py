@@ -1,1 +1,1 @@
-"""One HTML file that is the whole viewer."""
+"""What is made to be sent: the whole viewer as one HTML file, pictures, and Markdown."""

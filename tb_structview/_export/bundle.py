@@ -23,7 +23,9 @@ class ExportedGraph:
 
 
 def gather(graphs: Sequence[ExportedGraph], notes: Sequence[str] = ()) -> dict[str, object]:
-    pairs = _compared_pairs(len(graphs))
+    """A graph that is given twice is listed once, and compared with itself."""
+    pairs = [(graphs[a], graphs[b]) for a, b in _compared_pairs(len(graphs))]
+    graphs = list({graph.id: graph for graph in graphs}.values())
     if len(pairs) < len(graphs) * (len(graphs) - 1) // 2:
         notes = [*notes, "This file compares each graph with the one before it, not every pair."]
     documents: dict[str, object] = {
@@ -39,7 +41,7 @@ def gather(graphs: Sequence[ExportedGraph], notes: Sequence[str] = ()) -> dict[s
                 graph.documents.attributes(page)
             )
     for first, second in pairs:
-        for a, b in (graphs[first], graphs[second]), (graphs[second], graphs[first]):
+        for a, b in (first, second), (second, first):
             comparison = compare(a.documents.analysis, b.documents.analysis)
             documents[f"compare/{a.id}/{b.id}"] = redact_comparison(
                 compare_document(a.documents, b.documents, comparison)

@@ -9,7 +9,11 @@ import json
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from urllib.parse import urlencode
+from typing import cast
+from urllib.parse import parse_qs, urlencode
+
+from tb_structview._views.documents import CatalogDocument
+from tb_structview._wording import printable
 
 STATIC = Path(__file__).resolve().parents[1] / "_static"
 
@@ -26,7 +30,7 @@ _PAGE = """\
 <meta charset="utf-8">
 <meta http-equiv="Content-Security-Policy" content="{policy}">
 <meta name="viewport" content="width=device-width, initial-scale=1">
-<title>Structure</title>
+<title>{title}</title>
 <link rel="icon" href="data:,">
 </head>
 <body>
@@ -54,13 +58,23 @@ def render_html(documents: Mapping[str, object], view: str) -> str:
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     return _PAGE.format(
         policy=_POLICY.format(digest=digest),
+        title=html.escape(_title(documents, view)),
         documents=_packed({"documents": documents, "view": view}),
         script=script,
-        notices=html.escape(_built_file("NOTICES.txt"), quote=False),
+        notices=html.escape(built_file("NOTICES.txt"), quote=False),
     )
 
 
-def _built_file(name: str) -> str:
+def _title(documents: Mapping[str, object], view: str) -> str:
+    """For what reads the page without running it, such as a chat's preview."""
+    catalog = cast(CatalogDocument, documents.get("catalog", {"graphs": []}))
+    names = {g["id"]: g["label"] if g["run"] == "." else g["run"] for g in catalog["graphs"]}
+    fields = parse_qs(view)
+    shown = [names[id] for key in ("graph", "other") for id in fields.get(key, []) if id in names]
+    return printable(f"{' vs '.join(shown)} – Structure") if shown else "Structure"
+
+
+def built_file(name: str) -> str:
     try:
         return (STATIC / name).read_text(encoding="utf-8")
     except FileNotFoundError:
@@ -71,7 +85,7 @@ def _built_file(name: str) -> str:
 
 def _viewer_script() -> str:
     # Either sequence would change where the HTML parser ends the script.
-    return re.sub(r"<(?=/script|!--)", r"\\x3C", _built_file("standalone.js"), flags=re.IGNORECASE)
+    return re.sub(r"<(?=/script|!--)", r"\\x3C", built_file("standalone.js"), flags=re.IGNORECASE)
 
 
 def _packed(content: object) -> str:

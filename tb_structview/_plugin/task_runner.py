@@ -55,7 +55,7 @@ class TaskRunner:
 
     def _export(self, task: tasks.ExportTask, report: Report) -> Reply:
         graphs = []
-        for subject in dict.fromkeys(task.subjects):
+        for subject in task.subjects:
             documents, graph = self._analyses.documents(subject, report), subject.listed.graph
             graphs.append(ExportedGraph(subject.key, graph.run, graph.label, documents))
         view = task.view or opening_view(*(graph.id for graph in graphs))

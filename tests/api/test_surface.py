@@ -12,12 +12,13 @@ CALLS = {
     "assert_same_model": ["a", "b"],
     "diff": ["a", "b"],
     "export_html": ["source", "path"],
+    "export_image": ["source", "path"],
     "find_graphs": ["path"],
     "load": ["source", "scope"],
     "log_graph": ["model", "logdir", "example_inputs", "training", "step"],
 }
 CLASSES = {
-    "Diff": {"same_model", "to_dict", "verdict"},
+    "Diff": {"same_model", "to_dict", "to_markdown", "verdict"},
     "GraphError": set(),
     "LoggedGraph": {"read"},
     "Structure": {"fingerprint", "to_dict", "trainable_parameters", "warnings"},

@@ -179,7 +179,7 @@ def test_a_graph_file_is_never_overwritten(tmp_path, capsys):
 def test_a_notebook_gets_the_same_page_in_a_frame(export):
     structure, found = sv.load(dense_graph()), sv.diff(dense_graph(), dense_graph(48))
     for shown in (structure, found):
-        frame = re.fullmatch(r'<iframe [^<>]*srcdoc="([^"]*)"></iframe>', shown._repr_html_())
+        frame = re.search(r'<iframe [^<>]*srcdoc="([^"]*)"></iframe>', shown._repr_html_())
         assert html.unescape(frame[1]) == export(shown)
     assert sv.diff(structure.fingerprint, structure)._repr_html_() is None
 

@@ -1,5 +1,6 @@
 import { largest, rememberRecent } from "../data/collections";
 import { commonPrefixLength } from "../data/wording";
+import { estimatedWidth } from "./glyphs";
 
 /** These match the styles of the drawing's text. */
 const FAMILY = 'Roboto, "Helvetica Neue", Arial, sans-serif';
@@ -9,8 +10,6 @@ const FONTS = {
   plain: `12px ${FAMILY}`,
 };
 const REMEMBERED_WIDTHS = 20_000;
-/** Per character, where there is no canvas to measure with. */
-const TYPICAL_WIDTH = 7;
 /** Letters kept beside the one that tells a name from its sibling's. */
 const LEAD_IN = 4;
 
@@ -21,7 +20,7 @@ const ruler = globalThis.document?.createElement("canvas").getContext("2d");
 let rulerFont: Font | undefined;
 
 export function textWidth(text: string, font: Font): number {
-  if (!ruler) return text.length * TYPICAL_WIDTH;
+  if (!ruler) return estimatedWidth(text, font === "title" ? 14 : 12);
   return rememberRecent(widths, REMEMBERED_WIDTHS, `${font} ${text}`, () => {
     if (rulerFont !== font) ruler.font = FONTS[font];
     rulerFont = font;

@@ -1,9 +1,10 @@
 import { useState } from "preact/hooks";
+import { comparisonCaption } from "../canvas/captions";
 import { painter } from "../canvas/colours";
-import { type Image, imageOf, pngOf } from "../canvas/image";
+import { type Image, imageOf, pngOf, svgOf } from "../canvas/image";
 import type { Drawing } from "../layout/drawing";
 import { encodeView } from "../state/address";
-import { comparing, drawing, subjects } from "../state/drawn";
+import { comparing, comparison, drawing, subjects } from "../state/drawn";
 import { host, nameOf } from "../state/library";
 import { currentView, view } from "../state/view";
 import { save } from "./save";
@@ -12,7 +13,8 @@ function image(drawn: Drawing): Image {
   const headings = comparing.value
     ? subjects.value.map((graph, side) => `${"AB"[side]} · ${nameOf(graph)}`)
     : [];
-  return imageOf(drawn, painter(view.colour.value, drawn), headings);
+  const above = comparison.value ? comparisonCaption(comparison.value) : [];
+  return imageOf(drawn, painter(view.colour.value, drawn), { above, headings });
 }
 
 function page(): Promise<Blob> {
@@ -53,7 +55,8 @@ export function ExportMenu() {
       {open && (
         <div class="popup">
           {choice("HTML", "The whole viewer, as one file to send", ".html", page)}
-          {drawn && choice("SVG", "This drawing, with real text", ".svg", () => image(drawn).svg)}
+          {drawn &&
+            choice("SVG", "This drawing, with real text", ".svg", () => svgOf(image(drawn)))}
           {drawn && choice("PNG", "This drawing, as pixels", ".png", () => pngOf(image(drawn)))}
         </div>
       )}

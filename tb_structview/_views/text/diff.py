@@ -28,7 +28,7 @@ def diff_text(description: DiffDescription, verbose: bool = False) -> str:
     outside = [change for change in description["changes"] if change["part"] != "model"]
     renames = [f"{rename['a']} → {rename['b']}" for rename in description["renames"]]
     return paragraphs(
-        _heading(description, len(inside)),
+        heading_lines(description),
         section("Model", (line for change in inside for line in _lines(change, verbose))),
         section(
             "Outside the model", (line for change in outside for line in _lines(change, verbose))
@@ -38,7 +38,8 @@ def diff_text(description: DiffDescription, verbose: bool = False) -> str:
     )
 
 
-def _heading(description: DiffDescription, change_count: int) -> list[str]:
+def heading_lines(description: DiffDescription) -> list[str]:
+    change_count = sum(change["part"] == "model" for change in description["changes"])
     headline = styled(*_HEADLINES[description["verdict"]])
     if description["verdict"] == "different":
         headline += f": {counted(change_count, 'change')} to the model"
