@@ -31,7 +31,13 @@ def test_a_model_is_drawn_with_its_names_as_text(drawn):
     names = ("<script>a&b</script>", 'say "so"', "bell\a")
     svg = drawn(dense_graph(layers=[name.replace("/", "") for name in names]))
     assert {"<script>a&b<script>", 'say "so"', "dense"} <= set(texts_of(svg))
-    assert {each.tag.removeprefix(SVG) for each in svg.iter()} == {"svg", "g", "rect", "path", "text"}
+    assert {each.tag.removeprefix(SVG) for each in svg.iter()} == {
+        "svg",
+        "g",
+        "rect",
+        "path",
+        "text",
+    }
 
 
 def test_a_comparison_has_its_verdict_and_changes(drawn):
@@ -47,7 +53,7 @@ def test_long_headings_wrap_inside_their_own_side(drawn, tmp_path):
     for name, side in zip(names, svg.findall(f"{SVG}g"), strict=False):
         lines = [text.text for text in side.findall(f"{SVG}text")]
         assert "".join(lines).endswith(name)
-        assert max(map(len, lines)) < 35
+        assert 7 * max(map(len, lines)) < int(svg.get("width")) / 2, "letters are about 7 px wide"
 
 
 def test_the_command_writes_the_kind_of_file_that_is_named(tmp_path, monkeypatch, capsys):

@@ -46,12 +46,12 @@ export function pageNotes({ items, folding }: Scene): Line[] {
   });
 }
 
-/** Breaks lines after spaces and slashes, and inside a word only if that is wider than the room. */
+/** Breaks lines after spaces, slashes and underscores, and inside a word only if that is wider than the room. */
 export function wrapped(lines: Line[], room: number): Line[] {
   return lines.flatMap(({ text, style }) => {
     const font: Font = style === "title" ? "title" : "plain";
     const fits = (piece: string) => textWidth(piece.trimEnd(), font) <= room;
-    const pieces = text.split(/(?<=[ /])/).flatMap((word) => (fits(word) ? word : [...word]));
+    const pieces = text.split(/(?<=[ /_])/).flatMap((word) => (fits(word) ? word : [...word]));
     const rows = [""];
     for (const piece of pieces) {
       if (fits(rows[rows.length - 1] + piece)) rows[rows.length - 1] += piece;
