@@ -12,6 +12,8 @@ test("a view survives its address, whatever its names hold", () => {
     part: odd,
     selected: odd,
     folding: {
+      base: "closed",
+      unframed: new Set([odd]),
       open: new Map([
         [odd, true],
         ["box:shut", false],
@@ -47,12 +49,23 @@ test("a stored link of version 1 keeps its meaning", () => {
   expect(encodeView(view)).toBe(link);
 });
 
+test.each([
+  ["v=1&graph=g", "window"],
+  ["v=1&graph=g&select=box:a", "version1"],
+  ["graph=g&close=box:a", "version1"],
+  ["v=2&graph=g&select=box:a", "window"],
+  ["v=2&graph=g&open=box:a", "closed"],
+  ["v=2&graph=g&fixed=1", "closed"],
+])("the link %s counts what is open from the base %s", (link, base) => {
+  expect(decodeView(link).folding.base).toBe(base);
+});
+
 test("a link of another version opens only its graphs", () => {
-  expect(decodeView("v=2&graph=g&select=x&raw=1")).toEqual({ ...FIRST_VIEW, graph: "g" });
+  expect(decodeView("v=3&graph=g&select=x&raw=1")).toEqual({ ...FIRST_VIEW, graph: "g" });
 });
 
 test("what cannot be read takes its default", () => {
-  expect(decodeView("mode=constructor&colour=%&at=1,x,0&change=-3&__proto__=1")).toEqual(
+  expect(decodeView("mode=constructor&colour=%&at=1,x,0&v=2&change=-3&__proto__=1")).toEqual(
     FIRST_VIEW,
   );
 });

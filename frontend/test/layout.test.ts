@@ -1,13 +1,13 @@
 import { expect, test } from "vitest";
 import { scopeOf } from "../src/data/wording";
 import { modelDiagram } from "../src/diagram/diagram";
-import { UNTOUCHED, withOpen } from "../src/diagram/folding";
+import { withOpen } from "../src/diagram/folding";
 import { contains, faceOf } from "../src/diagram/place";
 import { type Drawing, type DrawnBox, layOut } from "../src/layout/drawing";
 import { between, centreOf, enclose, overlap, type Point, type Rect } from "../src/layout/geometry";
 import { HEADER_HEIGHT, trimOf } from "../src/layout/labels";
 import { shorten, textWidth } from "../src/layout/text";
-import { modelOf, placeAt, sceneOf, seeded } from "./models";
+import { ALL_OPEN, modelOf, placeAt, sceneOf, seeded } from "./models";
 
 const draw = (boxes: string[], edges: string[]) =>
   layOut(sceneOf(modelDiagram(modelOf(boxes, edges), null, false)));
@@ -115,7 +115,7 @@ test("opening a box does not reorder its siblings", () => {
   );
   const diagram = modelDiagram(model, null, false);
   const order = (open: boolean) => {
-    const drawing = layOut(sceneOf(diagram, withOpen(UNTOUCHED, placeAt(diagram, "l"), open)));
+    const drawing = layOut(sceneOf(diagram, withOpen(ALL_OPEN, placeAt(diagram, "l"), open)));
     return ["l", "m", "r"].sort((a, b) => boxAt(drawing, a).x - boxAt(drawing, b).x);
   };
   expect(order(true)).toEqual(order(false));

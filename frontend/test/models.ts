@@ -9,7 +9,7 @@ import type {
 } from "../src/data/documents";
 import { lastSegment, scopeOf } from "../src/data/wording";
 import type { Diagram } from "../src/diagram/diagram";
-import { type Folding, UNTOUCHED } from "../src/diagram/folding";
+import { CLOSED, type Folding } from "../src/diagram/folding";
 import { linksOf } from "../src/diagram/links";
 import { faceOf, type Place } from "../src/diagram/place";
 import { Scene } from "../src/diagram/scene";
@@ -51,6 +51,9 @@ export function modelOf(boxes: string[], edges: string[]): ModelDocument {
       const [source, target] = edge.split(/[>^]/).map((path) => paths.indexOf(path));
       return { source, target, shape: "?×8", inferred: false, back: edge.includes("^") };
     }),
+    opening: [...paths.keys()]
+      .filter((index) => box(boxes[index]).open && box(boxes[index]).title)
+      .map((index) => ({ boxes: [index], framed: true, needed: false, after: null })),
     layers: [],
     findings: [],
     caveats: [],
@@ -103,6 +106,7 @@ export function comparisonOf(
       shape_b: edge.shape,
       changed: false,
     })),
+    opening: union.opening,
     changes: [],
     renames: [],
     variables: [],
@@ -110,8 +114,11 @@ export function comparisonOf(
   };
 }
 
+/** Every frame of a test's document is open in version 1. */
+export const ALL_OPEN: Folding = { ...CLOSED, base: "version1" };
+
 export const placeAt = (diagram: Diagram, path: string) => diagram.find(`box:${path}`) as Place;
-export const sceneOf = (diagram: Diagram, folding: Folding = UNTOUCHED) =>
+export const sceneOf = (diagram: Diagram, folding: Folding = ALL_OPEN) =>
   new Scene(diagram, diagram.root, folding);
 export const shownIn = (scene: Scene) =>
   scene.items.slice(1).map(({ place }) => faceOf(place).path);

@@ -1,19 +1,21 @@
 import { describe, expect, test } from "vitest";
 import { placesOfChange } from "../src/diagram/changes";
 import { compareDiagram, modelDiagram, rawDiagram } from "../src/diagram/diagram";
-import {
-  PAGE_SIZE,
-  UNTOUCHED,
-  withOpen,
-  withRevealed,
-  withShown,
-  withUnfolded,
-} from "../src/diagram/folding";
+import { PAGE_SIZE, withOpen, withRevealed, withShown, withUnfolded } from "../src/diagram/folding";
 import { linksOf } from "../src/diagram/links";
 import { Ops } from "../src/diagram/ops";
 import { faceOf, type Place } from "../src/diagram/place";
 import { traceFrom } from "../src/diagram/trace";
-import { comparisonOf, linksIn, modelOf, opsOf, placeAt, sceneOf, shownIn } from "./models";
+import {
+  ALL_OPEN,
+  comparisonOf,
+  linksIn,
+  modelOf,
+  opsOf,
+  placeAt,
+  sceneOf,
+  shownIn,
+} from "./models";
 
 describe("scopes", () => {
   const model = modelOf(
@@ -24,13 +26,13 @@ describe("scopes", () => {
 
   test("edges reach into an open frame, and stop at a closed one", () => {
     expect(linksIn(sceneOf(diagram))).toEqual(["net/a>net/b", "net/b>y", "x>net/a", "x>z"]);
-    const closed = withOpen(UNTOUCHED, placeAt(diagram, "net"), false);
+    const closed = withOpen(ALL_OPEN, placeAt(diagram, "net"), false);
     expect(linksIn(sceneOf(diagram, closed))).toEqual(["net>y", "x>net", "x>z"]);
   });
 
   test("closing and reopening leaves nothing in the address", () => {
     const net = placeAt(diagram, "net");
-    expect(withOpen(withOpen(UNTOUCHED, net, false), net, true).open.size).toBe(0);
+    expect(withOpen(withOpen(ALL_OPEN, net, false), net, true).open.size).toBe(0);
   });
 
   test("a trace leaves out what only shares an input", () => {
@@ -58,21 +60,21 @@ describe("repeats", () => {
   const repeat = placeAt(diagram, "r");
 
   test("the shown step takes the outer edges of the hidden ones, and none between steps", () => {
-    const scene = sceneOf(diagram, withShown(UNTOUCHED, repeat, 1));
+    const scene = sceneOf(diagram, withShown(ALL_OPEN, repeat, 1));
     expect(linksIn(scene)).toEqual(["r/s1/a>r/s1/b", "r/s1/b>y", "x>r/s1/a"]);
   });
 
   test("unfolding shows every edge", () => {
-    expect(linksIn(sceneOf(diagram, withUnfolded(UNTOUCHED, repeat, true)))).toHaveLength(7);
+    expect(linksIn(sceneOf(diagram, withUnfolded(ALL_OPEN, repeat, true)))).toHaveLength(7);
   });
 
   test("revealing a box turns to its step", () => {
-    const folding = withRevealed(UNTOUCHED, diagram, placeAt(diagram, "r/s2/b"));
+    const folding = withRevealed(ALL_OPEN, diagram, placeAt(diagram, "r/s2/b"));
     expect(shownIn(sceneOf(diagram, folding))).toEqual(["x", "r", "y", "r/s2/a", "r/s2/b"]);
   });
 
   test("a step past the end shows the last", () => {
-    expect(shownIn(sceneOf(diagram, withShown(UNTOUCHED, repeat, 99)))).toContain("r/s2/a");
+    expect(shownIn(sceneOf(diagram, withShown(ALL_OPEN, repeat, 99)))).toContain("r/s2/a");
   });
 
   test("an edge out of a nested repeat's last step leaves the step on screen", () => {
@@ -103,7 +105,7 @@ describe("ops", () => {
   );
   const opened = (plumbing: boolean, loaded: Ops | null) => {
     const diagram = modelDiagram(model, loaded, plumbing);
-    return sceneOf(diagram, withOpen(UNTOUCHED, placeAt(diagram, "fc"), true));
+    return sceneOf(diagram, withOpen(ALL_OPEN, placeAt(diagram, "fc"), true));
   };
 
   test("edges run to single ops, and through plumbing", () => {
@@ -143,7 +145,7 @@ describe("ops", () => {
     const diagram = rawDiagram(model, new Ops(opsOf(names.map((name) => [name, 0]))));
     for (const [op, name] of names.entries()) {
       const place = diagram.placeOfOp(0, op) as Place;
-      const scene = sceneOf(diagram, withRevealed(UNTOUCHED, diagram, place));
+      const scene = sceneOf(diagram, withRevealed(ALL_OPEN, diagram, place));
       expect([faceOf(place).path, scene.itemAt(place)?.place]).toEqual([name, place]);
       expect(scene.items.every(({ children }) => children.length <= PAGE_SIZE)).toBe(true);
     }

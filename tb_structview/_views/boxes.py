@@ -7,7 +7,7 @@ from tb_structview._analysis.results import Analysis, Role
 from tb_structview._graph import Tensor
 from tb_structview._layer_wording import layer_text
 from tb_structview._views.documents import Box, Edge, LayerEntry
-from tb_structview._views.drawing import Drawing
+from tb_structview._views.drawing.draw import Drawing
 from tb_structview._views.drawing.elements import DrawnBox
 from tb_structview._views.drawing.op_tables import LIST_WRITERS, plain_type
 from tb_structview._wording import counted, shape_text

@@ -25,6 +25,7 @@ BoxKind: TypeAlias = Literal[
     "layer",  # One site of a layer. Opens to its ops.
     "ops",  # Unweighted ops: a pooling, a residual add, a Fold block. Opens to them.
     "scope",
+    "section",  # Neighbours that are drawn as one box only where the window has no room for them.
     "loop",
     "cond",
     "branch",
@@ -103,7 +104,7 @@ class Box(TypedDict):
     count: int | None  # A repeat's steps or a loop's trips.
     twin: int | None  # Inside a later step of a repeat: the same box in the first step.
     device: str
-    open: bool  # On the first screen.
+    open: bool  # On the first screen of a link of version 1. Others go by `opening`.
 
 
 class Edge(TypedDict):
@@ -114,6 +115,15 @@ class Edge(TypedDict):
     shape: str
     inferred: bool
     back: bool  # Returns to an earlier box, as a loop's state does.
+
+
+class Opening(TypedDict):
+    """Frames to open together on the first screen, if the drawing then still fits the window."""
+
+    boxes: list[int]
+    framed: bool  # Otherwise only what they hold is drawn.
+    needed: bool  # Open them even if it does not fit.
+    after: int | None  # Only if the entry with this index was opened.
 
 
 class LayerEntry(TypedDict):
@@ -138,6 +148,7 @@ class ModelDocument(TypedDict):
     trainable_parameters: int | None
     boxes: list[Box]
     edges: list[Edge]
+    opening: list[Opening]  # The most informative first.
     layers: list[LayerEntry]
     findings: list[FindingEntry]
     caveats: list[str]
@@ -253,6 +264,7 @@ class CompareDocument(TypedDict):
     b: ComparedSide
     boxes: list[PairedBox]
     edges: list[PairedEdge]
+    opening: list[Opening]  # Of PairedBoxes.
     changes: list[ChangeEntry]
     renames: list[list[str]]
     variables: list[PairedVariable]

@@ -12,7 +12,8 @@ from tb_structview._views.documents import (
     OpsDocument,
     VariablesDocument,
 )
-from tb_structview._views.drawing import draw
+from tb_structview._views.drawing.draw import draw
+from tb_structview._views.drawing.opening import opening_order
 from tb_structview._views.ops import attributes_document, ops_document
 from tb_structview._views.variables import variables_document
 
@@ -46,6 +47,7 @@ class GraphDocuments:
             "trainable_parameters": analysis.trainable_parameters,
             "boxes": table.boxes,
             "edges": table.edges(),
+            "opening": opening_order(table.drawing.root),
             "layers": table.layers,
             "findings": [self._finding(finding, layer_boxes) for finding in analysis.findings],
             "caveats": list(analysis.caveats),

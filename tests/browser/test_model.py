@@ -170,14 +170,18 @@ def test_every_view_fits_a_narrow_window(viewer):
         assert overflowing == [], mode
 
 
-def test_a_first_screen_that_nearly_fits_is_shown_whole_over_one_row_of_chips(viewer):
-    boxes = viewer.open_run("rnn_unrolled").find("[data-box]")
-    at_full_size = viewer.find(".picture > g").bounding_box()["height"]
-    bars = viewer.page.viewport_size["height"] - viewer.find(".picture").bounding_box()["height"]
-    viewer.page.set_viewport_size(
-        {"width": 1000, "height": round(bars + 0.8 * (at_full_size + 32))}
-    )
+def test_the_first_screen_follows_the_window_until_it_is_touched(viewer):
+    boxes = viewer.open_run("resnet_before").find("[data-box]")
+    viewer.page.set_viewport_size({"width": 1440, "height": 1600})
+    viewer.settle()
+    in_tall_window = boxes.count()
+    viewer.page.set_viewport_size({"width": 1000, "height": 720})
+    expect(boxes).not_to_have_count(in_tall_window)
     for box in boxes.all():
         expect(box).to_be_in_viewport(ratio=0.99)
-    expect(viewer.find(".minimap")).to_have_count(0)
     assert len({chip.bounding_box()["y"] for chip in viewer.find(".part").all()}) == 1
+
+    in_small_window = boxes.count()
+    viewer.click(boxes.last)
+    viewer.page.set_viewport_size({"width": 1440, "height": 1600})
+    expect(viewer.refreshed("select=").find("[data-box]")).to_have_count(in_small_window)

@@ -5,7 +5,7 @@ import { dotted } from "../data/wording";
 import { faceOf } from "../diagram/place";
 import type { Drawing } from "../layout/drawing";
 import { type Aim, aim } from "../state/actions";
-import { loadOps, selectedPlace } from "../state/drawn";
+import { loadOps, paneSize, selectedPlace } from "../state/drawn";
 import { update, view } from "../state/view";
 import { Camera } from "./camera";
 import { painter } from "./colours";
@@ -21,7 +21,7 @@ const PREFETCH_DELAY_MS = 200;
 
 let restedAt = view.at.peek();
 
-export const camera = new Camera((at) => {
+export const camera = new Camera(paneSize, (at) => {
   restedAt = at;
   update({ at });
 });

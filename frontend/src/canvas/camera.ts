@@ -1,25 +1,20 @@
 /** Pan and zoom, shared by the panes so that they move together. */
 
-import { signal } from "@preact/signals";
+import { type Signal, signal } from "@preact/signals";
 import { select } from "d3-selection";
 import { zoom as d3Zoom, type ZoomTransform, zoomIdentity } from "d3-zoom";
 import { clamp } from "../data/collections";
+import { MARGIN } from "../layout/firstScreen";
 import { centreOf, type Point, type Rect, type Size } from "../layout/geometry";
 import type { Viewpoint } from "../state/address";
 
-/** The drawing's smallest text is 12 px, which this keeps above 10. */
-export const LEAST_READABLE_ZOOM = 0.84;
 export const READABLE_ZOOM = 0.92;
 const ZOOM_RANGE: [number, number] = [0.02, 3];
-/** Kept clear around what the camera frames. */
-export const MARGIN = 16;
 /** A drawing's own margin may be out of sight. */
 const SLACK = 4;
 
 export class Camera {
   readonly transform = signal<ZoomTransform>(zoomIdentity);
-  /** Of one pane. */
-  readonly size = signal<Size>({ width: 0, height: 0 });
   /** The user is dragging or zooming, and `onRest` has not been told yet. */
   isHeld = false;
   private readonly panes = new Set<SVGSVGElement>();
@@ -36,8 +31,11 @@ export class Camera {
       this.onRest(this.viewpoint());
     });
 
-  /** `onRest` is told where each move by the user ends. */
-  constructor(private readonly onRest: (viewpoint: Viewpoint) => void) {}
+  /** It keeps `size` at that of one pane, and tells `onRest` where each move by the user ends. */
+  constructor(
+    readonly size: Signal<Size>,
+    private readonly onRest: (viewpoint: Viewpoint) => void,
+  ) {}
 
   /** Returns the call that detaches the pane again. */
   attach(pane: SVGSVGElement): () => void {

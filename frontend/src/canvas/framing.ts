@@ -2,11 +2,12 @@
 
 import { clamp, sum } from "../data/collections";
 import type { Drawing, DrawnBox } from "../layout/drawing";
+import { LEAST_READABLE_ZOOM, MARGIN } from "../layout/firstScreen";
 import { centreOf, enclose, type Rect } from "../layout/geometry";
 import { HEADER_HEIGHT } from "../layout/labels";
 import type { Aim } from "../state/actions";
 import type { Viewpoint } from "../state/address";
-import { type Camera, LEAST_READABLE_ZOOM, MARGIN, READABLE_ZOOM } from "./camera";
+import { type Camera, READABLE_ZOOM } from "./camera";
 
 /** Small text is a fair price for seeing a whole drawing, or its whole width, down to this zoom. */
 const LEAST_WHOLE_ZOOM = 0.74;

@@ -2,7 +2,7 @@
 
 export const OPS_PER_PAGE = 500;
 
-export type BoxKind = "input" | "output" | "layer" | "ops" | "scope" | "loop" | "cond" | "branch" | "loom" | "repeat" | "step" | "aside";
+export type BoxKind = "input" | "output" | "layer" | "ops" | "scope" | "section" | "loop" | "cond" | "branch" | "loom" | "repeat" | "step" | "aside";
 
 export type Side = "a" | "b" | "both";
 
@@ -81,6 +81,13 @@ export interface Edge {
   back: boolean;
 }
 
+export interface Opening {
+  boxes: number[];
+  framed: boolean;
+  needed: boolean;
+  after: number | null;
+}
+
 export interface LayerEntry {
   name: string;
   kind: string;
@@ -103,6 +110,7 @@ export interface ModelDocument {
   trainable_parameters: number | null;
   boxes: Box[];
   edges: Edge[];
+  opening: Opening[];
   layers: LayerEntry[];
   findings: FindingEntry[];
   caveats: string[];
@@ -215,6 +223,7 @@ export interface CompareDocument {
   b: ComparedSide;
   boxes: PairedBox[];
   edges: PairedEdge[];
+  opening: Opening[];
   changes: ChangeEntry[];
   renames: string[][];
   variables: PairedVariable[];

@@ -6,6 +6,7 @@ import type {
   CompareDocument,
   LayerEntry,
   ModelDocument,
+  Opening,
   PairedBox,
   PairedEdge,
   Status,
@@ -25,6 +26,7 @@ interface Content {
   sides: DiagramSide[];
   boxes: PairedBox[];
   edges: PairedEdge[];
+  opening: Opening[];
   /** Null until the ops have loaded. */
   ops: Ops[] | null;
   /** Draws constants and plumbing too. */
@@ -43,6 +45,7 @@ export class Diagram {
   readonly places: Place[] = [];
   readonly sides: DiagramSide[];
   readonly edges: PairedEdge[];
+  readonly opening: Opening[];
   readonly ops: Ops[] | null;
   readonly raw: boolean;
   private readonly byKey = new Map<string, Place>();
@@ -55,6 +58,7 @@ export class Diagram {
   constructor(private readonly content: Content) {
     this.sides = content.sides;
     this.edges = content.edges;
+    this.opening = content.opening;
     this.ops = content.ops;
     this.raw = content.raw ?? false;
     this.byBox = this.sides.map(() => new Map());
@@ -151,7 +155,13 @@ export class Diagram {
     const faces = this.sides.map((side, index) => boxFace(side, boxes[index], this.ties[index]));
     const parent = paired.parent === null ? this.root : this.places[paired.parent];
     const { status, open } = paired;
-    const place = newPlace({ key: `box:${paired.key}`, parent, faces, status, openAtFirst: open });
+    const place = newPlace({
+      key: `box:${paired.key}`,
+      parent,
+      faces,
+      status,
+      openInVersion1: open,
+    });
     (faceOf(place).kind === "aside" ? this.asides : parent.children).push(place);
     this.places.push(place);
     this.byKey.set(place.key, place);
@@ -217,6 +227,7 @@ export function modelDiagram(model: ModelDocument, ops: Ops | null, plumbing: bo
       status: "same",
     })),
     edges: model.edges.map((edge) => ({ ...edge, side: "a", shape_b: "", changed: false })),
+    opening: model.opening,
     ops: ops && [ops],
     plumbing,
   });
@@ -227,6 +238,7 @@ export function rawDiagram(model: ModelDocument, ops: Ops | null): Diagram {
     sides: [model],
     boxes: [],
     edges: [],
+    opening: [],
     ops: ops && [ops],
     plumbing: true,
     raw: true,
@@ -253,6 +265,7 @@ export function compareDiagram(
     sides: [a, b],
     boxes,
     edges,
+    opening: compared.opening,
     ops,
     plumbing,
     opPairs: compared.op_pairs,

@@ -8,14 +8,28 @@ import { canOpen, faceOf, lineage, type Place } from "./place";
 export const PAGE_SIZE = 100;
 
 export interface Folding {
-  /** The places that differ from the first screen, by key. */
+  /**
+   * What is open unless `open` says otherwise: as much as fits the window, nothing, or the first
+   * screen that links of version 1 count from. Only an untouched view goes by the window.
+   */
+  base: "window" | "closed" | "version1";
+  /** The places that differ from the base, by key. */
   open: ReadonlyMap<string, boolean>;
+  /** Scopes whose boxes are drawn without their frame. */
+  unframed: ReadonlySet<string>;
   /** For each frame, the index of a child on the page, or of the step, that it shows. */
   shown: ReadonlyMap<string, number>;
   unfolded: ReadonlySet<string>;
 }
 
-export const UNTOUCHED: Folding = { open: new Map(), shown: new Map(), unfolded: new Set() };
+export const CLOSED: Folding = {
+  base: "closed",
+  open: new Map(),
+  unframed: new Set(),
+  shown: new Map(),
+  unfolded: new Set(),
+};
+export const UNTOUCHED: Folding = { ...CLOSED, base: "window" };
 
 export interface Page {
   start: number;
@@ -27,7 +41,8 @@ export function isOpen(place: Place, folding: Folding): boolean {
   const chosen = folding.open.get(place.key);
   if (chosen !== undefined) return chosen && canOpen(place);
   // A later step looks like the first, so that stepping changes only the names.
-  return place.twin ? isOpen(place.twin, folding) : place.openAtFirst && place.children.length > 0;
+  if (place.twin) return isOpen(place.twin, folding);
+  return folding.base === "version1" && place.openInVersion1 && place.children.length > 0;
 }
 
 export function isFolded(place: Place, folding: Folding): boolean {
@@ -42,18 +57,29 @@ export function pageOf(place: Place, total: number, folding: Folding): Page {
   return { start: index - (index % size), size, total };
 }
 
-/** A step without a title only wraps its boxes, and gets no frame. */
-export function isSeenThrough(place: Place): boolean {
+/** Whether only its boxes are drawn: an untitled step, a wrapper, or a section that is left alone. */
+export function isSeenThrough(place: Place, folding: Folding = CLOSED): boolean {
   const { kind, title } = faceOf(place);
-  return kind === "step" && !title && place.children.length > 0;
+  if (!place.children.length) return false;
+  if (kind === "section") return !folding.open.has(place.key);
+  return (kind === "step" && !title) || folding.unframed.has(place.key);
 }
 
+/** A scope or section that was seen through gets its frame. */
 export function withOpen(folding: Folding, place: Place, open: boolean): Folding {
-  if (isOpen(place, folding) === open) return folding;
-  const next = new Map(folding.open);
-  next.delete(place.key);
-  if (isOpen(place, { ...folding, open: next }) !== open) next.set(place.key, open);
-  return { ...folding, open: next };
+  if (isOpen(place, folding) === open && !isSeenThrough(place, folding)) return folding;
+  const next = { ...folding, open: new Map(folding.open), unframed: new Set(folding.unframed) };
+  next.open.delete(place.key);
+  next.unframed.delete(place.key);
+  if (isOpen(place, next) !== open || faceOf(place).kind === "section")
+    next.open.set(place.key, open);
+  return next;
+}
+
+export function isSameFolding(a: Folding, b: Folding): boolean {
+  const text = ({ base, open, unframed, shown, unfolded }: Folding) =>
+    JSON.stringify([base, ...[open, unframed, shown, unfolded].map((part) => [...part].sort())]);
+  return text(a) === text(b);
 }
 
 export function withShown(folding: Folding, frame: Place, index: number): Folding {
@@ -78,9 +104,9 @@ export function withRevealed(folding: Folding, diagram: Diagram, place: Place): 
     const siblings = (frame && diagram.inside(frame)) ?? [];
     const index = siblings.indexOf(child);
     if (!frame || index < 0) continue;
-    if (frame.parent && !isSeenThrough(frame)) next = withOpen(next, frame, true);
+    if (frame.parent && !isSeenThrough(frame, next)) next = withOpen(next, frame, true);
     const { start, size } = pageOf(frame, siblings.length, next);
     if (index < start || index >= start + size) next = withShown(next, frame, index);
   }
-  return next;
+  return isSeenThrough(place, next) && faceOf(place).title ? withOpen(next, place, true) : next;
 }

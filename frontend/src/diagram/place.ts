@@ -26,7 +26,8 @@ export interface Place {
   /** One for each side; null where that side has a gap. */
   faces: (Face | null)[];
   status: Status;
-  openAtFirst: boolean;
+  /** On the first screen that links of version 1 count from. */
+  openInVersion1: boolean;
   /** Inside a later step of a repeat: the same place in the first step. */
   twin: Place | null;
   /** The places inside it, above op level. */
@@ -55,7 +56,14 @@ export function newFace(fields: Pick<Face, "kind" | "title"> & Partial<Face>): F
 }
 
 export function newPlace(fields: Pick<Place, "key" | "parent" | "faces"> & Partial<Place>): Place {
-  return { status: "same", openAtFirst: false, twin: null, children: [], members: null, ...fields };
+  return {
+    status: "same",
+    openInVersion1: false,
+    twin: null,
+    children: [],
+    members: null,
+    ...fields,
+  };
 }
 
 /** The face of the given side, or else the one that the place has. */

@@ -80,11 +80,14 @@ export class Scene {
     }
     const page = pageOf(item.place, inside.length, this.folding);
     if (page.total > page.size || faceOf(item.place).kind === "repeat") item.page = page;
-    for (const child of inside.slice(page.start, page.start + page.size)) {
-      for (const place of isSeenThrough(child) ? child.children : [child]) {
-        this.add(place, item);
-      }
-    }
+    for (const child of inside.slice(page.start, page.start + page.size))
+      for (const place of this.drawnFor(child)) this.add(place, item);
+  }
+
+  private drawnFor(place: Place): Place[] {
+    return isSeenThrough(place, this.folding)
+      ? place.children.flatMap((child) => this.drawnFor(child))
+      : [place];
   }
 
   private standIn(place: Place): StandIn | undefined {
@@ -109,7 +112,7 @@ export class Scene {
       page && isFolded(frame, this.folding)
         ? frame.children[page.start]
         : counterpart(frame, child);
-    const item = place && this.itemAt(isSeenThrough(place) ? place.children[0] : place);
+    const item = place && this.itemAt(this.drawnFor(place)[0]);
     const hiddenBy = page && (!item || place !== child) ? child.parent : outer.hiddenBy;
     if (!place || !item) return { place: null, item: holder, hiddenBy };
     return { place, item: item.place === place ? item : holder, hiddenBy };

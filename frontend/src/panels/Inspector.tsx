@@ -2,8 +2,9 @@ import type { LayerEntry } from "../data/documents";
 import { commonScope, counted, dotted, fullCount, lastSegment, scopeOf } from "../data/wording";
 import { isOpen } from "../diagram/folding";
 import { canOpen, type Face, faceOf, lineage, type Place } from "../diagram/place";
+import type { Scene } from "../diagram/scene";
 import { opsAt, reveal, revealBoxes, setRaw, toggle, toggleUnfolded } from "../state/actions";
-import { comparing, diagram, drawing, selectedItem, subjects } from "../state/drawn";
+import { comparing, diagram, drawing, scene, selectedItem, subjects } from "../state/drawn";
 import { variablesOf } from "../state/library";
 import { update, view } from "../state/view";
 import { OpDetails } from "./OpDetails";
@@ -41,7 +42,7 @@ export function Inspector({ place, side }: { place: Place; side: number }) {
 
 function Actions({ place }: { place: Place }) {
   if (selectedItem.value?.place !== place) return null;
-  const folding = view.folding.value;
+  const { folding } = scene.value as Scene;
   const opens = place.children.length ? "Open" : "Open its ops";
   return (
     <div class="buttons">

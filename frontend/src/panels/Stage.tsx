@@ -4,12 +4,13 @@ import type { ComponentChildren } from "preact";
 import { Canvas, camera } from "../canvas/Canvas";
 import { legendOf, painter } from "../canvas/colours";
 import { fullCount } from "../data/wording";
+import { isSameFolding } from "../diagram/folding";
 import { faceOf, lineage, type Place } from "../diagram/place";
 import type { Drawing } from "../layout/drawing";
 import { pageText } from "../layout/labels";
 import { resetFolding, reveal, select, setRaw, showPart, turnPage } from "../state/actions";
 import { COLOURINGS, type Colouring } from "../state/address";
-import { comparing, selectedPlace, subjects, trace } from "../state/drawn";
+import { comparing, firstScreen, selectedPlace, subjects, trace } from "../state/drawn";
 import { marks } from "../state/found";
 import { opsOf } from "../state/library";
 import { update, view } from "../state/view";
@@ -49,7 +50,9 @@ export function Stage({ drawing, headings }: { drawing: Drawing; headings?: Comp
 
 function Breadcrumbs({ drawing: { scene } }: { drawing: Drawing }) {
   const { root } = scene;
-  const line = lineage(selectedPlace.value ?? root.place).filter((place) => faceOf(place).title);
+  const line = lineage(selectedPlace.value ?? root.place).filter(
+    (place) => faceOf(place).title && (faceOf(place).kind !== "section" || scene.itemAt(place)),
+  );
   const crumbs = line.length > MOST_CRUMBS ? [line[0], ...line.slice(1 - MOST_CRUMBS)] : line;
   const visit = (place: Place) =>
     place.parent ? reveal([place]) : view.part.value ? showPart("") : select(null);
@@ -83,7 +86,6 @@ function Breadcrumbs({ drawing: { scene } }: { drawing: Drawing }) {
 }
 
 function Tools({ drawing }: { drawing: Drawing }) {
-  const { open, unfolded, shown } = view.folding.value;
   const showsOps = drawing.scene.items.some(({ place }) => place.members);
   return (
     <div class="tools">
@@ -96,7 +98,7 @@ function Tools({ drawing }: { drawing: Drawing }) {
           Plumbing
         </Switch>
       )}
-      {open.size + unfolded.size + shown.size > 0 && (
+      {!isSameFolding(drawing.scene.folding, firstScreen.value) && (
         <button type="button" title="Back to the first screen (0)" onClick={resetFolding}>
           Reset
         </button>

@@ -17,7 +17,7 @@ import {
 } from "../diagram/folding";
 import { canOpen, faceOf, lineage, opsOn, type Place } from "../diagram/place";
 import type { Item } from "../diagram/scene";
-import { comparing, comparison, diagram, loadOps, scene, selectedPlace } from "./drawn";
+import { comparing, comparison, diagram, folding, loadOps, scene, selectedPlace } from "./drawn";
 import { go, inspectedSide, notice, update, view } from "./view";
 
 /** What the camera is to do once the next drawing is laid out. */
@@ -35,12 +35,12 @@ export function setOpen(place: Place, open: boolean): void {
   if (!canOpen(place)) return;
   batch(() => {
     aim.value = { hold: place.key };
-    update({ folding: withOpen(view.folding.value, place, open), selected: place.key });
+    update({ folding: withOpen(folding.value, place, open), selected: place.key });
   });
 }
 
 export function toggle(place: Place): void {
-  setOpen(place, !isOpen(place, view.folding.value));
+  setOpen(place, !isOpen(place, folding.value));
 }
 
 export function turnPage({ place, page }: Item, direction: number): void {
@@ -49,7 +49,7 @@ export function turnPage({ place, page }: Item, direction: number): void {
   const index = ((page.start / page.size + direction + pages) % pages) * page.size;
   batch(() => {
     aim.value = { hold: place.key };
-    update({ folding: withShown(view.folding.value, place, index) });
+    update({ folding: withShown(folding.value, place, index) });
     // The selection follows to the same box in the new step.
     const standIn = selectedPlace.value && scene.value?.itemFor(selectedPlace.value);
     if (standIn) select(standIn.place);
@@ -57,10 +57,10 @@ export function turnPage({ place, page }: Item, direction: number): void {
 }
 
 export function toggleUnfolded(repeat: Place): void {
-  const folding = view.folding.value;
+  const before = folding.value;
   batch(() => {
     aim.value = { hold: repeat.key };
-    update({ folding: withUnfolded(folding, repeat, !folding.unfolded.has(repeat.key)) });
+    update({ folding: withUnfolded(before, repeat, !before.unfolded.has(repeat.key)) });
     // Its own "fold" may now be far below, and the inspector has another.
     select(repeat);
   });
@@ -85,15 +85,15 @@ export function reveal(places: Place[]): void {
   const [first] = places;
   const together = places.filter((place) => partOf(place) === partOf(first));
   // The first goes last, so that its step is the one left showing.
-  const folding = together.reduceRight(
+  const opened = together.reduceRight(
     (next, place) => withRevealed(next, tree, place),
-    view.folding.value,
+    folding.value,
   );
   batch(() => {
     if (partOf(first) !== view.part.value) update({ part: partOf(first), at: null });
     revealed.value = together.map(({ key }) => key);
     aim.value = { centre: revealed.value };
-    update({ folding, selected: first.key, trees: false });
+    update({ folding: opened, selected: first.key, trees: false });
   });
 }
 
@@ -157,14 +157,14 @@ let lastStep: { before: Folding; after: Folding } | undefined;
 /** Closes what the last step opened, unless the user has opened or closed anything since. */
 export function showChange(index: number): void {
   const change = comparison.value?.changes[index];
-  const before = lastStep?.after === view.folding.value ? lastStep.before : view.folding.value;
+  const before = lastStep?.after === folding.value ? lastStep.before : folding.value;
   const tree = diagram.value;
   const places = tree && change ? fewOf(placesOfChange(tree, change)) : [];
   batch(() => {
     update({ change: index + 1, ...(places.length ? { folding: before } : {}) });
     reveal(places);
   });
-  lastStep = { before, after: view.folding.value };
+  lastStep = { before, after: folding.value };
 }
 
 export function stepChange(direction: number): void {

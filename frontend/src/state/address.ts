@@ -2,8 +2,10 @@
 
 import { type Folding, UNTOUCHED } from "../diagram/folding";
 
-/** Raised when a key changes its meaning. Of a link in another version, only the graphs are read. */
-const LINK_VERSION = "1";
+/** Raised when a key changes its meaning. Of a link in a later version, only the graphs are read. */
+const LINK_VERSION = "2";
+/** In version 1, `open` and `close` count from a first screen that was the same in every window. */
+const POSITION_KEYS = ["open", "close", "show", "unfold", "select", "at"];
 
 export const MODES = ["model", "variables", "compare", "runs"] as const;
 export const COLOURINGS = ["kind", "parameters", "device"] as const;
@@ -85,19 +87,21 @@ const encoded = (value: string) =>
   );
 
 export function encodeView(view: View): string {
-  const { open, shown, unfolded } = view.folding;
+  const { base, open, unframed, shown, unfolded } = view.folding;
   const keysThatAre = (state: boolean) =>
     joined([...open.keys()].filter((key) => open.get(key) === state));
   const fields = {
-    v: LINK_VERSION,
+    v: base === "version1" ? "1" : LINK_VERSION,
     mode: view.mode !== "model" && view.mode,
     graph: view.graph,
     other: view.other,
     raw: view.raw,
     part: view.part,
     select: view.selected,
+    fixed: base === "closed",
     open: keysThatAre(true),
     close: keysThatAre(false),
+    unframe: joined(unframed),
     show: joined([...shown].map(([key, index]) => `${index}:${key}`)),
     unfold: joined(unfolded),
     change: view.change,
@@ -129,7 +133,9 @@ export function decodeView(query: string): View {
   const choice = <T extends string>(key: string, options: readonly T[]) =>
     options.find((option) => option === text(key)) ?? options[0];
   const subject = { mode: choice("mode", MODES), graph: text("graph"), other: text("other") };
-  if ((fields.get("v") ?? LINK_VERSION) !== LINK_VERSION) return { ...FIRST_VIEW, ...subject };
+  const version = fields.get("v") ?? "1";
+  if (version !== "1" && version !== LINK_VERSION) return { ...FIRST_VIEW, ...subject };
+  const holds = (keys: string[]) => keys.some((key) => list(key).length > 0);
   const [x, y, zoom] = list("at").map(Number);
   return {
     ...subject,
@@ -137,6 +143,13 @@ export function decodeView(query: string): View {
     part: text("part"),
     selected: text("select"),
     folding: {
+      base:
+        version === "1" && holds(POSITION_KEYS)
+          ? "version1"
+          : holds(["fixed", "open", "close", "unframe", "show", "unfold"])
+            ? "closed"
+            : "window",
+      unframed: new Set(list("unframe")),
       open: new Map([
         ...list("open").map((key) => [key, true] as const),
         ...list("close").map((key) => [key, false] as const),

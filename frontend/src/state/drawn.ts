@@ -1,11 +1,13 @@
 /** From the view to its drawing: documents, diagram, scene, layout. Each step reruns only if its inputs change. */
 
-import { computed } from "@preact/signals";
+import { computed, effect, signal } from "@preact/signals";
 import { compareDiagram, modelDiagram, rawDiagram } from "../diagram/diagram";
 import { Ops } from "../diagram/ops";
 import { Scene } from "../diagram/scene";
 import { traceFrom } from "../diagram/trace";
 import { layOut } from "../layout/drawing";
+import { fitFirstScreen } from "../layout/firstScreen";
+import type { Size } from "../layout/geometry";
 import { comparisonOf, isListed, modelOf, opsOf } from "./library";
 import { view } from "./view";
 
@@ -48,9 +50,32 @@ export const diagram = computed(() => {
     : modelDiagram(model.value, a, view.plumbing.value);
 });
 
+/** The room for one side of the drawing. It is empty until a pane has been measured. */
+export const paneSize = signal<Size>({ width: 0, height: 0 });
+
+/** Without ops, so that it is not worked out again when they load. */
+export const firstScreen = computed(() => {
+  const tree = comparison.value
+    ? compareDiagram(comparison.value, null, false)
+    : model.value && modelDiagram(model.value, null, false);
+  return tree ? fitFirstScreen(tree, paneSize.value) : view.folding.value;
+});
+
+/** What is open. Change it by writing a changed copy to `view.folding`. */
+export const folding = computed(() =>
+  view.folding.value.base === "window" ? firstScreen.value : view.folding.value,
+);
+
+// A selection or a viewpoint means something only in one drawing, so that drawing is kept.
+effect(() => {
+  const isPlaced = view.at.value || view.selected.value;
+  if (isPlaced && view.folding.value.base === "window" && paneSize.value.width && diagram.value)
+    view.folding.value = firstScreen.value;
+});
+
 export const scene = computed(() => {
   const tree = diagram.value;
-  return tree && new Scene(tree, tree.find(view.part.value) ?? tree.root, view.folding.value);
+  return tree && new Scene(tree, tree.find(view.part.value) ?? tree.root, folding.value);
 });
 
 export const drawing = computed(() => scene.value && layOut(scene.value));

@@ -1,5 +1,6 @@
 """What a drawing is made of while it is being built."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypeAlias
@@ -76,9 +77,10 @@ class DrawnBox:
     parameters: int | None = 0
     layers: frozenset[int] = frozenset()  # All that are applied inside it.
     is_trained: bool = False  # Some op inside it has a gradient.
+    is_unused: bool = False  # A Loom that feeds nothing.
     count: int | None = None
     twin: "DrawnBox | None" = None
-    open: bool = False
+    open: bool = False  # In a link of version 1.
     # The siblings that it feeds, without back edges. A dict keeps their order.
     feeds: dict["DrawnBox", None] = field(default_factory=dict)
     depth: int = 0
@@ -91,6 +93,21 @@ class DrawnBox:
             box = stack.pop()
             yield box
             stack.extend(reversed(box.children))
+
+    def shown_inside(self) -> list["DrawnBox"]:
+        """The boxes that opening it brings on screen. An untitled step has no frame."""
+        if self.kind != "repeat":
+            return self.children
+        step = self.children[0]
+        return [step] if step.title else step.children
+
+    def contents(self) -> list["DrawnBox"]:
+        """The same, with the boxes of each section in its place."""
+        return [
+            inner
+            for box in self.shown_inside()
+            for inner in (box.contents() if box.kind == "section" else [box])
+        ]
 
     def is_loss(self) -> bool:
         return self.kind == "output" and self.title == LOSS_TITLE
@@ -111,3 +128,14 @@ class DrawnBox:
 
 
 Ends: TypeAlias = tuple[DrawnBox, DrawnBox]
+
+
+def rows_of(boxes: list[DrawnBox]) -> list[list[DrawnBox]]:
+    """The rows of a layered layout: each box lies just below the lowest of its sources."""
+    row_of: dict[DrawnBox, int] = defaultdict(int)
+    rows: dict[int, list[DrawnBox]] = defaultdict(list)
+    for box in boxes:
+        rows[row_of[box]].append(box)
+        for target in box.feeds:
+            row_of[target] = max(row_of[target], row_of[box] + 1)
+    return [rows[row] for row in sorted(rows)]

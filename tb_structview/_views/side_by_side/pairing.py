@@ -4,7 +4,7 @@ from collections import Counter
 from typing import TypeAlias
 
 from tb_structview._compare.matching.pairs import one_to_one
-from tb_structview._views.drawing import Drawing
+from tb_structview._views.drawing.draw import Drawing
 from tb_structview._views.drawing.elements import DrawnBox
 
 Pairs: TypeAlias = dict[DrawnBox, DrawnBox]

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from tb_structview._views.documents import Status
-from tb_structview._views.drawing import Drawing
+from tb_structview._views.drawing.draw import Drawing
 from tb_structview._views.drawing.elements import DrawnBox
 from tb_structview._views.side_by_side.pairing import Pairs
 

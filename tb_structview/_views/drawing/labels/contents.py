@@ -6,7 +6,7 @@ from tb_structview._analysis.results import Analysis
 from tb_structview._layer_specs import LayerKind, LayerSpec
 from tb_structview._layer_wording import layer_text, layer_title
 from tb_structview._views.drawing.elements import DrawnBox
-from tb_structview._views.drawing.labels.frames import OWN_WEIGHTS, UNUSED_LOOM
+from tb_structview._views.drawing.labels.frames import OWN_WEIGHTS
 from tb_structview._views.drawing.labels.ops import ATTENTION, describe_ops
 from tb_structview._views.drawing.op_tables import CONCATS, SUMS, plain_type
 from tb_structview._wording import counted
@@ -46,7 +46,7 @@ def describe_contents(analysis: Analysis, root: DrawnBox) -> None:
         forms[box] = _as_attention(analysis, box, held) or held
         if box.kind == "repeat":
             parts = [box.note.removesuffix(OWN_WEIGHTS), box.children[0].subtitle]
-        elif box.note == UNUSED_LOOM:
+        elif box.is_unused:
             parts = [box.note]
         elif (
             root.is_trained

@@ -8,7 +8,6 @@ from tb_structview._names import last_part, without_numbers
 from tb_structview._views.drawing.elements import DrawnBox
 from tb_structview._views.drawing.names import SPAN_MARK, numbered_prefix, span, stem
 
-UNUSED_LOOM = "unused Loom"
 OWN_WEIGHTS = ", own weights"
 
 _UNTELLING_PARTS = (
@@ -37,7 +36,8 @@ def name_containers(analysis: Analysis, root: DrawnBox, repeats: Sequence[Repeat
         elif box.kind == "loom":
             loom = analysis.looms[number]
             box.title = box.title or _region_title(loom.name) or "loom"
-            box.note = UNUSED_LOOM if analysis.is_leftover(loom) else "Fold"
+            box.is_unused = analysis.is_leftover(loom)
+            box.note = "unused Loom" if box.is_unused else "Fold"
         elif box.kind == "branch":
             box.title = analysis.graph.regions[number].name
         elif box.kind in ("loop", "cond"):

@@ -6,7 +6,7 @@ from tb_structview._views.drawing.elements import Container, Leaf, Piece, Place
 from tb_structview._views.drawing.labels.ops import authors_name
 from tb_structview._views.drawing.names import stem
 from tb_structview._views.drawing.op_tables import ACTIVATIONS, HELPER_SCOPES, LANDMARKS, plain_type
-from tb_structview._views.drawing.pieces import PieceGraph
+from tb_structview._views.drawing.pieces.graph import PieceGraph
 from tb_structview._walks import connected_groups
 
 # In a graph without layers each op gets a box, as long as there are no more than this.

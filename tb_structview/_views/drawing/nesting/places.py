@@ -9,7 +9,7 @@ from tb_structview._views.drawing.elements import Container, Leaf, Piece, Place
 from tb_structview._views.drawing.names import Scope, common_scope
 from tb_structview._views.drawing.nesting.leaves import assign_leaves
 from tb_structview._views.drawing.nesting.scopes import Scoping
-from tb_structview._views.drawing.pieces import PieceGraph
+from tb_structview._views.drawing.pieces.graph import PieceGraph
 
 # Of two containers with the same members, the one that comes first here is the outer.
 _OUTER_FIRST = {"step": 0, "loom": 1, "loop": 1, "cond": 1, "branch": 1, "repeat": 2}

@@ -8,7 +8,7 @@ from tb_structview._analysis.results import Analysis
 from tb_structview._names import parent_scope
 from tb_structview._views.drawing.elements import Piece
 from tb_structview._views.drawing.names import Scope, common_scope, shared_start, stem
-from tb_structview._views.drawing.pieces import PieceGraph
+from tb_structview._views.drawing.pieces.graph import PieceGraph
 
 # Frames nested deeper than this leave no room for what is in them.
 _DEEPEST_SCOPE = 12

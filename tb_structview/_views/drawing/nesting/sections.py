@@ -4,8 +4,7 @@ from collections import Counter
 from itertools import accumulate, groupby
 
 from tb_structview._layer_specs import LayerKind
-from tb_structview._views.drawing.elements import DrawnBox
-from tb_structview._views.drawing.extent import rows_of
+from tb_structview._views.drawing.elements import DrawnBox, rows_of
 from tb_structview._views.drawing.names import SPAN_MARK, numbered_prefix, span
 
 _MAX_IN_ROW = 6

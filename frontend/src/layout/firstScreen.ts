@@ -1,0 +1,92 @@
+/** Opens a diagram's frames in the order that its document gives, while the real layout fits. */
+
+import type { Diagram } from "../diagram/diagram";
+import { CLOSED, type Folding, isSeenThrough } from "../diagram/folding";
+import { faceOf, type Place } from "../diagram/place";
+import { Scene } from "../diagram/scene";
+import { type Drawing, layOut } from "./drawing";
+import type { Size } from "./geometry";
+
+/** The drawing's smallest text is 12 px, which this keeps above 10. */
+export const LEAST_READABLE_ZOOM = 0.84;
+/** Kept clear around what the camera frames. */
+export const MARGIN = 16;
+/** More than can be taken in at a glance, however large the window. */
+const MOST_BOXES = 40;
+/** Edges beyond one for each closed box. A residual block has two, and a tangle has dozens. */
+const MOST_SPARE_EDGES = 10;
+
+/** `pane` is the room for one side, in screen pixels. */
+export function fitFirstScreen(diagram: Diagram, pane: Size): Folding {
+  const sections = diagram.places.filter((place) => faceOf(place).kind === "section");
+  let folding: Folding = { ...CLOSED, open: new Map(sections.map(({ key }) => [key, false])) };
+  if (!diagram.opening.length) return folding;
+  let current = layOut(new Scene(diagram, diagram.root, folding));
+  const tryToOpen = (places: Place[], framed: boolean, needed: boolean) => {
+    const next = opened(folding, places, framed);
+    const scene = new Scene(diagram, diagram.root, next);
+    const count = scene.items.length - 1;
+    if (!needed && count > Math.max(MOST_BOXES, current.boxes.length)) return false;
+    const drawing = layOut(scene);
+    if (!needed && !fits(drawing, current, pane)) return false;
+    [folding, current] = [next, drawing];
+    return true;
+  };
+  const done: boolean[] = [];
+  for (const { boxes, framed, needed, after } of diagram.opening) {
+    const all = boxes.map((box) => diagram.places[box]);
+    const places = all.filter((place) => isReached(current.scene, all, place));
+    done.push(
+      places.length > 0 &&
+        (after === null || done[after]) &&
+        (tryToOpen(places, framed, needed) ||
+          (diagram.sides.length === 1 &&
+            places.length > 1 &&
+            tryToOpen(places.slice(0, 1), framed, needed))),
+    );
+  }
+  // A section that the user comes to later shows its boxes, as all sections do unless closed.
+  const open = [...folding.open].filter(
+    ([key, isOpen]) => isOpen || current.scene.itemAt(diagram.find(key)),
+  );
+  return { ...folding, open: new Map(open) };
+}
+
+/** Whether a place is on screen, or will be once the others of its entry are open. */
+function isReached(scene: Scene, entry: Place[], place: Place): boolean {
+  if (scene.itemAt(place)) return true;
+  const { parent } = place;
+  if (!parent) return false;
+  const isBare = (one: Place) => isSeenThrough(one, scene.folding);
+  return (isBare(place) || isBare(parent) || entry.includes(parent)) && isInside(parent);
+
+  function isInside(frame: Place): boolean {
+    if (scene.itemAt(frame)?.children.length) return true;
+    return (isBare(frame) || entry.includes(frame)) && isReached(scene, entry, frame);
+  }
+}
+
+function opened(folding: Folding, places: Place[], framed: boolean): Folding {
+  const [open, unframed] = [new Map(folding.open), new Set(folding.unframed)];
+  for (const place of places) {
+    if (faceOf(place).kind === "section") open.delete(place.key);
+    else if (framed) open.set(place.key, true);
+    else unframed.add(place.key);
+    if (framed) unframed.delete(place.key);
+  }
+  return { ...folding, open, unframed };
+}
+
+/** What overflows already may still change, as long as it overflows no further. */
+function fits(drawing: Drawing, before: Drawing, pane: Size): boolean {
+  const room = (pixels: number) => (pixels - MARGIN) / LEAST_READABLE_ZOOM;
+  return (
+    drawing.width <= Math.max(room(pane.width), before.width) &&
+    drawing.height <= Math.max(room(pane.height), before.height) &&
+    spareEdges(drawing) <= Math.max(MOST_SPARE_EDGES, spareEdges(before))
+  );
+}
+
+function spareEdges({ edges, boxes }: Drawing): number {
+  return edges.length - boxes.filter(({ form }) => form !== "frame").length;
+}
