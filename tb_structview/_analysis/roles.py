@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from tb_structview._analysis.results import Flow, Loom, Model, Role
-from tb_structview._analysis.training import Training
+from tb_structview._analysis.training.backward import Training
 from tb_structview._graph import OpGraph
 from tb_structview._ops import SUMMARIES, WRITES, OpKind
 from tb_structview._walks import reach

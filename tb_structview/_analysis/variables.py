@@ -5,7 +5,7 @@ from functools import cached_property
 
 from tb_structview._analysis.literals import integer
 from tb_structview._analysis.results import Flow, Variable
-from tb_structview._analysis.training import Training
+from tb_structview._analysis.training.backward import Training
 from tb_structview._graph import OpGraph, Shape, VariableRole, known_sum
 from tb_structview._names import parent_scope
 from tb_structview._ops import ARITHMETIC, KERNEL_USERS, NOISE, RESHAPES, ROOTS, WRITES, OpKind

@@ -5,7 +5,7 @@ from collections.abc import Container, Iterable, Iterator
 from functools import cached_property
 
 from tb_structview._analysis.results import Analysis, Layer, Loop, Repeat, Site
-from tb_structview._compare.canonical import canonical
+from tb_structview._compare.canonical.fingerprint import canonical
 from tb_structview._compare.canonical.form import WEIGHT, Edge
 from tb_structview._graph import TOP_LEVEL, Shape
 from tb_structview._ops import OpKind, OpSpec

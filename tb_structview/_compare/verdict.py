@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from tb_structview._analysis.results import Analysis
-from tb_structview._compare.canonical import is_isomorphism
+from tb_structview._compare.canonical.fingerprint import is_isomorphism
 from tb_structview._compare.changes import lineup, model_changes
 from tb_structview._compare.changes.layer_wording import summary
 from tb_structview._compare.changes.surroundings import outside_changes

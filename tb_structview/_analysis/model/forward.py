@@ -5,7 +5,7 @@ from functools import cached_property
 
 from tb_structview._analysis.dependence import Dependence
 from tb_structview._analysis.results import Flow
-from tb_structview._analysis.training import Training
+from tb_structview._analysis.training.backward import Training
 from tb_structview._graph import OpGraph, Tensor
 from tb_structview._ops import NOISE, SHAPE_READERS, WRITES, OpKind
 from tb_structview._walks import reach, reach_within
