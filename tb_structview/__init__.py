@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from tb_structview._api.diffs import Diff, assert_same_model, diff
     from tb_structview._api.exports import export_html, export_image
     from tb_structview._api.structures import Structure, load
+    from tb_structview._api.tracing import trace
     from tb_structview._errors import GraphError
     from tb_structview._live import log_graph
     from tb_structview._sources import LoggedGraph, find_graphs
@@ -23,6 +24,7 @@ __all__ = [
     "find_graphs",
     "load",
     "log_graph",
+    "trace",
 ]
 
 # TensorBoard imports this package at every start, so nothing loads until it is used.
@@ -38,6 +40,7 @@ _MODULES = {
     "find_graphs": "_sources",
     "load": "_api.structures",
     "log_graph": "_live",
+    "trace": "_api.tracing",
 }
 
 # Hidden from type checkers, which would otherwise accept any misspelt name.

@@ -108,6 +108,23 @@ class Unseen(NamedTuple):
     ops: tuple[int, ...] = ()  # The ops or variables that it concerns. Empty for the whole model.
 
 
+class SourceLine(NamedTuple):
+    file: str  # From the top of its package down, never an absolute path.
+    line: int
+
+
+class Mode(str, Enum):
+    TRAINING = "training"
+    EVALUATION = "evaluation"
+
+
+class OtherMode(NamedTuple):
+    """A live model is captured in both modes. This is the one that was not asked for."""
+
+    mode: Mode
+    graph: "Callable[[], OpGraph] | None"  # Imports it. None if the two modes are the same graph.
+
+
 @dataclass(frozen=True)
 class Region:
     """A while loop, a cond, or one branch of a cond. A branch's parent is its cond."""
@@ -181,6 +198,14 @@ class OpGraph:
     uncounted: set[int] = field(default_factory=set)  # Ops that may hold undescribed weights.
     # As `OpDetails.options`, for the whole model: what Keras' `compile` was given.
     options: dict[str, Attribute] = field(default_factory=dict)
+    # The class of each module, by its path with "/" between scopes. The root's path is empty.
+    module_classes: dict[str, str] = field(default_factory=dict)
+    # Ops with one number ran in one call of the module that their name's scope gives.
+    module_calls: dict[int, int] = field(default_factory=dict)
+    source_lines: dict[int, SourceLine] = field(default_factory=dict)  # Where each op was called.
+    batch_axes: dict[int, int] = field(default_factory=dict)  # Of inputs, where known not to be 0.
+    other_mode: OtherMode | None = None
+    read_in_other_mode: set[int] = field(default_factory=set)  # Variables that only it reads.
     unseen: tuple[Unseen, ...] = ()
     caveats: tuple[str, ...] = ()  # Other notes on the file, which hide no edit.
     warnings: tuple[str, ...] = ()  # What was skipped or repaired.

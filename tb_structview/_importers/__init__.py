@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from tb_structview._errors import GraphError
 from tb_structview._graph import OpGraph
+from tb_structview._importers.graph_defs import import_graph_def
 from tb_structview._importers.keras import import_keras
-from tb_structview._importers.pytorch import import_pytorch, is_pytorch
 from tb_structview._importers.tensorflow import import_tensorflow
 from tb_structview._sources.payload import Format, Payload
 
@@ -16,8 +16,8 @@ def import_graph(payload: Payload) -> OpGraph:
         raise GraphError(f"{payload.origin}: is an ONNX model, which is not supported")
     if payload.format is Format.KERAS_JSON:
         graph = import_keras(payload)
-    elif payload.format is Format.GRAPH_DEF and is_pytorch(payload.content):
-        graph = import_pytorch(payload)
+    elif payload.format is Format.GRAPH_DEF:
+        graph = import_graph_def(payload)
     else:
         graph = import_tensorflow(payload)
     return replace(graph, warnings=tuple(dict.fromkeys(payload.warnings + graph.warnings)))

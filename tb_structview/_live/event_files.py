@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Mapping
 from typing import Any
 
 from tensorboard.compat.proto import event_pb2
@@ -9,32 +10,41 @@ from tensorboard.summary.writer.event_file_writer import EventFileWriter
 
 from tb_structview._errors import GraphError
 from tb_structview._live.payloads import payload_of
-from tb_structview._sources.payload import Format
+from tb_structview._sources.payload import Format, Payload
 
 
 def log_graph(
     model: Any,
-    logdir: str | os.PathLike[str],
+    logdir: Any,
     *example_inputs: Any,
+    kwargs: Mapping[str, Any] | None = None,
     training: bool = False,
     step: int = 0,
 ) -> None:
-    """Writes the op graph of `model`, with its variables' own names, to a new event file.
+    """Writes the op graph of `model`, with its variables' own names, to an event file.
 
     Args:
-        model: A Keras model or layer, a callable `tf.Module`, a `tf.function`, a
-            `ConcreteFunction`, a `tf.Graph` or a `GraphDef`.
-        logdir: The run's folder. It is made if it is missing.
-        *example_inputs: The arguments to call `model` with: arrays, tensors or `tf.TensorSpec`s,
-            nested as the model takes them. Only their shapes and dtypes are used. A Functional or
-            built Sequential model needs none.
-        training: Whether to trace a Keras model as it runs in training, with dropout.
+        model: What `trace` takes.
+        logdir: The run's folder, which is made if it is missing; or a `SummaryWriter` of PyTorch,
+            tensorboardX or TensorFlow.
+        *example_inputs: As for `trace`.
+        kwargs: As for `trace`.
+        training: As for `trace`.
         step: The step to log the graph at.
 
     Raises:
         GraphError: If `model` cannot be traced.
     """
-    payload = payload_of(model, example_inputs, training)
+    if not isinstance(logdir, str | os.PathLike) and not is_writer(logdir):
+        raise TypeError(f"logdir must be a path or a SummaryWriter, not {type(logdir).__name__}")
+    write_events(graph_events(payload_of(model, example_inputs, training, kwargs), step), logdir)
+
+
+def is_writer(target: object) -> bool:
+    return hasattr(target, "_get_file_writer") or hasattr(target, "as_default")
+
+
+def graph_events(payload: Payload, step: int) -> list[Any]:
     if payload.format is Format.KERAS_JSON:
         raise GraphError(f"{payload.origin}: an op graph needs Keras' TensorFlow backend")
     if payload.format is Format.META_GRAPH:
@@ -43,10 +53,30 @@ def log_graph(
     else:
         fields = {"graph_def": payload.content}
     now = time.time()
-    writer = EventFileWriter(os.fspath(logdir))
-    try:
-        for field, message in fields.items():
-            content = {field: message.SerializeToString(deterministic=True)}
-            writer.add_event(event_pb2.Event(wall_time=now, step=step, **content))
-    finally:
-        writer.close()
+    return [
+        event_pb2.Event(
+            wall_time=now, step=step, **{field: m.SerializeToString(deterministic=True)}
+        )
+        for field, m in fields.items()
+    ]
+
+
+def write_events(events: list[Any], target: Any) -> None:
+    """A writer gets them in its own file: TensorBoard may stop reading one once a newer appears."""
+    if hasattr(target, "_get_file_writer"):
+        for event in events:
+            target._get_file_writer().add_event(event, event.step, event.wall_time)
+        target.flush()
+    elif hasattr(target, "as_default"):
+        import tensorflow as tf
+
+        for event in events if hasattr(target, "_resource") else ():  # A no-op writer has none.
+            tf.raw_ops.ImportEvent(writer=target._resource, event=event.SerializeToString())
+        target.flush()
+    else:
+        writer = EventFileWriter(os.fspath(target))
+        try:
+            for event in events:
+                writer.add_event(event)
+        finally:
+            writer.close()

@@ -2,7 +2,7 @@
 
 import inspect
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, repeat
 from typing import Any, NamedTuple
 
@@ -17,15 +17,28 @@ _GUESSED_DTYPE = (
 class Inputs(NamedTuple):
     arguments: Sequence[Any]
     warnings: tuple[str, ...] = ()
+    keywords: Mapping[str, Any] = {}
 
 
-def input_choices(model: Any, examples: Sequence[Any]) -> Iterator[Inputs]:
+def input_choices(
+    model: Any, examples: Sequence[Any], kwargs: Mapping[str, Any]
+) -> Iterator[Inputs]:
     """Best first. An open batch size keeps the example's size out of the graph."""
-    if examples:
+    if examples or _holds_tensor(kwargs):
         named = list(zip(examples, chain(_parameter_names(model), repeat("input")), strict=False))
         for open_batch in (True, False):
-            yield Inputs([_example_specs(value, name, open_batch) for value, name in named])
-    elif getattr(model, "inputs", None):
+            arguments = [_example_specs(value, name, open_batch) for value, name in named]
+            yield Inputs(arguments, (), _example_specs(dict(kwargs), "input", open_batch))
+    else:
+        yield from (inputs._replace(keywords=kwargs) for inputs in _recorded_inputs(model))
+
+
+def _holds_tensor(value: Any) -> bool:
+    return any(hasattr(item, "shape") for item in tf.nest.flatten(value))
+
+
+def _recorded_inputs(model: Any) -> Iterator[Inputs]:
+    if getattr(model, "inputs", None):
         # `input` keeps the nesting that the model takes, but a Sequential model may lack it.
         declared = getattr(model, "input", model.inputs[0])
         yield Inputs([tf.nest.map_structure(_declared_spec, declared)])

@@ -1,12 +1,13 @@
 """Tells what kind of object was given, and makes the payload that a file of it would hold."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tensorboard.compat.proto import graph_pb2, meta_graph_pb2
 
 from tb_structview._errors import GraphError
+from tb_structview._live.recordings import recorded_payload
 from tb_structview._sources.payload import Format, Payload
 
 _MESSAGES = {
@@ -16,7 +17,12 @@ _MESSAGES = {
 _KERAS_PACKAGES = frozenset({"keras", "tf_keras"})
 
 
-def payload_of(source: Any, example_inputs: Sequence[Any] = (), training: bool = False) -> Payload:
+def payload_of(
+    source: Any,
+    example_inputs: Sequence[Any] = (),
+    training: bool = False,
+    kwargs: Mapping[str, Any] | None = None,
+) -> Payload:
     """Raises GraphError for an object that has no graph or cannot be traced."""
     kind = type(source).__name__
     packages = {base.__module__.partition(".")[0] for base in type(source).__mro__}
@@ -32,9 +38,13 @@ def payload_of(source: Any, example_inputs: Sequence[Any] = (), training: bool =
     if "tensorflow" in packages:
         from tb_structview._live.tracing import trace
 
-        return trace(source, example_inputs, is_keras=is_keras, training=training)
-    if "torch" in packages:
-        raise GraphError(f"{kind}: log a PyTorch model with SummaryWriter.add_graph, and load that")
+        return trace(source, example_inputs, kwargs or {}, is_keras=is_keras, training=training)
+    if "torch" in packages and hasattr(source, "named_modules"):
+        from tb_structview._live.pytorch.capture import Capture
+
+        capture = Capture(source, example_inputs, kwargs or {})
+        return recorded_payload(capture.origin, capture.record, training)
     raise GraphError(
-        f"{kind} is not a graph; give a path, GraphDef, tf.Graph, tf.function or Keras model"
+        f"{kind} is not a graph; give a path, GraphDef, tf.Graph, tf.function, Keras model or "
+        "torch.nn.Module"
     )

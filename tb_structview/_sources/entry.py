@@ -28,7 +28,7 @@ class Entry:
     step: int | None = None
     wall_time: float = 0.0
     is_text: bool = False
-    is_pytorch: bool = False  # PyTorch writes a GraphDef too.
+    framework: str = ""  # Of a GraphDef that is not TensorFlow's.
     signature: str | None = None
     fallback: "Entry | None" = None  # A MetaGraph's GraphDef, logged just before it.
     # The .keras or HDF5 file. With HDF5 it is the container too, and holds the JSON.

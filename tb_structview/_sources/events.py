@@ -9,14 +9,16 @@ from tb_structview._sources.containers import Container
 from tb_structview._sources.decoding.parsing import parse_binary
 from tb_structview._sources.decoding.wire import Span
 from tb_structview._sources.entry import Entry, Priority
-from tb_structview._sources.payload import Format, is_pytorch_op
+from tb_structview._sources.payload import FRAMEWORK_ATTRIBUTE, Format, is_pytorch_op
 
 KERAS_PLUGIN = "graph_keras_model"
 TRACE_PLUGINS = ("graph_run_metadata_graph", "graph_run_metadata")
 
 # Field numbers, by message.
 _WALL_TIME, _STEP, _GRAPH_DEF, _SUMMARY, _META_GRAPH = 1, 2, 4, 5, 9  # Event
-_FIRST_OP_TYPE = (1, 2)  # GraphDef
+_NODE = 1  # GraphDef
+_OP_TYPE, _ATTRIBUTE = 2, 5  # NodeDef
+_KEY, _STRING_VALUE = (1,), (2, 2)  # An entry of NodeDef.attr
 _VALUE = 1  # Summary
 _TAG, _TENSOR_STRING, _PLUGIN_NAME = (1,), (8, 8), (9, 1, 1)  # Summary.Value
 _FUNCTION_GRAPHS = 4  # RunMetadata
@@ -45,8 +47,7 @@ def event_entries(event: Span, container: Container) -> Iterator[Entry]:
                 format=format,
                 start=graph.start - event.start,
                 size=graph.size,
-                is_pytorch=number == _GRAPH_DEF
-                and is_pytorch_op(graph.child_text(*_FIRST_OP_TYPE)),
+                framework=framework_of(graph) if number == _GRAPH_DEF else "",
             )
     if isinstance(summary := fields.get(_SUMMARY), Span):
         for value in summary.children(_VALUE):
@@ -54,6 +55,17 @@ def event_entries(event: Span, container: Container) -> Iterator[Entry]:
                 tag, start = value.child_text(*_TAG), blob.start - event.start
                 entry = replace(whole, name=tag, start=start, size=blob.size)
                 yield from summary_entries(value.child_text(*_PLUGIN_NAME), blob, entry)
+
+
+def framework_of(graph_def: Span) -> str:
+    """Its first node tells. Empty for TensorFlow."""
+    node = graph_def.child(_NODE)
+    if node is None:
+        return ""
+    for attribute in node.children(_ATTRIBUTE):
+        if attribute.child_text(*_KEY) == FRAMEWORK_ATTRIBUTE:
+            return attribute.child_text(*_STRING_VALUE)
+    return "PyTorch" if is_pytorch_op(node.child_text(_OP_TYPE)) else ""
 
 
 def summary_entries(plugin: str, blob: Span, entry: Entry) -> list[Entry]:

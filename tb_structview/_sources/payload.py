@@ -4,6 +4,9 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import Any, NamedTuple
 
+# On the first node of a GraphDef that holds a recording of a live model: "PyTorch".
+FRAMEWORK_ATTRIBUTE = "_structview_v1_framework"
+
 
 class Format(Enum):
     GRAPH_DEF = "GraphDef"

@@ -39,7 +39,7 @@ def run_graphs(run: str, found: Sequence[Found]) -> list[LoggedGraph]:
             id=item.id,
             run=run,
             label=labels[index],
-            format="PyTorch" if item.entry.is_pytorch else item.entry.format.value,
+            format=item.entry.framework or item.entry.format.value,
             path=item.path,
             step=item.entry.step,
             preferred=index == preferred,

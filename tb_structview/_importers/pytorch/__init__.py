@@ -1,4 +1,4 @@
-"""Imports the GraphDef of TorchScript ops that PyTorch's `add_graph` writes."""
+"""Imports PyTorch graphs: `add_graph` files, recordings of live models, and `.pt2` archives."""
 
 from typing import Any
 

@@ -71,6 +71,22 @@ def under_usual_name(call: Call) -> Call:
     return call
 
 
+def in_usual_spelling(call: Call) -> Call:
+    """One spelling for each op: `F.max_pool2d(x, 2)` gets the stride of `nn.MaxPool2d(2)`."""
+    given = dict(call.arguments)
+    if call.op == "aten::hardtanh" and (given.get("min_val"), given.get("max_val")) == (0, 6):
+        return replace(call, op="aten::relu6", arguments={"input": given.get("input")})
+    if rank := op_tables.SPATIAL_RANKS.get(call.op):
+        if given.get("stride") == () and "kernel_size" in given:
+            given["stride"] = given["kernel_size"]
+        if given.get("padding") == "valid":
+            given["padding"] = (0,)
+        for name in op_tables.PER_AXIS_ARGUMENTS & given.keys():
+            if type(value := given[name]) is tuple and len(value) == 1:
+                given[name] = value * rank
+    return replace(call, arguments=given)
+
+
 def without_batch(op: str, size: Attribute, source: Shape | None, batch: int | None) -> Attribute:
     """Marks the batch size in a literal shape, where tracing froze `len(x)` into one."""
     if not isinstance(size, tuple) or batch is None or batch not in size:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from tb_structview._dialect import Dialect
 from tb_structview._graph import Attribute, OpGraph
+from tb_structview._importers.pytorch import recorded_ops
 from tb_structview._ops import OpKind, OpTable, Trait
 
 
@@ -86,6 +87,18 @@ _KINDS = {
     OpKind.RESIZE: "upsample_bilinear2d upsample_bicubic2d " + _ranks("upsample_nearest"),
     OpKind.DROPOUT: "dropout feature_dropout alpha_dropout",
 }
+# Only recordings have these.
+_RECORDED_KINDS = {
+    OpKind.ASSIGN: recorded_ops.ASSIGN,
+    OpKind.SIZE: _aten("sym_size sym_numel"),
+    OpKind.MATMUL: _aten("_grouped_mm"),
+    OpKind.CONV: _aten("convolution"),
+}
+_RECORDED_WORDS = {
+    recorded_ops.CONSTANT: "constant",
+    recorded_ops.TO_PYTHON: "read by Python",
+    recorded_ops.FROM_PYTHON: "made by Python",
+}
 _TRAITS = {
     Trait.COMMUTES: "add mul maximum minimum",
     Trait.SIZES_LAST_AXIS: "linear addmm embedding _transformer_encoder_layer_fwd",
@@ -113,13 +126,20 @@ class _PyTorch(Dialect):
         return graph.types[op] != "aten::add" or graph.details.attributes(op).get("alpha") == 1
 
 
-PYTORCH = _PyTorch(
-    "PyTorch",
-    OpTable(
-        kinds={kind: _aten(names) for kind, names in _KINDS.items()},
+def _table(*more_kinds: Mapping[OpKind, str]) -> OpTable:
+    kinds = {kind: _aten(names) for kind, names in _KINDS.items()}
+    for kind, names in (pair for more in more_kinds for pair in more.items()):
+        kinds[kind] = f"{kinds.get(kind, '')} {names}"
+    return OpTable(
+        kinds=kinds,
         traits={trait: _aten(names) for trait, names in _TRAITS.items()},
         operands={_aten("matmul"): "input kernel"},
-        words={_aten(name): word for name, word in _WORDS.items()},
-    ),
-    scope_separator=".",
-)
+        words={_aten(name): word for name, word in _WORDS.items()} | _RECORDED_WORDS,
+    )
+
+
+# The three ways to get a graph give different ops for one model, so they cannot be compared op by
+# op: `add_graph` reads sizes with ops of its own, and libraries take other paths under export.
+PYTORCH = _PyTorch("PyTorch", _table(), scope_separator=".")
+CAPTURED = _PyTorch("PyTorch capture", _table(_RECORDED_KINDS), scope_separator=".")
+EXPORTED = _PyTorch("PyTorch export", CAPTURED.table, scope_separator=".")

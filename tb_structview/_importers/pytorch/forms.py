@@ -1,7 +1,7 @@
 """What the activations around a weighted op prove: its kind, its widths, its weights' shapes."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
 from tb_structview._graph import Attribute, Shape, Tensor
@@ -31,6 +31,19 @@ def evidence(call: Call, shape_of: ShapeOf) -> Evidence:
         type_name = None if variant else call.op.rpartition("::")[2]
         spec = LayerSpec(LayerKind.OTHER, variant, type_name, units=_size(shape, -1))
         return Evidence(spec, {"output_shape": shape and shape[1:]})
+
+
+def with_exact_weights(spec: LayerSpec, call: Call, shape_of: ShapeOf) -> LayerSpec:
+    """Adds what only a weight's own shape tells."""
+    weight = _argument_shape(call, "weight", shape_of)
+    if weight and call.op in op_tables.TRANSPOSED_CONVOLUTIONS:
+        plain = replace(
+            call, op="aten::_convolution", arguments=call.arguments | {"transposed": True}
+        )
+        spec = evidence(plain, shape_of).spec
+    if weight and spec.kind is LayerKind.CONVOLUTION:
+        return replace(spec, kernel=weight[2:])
+    return replace(spec, rows=weight[0]) if weight and spec.kind is LayerKind.EMBEDDING else spec
 
 
 def left_product_evidence(call: Call) -> Evidence:

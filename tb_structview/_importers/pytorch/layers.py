@@ -31,16 +31,31 @@ class _Use(NamedTuple):
 
 
 def declare_layers(
-    builder: GraphBuilder, calls: dict[int, Call], owners: dict[int, Module], root_class: str
+    builder: GraphBuilder,
+    calls: dict[int, Call],
+    owners: dict[int, Module],
+    root_class: str,
+    exact: bool = False,
 ) -> None:
-    """Adds layers, widths and proven shapes. `owners` gives each variable's module."""
-    applied, varying = _applications(builder, calls)
-    mark_state(builder.graph, calls, applied.keys())
-    heads = _head_counts(calls)
+    """`owners` gives each variable's module.
+
+    Unless the file has `exact` variables, their shapes and roles are worked out from their uses,
+    and the widths that those prove become attributes, so that an edit to one is seen.
+    """
+    applied, varying, transforms = _applications(builder, calls)
+    if not exact:
+        for op in transforms:
+            _record_transform(builder, op, calls[op])
+        mark_state(builder.graph, calls, applied.keys())
+    heads = _exact_head_counts(builder, calls, root_class) if exact else _head_counts(calls)
     uses = []
     for op, weights in applied.items():
         call = calls[op]
-        spec = _record_evidence(builder, op, call, varying)
+        found = _evidence(builder, call, varying)
+        spec = forms.with_exact_weights(found.spec, call, builder.shape) if exact else found.spec
+        if not exact:
+            builder.add_attributes(op, found.widths)
+            _record_shapes(builder, call, found.shapes)
         weights = [w for w in weights if builder.graph.variables[w].role is not VariableRole.STATE]
         if not weights:
             continue
@@ -61,15 +76,11 @@ def declare_layers(
         builder.graph.declared_layers[use.op] = DeclaredLayer(name, use.spec)
 
 
-def _record_evidence(builder: GraphBuilder, op: int, call: Call, varying: set[int]) -> LayerSpec:
+def _evidence(builder: GraphBuilder, call: Call, varying: set[int]) -> forms.Evidence:
     left = call.tensor("input")
     if call.op in op_tables.BARE_PRODUCTS and left is not None and left.op not in varying:
-        found = forms.left_product_evidence(call)
-    else:
-        found = forms.evidence(call, builder.shape)
-    builder.add_attributes(op, found.widths)
-    _record_shapes(builder, call, found.shapes)
-    return found.spec
+        return forms.left_product_evidence(call)
+    return forms.evidence(call, builder.shape)
 
 
 def _crowded_modules(uses: list[_Use], owners: Iterable[Module]) -> set[Module]:
@@ -85,12 +96,12 @@ def _crowded_modules(uses: list[_Use], owners: Iterable[Module]) -> set[Module]:
 
 def _applications(
     builder: GraphBuilder, calls: dict[int, Call]
-) -> tuple[dict[int, list[int]], set[int]]:
-    """The ops that apply weights, with their variables, and all ops that depend on an input."""
+) -> tuple[dict[int, list[int]], set[int], list[int]]:
+    """Ops that apply variables, with those; ops that depend on an input; ops on variables alone."""
     graph = builder.graph
     varying: set[int] = set()
     carried: dict[int, list[int]] = {op: [op] for op in graph.variables}
-    applied = {}
+    applied, transforms = {}, []
     for op, sources in enumerate(graph.inputs):
         op_type, call = graph.types[op], calls.get(op)
         if op_type in op_tables.SIZE_READERS:
@@ -104,8 +115,8 @@ def _applications(
             applied[op] = weights
         else:
             carried[op] = weights
-            _record_transform(builder, op, call)
-    return applied, varying
+            transforms.append(op)
+    return applied, varying, transforms
 
 
 def _record_transform(builder: GraphBuilder, op: int, call: Call) -> None:
@@ -155,6 +166,24 @@ def _head_counts(calls: dict[int, Call]) -> dict[Module, int]:
             divisor = str(call.arguments["other"]).removeprefix("tensor(").removesuffix(")")
             if divisor.isdecimal():
                 heads.setdefault(call.module, int(divisor))
+    return heads
+
+
+def _exact_head_counts(
+    builder: GraphBuilder, calls: dict[int, Call], root_class: str
+) -> dict[Module, int]:
+    """MultiheadAttention views its queries as (length, batch × heads, the width of one head)."""
+    heads: dict[Module, int] = {}
+    for call in calls.values():
+        source = call.tensor("input")
+        if (
+            call.op == "aten::view"
+            and source
+            and (class_of(call.module) or root_class) == _ATTENTION_CLASS
+        ):
+            before, after = builder.shape(source) or (), call.shapes[0] or ()
+            if len(before) == len(after) == 3 and before[-1] and after[-1]:
+                heads.setdefault(call.module, before[-1] // after[-1])
     return heads
 
 

@@ -18,7 +18,7 @@ from tb_structview._importers.pytorch.calls import (
 from tb_structview._importers.pytorch.dialect import PYTORCH
 from tb_structview._importers.pytorch.fused import split_encoder_layer
 from tb_structview._importers.pytorch.layers import declare_layers
-from tb_structview._importers.pytorch.modules import Module, path_of, restore_modules
+from tb_structview._importers.pytorch.modules import Module, class_of, path_of, restore_modules
 from tb_structview._importers.pytorch.mutation import Memory
 from tb_structview._importers.pytorch.nodes import CONSTANT, GET_ATTRIBUTE, IO_NODE, Node, literal
 from tb_structview._names import last_part
@@ -77,6 +77,11 @@ class _Lowering:
         owners = {tensor.op: scope[:-1] for scope, tensor in self._parameters.items()}
         root_class = next((node.root for node in nodes if node.op != IO_NODE), "")
         declare_layers(self._builder, self._calls, owners, root_class or "model")
+        graph.module_classes = {"": root_class} if root_class else {}
+        for module in {*modules, *owners.values()}:
+            for depth in range(1, len(module) + 1):
+                if name := class_of(module[:depth]):
+                    graph.module_classes[path_of(module[:depth])] = name
         graph.uncounted = {op for op, call in self._calls.items() if call.op in op_tables.SCRIPTED}
         graph.caveats = _caveats(nodes)
         if self._missing:
@@ -107,11 +112,7 @@ class _Lowering:
         if op_type == op_tables.FUSED_ENCODER_LAYER and "input" in arguments:
             return [split_encoder_layer(call, lambda inner: Tensor(self._add(inner), 0))]
         op = self._add(call)
-        target = next(iter(arguments.values()), None)
-        if isinstance(target, Tensor) and op_type != node.op:
-            self._memory.write(Tensor(op, 0), target)
-        elif isinstance(target, Tensor) and op_type in op_tables.VIEWS:
-            self._memory.view(Tensor(op, 0), target)
+        self._memory.follow(op, call, is_in_place=op_type != node.op)
         return [Tensor(op, port) for port in range(len(node.outputs))]
 
     def _inputs(self, node: Node, key: str = "") -> list[Tensor]:

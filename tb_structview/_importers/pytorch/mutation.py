@@ -6,6 +6,8 @@ be no part of the model, and an edit to it would go unseen.
 
 from tb_structview._graph import Tensor
 from tb_structview._importers.builder import GraphBuilder
+from tb_structview._importers.pytorch import op_tables
+from tb_structview._importers.pytorch.calls import Call
 
 
 class Memory:
@@ -14,6 +16,14 @@ class Memory:
         self._base: dict[Tensor, Tensor] = {}  # The tensor whose memory a view shares.
         self._writes: dict[Tensor, list[Tensor]] = {}  # By base.
         self._seen: dict[Tensor, tuple[int, Tensor]] = {}  # Writes that a value reflects, and how.
+
+    def follow(self, op: int, call: Call, is_in_place: bool) -> None:
+        target = next(iter(call.arguments.values()), None)
+        if isinstance(target, Tensor) and is_in_place:
+            self.write(Tensor(op, 0), target)
+        elif isinstance(target, Tensor) and call.op in op_tables.VIEWS:
+            for port in range(len(call.shapes)):
+                self.view(Tensor(op, port), target)
 
     def view(self, result: Tensor, source: Tensor) -> None:
         base = self._base[result] = self._base.get(source, source)

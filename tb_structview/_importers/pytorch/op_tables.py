@@ -122,6 +122,7 @@ PACKED_ARGUMENT_NAMES = f"input batch_sizes hx params {_RECURRENT_SETTINGS}".spl
 HINTS = frozenset(
     {"benchmark", "deterministic", "cudnn_enabled", "allow_tf32", "memory_format", "implicit"}
     | {"device", "layout", "pin_memory", "sparse", "scale_grad_by_freq", "train"}
+    | {"cudnn_enable"}
 )
 
 PACKERS = frozenset({"prim::ListConstruct", "prim::TupleConstruct", "prim::DictConstruct"})
@@ -147,6 +148,14 @@ COMPARISONS = _aten("eq ne lt le gt ge logical_not bitwise_not")
 # Arguments that are never trained.
 STATE_ARGUMENTS = name_set("running_mean running_var index indices condition mask attn_mask")
 
+SPATIAL_RANKS = {
+    f"aten::{stem}{rank}d": rank
+    for stem in ("conv", "conv_transpose", "max_pool", "avg_pool", "adaptive_avg_pool")
+    for rank in (1, 2, 3)
+}
+PER_AXIS_ARGUMENTS = name_set("kernel_size stride padding output_padding dilation output_size")
+
+TRANSPOSED_CONVOLUTIONS = _aten("conv_transpose1d conv_transpose2d conv_transpose3d")
 CONVOLUTIONS = _aten("_convolution _convolution_mode conv1d conv2d conv3d")
 BARE_PRODUCTS = _aten("addmm matmul mm")  # Either side may be the weight, or neither.
 MATRIX_PRODUCTS = BARE_PRODUCTS | _aten("linear")

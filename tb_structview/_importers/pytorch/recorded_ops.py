@@ -1,0 +1,24 @@
+"""The ops that a recording of a PyTorch model holds besides PyTorch's own, and its gaps.
+
+Event files store these names, so none may change.
+"""
+
+FRAMEWORK = "PyTorch"
+
+# A tensor that is no weight: its `values`, a `checksum` of them, or the `base` of a progression.
+# If the model keeps it in a buffer or attribute, that variable is its `input`.
+CONSTANT = "prim::Table"
+UPDATED = "prim::Updated"  # Its `input`, after the `writes` to memory that the two share.
+ASSIGN = "prim::Assign"  # The `value` that a `variable` holds for the next call.
+TO_PYTHON = "prim::ToPython"  # `.item()`, `.tolist()`, `.numpy()` or `if`.
+FROM_PYTHON = (
+    "prim::FromPython"  # A tensor made in Python, just after its `inputs` were read there.
+)
+PACKED = "<ScriptObject>"  # An argument in which a quantized layer hides its weights.
+
+# The reasons of gaps. `recordings.py` puts each into words.
+READS_VALUES = "reads-values"
+FIXED_BATCH = "fixed-batch"
+DECOMPOSED = "decomposed"
+UNKNOWN_VALUES = "unknown-values"
+OPAQUE_CALL = "opaque-call"

@@ -1,0 +1,1 @@
+"""A recorded forward pass, of any framework: its records, and how an event file stores them."""

@@ -1,0 +1,40 @@
+"""Takes the batch size out of a recording, by comparing it with one at twice that size.
+
+`x.view(len(x), 2, -1)` is recorded as `view(2, 2, -1)` and then as `view(4, 2, -1)`, so the first
+2 is the batch and the second is the model's. No rule on one recording could tell them apart.
+"""
+
+from tb_structview._graph import Tensor
+from tb_structview._importers.recorded.records import Argument, Recording
+
+BATCH = "<batch>"
+_FOLLOWS_BATCH = "<follows the batch>"
+
+
+def mask_batch_size(recording: Recording, doubled: Recording, batch: int) -> bool:
+    """Returns False, and changes nothing, if the two passes ran different ops."""
+    if [r.type for r in recording.records] != [r.type for r in doubled.records]:
+        return False
+    for record, other in zip(recording.records, doubled.records, strict=True):
+        if record.arguments == other.arguments:
+            continue
+        # An argument that equals its default at one size is recorded only at the other.
+        fuller = max(record.arguments, other.arguments, key=len)
+        record.arguments = {
+            name: _masked(record.arguments.get(name), other.arguments.get(name), batch)
+            for name in {**fuller, **record.arguments, **other.arguments}
+        }
+    return True
+
+
+def _masked(value: Argument, doubled: Argument, batch: int) -> Argument:
+    if isinstance(value, Tensor) or repr(value) == repr(doubled):  # NaN is not equal to itself.
+        return value
+    if isinstance(value, tuple) and isinstance(doubled, tuple):
+        if len(value) == len(doubled):
+            return tuple(_masked(*pair, batch) for pair in zip(value, doubled, strict=True))
+        if any(isinstance(item, Tensor) for item in value):
+            return value
+    if type(value) is int and doubled == 2 * value and value % batch == 0:
+        return BATCH if value == batch else f"{value // batch}×{BATCH}"
+    return _FOLLOWS_BATCH

@@ -1,0 +1,1 @@
+"""Records a live PyTorch module's forward pass. Start at `capture.py`."""

@@ -1,0 +1,172 @@
+"""Records a module's forward pass, in evaluation or in training, and leaves it as it was."""
+
+import copy
+import inspect
+import sys
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from itertools import chain
+from typing import Any
+
+import torch
+from torch import nn
+
+from tb_structview._errors import GraphError
+from tb_structview._importers.pytorch import recorded_ops as ops
+from tb_structview._importers.recorded.records import INPUT, Gap, Record, Recording
+from tb_structview._live.batch_size import mask_batch_size
+from tb_structview._live.pytorch.batches import batch_axes, may_hold_batch_size
+from tb_structview._live.pytorch.containers import find_tensors, map_tensors
+from tb_structview._live.pytorch.meta import MetaRunner, computed_buffers, with_values
+from tb_structview._live.pytorch.modules import class_name, path_of, shapes_of, unwrapped
+from tb_structview._live.pytorch.outputs import record_outputs
+from tb_structview._live.pytorch.recorder import Options, Recorder
+from tb_structview._live.pytorch.state import model_restored, process_restored
+from tb_structview._live.pytorch.values import type_of
+
+_MAX_REASON_LENGTH = 300
+_MAX_SHAPES_NAMED = 6
+
+
+class Capture:
+    """One model with its example inputs.
+
+    `alone` says that other processes hold the model too, but are not running it now.
+    """
+
+    def __init__(
+        self, model: nn.Module, args: Sequence[Any], kwargs: Mapping[str, Any], alone: bool = False
+    ) -> None:
+        self._model, self._inputs = unwrapped(model), (tuple(args), dict(kwargs))
+        self.origin = f"PyTorch model {class_name(self._model)}"
+        held = list(chain(self._model.parameters(), self._model.buffers()))
+        self._devices = {t.device for t in held} | {
+            f.tensor.device for f in self._found(self._inputs)
+        }
+        if getattr(model, "device_ids", None) and held:  # The wrapper would have moved them.
+            self._inputs = map_tensors(self._inputs, lambda tensor: tensor.to(held[0].device))
+        self._options = Options(None, {}, alone)
+        # accelerate keeps offloaded weights on the meta device, and loads each when it is needed.
+        if any(t.is_meta for t in held) and not hasattr(self._model, "_hf_hook"):
+            with process_restored(self._devices):
+                computed = {path_of(k): v for k, v in computed_buffers(self._model).items()}
+            self._options = Options(MetaRunner(), computed, alone)
+            self._inputs = map_tensors(self._inputs, with_values)
+        if any(map(nn.parameter.is_lazy, held)):
+            self._initialize_lazy()
+
+    def record(self, training: bool) -> Recording:
+        """Raises GraphError if the forward pass raises."""
+        with_autograd = False
+        try:
+            recording = self._run(self._inputs, training, with_autograd)
+        except GraphError as error:
+            # A forward pass may take gradients itself, as one that predicts forces does.
+            if "grad" not in str(error.__cause__):
+                raise
+            with_autograd = True
+            recording = self._run(self._inputs, training, with_autograd)
+            recording.gaps.append(Gap(ops.DECOMPOSED))
+        inputs = [op for op, record in enumerate(recording.records) if record.type == INPUT]
+        batch, axes = batch_axes(recording, inputs, self._model)
+        recording.batch_axes = {op: axis for op, axis in axes.items() if axis}
+        if batch and may_hold_batch_size(recording):
+            distinct = dict.fromkeys(id(found.tensor) for found in self._found(self._inputs))
+            axis_of = {key: axes.get(op) for key, op in zip(distinct, inputs, strict=True)}
+
+            def doubled(tensor: torch.Tensor) -> torch.Tensor:
+                axis = axis_of.get(id(tensor))
+                return tensor if axis is None else torch.cat([tensor, tensor], axis)
+
+            with suppress(GraphError, RuntimeError):
+                other = self._run(_mapped_once(self._inputs, doubled), training, with_autograd)
+                if mask_batch_size(recording, other, batch):
+                    return recording
+            recording.gaps.append(Gap(ops.FIXED_BATCH))
+        return recording
+
+    def _initialize_lazy(self) -> None:
+        """A lazy module makes its weights in its first call, so a copy is called once."""
+        with suppress(Exception):  # Not all that a model holds can be copied.
+            self._model = copy.deepcopy(self._model)
+        flags = [(module, module.training) for module in self._model.modules()]
+        args, kwargs = _mapped_once(self._inputs, _fresh)
+        try:
+            with process_restored(self._devices), torch.no_grad():
+                self._model.eval()(*args, **kwargs)
+        except Exception as error:  # The author's code can raise anything.
+            raise self._failure(error, "forward", shapes_of(self._inputs)) from error
+        finally:
+            for module, training in flags:
+                module.training = training
+
+    def _run(self, inputs: Any, training: bool, with_autograd: bool) -> Recording:
+        model = self._model
+        with ExitStack() as stack:
+            stack.enter_context(process_restored(self._devices))
+            stack.enter_context(model_restored(model))
+            stack.enter_context(warnings.catch_warnings())
+            warnings.simplefilter("ignore")  # They would be about these passes, not the author's.
+            stack.enter_context(torch.inference_mode(False))
+            args, kwargs = _mapped_once(inputs, _fresh)
+            stack.enter_context(torch.set_grad_enabled(with_autograd))
+            with suppress(NotImplementedError):  # An exported module has one mode.
+                model.train(training)
+            recorder = Recorder(model, self._options, sys._getframe())
+            for path, tensor, _ in self._found((args, kwargs)):
+                if recorder.values.find(tensor) is None:
+                    record = Record(INPUT, {}, [type_of(tensor)], name=".".join(path))
+                    recorder.values.bind(tensor, recorder.recording.add(record))
+            try:
+                with ExitStack() as running:
+                    if not with_autograd:
+                        running.enter_context(torch._C._AutoDispatchBelowAutograd())
+                    running.enter_context(recorder.listening())
+                    output = model(*args, **kwargs)
+            except Exception as error:  # The author's code can raise anything.
+                where, shapes = "forward", shapes_of((args, kwargs))
+                if (failure := recorder.modules.failure) and failure[0] is error:
+                    path = recorder.recording.calls[failure[1]].module
+                    where = f"{path.replace('/', '.')} ({recorder.recording.classes[path]})"
+                    shapes = failure[2]
+                raise self._failure(error, where, shapes) from error
+            record_outputs(recorder, output, self.origin)
+            return recorder.recording
+
+    def _found(self, inputs: Any) -> Iterator[Any]:
+        """The input tensors, each under the name of the parameter that takes it."""
+        args, kwargs = inputs
+        names = _positional_names(self._model)
+        named = {names[i] if i < len(names) else f"input_{i}": v for i, v in enumerate(args)}
+        return find_tensors(named | kwargs)
+
+    def _failure(self, error: Exception, where: str, shapes: list[str]) -> GraphError:
+        reason = " ".join(str(error).split())
+        reason = reason if len(reason) <= _MAX_REASON_LENGTH else f"{reason[:_MAX_REASON_LENGTH]}…"
+        given = ", ".join(shapes[:_MAX_SHAPES_NAMED]) or "no tensors"
+        advice = "" if any(self._inputs) else "; pass example inputs to trace or log_graph"
+        return GraphError(
+            f"{self.origin}: {where} raised {type(error).__name__} on {given}: {reason}{advice}"
+        )
+
+
+def _fresh(tensor: torch.Tensor) -> torch.Tensor:
+    """A model may write to its inputs."""
+    return tensor.detach().clone().requires_grad_(tensor.requires_grad)
+
+
+def _mapped_once(inputs: Any, change: Callable[[torch.Tensor], torch.Tensor]) -> Any:
+    """A tensor that is passed twice stays one tensor: attention asks whether `query is key`."""
+    changed = {id(found.tensor): found.tensor for found in find_tensors(inputs)}
+    changed = {key: change(tensor) for key, tensor in changed.items()}
+    return map_tensors(inputs, lambda tensor: changed.get(id(tensor), tensor))
+
+
+def _positional_names(model: nn.Module) -> list[str]:
+    try:
+        parameters = inspect.signature(model.forward).parameters.values()
+    except (AttributeError, TypeError, ValueError):  # A scripted method has only a schema.
+        schema = getattr(getattr(model, "forward", None), "schema", None)
+        return [argument.name for argument in schema.arguments[1:]] if schema else []
+    return [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]

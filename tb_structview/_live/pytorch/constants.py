@@ -1,0 +1,80 @@
+"""Describes a tensor that is part of the model but no weight, such as a mask or a rotary table."""
+
+import hashlib
+from typing import Any
+
+import numpy as np
+import torch
+
+from tb_structview._graph import MAX_LISTED_VALUES
+from tb_structview._importers.recorded.records import Argument
+
+_MIN_PROGRESSION = 3  # Any two numbers are a geometric progression.
+_CHUNK = 2**20  # Elements that are converted to float64 at once.
+
+
+def describe_values(tensor: torch.Tensor) -> dict[str, Argument]:
+    """The values of a small tensor, or else a checksum. Both are the same on every machine."""
+    if formula := describe_formula(tensor):
+        return formula
+    flat = _flat(tensor)
+    if not flat.is_floating_point() and len(flat) <= MAX_LISTED_VALUES:
+        return {"values": tuple(flat.tolist())}
+    if len(flat) <= MAX_LISTED_VALUES:
+        return {"values": tuple(rounded(value) for value in flat.tolist())}
+    return {"checksum": _checksum(flat)}
+
+
+def describe_formula(tensor: torch.Tensor) -> dict[str, Argument]:
+    """Empty unless the values follow a formula, which proves that they were not learned.
+
+    Rotary frequencies are `base ** -(i / n)`. An attention mask is the same along each diagonal.
+    """
+    if tensor.layout is not torch.strided or tensor.is_complex() or tensor.is_quantized:
+        return {}
+    plain = tensor.detach().squeeze()
+    if plain.dim() == 1 and plain.is_floating_point() and len(plain) >= _MIN_PROGRESSION:
+        values = plain.cpu().double()
+        logs = values.log()
+        step = float(logs[-1] - logs[0]) / (len(logs) - 1)
+        line = logs[0] + step * torch.arange(len(logs), device="cpu")
+        slack = 8 * torch.finfo(tensor.dtype).eps * (1 + abs(step) * len(logs) / 8)
+        if step < -slack and bool(((logs - line).abs() < slack).all()):
+            base = rounded(float(np.exp(-step * len(logs))), 4)
+            return {"base": base, "first": rounded(float(values[0]), 4)}
+    if plain.dim() == 2 and len(plain) == plain.shape[1] >= _MIN_PROGRESSION:
+        is_banded = torch.equal(plain[1:, 1:], plain[:-1, :-1])
+        # An identity matrix, or one of zeros, is how statistics start.
+        if is_banded and bool(plain[0, 1] != plain[1, 0]):
+            return {"checksum": _checksum(_flat(plain))}
+    return {}
+
+
+def rounded(value: float, digits: int = 6) -> float:
+    """float32 holds about 7 digits, and math libraries disagree on the last."""
+    return float(f"{value:.{digits}g}")
+
+
+def _flat(tensor: torch.Tensor) -> torch.Tensor:
+    plain = tensor.detach().cpu()
+    plain = plain.dequantize() if plain.is_quantized else plain.to_dense()
+    return (torch.view_as_real(plain.resolve_conj()) if plain.is_complex() else plain).flatten()
+
+
+def _checksum(flat: torch.Tensor) -> str:
+    """Floats are summed with fixed random weights and then rounded.
+
+    Rounding each one would not do: in a table of sines, some value always lies so near a boundary
+    that another machine rounds it the other way.
+    """
+    exact, total = hashlib.sha256(), 0.0
+    weights = np.random.RandomState(0)  # NumPy promises that this stream never changes.
+    for chunk in flat.split(_CHUNK):
+        values: Any = (chunk.double() if chunk.is_floating_point() else chunk.long()).numpy()
+        if chunk.is_floating_point():
+            # arcsinh keeps a mask's -3e38 from drowning the other values.
+            total += float(np.arcsinh(np.nan_to_num(values)) @ weights.uniform(-1, 1, len(values)))
+        else:
+            exact.update(values.astype("<i8").tobytes())
+    exact.update(repr(rounded(total, 5)).encode())
+    return exact.hexdigest()[:12]

@@ -1,0 +1,68 @@
+"""Finds and replaces the tensors in whatever a model takes or gives."""
+
+import copy
+import dataclasses
+from collections import UserDict
+from collections.abc import Callable, Iterator, Mapping
+from enum import Enum
+from typing import Any, NamedTuple
+
+import torch
+
+_MAX_DEPTH = 8  # Objects can refer to each other. A key-value cache holds its tensors 3 deep.
+
+
+class Found(NamedTuple):
+    path: tuple[str, ...]
+    tensor: torch.Tensor
+    in_object: bool  # It lies in an attribute of something that is no container, such as a cache.
+
+
+def find_tensors(
+    value: Any, path: tuple[str, ...] = (), in_object: bool = False
+) -> Iterator[Found]:
+    if isinstance(value, torch.Tensor):
+        yield Found(path, value, in_object)
+    elif len(path) < _MAX_DEPTH:
+        is_container = isinstance(value, Mapping | list | tuple) or dataclasses.is_dataclass(value)
+        for key, member in _members(value).items():
+            yield from find_tensors(member, (*path, str(key)), in_object or not is_container)
+
+
+def map_tensors(value: Any, change: Callable[[torch.Tensor], torch.Tensor], depth: int = 0) -> Any:
+    """A copy of all that holds a tensor, so that a model may also change what it is given."""
+    if isinstance(value, torch.Tensor):
+        return change(value)
+    if depth == _MAX_DEPTH:
+        return value
+    members = _members(value)
+    changed = {key: map_tensors(item, change, depth + 1) for key, item in members.items()}
+    if type(value) in (list, dict):  # Even an empty one, which may be a cache.
+        return changed if isinstance(value, dict) else list(changed.values())
+    if all(changed[key] is members[key] for key in members):
+        return value
+    if isinstance(value, tuple) and hasattr(value, "_make"):
+        return value._make(changed.values())
+    if isinstance(value, list | tuple):
+        return type(value)(changed.values())
+    if isinstance(value, Mapping) and not isinstance(value, dict | UserDict):
+        return changed
+    copied = copy.copy(value)
+    for key, item in changed.items():
+        if isinstance(copied, dict | UserDict):
+            copied[key] = item
+        else:
+            object.__setattr__(copied, key, item)  # A dataclass may be frozen.
+    return copied
+
+
+def _members(value: Any) -> Mapping[Any, Any]:
+    if isinstance(value, Mapping):
+        return value
+    if isinstance(value, list | tuple):
+        return dict(zip(getattr(value, "_fields", range(len(value))), value, strict=True))
+    if isinstance(value, type | torch.nn.Module | Enum):
+        return {}
+    if dataclasses.is_dataclass(value):
+        return {f.name: getattr(value, f.name, None) for f in dataclasses.fields(value)}
+    return getattr(value, "__dict__", {})

@@ -1,0 +1,107 @@
+"""Runs a model whose weights are on the meta device, where tensors have shapes but no values.
+
+Models read the values of masks and positions, so integers and booleans stay on the CPU for as long
+as they meet no weight.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import torch
+from torch import nn
+from torch.utils._pytree import tree_map_only
+
+_META, _CPU = torch.device("meta"), torch.device("cpu")
+_MOVES = frozenset({"aten::to", "aten::_to_copy"})
+
+
+def with_values(tensor: torch.Tensor) -> torch.Tensor:
+    """Ones are valid as a token, a mask and a length."""
+    is_index = tensor.is_meta and not (tensor.is_floating_point() or tensor.is_complex())
+    return torch.ones_like(tensor, device=_CPU) if is_index else tensor
+
+
+class MetaRunner:
+    def __init__(self) -> None:
+        # Most meta kernels are slow Python, and each block of a stack repeats the one before.
+        self._results: dict[str, tuple[Any, ...]] = {}
+
+    def run(self, op: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        leaves = _leaves((*args, *kwargs.values()))
+        if not any(isinstance(leaf, torch.Tensor) and leaf.is_meta for leaf in leaves):
+            if _META not in (leaf for leaf in leaves if isinstance(leaf, torch.device)):
+                return op(*args, **kwargs)
+            shaped = op(*args, **kwargs)
+            if not isinstance(shaped, torch.Tensor) or (
+                shaped.is_floating_point() and shaped.dim()
+            ):
+                return shaped
+            args, kwargs = tree_map_only(torch.device, lambda _: _CPU, (args, kwargs))
+            return op(*args, **kwargs)
+        if op._schema.name in _MOVES:  # A meta tensor has no data to move.
+            args, kwargs = tree_map_only(torch.device, lambda _: _META, (args, kwargs))
+        if op.is_view or op._schema.is_mutable or torch.Tag.dynamic_output_shape in op.tags:
+            return _on_meta(op, args, kwargs)
+        key = repr((op, list(kwargs), [_signature(value) for value in (*args, *kwargs.values())]))
+        if key in self._results:
+            shape, strides, dtype = self._results[key]
+            return torch.empty_strided(shape, strides, dtype=dtype, device=_META)
+        result = _on_meta(op, args, kwargs)
+        if isinstance(result, torch.Tensor) and not any(result is leaf for leaf in leaves):
+            self._results[key] = (result.shape, result.stride(), result.dtype)
+        return result
+
+
+def _leaves(values: Any) -> list[Any]:
+    return [leaf for v in values for leaf in (v if isinstance(v, list | tuple) else (v,))]
+
+
+def _signature(value: Any) -> object:
+    if isinstance(value, list | tuple):
+        return [_signature(item) for item in value]
+    if not isinstance(value, torch.Tensor):
+        return value
+    return value.shape, value.stride(), value.dtype
+
+
+def _on_meta(op: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+    with suppress(RuntimeError):  # An index or a scalar may stay on the CPU.
+        return op(*args, **kwargs)
+    args, kwargs = tree_map_only(torch.Tensor, lambda tensor: tensor.to(_META), (args, kwargs))
+    if op._schema.name != "aten::_grouped_mm":
+        return op(*args, **kwargs)
+    # The meta kernel of the experts' product takes only what the GPU's does.
+    return op(args[0].bfloat16(), args[1].bfloat16(), *args[2:], **kwargs).to(args[0].dtype)
+
+
+def computed_buffers(model: nn.Module) -> dict[str, torch.Tensor]:
+    """The values of meta buffers that a constructor computes, such as rotary frequencies.
+
+    A Hugging Face module is a function of its config, so it is built again, without weights.
+    """
+    found, configs = {}, {}
+    for path, module in model.named_modules():
+        config = configs[path] = getattr(module, "config", configs.get(path.rpartition(".")[0]))
+        unsaved = getattr(module, "_non_persistent_buffers_set", ())
+        names = [name for name in unsaved if getattr(module._buffers.get(name), "is_meta", False)]
+        if names and type(module).__module__.startswith("transformers."):
+            with suppress(Exception), _weights_on_meta(), _CPU:  # It may take more than a config.
+                built = type(module)(config)
+                for name in names:
+                    old, new = module._buffers[name], built._buffers[name]
+                    if old is not None and new is not None and new.shape == old.shape:
+                        found[f"{path}.{name}".lstrip(".")] = new.to(old.dtype)
+    return found
+
+
+@contextmanager
+def _weights_on_meta() -> Iterator[None]:
+    def moved(module: nn.Module, name: str, weight: nn.Parameter) -> nn.Parameter:
+        return nn.Parameter(weight.to(_META), weight.requires_grad)
+
+    handle = nn.modules.module.register_module_parameter_registration_hook(moved)
+    try:
+        yield
+    finally:
+        handle.remove()
