@@ -15,7 +15,8 @@ CALLS = {
     "export_image": ["source", "path"],
     "find_graphs": ["path"],
     "load": ["source", "scope"],
-    "log_graph": ["model", "logdir", "example_inputs", "training", "step"],
+    "log_graph": ["model", "logdir", "example_inputs", "kwargs", "training", "step"],
+    "trace": ["model", "example_inputs", "kwargs", "training"],
 }
 CLASSES = {
     "Diff": {"same_model", "to_dict", "to_markdown", "verdict"},
