@@ -14,19 +14,26 @@ from typing import IO, NamedTuple
 
 from tb_structview import _limits
 from tb_structview._plugin.tasks import ListedGraph, Refusal
+from tb_structview._sources.containers import InFile, InMemory
+from tb_structview._sources.decoding.opening import Stamp
 from tb_structview._sources.locations import RemotePath
 from tb_structview._sources.logged_graph import revision_of
 from tb_structview._sources.search import FileSearch
 from tb_structview._sources.stores import MemoryStore
 from tb_structview._wording import printable
 
+_ROOT_URL = "opened:///"
 _CHUNK_BYTES = 1024**2
 _MAX_NAME_CHARACTERS = 200
 
 
 class _OpenedFile(NamedTuple):
-    store: MemoryStore
+    stores: list[MemoryStore]  # The file itself, and what listing it unpacked.
     graphs: list[ListedGraph]  # Their ids are "<key>-1", "<key>-2" and so on.
+
+    def discard(self) -> None:
+        for store in self.stores:
+            store.discard()
 
 
 class OpenedFiles:
@@ -42,17 +49,17 @@ class OpenedFiles:
         name = printable(name.rpartition("/")[2][-_MAX_NAME_CHARACTERS:]) or "file"
         with self._room_for(name, size):
             store, key = MemoryStore(_received(name, size, body)), secrets.token_hex(8)
-            file = _OpenedFile(store, _graphs_in(store, name, key))
+            file = _listed(store, name, key)
             with self._lock:
                 self._files[key] = file
                 while self._is_over_limits():
-                    self._files.popitem(last=False)[1].store.discard()
+                    self._files.popitem(last=False)[1].discard()
         return key
 
     def close(self, key: str) -> None:
         with self._lock:
             if file := self._files.pop(key, None):
-                file.store.discard()
+                file.discard()
 
     def get(self, graph_id: str) -> ListedGraph | None:
         key = graph_id.partition("-")[0]
@@ -75,7 +82,7 @@ class OpenedFiles:
         return graphs
 
     def _is_over_limits(self) -> bool:
-        held = sum(len(file.store.data) for file in self._files.values())
+        held = sum(len(store.data) for file in self._files.values() for store in file.stores)
         return held > _limits.MAX_HELD_BYTES or len(self._files) > _limits.MAX_HELD_FILES
 
     @contextmanager
@@ -107,17 +114,23 @@ def _received(name: str, size: int, body: IO[bytes]) -> bytearray:
     return data
 
 
-def _graphs_in(store: MemoryStore, name: str, key: str) -> list[ListedGraph]:
-    (listing,) = FileSearch(RemotePath("opened:///", store, name)).runs()
+def _listed(store: MemoryStore, name: str, key: str) -> _OpenedFile:
+    (listing,) = FileSearch(RemotePath(_ROOT_URL, store, name)).runs()
     if not listing.graphs:
         cause = listing.problems[0].message if listing.problems else "holds no graph"
         raise Refusal(f"{name}: {cause}", HTTPStatus.UNPROCESSABLE_ENTITY)
-    return [
-        ListedGraph(
-            f"{key}-{number}", revision_of(graph), name, replace(graph, run=_run_name(name))
-        )
-        for number, graph in enumerate(listing.graphs, 1)
-    ]
+    graphs = []
+    unpacked: dict[bytes, MemoryStore] = {}
+    for number, graph in enumerate(listing.graphs, 1):
+        entry = graph._entry
+        # Such as a .keras file's config. In a store it is counted, and freed with the file.
+        if isinstance(entry.container, InMemory):
+            data = entry.container.data
+            path = RemotePath(_ROOT_URL, unpacked.setdefault(data, MemoryStore(data)), "unpacked")
+            entry = replace(entry, container=InFile(path, Stamp.of(path)))
+        graph = replace(graph, run=_run_name(name), _entry=entry)
+        graphs.append(ListedGraph(f"{key}-{number}", revision_of(graph), name, graph))
+    return _OpenedFile([store, *unpacked.values()], graphs)
 
 
 def _run_name(name: str, number: int = 1) -> str:

@@ -25,7 +25,8 @@ class Root(NamedTuple):
         try:
             yield from self.search.runs()
         except FileNotFoundError:  # TensorBoard is often started before training is.
-            return
+            if isinstance(self.search, FileSearch) and not isinstance(self.search.root, Path):
+                yield Listing(notes=[f"{self.name or 'The logdir'} was not found at its URL."])
         except OSError as error:
             if self.fallback is None:
                 raise

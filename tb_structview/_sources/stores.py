@@ -38,7 +38,7 @@ class Store(ABC):
 class MemoryStore(Store):
     """One file, under any name."""
 
-    def __init__(self, data: bytearray) -> None:
+    def __init__(self, data: bytes | bytearray) -> None:
         self.data = data
 
     def discard(self) -> None:
@@ -63,12 +63,12 @@ class FsspecStore(Store):
 
     def status(self, path: str) -> Status:
         with _as_os_error():
-            system, full_path = self._fresh(path)
+            system, full_path = self._uncached(path)
             return _status_of(system.info(full_path))
 
     def children(self, path: str) -> dict[str, Status]:
         with _as_os_error():
-            system, folder = self._fresh(path)
+            system, folder = self._uncached(path)
             children = {}
             for details in system.ls(folder, detail=True):
                 full_path = details["name"].rstrip("/")
@@ -105,7 +105,7 @@ class FsspecStore(Store):
         root = self._opened[1]
         return f"{root.rstrip('/')}/{path}" if root and path else root or path
 
-    def _fresh(self, path: str) -> tuple[Any, str]:
+    def _uncached(self, path: str) -> tuple[Any, str]:
         """Object stores remember listings for ever, and a logdir changes."""
         system = self._opened[0]
         system.invalidate_cache()

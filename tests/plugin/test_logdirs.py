@@ -187,6 +187,12 @@ def test_a_link_to_a_remote_run_works_with_and_without_fsspec(open_tab, tmp_path
         assert [g["id"] for g in open_tab(logdir, provider).catalog()["graphs"]] == released
 
 
+def test_a_url_with_nothing_behind_it_says_so(open_tab):
+    assert open_tab("memory://mistyped").catalog()["notes"] == [
+        "The logdir was not found at its URL."
+    ]
+
+
 def test_a_url_that_cannot_be_opened_is_a_problem(open_tab):
     (problem,) = open_tab("nowhere://logs").catalog()["problems"]
     assert "nowhere" in problem["message"]
