@@ -16,7 +16,7 @@ import click
 
 from tb_structview._wording import printable
 
-_ASCII_STAND_INS = {
+_ASCII_SUBSTITUTES = {
     "×": "x",
     "→": "->",
     "←": "<-",
@@ -30,7 +30,7 @@ _ASCII_STAND_INS = {
     "└": "`",
     "─": "-",
 }
-_STAND_IN_HANDLER = "tb_structview.stand_in"
+_SUBSTITUTE_HANDLER = "tb_structview.substitute"
 # Quicker work would only flicker.
 _PROGRESS_DELAY_SECONDS = 0.5
 _PROGRESS_REFRESH_SECONDS = 0.1
@@ -38,18 +38,20 @@ _BAR_WIDTH = 20
 
 
 def tolerate_any_encoding() -> None:
-    codecs.register_error(_STAND_IN_HANDLER, _stand_in)
+    codecs.register_error(_SUBSTITUTE_HANDLER, _substitute)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors=_STAND_IN_HANDLER)
+            stream.reconfigure(errors=_SUBSTITUTE_HANDLER)
 
 
-def _stand_in(error: UnicodeError) -> tuple[str, int]:
+def _substitute(error: UnicodeError) -> tuple[str, int]:
     if not isinstance(error, UnicodeEncodeError):
         raise error
     missing = error.object[error.start : error.end]
-    stand_ins = (_ASCII_STAND_INS.get(c) or c.encode("unicode_escape").decode() for c in missing)
-    return "".join(stand_ins), error.end
+    substitutes = (
+        _ASCII_SUBSTITUTES.get(c) or c.encode("unicode_escape").decode() for c in missing
+    )
+    return "".join(substitutes), error.end
 
 
 def show(output: str | bytes) -> None:

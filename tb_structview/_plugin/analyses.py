@@ -25,7 +25,7 @@ _BYTES_PER_GRAPH = 64 * 1024
 _MAX_REMEMBERED = 10_000
 
 
-class _Turn:
+class _GraphLock:
     """Lets one task at a time work on a graph, and tells those that wait how far it has got."""
 
     def __init__(self) -> None:
@@ -42,14 +42,14 @@ class Analyses:
         self._documents: BoundedCache[GraphDocuments] = BoundedCache(CACHE_BYTES)
         self._digests: BoundedCache[str] = BoundedCache(_MAX_REMEMBERED)
         self._first_of_size: BoundedCache[ListedGraph] = BoundedCache(_MAX_REMEMBERED)
-        self._turns: WeakValueDictionary[Hashable, _Turn] = WeakValueDictionary()
+        self._graph_locks: WeakValueDictionary[Hashable, _GraphLock] = WeakValueDictionary()
         self._lock = threading.Lock()
 
     def documents(self, subject: Subject, report: Report) -> GraphDocuments:
         listed = subject.listed
         report("Reading the file", 0.05)
         key = self.content_key(listed), subject.scope
-        with self._turn(key, report) as report_all:
+        with self._working_on(key, report) as report_all:
             if documents := self._documents.get(key):
                 return documents
             payload = read_payload(listed.graph, listed.source)
@@ -62,10 +62,10 @@ class Analyses:
             return documents
 
     def content_key(self, listed: ListedGraph) -> Hashable:
-        """Equal for equal graphs.
+        """A key that is equal for equal graphs.
 
-        They are of equal size, so the first graph of each size needs no digest until there is a
-        second. That takes a tenth off the wait for a large graph.
+        A digest adds a tenth to the wait for a large graph, so it is made only when two graphs
+        have the same size. The first graph of each size is keyed by its id, as are its copies.
         """
         size = stored_size(listed.graph)
         with self._lock:
@@ -86,12 +86,12 @@ class Analyses:
         return digest
 
     @contextmanager
-    def _turn(self, key: Hashable, report: Report) -> Iterator[Report]:
+    def _working_on(self, key: Hashable, report: Report) -> Iterator[Report]:
         with self._lock:
-            turn = self._turns.setdefault(key, _Turn())
-        turn.listeners.append(report)
+            graph_lock = self._graph_locks.setdefault(key, _GraphLock())
+        graph_lock.listeners.append(report)
         try:
-            with turn.lock:
-                yield turn.report
+            with graph_lock.lock:
+                yield graph_lock.report
         finally:
-            turn.listeners.remove(report)
+            graph_lock.listeners.remove(report)

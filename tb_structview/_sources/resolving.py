@@ -51,7 +51,7 @@ def choose_graph(source: str | os.PathLike[str]) -> LoggedGraph:
         taken = "the top folder's" if own else f"the newest, {chosen.run}"
         warnings.append(f"The folder holds {len(choices)} runs with graphs; this is {taken}.")
     alike = [g for g in listing.graphs if (g.run, g.format) == (chosen.run, chosen.format)]
-    # The other signatures of a SavedModel, and the other functions of a trace, are no rivals.
+    # A SavedModel's signatures and a trace's functions are parts of one model: no warning.
     if len(alike) > 1 and chosen._entry.format not in (Format.SAVED_MODEL, Format.TRACE):
         warnings.append(f"The run holds {len(alike)} graphs; this is the newest.")
     return replace(chosen, _warnings=(*chosen._warnings, *warnings))

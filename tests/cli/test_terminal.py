@@ -36,7 +36,7 @@ def test_a_terminal_gets_colour_unless_asked_not_to(command, runs, monkeypatch, 
     assert ("\x1b[31m" in screen.getvalue()) == coloured
 
 
-def test_an_ascii_terminal_gets_stand_ins(runs):
+def test_an_ascii_terminal_gets_substitutes(runs):
     done = subprocess.run(
         DIFF, capture_output=True, env={**os.environ, "PYTHONIOENCODING": "ascii"}
     )

@@ -14,8 +14,8 @@ _UNKNOWN_FIELD = re.compile(r'has no field named "(\w+)"')
 _UNKNOWN_VALUE = re.compile(r"has no value named ([A-Za-z_]\w*)")
 _MAX_REPAIRS = 20
 _MAX_REASON_CHARACTERS = 160
-# Stand-ins for unknown enum values lie above every real one.
-_FIRST_STAND_IN = 2**30
+# An unknown enum value is replaced by a number above every real one.
+_FIRST_UNKNOWN_VALUE = 2**30
 
 
 def parse_text(data: bytes, message: Any) -> list[str]:
@@ -36,7 +36,7 @@ def parse_text(data: bytes, message: Any) -> list[str]:
                     f"{field[1]} on line {error.GetLine()}."
                 )
             elif value := len(warnings) < _MAX_REPAIRS and _UNKNOWN_VALUE.search(str(error)):
-                text = _with_stand_in(text, value[1])
+                text = _with_number_for(text, value[1])
                 warnings.append(f"This version does not know {value[1]}; it is shown as a number.")
             else:
                 raise Unreadable(_explain(error)) from None
@@ -48,9 +48,9 @@ def parse_text(data: bytes, message: Any) -> list[str]:
             return warnings
 
 
-def _with_stand_in(text: str, name: str) -> str:
+def _with_number_for(text: str, name: str) -> str:
     """The number follows from the name, so that two unknown dtypes still differ."""
-    number = str(_FIRST_STAND_IN + zlib.crc32(name.encode()) % _FIRST_STAND_IN)
+    number = str(_FIRST_UNKNOWN_VALUE + zlib.crc32(name.encode()) % _FIRST_UNKNOWN_VALUE)
     token = re.compile(rf""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|\b{name}\b""")
     return token.sub(lambda match: number if match[0] == name else match[0], text)
 
