@@ -5,14 +5,15 @@ import types
 import typing
 from pathlib import Path
 
-from tb_structview._views import documents
+from tb_structview._views import documents, result_documents
 
-TARGET = Path(__file__).resolve().parents[1] / "frontend/src/data/documents.ts"
-HEADER = "// Written by scripts/make_document_types.py from tb_structview/_views/documents.py.\n"
+FOLDER = Path(__file__).resolve().parents[1] / "frontend/src/data"
+TARGETS = {documents: FOLDER / "documents.ts", result_documents: FOLDER / "resultDocuments.ts"}
 SCALARS = {str: "string", int: "number", float: "number", bool: "boolean", type(None): "null"}
 ALIASES = {
     value: name
-    for name, value in vars(documents).items()
+    for module in TARGETS
+    for name, value in vars(module).items()
     if typing.get_origin(value) is typing.Literal
 }
 
@@ -35,9 +36,10 @@ def type_text(annotation: typing.Any) -> str:
     return annotation.__name__ if typing.is_typeddict(annotation) else SCALARS[annotation]
 
 
-def typescript() -> str:
-    parts = [HEADER]
-    for name, value in vars(documents).items():
+def typescript(module: types.ModuleType) -> str:
+    source = module.__name__.replace(".", "/")
+    parts = [f"// Written by scripts/make_document_types.py from {source}.py.\n"]
+    for name, value in vars(module).items():
         if name.isupper() and isinstance(value, int):
             parts.append(f"export const {name} = {value};\n")
         elif typing.get_origin(value) is typing.Literal:
@@ -50,4 +52,5 @@ def typescript() -> str:
 
 
 if __name__ == "__main__":
-    TARGET.write_text(typescript(), encoding="utf-8")
+    for module, target in TARGETS.items():
+        target.write_text(typescript(module), encoding="utf-8")

@@ -15,7 +15,7 @@ ORDER = [
     {"_sources"},
     {"_importers"},
     {"_analysis", "_live"},
-    {"_compare"},
+    {"_compare", "_results"},
     {"_views"},
     {"_export"},
     {"_api", "_plugin"},
@@ -66,7 +66,7 @@ def test_passes_know_nothing_of_files_or_importers(imports):
 
 def test_protobuf_stops_at_the_importers(imports):
     users = stages_importing(imports, "google.protobuf", "tensorboard.compat.proto")
-    assert users == {"_sources", "_importers", "_live"}
+    assert users == {"_sources", "_importers", "_live", "_results"}
 
 
 def test_only_live_objects_need_a_framework(imports):

@@ -86,6 +86,13 @@ def view(sources: tuple[str, ...], port: int | None, no_browser: bool) -> None:
 @click.option("--name", metavar="TEXT", default="", help="Only where a run or layer has this text.")
 @click.option("--min-parameters", metavar="N", callback=_parse_count, help="Such as 650 or 40k.")
 @click.option("--max-parameters", metavar="N", callback=_parse_count, help="Such as 1.5M.")
+@click.option("--metric", metavar="TAG", help="Rank by a scalar: Loss/val, validation/epoch_loss.")
+@click.option(
+    "--best", type=click.Choice(["lowest", "highest"]), help="Default: by the tag's name."
+)
+@click.option("--baseline", metavar="SOURCE", help="The run to tell the others from.")
+@click.option("--csv", is_flag=True, help="Print the ranking as CSV.")
+@click.option("--markdown", is_flag=True, help="Print the ranking as Markdown.")
 @click.option("--ids", "ids_only", is_flag=True, help="Print only the ids, one a line.")
 @_json_option
 def list_command(
@@ -94,18 +101,32 @@ def list_command(
     name: str,
     min_parameters: int | None,
     max_parameters: int | None,
+    metric: str | None,
+    best: str | None,
+    baseline: str | None,
+    csv: bool,
+    markdown: bool,
     ids_only: bool,
     as_json: bool,
 ) -> None:
     """List the graphs under PATH, grouped by model.
 
-    Each has an id that any command takes as SOURCE.
+    Each has an id that any command takes as SOURCE. With --metric or --baseline, the runs are
+    ranked by their result, each with its edit from the baseline.
     """
-    from tb_structview._cli.listing import Filter, show_listing
+    from tb_structview._cli.listing import Filter, show_listing, show_sweep
+    from tb_structview._cli.sweeps import SweepOptions
 
-    if ids_only and as_json:
-        raise click.UsageError("give --ids or --json, not both")
-    show_listing(path, Filter(kinds, name, min_parameters, max_parameters), ids_only, as_json)
+    if ids_only + as_json + csv + markdown > 1:
+        raise click.UsageError("give only one of --ids, --json, --csv and --markdown")
+    wanted = Filter(kinds, name, min_parameters, max_parameters)
+    options = SweepOptions(
+        metric, best, baseline, "csv" if csv else "markdown" if markdown else None
+    )
+    if options == SweepOptions():
+        show_listing(path, wanted, ids_only, as_json)
+    else:
+        show_sweep(path, wanted, options, ids_only, as_json)
 
 
 @cli.command()

@@ -1,18 +1,28 @@
 """`list`: the graphs under a path, grouped by model."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
+from typing import NamedTuple, TypeAlias
 
 from tb_structview._analysis import analyse
+from tb_structview._analysis.results import Analysis
 from tb_structview._cli import terminal
+from tb_structview._cli.sweeps import SweepOptions, choice_of, result_fields, with_baseline
 from tb_structview._collector import collector_paused
 from tb_structview._errors import GraphError
 from tb_structview._importers import import_graph
+from tb_structview._results.runs import Runs
 from tb_structview._sources import LoggedGraph, choose_graph, content_digest, list_graphs
 from tb_structview._views.documents import ModelGroup
 from tb_structview._views.overview import Overview
+from tb_structview._views.sweep.table import Sweep
 from tb_structview._views.text import Cell, paragraphs, styled, table
+from tb_structview._views.text.sweep import sweep_csv, sweep_markdown, sweep_text
 from tb_structview._wording import counted, printable
+
+# Takes a graph's id, a digest of its content, and a way to analyse it.
+_Add: TypeAlias = Callable[[str, str, Callable[[], Analysis]], None]
+_TABLE_WRITERS = {None: sweep_text, "csv": sweep_csv, "markdown": sweep_markdown}
 
 
 class Filter(NamedTuple):
@@ -43,12 +53,9 @@ def show_listing(path: str, wanted: Filter, ids_only: bool, as_json: bool) -> No
     if ids_only and wanted == Filter():
         _show_ids(found)
         return
-    by_id = {graph.id: graph for graph in found}
-    models = []
-    for number, group in enumerate(_group(found), 1):
-        members = (by_id[graph_id] for graph_id in group["graphs"])
-        if graphs := [graph for graph in members if wanted.keeps(graph, group)]:
-            models.append(Listed(number, group, graphs))
+    overview = Overview()
+    _analyse_each(found, overview.add_by_content)
+    models = _filtered(found, overview.groups(), wanted)
     if as_json:
         terminal.show(terminal.json_bytes(_rows(models)))
     elif ids_only:
@@ -57,6 +64,46 @@ def show_listing(path: str, wanted: Filter, ids_only: bool, as_json: bool) -> No
         terminal.show(paragraphs(*map(_lines, models), [_total(models)]))
     else:
         terminal.show("No graph matches." if found else f"No graphs in {printable(path)}.")
+
+
+def show_sweep(
+    path: str, wanted: Filter, options: SweepOptions, ids_only: bool, as_json: bool
+) -> None:
+    found, places = with_baseline(path, _find(path), options.baseline)
+    sweep, overview = Sweep(Runs()), Overview(with_differences=as_json)
+
+    def add(graph_id: str, content: str, load: Callable[[], Analysis]) -> None:
+        overview.add_by_content(graph_id, content, load)
+        sweep.add(graph_id, content, load)
+
+    failed = _analyse_each(found, add)
+    models = _filtered(found, overview.groups(), wanted)
+    with terminal.progress("reading results"), collector_paused():
+        sweep.search(places, failed)
+        kept = {graph.id for model in models for graph in model.graphs}
+        document = sweep.table(choice_of(options, sweep, found, kept))
+    for problem in document["problems"]:
+        terminal.warn(f"{problem['source']}: {problem['message']}")
+    if as_json:
+        rows = [row | result_fields(sweep, document, str(row["id"])) for row in _rows(models)]
+        terminal.show(terminal.json_bytes(rows))
+    elif ids_only:
+        for run in (run for row in document["rows"] for run in row["runs"]):
+            terminal.show(printable(run["graph"]))
+    elif document["rows"] or options.format == "csv":
+        terminal.show(_TABLE_WRITERS[options.format](document))
+    else:
+        terminal.show("No graph matches." if found else f"No graphs in {printable(path)}.")
+
+
+def _filtered(found: list[LoggedGraph], groups: list[ModelGroup], wanted: Filter) -> list[Listed]:
+    by_id = {graph.id: graph for graph in found}
+    models = []
+    for number, group in enumerate(groups, 1):
+        members = (by_id[graph_id] for graph_id in group["graphs"])
+        if graphs := [graph for graph in members if wanted.keeps(graph, group)]:
+            models.append(Listed(number, group, graphs))
+    return models
 
 
 def _find(path: str) -> list[LoggedGraph]:
@@ -69,31 +116,27 @@ def _find(path: str) -> list[LoggedGraph]:
     return listing.graphs
 
 
-def _group(graphs: list[LoggedGraph]) -> list[ModelGroup]:
-    overview, errors = Overview(), []
-    models: dict[str, str] = {}  # By content, so that equal graphs are analysed once.
+def _analyse_each(graphs: list[LoggedGraph], add: _Add) -> set[str]:
+    """Returns the ids of those that failed, unless all did."""
+    errors: dict[str, GraphError] = {}
     with terminal.progress("") as set_stage:
         for done, graph in enumerate(graphs):
             set_stage(f"{terminal.bar(done, len(graphs))} {graph.run}")
             try:
-                _add(graph, overview, models)
+                with collector_paused():
+                    add(graph.id, content_digest(graph.read()), partial(_analysis, graph))
             except GraphError as error:
-                errors.append(error)
-    if errors and not models:
-        raise errors[0]
-    for skipped in errors:
+                errors[graph.id] = error
+    if errors and len(errors) == len(graphs):
+        raise errors[graphs[0].id]
+    for skipped in errors.values():
         terminal.warn(str(skipped))
-    return overview.groups()
+    return set(errors)
 
 
-@collector_paused()
-def _add(graph: LoggedGraph, overview: Overview, models: dict[str, str]) -> None:
-    payload = graph.read()
-    digest = content_digest(payload)
-    if digest in models:
-        overview.add_known(graph.id, models[digest])
-    else:
-        models[digest] = overview.add(graph.id, analyse(import_graph(payload)))
+@lru_cache(maxsize=1)  # The overview and the sweep ask in turn.
+def _analysis(graph: LoggedGraph) -> Analysis:
+    return analyse(import_graph(graph.read()))
 
 
 def _show_ids(graphs: list[LoggedGraph]) -> None:

@@ -29,6 +29,7 @@ _ASCII_SUBSTITUTES = {
     "├": "|",
     "└": "`",
     "─": "-",
+    **dict(zip("▁▂▃▄▅▆▇█", "__--==##", strict=True)),
 }
 _SUBSTITUTE_HANDLER = "tb_structview.substitute"
 # Quicker work would only flicker.

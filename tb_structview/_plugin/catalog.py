@@ -177,6 +177,8 @@ def _listed(root: Root, graph: LoggedGraph) -> ListedGraph:
         revision=revision_of(graph),
         source=_file_under(root, source_name(graph)),
         graph=replace(graph, run=_under(root, graph.run)),
+        root=root.search.root if isinstance(root.search, FileSearch) else None,
+        folder=graph.run,
     )
 
 

@@ -13,7 +13,8 @@ from tb_structview._plugin import tasks
 from tb_structview._plugin.catalog import Catalog, catalog_entry
 from tb_structview._plugin.jobs import Jobs
 from tb_structview._plugin.opened_files import OpenedFiles
-from tb_structview._plugin.overview import OverviewBuilder
+from tb_structview._plugin.overview import GraphFeeder, overview_document
+from tb_structview._plugin.results import ResultRoutes
 from tb_structview._plugin.tasks import Refusal, Reply, Subject
 from tb_structview._plugin.worker import Worker
 from tb_structview._sources.logged_graph import stored_size
@@ -39,7 +40,8 @@ class Routes:
         self._catalog = catalog
         self._opened = OpenedFiles()
         self._jobs = Jobs(worker)
-        self._overview = OverviewBuilder(worker, self._jobs)
+        self._overview = GraphFeeder(worker, self._jobs, tasks.AddToOverviewTask)
+        self._results = ResultRoutes(catalog, worker, self._jobs)
 
     def warm_up(self) -> None:
         """Analyses the graph that the tab opens with, while TensorBoard's page is loading."""
@@ -60,7 +62,7 @@ class Routes:
                 return self._reply_overview()
             if key == "export":  # A download cannot ask again, so it waits.
                 return self._jobs.reply(self._export_task(query), timeout=None)
-            return self._jobs.reply(self._task(key), HOLD_SECONDS)
+            return self._reply_results(key) or self._jobs.reply(self._task(key), HOLD_SECONDS)
         except (Refusal, _StillListing) as error:
             return error.reply
 
@@ -83,9 +85,24 @@ class Routes:
         return Reply(HTTPStatus.NO_CONTENT, b"")
 
     def _reply_overview(self) -> Reply:
+        self._wait_for_first_scan()
+        graphs = self._catalog.graphs()
+        return Reply.of_document(overview_document(self._overview, graphs, HOLD_SECONDS / 2))
+
+    def _reply_results(self, key: str) -> Reply | None:
+        match key.split("/"):
+            case ["sweep", baseline, metric]:
+                self._wait_for_first_scan()
+                chosen = "" if metric == "-" else _decode(metric, "metric")
+                return self._results.sweep(baseline, chosen, HOLD_SECONDS)
+            case ["curves" | "training" as document, graph]:
+                self._wait_for_first_scan()
+                return self._results.of_run(document, self._subject(graph))
+        return None
+
+    def _wait_for_first_scan(self) -> None:
         if not self._catalog.wait_for_scans(1, HOLD_SECONDS):
             raise _StillListing
-        return Reply.of_document(self._overview.document(self._catalog.graphs(), HOLD_SECONDS / 2))
 
     def _task(self, key: str) -> tasks.Task:
         match key.split("/"):
@@ -113,11 +130,11 @@ class Routes:
         if listed is None:
             message = "There is no such graph. Its file may have been moved, deleted or closed."
             raise Refusal(message, HTTPStatus.NOT_FOUND)
-        return Subject(key, listed, _decode_scope(scope) if has_scope else None)
+        return Subject(key, listed, _decode(scope, "scope") if has_scope else None)
 
 
-def _decode_scope(text: str) -> str:
+def _decode(text: str, what: str) -> str:
     with suppress(ValueError):
         if _SCOPE.fullmatch(text):
             return base64.urlsafe_b64decode(f"{text}==").decode()
-    raise Refusal("A scope must be UTF-8 in unpadded URL-safe base64.")
+    raise Refusal(f"A {what} must be UTF-8 in unpadded URL-safe base64.")

@@ -1,6 +1,5 @@
 """Makes the document that each task asks for. Runs in the worker process."""
 
-from collections.abc import Hashable
 from http import HTTPStatus
 
 from tb_structview._compare import compare
@@ -8,6 +7,7 @@ from tb_structview._export.bundle import ExportedGraph, gather
 from tb_structview._export.page import opening_view, render_html
 from tb_structview._plugin import tasks
 from tb_structview._plugin.analyses import Analyses, Report
+from tb_structview._plugin.result_runner import ResultRunner
 from tb_structview._plugin.tasks import Reply, Subject
 from tb_structview._views import GraphDocuments, compare_document
 from tb_structview._views.overview import Overview
@@ -23,7 +23,7 @@ class TaskRunner:
     def __init__(self) -> None:
         self._analyses = Analyses()
         self._overview = Overview()
-        self._overview_models: dict[Hashable, str] = {}  # Fingerprints, by content.
+        self._results = ResultRunner(self._analyses)
 
     def run(self, task: tasks.Task, report: Report) -> Reply:
         match task:
@@ -44,6 +44,8 @@ class TaskRunner:
                 return self._add_to_overview(task, report)
             case tasks.OverviewGroupsTask():
                 return Reply.of_document(self._overview.groups())
+            case _:
+                return self._results.run(task, report)
 
     def _compare(self, task: tasks.CompareTask, report: Report) -> Reply:
         a = self._analyses.documents(task.a, _share(report, 0.0, 0.35))
@@ -63,16 +65,14 @@ class TaskRunner:
 
     def _add_to_overview(self, task: tasks.AddToOverviewTask, report: Report) -> Reply:
         if task.is_first:
-            self._overview, self._overview_models = Overview(), {}
+            self._overview = Overview()
         listed = task.listed
-        content = self._analyses.content_key(listed)
-        if model := self._overview_models.get(content):
-            self._overview.add_known(listed.id, model)
-        else:
-            documents = self._analyses.documents(Subject(listed.id, listed), report)
-            model = self._overview.add(listed.id, documents.analysis)
-            self._overview_models[content] = model
-        return Reply.of_document(model)
+        self._overview.add_by_content(
+            listed.id,
+            self._analyses.content_key(listed),
+            lambda: self._analyses.documents(Subject(listed.id, listed), report).analysis,
+        )
+        return Reply.of_document(None)
 
 
 def _share(report: Report, start: float, end: float) -> Report:

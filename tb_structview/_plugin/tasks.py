@@ -8,10 +8,12 @@ from dataclasses import dataclass, field
 from http import HTTPStatus
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
+from tb_structview._results.run_graph import RunGraph
 from tb_structview._sources import LoggedGraph
+from tb_structview._sources.locations import Location
 
 if TYPE_CHECKING:
-    from tb_structview._views.documents import ErrorDocument
+    from tb_structview._views.documents import ErrorDocument, Problem
 
 # The fastest level takes a tenth of the time to serialise, and the cache then holds ten times more.
 _GZIP_LEVEL = 1
@@ -24,6 +26,13 @@ class ListedGraph:
     revision: str
     source: str = field(compare=False)  # How messages name its file. Never a local path.
     graph: LoggedGraph = field(compare=False)
+    # Its logdir and its folder there, if it is among a logdir's files.
+    root: Location | None = field(default=None, compare=False)
+    folder: str = field(default=".", compare=False)
+
+    @property
+    def run_graph(self) -> RunGraph:
+        return RunGraph.of(self.graph, self.root)._replace(id=self.id, folder=self.folder)
 
 
 class Subject(NamedTuple):
@@ -69,8 +78,38 @@ class OverviewGroupsTask:
     pass
 
 
+@dataclass(frozen=True)
+class AddToSweepTask:
+    listed: ListedGraph
+    is_first: bool  # Starts a new sweep.
+
+
+@dataclass(frozen=True)
+class SweepTask:
+    graphs: tuple[RunGraph, ...]
+    failed: frozenset[str]  # The ids of those that will not be added.
+    problems: tuple[Problem, ...]
+    baseline: str
+    metric: str
+    seconds: float
+
+
+@dataclass(frozen=True)
+class RunTask:
+    document: str  # "curves" or "training".
+    subject: Subject
+    graphs: tuple[RunGraph, ...]  # All the others decide which folders are its own.
+
+
+ResultTask: TypeAlias = AddToSweepTask | SweepTask | RunTask
 Task: TypeAlias = (
-    GraphTask | AttributesTask | CompareTask | ExportTask | AddToOverviewTask | OverviewGroupsTask
+    ResultTask
+    | GraphTask
+    | AttributesTask
+    | CompareTask
+    | ExportTask
+    | AddToOverviewTask
+    | OverviewGroupsTask
 )
 
 

@@ -72,6 +72,16 @@ def walk(
             yield folder, [file.path for file in files]
 
 
+def names_in(folder: Location) -> list[str]:
+    """Of any kind of file or folder; none if it cannot be listed."""
+    try:
+        if isinstance(folder, RemotePath):
+            return list(folder.store.children(folder.inner))
+        return os.listdir(folder)
+    except OSError:
+        return []
+
+
 class _Child(NamedTuple):
     name: str
     path: Location

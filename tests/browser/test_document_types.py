@@ -1,5 +1,6 @@
-from scripts.make_document_types import TARGET, typescript
+from scripts.make_document_types import TARGETS, typescript
 
 
 def test_the_frontends_types_are_current():
-    assert TARGET.read_text(encoding="utf-8") == typescript(), "run scripts/make_document_types.py"
+    for module, target in TARGETS.items():
+        assert target.read_text("utf-8") == typescript(module), "run scripts/make_document_types.py"

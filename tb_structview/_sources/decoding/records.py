@@ -58,7 +58,7 @@ class RecordScanner:
             block = file.read(min(read_size, end - self.position))
             size = record_size(block)
             if size is None:
-                if not self._skip_damage(file, end):
+                if not self.skip_damage(file, end):
                     return
             elif HEADER_BYTES + size + FOOTER_BYTES <= len(block):
                 yield from self._scan_block(block, known)
@@ -101,7 +101,7 @@ class RecordScanner:
         self.position += at
         return found
 
-    def _skip_damage(self, file: IO[bytes], end: int) -> bool:
+    def skip_damage(self, file: IO[bytes], end: int) -> bool:
         """Moves to the next sound header, if the file has one yet."""
         if self.first_damage is None:
             self.first_damage = self.position

@@ -1,0 +1,43 @@
+"""Makes the documents about what runs logged. Runs in the worker process."""
+
+from tb_structview._plugin import tasks
+from tb_structview._plugin.analyses import Analyses, Report
+from tb_structview._plugin.tasks import Reply, Subject
+from tb_structview._results.runs import Runs
+from tb_structview._views.sweep.choice import Choice
+from tb_structview._views.sweep.table import Sweep
+from tb_structview._views.training import curves_document, training_document
+
+
+class ResultRunner:
+    def __init__(self, analyses: Analyses) -> None:
+        self._analyses = analyses
+        self._runs = Runs()
+        self._sweep = Sweep(self._runs)
+
+    def run(self, task: tasks.ResultTask, report: Report) -> Reply:
+        match task:
+            case tasks.AddToSweepTask(listed, is_first):
+                if is_first:
+                    self._sweep = Sweep(self._runs)
+                subject = Subject(listed.id, listed)
+                self._sweep.add(
+                    listed.id,
+                    self._analyses.content_key(listed),
+                    lambda: self._analyses.documents(subject, lambda *progress: None).analysis,
+                )
+                return Reply.of_document(None)
+            case tasks.SweepTask():
+                sweep = self._sweep
+                sweep.search(task.graphs, task.failed)
+                table = sweep.table(Choice.of_view(task.baseline, task.metric), task.seconds)
+                told = {problem["source"] for problem in task.problems}
+                others = [problem for problem in table["problems"] if problem["source"] not in told]
+                return Reply.of_document({**table, "problems": [*task.problems, *others]})
+            case tasks.RunTask(document, subject, graphs):
+                graph = subject.listed.run_graph
+                self._runs.search(graphs)
+                if document == "curves":
+                    return Reply.of_document(curves_document(self._runs, graph))
+                documents = self._analyses.documents(subject, report)
+                return Reply.of_document(training_document(self._runs, graph, documents))

@@ -1,0 +1,176 @@
+"""Reads every scalar and histogram of an event file, and later only what was appended.
+
+TensorBoard's data provider keeps a sample of each tag, which usually loses the best value.
+"""
+
+import re
+import struct
+from collections.abc import Callable
+from contextlib import suppress
+from typing import IO, Any
+
+from google.protobuf.message import DecodeError
+from tensorboard.compat.proto.event_pb2 import Event
+from tensorboard.compat.proto.summary_pb2 import Summary
+
+from tb_structview._results.logged import Logged
+from tb_structview._results.summaries import SummaryReader
+from tb_structview._sources.decoding.opening import Stamp, open_content
+from tb_structview._sources.decoding.records import (
+    FOOTER_BYTES,
+    HEADER_BYTES,
+    Record,
+    RecordScanner,
+    checksum,
+    record_size,
+)
+from tb_structview._sources.decoding.wire import Span
+from tb_structview._sources.faults import Unreadable, cause_of
+from tb_structview._sources.locations import Location
+
+_STEP, _SUMMARY, _RUN_METADATA, _VALUE = 2, 5, 8, 1  # Field numbers in Event and Summary.
+_BLOCK_BYTES = 512 * 1024
+# A larger value is an image, audio or a graph. PyTorch's widest histogram takes 25 kB.
+_LARGEST_VALUE_BYTES = 64 * 1024
+_LARGEST_SCALAR_BYTES = 512
+_MAX_TEMPLATES = 20_000
+_WITNESS_BYTES = 64
+# An Event's time, its step, and a summary that is split around what may be its one float.
+_SCALAR_EVENT = re.compile(
+    rb"\x09.{8}(\x10[\x80-\xff]{0,9}[\x00-\x7f]|)(\x2a.*(?:\x15|\x22\x04))(.{4})(\x4a.*|)", re.S
+)
+_FLOAT = struct.Struct("<f")
+_PROBE = 1234.5
+
+_Appenders = tuple[Callable[[int], None], Callable[[float], None]]
+
+
+class EventFile:
+    def __init__(self, path: Location) -> None:
+        self.path = path
+        self.stamp: Stamp | None = None
+        self._start_over()
+
+    def _start_over(self) -> None:
+        self.logged = Logged()
+        self.profiles: list[Record] = []  # Events with a RunMetadata, which are read on demand.
+        self.fault: str | None = None  # Why values may be missing.
+        self._summaries = SummaryReader(self.logged)
+        self._scanner = RecordScanner()
+        self._witness = b""
+        self._templates: dict[tuple[bytes, bytes], _Appenders | None] = {}
+
+    def refresh(self) -> None:
+        try:
+            if (stamp := Stamp.of(self.path)) != self.stamp:
+                with open_content(self.path) as content:
+                    if self._read_witness(content.span.file) != self._witness:
+                        self._start_over()
+                    self._read(content.span.file, content.span.size)
+                    self._witness = self._read_witness(content.span.file)
+                self.stamp = stamp
+        except (Unreadable, OSError) as error:
+            self._start_over()
+            self.stamp, self.fault = None, cause_of(error)
+
+    def _read_witness(self, file: IO[bytes]) -> bytes:
+        """The bytes before where reading stopped. They differ if the file was replaced."""
+        size = min(self._scanner.position, _WITNESS_BYTES)
+        return Span(file, self._scanner.position - size, size).read()
+
+    def _read(self, file: IO[bytes], end: int) -> None:
+        scanner = self._scanner
+        while scanner.position + HEADER_BYTES <= end:
+            block = Span(file, scanner.position, end - scanner.position).read(_BLOCK_BYTES)
+            size = record_size(block)
+            if size is None:
+                self._note_damage(scanner.position)
+                if not scanner.skip_damage(file, end):
+                    return
+            elif scanner.position + HEADER_BYTES + size + FOOTER_BYTES > end:
+                return  # It is still being written.
+            elif HEADER_BYTES + size + FOOTER_BYTES > _BLOCK_BYTES:
+                self._add_large(Span(file, scanner.position + HEADER_BYTES, size))
+                scanner.position += HEADER_BYTES + size + FOOTER_BYTES
+            elif used := self._read_block(block):
+                scanner.position += used
+            else:
+                return  # It was cut while it was being read.
+
+    def _read_block(self, block: bytes) -> int:
+        """Takes the whole records at the start of a block, and returns their length.
+
+        The events of one tag differ only in time, step and value. So the first is parsed, and the
+        rest are known by their other bytes, which is several times as fast.
+        """
+        at, block_size = 0, len(block)
+        sizes: dict[bytes, int | None] = {}
+        steps = {b"": 0}
+        match, templates, unpack = _SCALAR_EVENT.fullmatch, self._templates, _FLOAT.unpack
+        while True:
+            start = at + HEADER_BYTES
+            header = block[at:start]
+            size = sizes.get(header) or sizes.setdefault(header, record_size(header))
+            if size is None or start + size + FOOTER_BYTES > block_size:
+                return at
+            at = start + size + FOOTER_BYTES
+            data = block[start : start + size]
+            if checksum(data) != block[start + size : at]:
+                self._note_damage(self._scanner.position + start)
+                continue
+            if size <= _LARGEST_SCALAR_BYTES and (found := match(data)):
+                step, head, value, tail = found.groups()
+                if appenders := templates.get((head, tail)):
+                    if (number := steps.get(step)) is None:
+                        number = steps[step] = _step_of(step)
+                    appenders[0](number)
+                    appenders[1](unpack(value)[0])
+                    continue
+                self._add(data, self._scanner.position + start)
+                if (head, tail) not in templates and len(templates) < _MAX_TEMPLATES:
+                    templates[head, tail] = self._appenders(head + _FLOAT.pack(_PROBE) + tail)
+            else:
+                self._add(data, self._scanner.position + start)
+
+    def _appenders(self, probe: bytes) -> _Appenders | None:
+        """Where a template's values go, if the bytes that it leaves open are its only scalar."""
+        with suppress(DecodeError):
+            values = Event.FromString(probe).summary.value
+            is_scalar = len(values) == 1 and self._summaries.scalar(values[0]) == _PROBE
+            if is_scalar and (series := self.logged.scalars.get(values[0].tag)):
+                return series.steps.append, series.values.append
+        return None
+
+    def _add(self, data: bytes, start: int) -> None:
+        try:
+            event: Any = Event.FromString(data)
+            for value in event.summary.value:
+                self._summaries.add(event.step, value)
+            if event.HasField("tagged_run_metadata"):
+                self.profiles.append(Record(start, len(data)))
+        except DecodeError:
+            self._note_damage(start)
+
+    def _add_large(self, event: Span) -> None:
+        """TF1 merges a step's scalars into one event with its images, which are passed over."""
+        fields = dict(event.fields())
+        step, summary = fields.get(_STEP, 0), fields.get(_SUMMARY)
+        if _RUN_METADATA in fields:
+            self.profiles.append(Record(event.start, event.size))
+        if isinstance(summary, Span) and isinstance(step, int) and step < 2**63:
+            try:
+                for value in summary.children(_VALUE):
+                    if value.size <= _LARGEST_VALUE_BYTES:
+                        self._summaries.add(step, Summary.Value.FromString(value.read()))
+            except DecodeError:
+                self._note_damage(event.start)
+
+    def _note_damage(self, position: int) -> None:
+        self.fault = self.fault or f"is damaged at byte {position:,}; values may be missing"
+
+
+def _step_of(field: bytes) -> int:
+    number = 0
+    for byte in field[:0:-1]:
+        number = number << 7 | byte & 0x7F
+    return (number + 2**63) % 2**64 - 2**63

@@ -1,0 +1,28 @@
+"""Where a graph was logged. It is apart from `runs`, which the tab's server need not import."""
+
+from typing import NamedTuple
+
+from tb_structview._sources import LoggedGraph
+from tb_structview._sources.locations import Location
+
+
+class RunGraph(NamedTuple):
+    """Where a graph was logged."""
+
+    id: str
+    root: Location | None  # The logdir. None where there are no files, as for a live model.
+    folder: str  # Relative to the root.
+    run: str  # The folder as it is shown: after the logdir's name, if there are several.
+    label: str
+    format: str
+    preferred: bool
+
+    @classmethod
+    def of(cls, graph: LoggedGraph, root: Location | None) -> "RunGraph":
+        return cls(graph.id, root, graph.run, graph.run, graph.label, graph.format, graph.preferred)
+
+    def shown(self, path: str) -> str:
+        """Another path under the same root, named as `run` is."""
+        prefix = self.run if self.folder == "." else self.run.removesuffix(self.folder)
+        parts = (prefix.rstrip("/"), path)
+        return "/".join(part for part in parts if part not in ("", ".")) or "."

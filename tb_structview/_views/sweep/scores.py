@@ -1,0 +1,109 @@
+"""Each row's result, and whether it differs from the baseline's by more than seeds explain."""
+
+import math
+from collections.abc import Sequence
+from statistics import fmean, median
+
+from tb_structview._results.logged import Series
+from tb_structview._results.metrics import Metric, Score, score_of, spaced
+from tb_structview._views.result_documents import Curve, RowScore, SweepRow
+
+_SPARKLINE_POINTS = 32
+_CURVE_DIGITS = 5
+
+
+def finite(value: float) -> float | None:
+    return value if math.isfinite(value) else None
+
+
+def rounded(value: float) -> float | None:
+    """For what is only drawn."""
+    return finite(float(f"{value:.{_CURVE_DIGITS}g}"))
+
+
+def curve_of(series: Series, metric: Metric, most: int = _SPARKLINE_POINTS) -> Curve:
+    kept = spaced(len(series.steps), most)
+    if (best := score_of(series, metric.higher_is_better).best) is not None:
+        kept = sorted({*kept, series.values.index(best)})
+    return {
+        "steps": [series.steps[at] for at in kept],
+        "values": [rounded(series.values[at]) for at in kept],
+    }
+
+
+def row_score(scores: Sequence[Score], curve: Curve) -> RowScore:
+    bests = [score.best for score in scores if score.best is not None]
+    return {
+        "best": _mean(bests) if bests else None,
+        "last": finite(_mean([score.last for score in scores])),
+        "lowest": min(bests, default=None),
+        "highest": max(bests, default=None),
+        "run_count": len(scores),
+        "difference": None,
+        "effect": None,
+        "curve": curve,
+    }
+
+
+def _mean(values: Sequence[float]) -> float:
+    if not all(map(math.isfinite, values)):
+        return math.nan
+    return fmean(values) if max(map(abs, values)) < 1e300 else sum(v / len(values) for v in values)
+
+
+def _spread(score: RowScore | None) -> float | None:
+    if score is None or score["run_count"] < 2 or score["lowest"] is None:
+        return None
+    return (score["highest"] or 0.0) - score["lowest"]
+
+
+def judge(rows: Sequence[SweepRow], metric: Metric) -> str:
+    """Fills in each row's difference from the first, and says which helped most."""
+    base = rows[0]["score"]
+    if base is None or base["best"] is None:
+        return f"The baseline has no value of {metric.key}. Choose another baseline or metric."
+    spreads = [spread for row in rows if (spread := _spread(row["score"])) is not None]
+    gains = []
+    for row in rows[1:]:
+        score = row["score"]
+        if score is None or score["best"] is None:
+            continue
+        difference = score["best"] - base["best"]
+        gain = difference if metric.higher_is_better else -difference
+        # The wider of the two rows' own spreads; without either, what is usual in this sweep.
+        own = [spread for spread in (_spread(base), _spread(score)) if spread is not None]
+        noise = max(own) if own else median(spreads) if spreads else 0.0
+        score["difference"] = finite(difference)
+        if abs(gain) > noise:
+            score["effect"] = "better" if gain > 0 else "worse"
+        else:
+            score["effect"] = "within-spread" if gain else "equal"
+        gains.append((score["effect"] == "better", gain, noise, row))
+    if not gains:
+        return ""
+    is_clear, gain, noise, row = max(gains, key=lambda item: item[:2])
+    if gain <= 0:
+        return "No run did better than the baseline."
+    way = "higher" if metric.higher_is_better else "lower"
+    lead = f"{row['runs'][0]['name']} ({edit_text(row)})"
+    margin = f"{metric.key} is {value_text(gain, 2)} {way} than the baseline's"
+    spread_text = f"the seeds' spread of {value_text(noise, 2)}"
+    if not is_clear:
+        return f"No edit clearly helped. {lead} leads: {margin}, within {spread_text}."
+    if not spreads:
+        return f"{lead} helped most: {margin}. With one seed each, chance cannot be ruled out."
+    return f"{lead} helped most: {margin}, beyond {spread_text}."
+
+
+def edit_text(row: SweepRow) -> str:
+    """The edit to the model, or else to the hparams."""
+    if row["like"]:
+        return f"as {row['like']}, and {row['edit']}" if row["edit"] else f"as {row['like']}"
+    if row["same_model"]:
+        return "; ".join(filter(None, [row["edit"], *row["hparams"][:3]])) or "same model"
+    return row["edit"]
+
+
+def value_text(value: float, digits: int = 4) -> str:
+    text = f"{value:,.0f}" if 10**digits <= abs(value) < 1e9 else f"{value:#.{digits}g}"
+    return text.rstrip(".").replace("-", "−")
