@@ -29,6 +29,8 @@ class Dialect:
 
     # Sibling variable scopes that together are one layer.
     layer_parts: frozenset[str] = frozenset()
+    # Between the scopes of a variable's name in JSON.
+    variable_separator = "/"
 
     def __init__(self, name: str, table: OpTable, scope_separator: str = "/") -> None:
         self.name = name

@@ -206,12 +206,16 @@ class OpGraph:
     batch_axes: dict[int, int] = field(default_factory=dict)  # Of inputs, where known not to be 0.
     other_mode: OtherMode | None = None
     read_in_other_mode: set[int] = field(default_factory=set)  # Variables that only it reads.
+    folded_norms: set[int] = field(default_factory=set)  # Layers' ops that hold a batch norm too.
     unseen: tuple[Unseen, ...] = ()
     caveats: tuple[str, ...] = ()  # Other notes on the file, which hide no edit.
     warnings: tuple[str, ...] = ()  # What was skipped or repaired.
     # Set where the importer used a rule that the first release lacked, and that moves the
     # fingerprint. It imports without those rules, to check the fingerprints stored back then.
     as_first_released: "Callable[[], OpGraph] | None" = None
+    # Set where an optional package added to the graph. It is the graph without those additions,
+    # which is fingerprinted in its place, so that every machine gives the same fingerprint.
+    without_extras: "OpGraph | None" = None
 
     def __len__(self) -> int:
         return len(self.names)

@@ -242,11 +242,16 @@ class Analysis:
     findings: tuple[Finding, ...]
     optimizers: tuple[str, ...]  # "Adam", "Momentum", ...
     caveats: tuple[str, ...] = ()  # The graph's, and those that analysis adds.
+    without_extras: "Analysis | None" = None  # Of `OpGraph.without_extras`.
 
     @property
     def trainable_parameters(self) -> int | None:
         sizes = [v.size for v in self.variables if v.role is VariableRole.TRAINABLE]
         return None if self.graph.uncounted else known_sum(sizes)
+
+    def written_name(self, variable: Variable) -> str:
+        """As the file or its author writes it."""
+        return variable.name.replace("/", self.graph.dialect.variable_separator)
 
     def is_leftover(self, loom: Loom) -> bool:
         """Whether the Loom feeds nothing while another one does.

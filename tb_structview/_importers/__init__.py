@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from tb_structview._errors import GraphError
 from tb_structview._graph import OpGraph
 from tb_structview._importers.graph_defs import import_graph_def
 from tb_structview._importers.keras import import_keras
+from tb_structview._importers.onnx import import_onnx
 from tb_structview._importers.tensorflow import import_tensorflow
 from tb_structview._sources.payload import Format, Payload
 
@@ -13,8 +13,8 @@ from tb_structview._sources.payload import Format, Payload
 def import_graph(payload: Payload) -> OpGraph:
     """Raises GraphError for a graph that cannot be imported."""
     if payload.format is Format.ONNX:
-        raise GraphError(f"{payload.origin}: is an ONNX model, which is not supported")
-    if payload.format is Format.KERAS_JSON:
+        graph = import_onnx(payload)
+    elif payload.format is Format.KERAS_JSON:
         graph = import_keras(payload)
     elif payload.format is Format.GRAPH_DEF:
         graph = import_graph_def(payload)

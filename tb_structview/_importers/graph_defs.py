@@ -6,6 +6,7 @@ from dataclasses import replace
 from tb_structview._errors import GraphError
 from tb_structview._graph import OpGraph
 from tb_structview._importers.modes import detach_mode
+from tb_structview._importers.onnx import import_onnx, is_logged_onnx
 from tb_structview._importers.pytorch import import_pytorch, is_pytorch, recorded_ops
 from tb_structview._importers.pytorch.recordings import import_capture
 from tb_structview._importers.recorded.records import Recording
@@ -34,4 +35,6 @@ def _import(payload: Payload) -> OpGraph:
             )
         recording = from_graph_def(payload.content, payload.origin)
         return _RECORDING_IMPORTERS[framework](recording, payload.origin)
+    if is_logged_onnx(payload.content):
+        return import_onnx(payload)
     return import_pytorch(payload) if is_pytorch(payload.content) else import_tensorflow(payload)

@@ -32,7 +32,7 @@ def describe(analysis: Analysis, fingerprint: str) -> dict[str, Any]:
             {"name": entry.name, "shape": _listed(entry.shape), "dtype": entry.dtype}
             for entry in inputs
         ],
-        "variables": [_variable(variable) for variable in analysis.variables],
+        "variables": [_variable(analysis, variable) for variable in analysis.variables],
         "layers": [_layer(analysis, layer) for layer in _in_stable_order(analysis)],
         "layer_edges": [
             {"from": source, "to": target, "inferred": inferred}
@@ -72,9 +72,9 @@ def _listed(shape: tuple[int | None, ...] | None) -> list[int | None] | None:
     return None if shape is None else list(shape)
 
 
-def _variable(variable: Variable) -> dict[str, Any]:
+def _variable(analysis: Analysis, variable: Variable) -> dict[str, Any]:
     return {
-        "name": variable.name,
+        "name": analysis.written_name(variable),
         "shape": _listed(variable.shape),
         "dtype": variable.dtype,
         "role": variable.role.value,
@@ -93,7 +93,7 @@ def _layer(analysis: Analysis, layer: Layer) -> dict[str, Any]:
         "units": layer.spec.units,
         "activation": layer.spec.activation or None,
         "parameters": layer.parameters,
-        "variables": sorted(analysis.variables[index].name for index in layer.variables),
+        "variables": sorted(analysis.written_name(analysis.variables[i]) for i in layer.variables),
     }
 
 

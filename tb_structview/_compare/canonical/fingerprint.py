@@ -37,7 +37,7 @@ def canonical(analysis: Analysis) -> Canonical:
 
 def fingerprint(analysis: Analysis) -> str:
     """Equal for the same model, and different otherwise."""
-    return canonical(analysis).fingerprint
+    return canonical(analysis.without_extras or analysis).fingerprint
 
 
 def _fingerprint(form: CanonicalForm, nodes: list[int]) -> str:

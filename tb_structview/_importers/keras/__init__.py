@@ -13,7 +13,7 @@ from tb_structview._sources.payload import Payload
 def import_keras(payload: Payload) -> OpGraph:
     try:
         document, warnings = restore_numbers(payload.content)
-        graph = inline(read_model(document), payload.origin)
+        graph = inline(read_model(document), payload.origin, payload.weights)
         graph.options |= compile_options(document)
     except MalformedError as error:
         raise GraphError(f"{payload.origin}: cannot read this Keras model: {error}") from None

@@ -3,6 +3,7 @@
 from tb_structview._importers.keras import catalog
 from tb_structview._importers.keras.layers import Layer
 from tb_structview._importers.keras.models import Site
+from tb_structview._importers.keras.weights import weights_of
 
 _MAX_NAMED = 5
 
@@ -45,6 +46,15 @@ def caveats(layers: list[Layer], unknown: list[Layer], lookalikes: list[Layer]) 
             "They are shown apart."
         )
     return tuple(found)
+
+
+def stored_caveats(weighted: list[Layer]) -> tuple[str, ...]:
+    custom = [layer.class_name for layer in weighted if weights_of(layer, [None] * 3) is None]
+    message = (
+        f"The file holds the weights of {_listed(custom)}, but not the code, nor which weights are "
+        "trained. All count as trainable, except counters and moving statistics."
+    )
+    return (message,) if custom else ()
 
 
 def _are_alike(a: Layer, b: Layer) -> bool:

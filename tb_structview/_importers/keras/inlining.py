@@ -7,13 +7,15 @@ from tb_structview._graph import DeclaredLayer, OpGraph, Shape, StoredVariable, 
 from tb_structview._importers.builder import GraphBuilder
 from tb_structview._importers.keras import attributes, options
 from tb_structview._importers.keras.calls import Call, Reference, references_in
-from tb_structview._importers.keras.caveats import caveats, find_lookalikes
+from tb_structview._importers.keras.caveats import caveats, find_lookalikes, stored_caveats
 from tb_structview._importers.keras.dialect import KERAS
 from tb_structview._importers.keras.layer_specs import spec_of
 from tb_structview._importers.keras.layers import Layer, MalformedError, Shapes
 from tb_structview._importers.keras.models import CallKey, Model, Site
 from tb_structview._importers.keras.shapes import output_shapes, time_step
+from tb_structview._importers.keras.stored import assign_arrays, completed
 from tb_structview._importers.keras.weights import Weight, frozen, weights_of
+from tb_structview._sources.payload import StoredWeights
 
 
 class _Scope(NamedTuple):
@@ -50,17 +52,29 @@ class _Results(NamedTuple):
         return self.tensors[port]
 
 
-def inline(model: Model, origin: str) -> OpGraph:
-    return _Inliner(model, origin).build()
+def inline(model: Model, origin: str, stored: StoredWeights | None = None) -> OpGraph:
+    inliner = _Inliner(model, origin, assign_arrays(model, stored) if stored else None)
+    graph = inliner.build()
+    if stored and stored.in_archive and inliner.sized_by_file:
+        graph.without_extras = inline(model, origin)
+    if stored and stored.failure and inliner.has_unknown_weights:
+        graph.warnings += (f"Some weights are not counted, since {stored.failure}",)
+    return graph
 
 
 class _Inliner:
-    def __init__(self, model: Model, origin: str) -> None:
+    def __init__(self, model: Model, origin: str, stored: dict[Layer, list[Weight]] | None) -> None:
+        self._stored = stored
+        self.sized_by_file = False
         self._top = model
         self._builder = GraphBuilder(origin, KERAS)
         self._instances: dict[Layer | int, _Instance] = {}
         self._layer_names: set[str] = set()
         self._unknown: list[_Instance] = []
+
+    @property
+    def has_unknown_weights(self) -> bool:
+        return bool(self._unknown)
 
     def build(self) -> OpGraph:
         builder, graph = self._builder, self._builder.graph
@@ -81,6 +95,8 @@ class _Inliner:
         )
         unknown = [one.layer for one in self._unknown]
         graph.caveats = caveats([one.layer for one in instances], unknown, list(lookalikes))
+        if self.sized_by_file:
+            graph.caveats += stored_caveats([one.layer for one in instances if one.weights])
         return graph
 
     def _run(self, model: Model, inputs: list[Tensor], scope: _Scope) -> list[Tensor]:
@@ -212,6 +228,9 @@ class _Inliner:
             instance = _Instance(self._layer_name(layer, scope), layer, scope.sites)
             self._instances[key] = instance
             weights = weights_of(layer, [*layer.built_for, *shapes[len(layer.built_for) :]])
+            if self._stored is not None:
+                derived, weights = weights, completed(weights, self._stored.get(layer, []))
+                self.sized_by_file |= weights != derived
             if weights is None:
                 self._unknown.append(instance)
             trainable = scope.trainable and layer.trainable
