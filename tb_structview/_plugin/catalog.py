@@ -23,10 +23,12 @@ if TYPE_CHECKING:
     from tb_structview._views.documents import CatalogDocument, CatalogGraph, Problem
 
 _ID_DIGITS = 12
-# A request that arrives this early in a scan asks for another, which will see the newest files.
+# A scan may already have passed the file that a request is after. If the scan is younger than
+# this, a second one follows it. Later requests only wait, or polling would keep scans going.
 _YOUNG_SCAN_SECONDS = 0.5
-# A scan that outlasts its request stays fresh this long, for the retry to pick up its result.
-_COLLECT_SECONDS = 2.0
+# After a scan that a request stopped waiting for, none starts for this long. The request that
+# asks again then gets the result.
+_SCAN_GAP_SECONDS = 2.0
 # A scan pauses after this long until the tab is opened, since most people never open it.
 _UNASKED_SECONDS = 3.0
 
@@ -46,7 +48,7 @@ class Catalog:
         self._changed = threading.Condition()
         self._contents = _Contents()
         self._scans_wanted = self._scans_started = self._scans_done = 0
-        self._scan_start = self._fresh_until = 0.0
+        self._scan_start = self._no_scan_until = 0.0
         self._was_asked = self._outlasted_request = False
 
     def refresh(self, timeout: float | None) -> bool:
@@ -100,7 +102,7 @@ class Catalog:
         if self._scans_done < self._scans_wanted:
             if now - self._scan_start < _YOUNG_SCAN_SECONDS:
                 self._scans_wanted = self._scans_started + 1
-        elif now >= self._fresh_until:
+        elif now >= self._no_scan_until:
             self._scans_wanted += 1
             self._scan_start = now
             threading.Thread(target=self._scan, name="structview-scan", daemon=True).start()
@@ -110,7 +112,7 @@ class Catalog:
             with self._changed:
                 self._scans_started += 1
                 self._scan_start = time.monotonic()
-                # The first scan shows runs as they are found. A later one must hide none meanwhile.
+                # The first scan shows runs as it finds them. Later ones swap the list when done.
                 contents = _Contents() if self._scans_done else self._contents
             for root in self._roots:
                 self._scan_root(root, contents)
@@ -119,7 +121,7 @@ class Catalog:
                 self._scans_done += 1
                 if self._outlasted_request:
                     self._outlasted_request = False
-                    self._fresh_until = time.monotonic() + _COLLECT_SECONDS
+                    self._no_scan_until = time.monotonic() + _SCAN_GAP_SECONDS
                 self._changed.notify_all()
                 if self._scans_done >= self._scans_wanted:
                     return

@@ -32,6 +32,7 @@ def graph_file(folder, name, units):
 
 def test_a_chosen_file_is_shown_outlives_a_reload_and_closes(tab, tmp_path):
     choose(tab, graph_file(tmp_path, "mine.pb", 24))
+    expect(tab.find(".inspector h2")).to_have_text("mine.pb (opened)")
     expect(tab.box("hidden")).to_be_visible()
     tab.page.wait_for_function("() => /graph=\\w+-1/.test(location.hash)")
     tab = tab.refreshed("graph=")
