@@ -31,6 +31,8 @@ def layer_edges(analysis: Analysis) -> list[LayerEdge]:
 
     def update(op: int) -> bool:
         kind, sources, layers = flow.kinds[op], flow.inputs[op], 0
+        if kind is OpKind.LOOP_RESULT:  # A loop is taken to run, so its first value does not leave.
+            sources = flow.feeders(op)[-1:]
         for source in sources[_DATA_OPERANDS[kind]] if kind in _DATA_OPERANDS else sources:
             layers |= carried.get(source, 0)
         if kind is OpKind.LOOM_ARGUMENT:

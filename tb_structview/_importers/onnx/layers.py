@@ -10,6 +10,7 @@ from tb_structview._importers.onnx.dialect import ONNX
 from tb_structview._importers.onnx.flattening import FlatModel, Node
 from tb_structview._importers.onnx.specs import layer_spec
 from tb_structview._importers.onnx.weights import Weights, operand_role
+from tb_structview._layer_specs import LayerKind, LayerSpec, Variant
 from tb_structview._names import without_suffix
 from tb_structview._ops import KERNEL_USERS, RESHAPES, SLICES, OpKind
 
@@ -197,6 +198,8 @@ class _Finder:
             key = operand if operand in self._cut else self._root(application.main)
             name = self._claim(name, key)
             spec = layer_spec(node, application.operands, self._flat)
+            if application.main in self._weights.derived:
+                spec = LayerSpec(LayerKind.OTHER, Variant.LEARNED_VALUE, units=spec.units)
             for own in application.nodes:
                 self._layers.declared[own] = DeclaredLayer(name, spec)
                 if not own.path or own.has_folded_norm or owner[: len(own.path)] == own.path:
