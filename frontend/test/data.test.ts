@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { csvOf } from "../src/data/csv";
+import { abridged } from "../src/data/graphs";
 import { graphsNamed, matchesGroup } from "../src/data/modelFilter";
 import { Resource } from "../src/data/resource";
 import { matcher } from "../src/data/search";
@@ -140,4 +141,39 @@ test.each([
 ])("the end of a name tells it from its siblings in %j: %j", (names, expected) => {
   const root = treeOf(names.map((name, index) => [index, [name]]));
   expect(differsAtEnd(root.children[0])).toBe(expected);
+});
+
+test.each([
+  ["wte.weight", "gpt2/transformer/wte/weight", true],
+  ["softmax/kernel:0", "softmax/kernel", true],
+  ["softmax/kernel:0", "softmax/kernel/Adam", false],
+  ["'h[7].attn'", "gpt2.transformer.h.7.attn", true],
+  ["h.1", "gpt2.transformer.h.10", false],
+  ["gpu:0", "/device:GPU:0", true],
+  ["(None, 10)", "?×10", true],
+  ["(None, 10)", "?×1014", false],
+  ["(None, 10)", "?×10×4", false],
+  ["torch.Size([24, 72])", "24×72", true],
+  ["shape=(256,)", "256", true],
+  ["[256]", "256", true],
+  ["[256]", "?×256", false],
+  ["[]", "scalar", true],
+  ["3x3", "3×3×1×16", true],
+  ["3x3", "3×32", false],
+  ["10", "?×1014", false],
+  ["10", "?×10", true],
+])("%s against %s is %s", (query, text, expected) => {
+  expect(matcher(query)(text)).toBe(expected);
+});
+
+test("long names keep what tells them apart, wherever it is", () => {
+  const names = ["0.1", "0.01"].flatMap((rate) =>
+    [1, 2, 12].map(
+      (seed) => `imagenet_resnet50_lr_${rate}_cosine_with_warmup_seed_${seed}_final_run`,
+    ),
+  );
+  const short = names.map((name) => abridged(name, names));
+  expect(new Set(short).size).toBe(names.length);
+  expect(short[5]).toBe("imagenet…lr_0.01…seed_12…run");
+  expect(abridged("short_name", names)).toBe("short_name");
 });

@@ -58,9 +58,9 @@ def cli() -> None:
 @_browser_option
 def demo(port: int | None, no_browser: bool) -> None:
     """Open the demo logs in TensorBoard."""
-    from tb_structview._cli.serving import demo_logs, serve
+    from tb_structview._cli.serving import DEMO_RUN, demo_logs, serve
 
-    serve([str(demo_logs())], port, open_browser=not no_browser)
+    serve([str(demo_logs())], port, open_browser=not no_browser, run=DEMO_RUN)
 
 
 @cli.command()

@@ -20,6 +20,7 @@ from tb_structview._sources.search import FileSearch
 _PACKAGE = Path(__file__).resolve().parents[1]
 # An untimed wait cannot be interrupted on Windows.
 _WAKE_SECONDS = 0.5
+DEMO_RUN = "fold_style"  # The model in the README's picture.
 
 
 def demo_logs() -> Path:
@@ -28,7 +29,8 @@ def demo_logs() -> Path:
     return packaged if packaged.is_dir() else _PACKAGE.parent / "demo_logs"
 
 
-def serve(sources: Sequence[str], port: int | None, open_browser: bool) -> None:
+def serve(sources: Sequence[str], port: int | None, open_browser: bool, run: str = "") -> None:
+    """`run` is the run that the tab opens on, in place of the first."""
     # Stopping by signal then cleans up as Ctrl+C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with tempfile.TemporaryDirectory() as empty_folder, suppress(KeyboardInterrupt):
@@ -38,7 +40,7 @@ def serve(sources: Sequence[str], port: int | None, open_browser: bool) -> None:
         if not any(map(is_remote, sources)):  # TensorBoard's other tabs may need it for a URL.
             _keep_tensorflow_out()
         with terminal.progress("starting TensorBoard"):
-            address = f"{_launch(flags)}#structview"
+            address = f"{_launch(flags)}#structview" + (run and f"&p.structview.run={run}")
         terminal.show(f"Structure is at {address} (Ctrl+C stops it)")
         if open_browser:
             webbrowser.open(address)

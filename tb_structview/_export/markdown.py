@@ -42,7 +42,8 @@ def diff_markdown(description: DiffDescription) -> str:
 def _section(title: str, items: Sequence[str]) -> Iterator[str]:
     if not items:
         return
-    shown, length = [], 0
+    shown: list[str] = []
+    length = 0
     for item in items:
         length += len(item) + 1
         if length > _SECTION_CHARACTERS:

@@ -118,13 +118,14 @@ class Routes:
         if not query.get("graph"):
             raise Refusal("An export needs a graph.")
         keys = filter(None, [query["graph"], query.get("other")])
-        return tasks.ExportTask(tuple(map(self._subject, keys)), query.get("view"))
+        subjects = tuple(self._subject(key, waits=True) for key in keys)
+        return tasks.ExportTask(subjects, query.get("view"))
 
-    def _subject(self, key: str) -> Subject:
+    def _subject(self, key: str, waits: bool = False) -> Subject:
         graph_id, has_scope, scope = key.partition("~")
         listed = self._opened.get(graph_id) or self._catalog.get(graph_id)
         # A link may be opened before its run has been found.
-        if listed is None and not self._catalog.refresh(HOLD_SECONDS):
+        if listed is None and not self._catalog.refresh(None if waits else HOLD_SECONDS):
             raise _StillListing
         listed = listed or self._catalog.get(graph_id)
         if listed is None:

@@ -1,4 +1,5 @@
 import shutil
+from itertools import count
 from pathlib import Path
 
 import pytest
@@ -96,3 +97,21 @@ def viewer(request):
     if request.param == "tab":
         return request.getfixturevalue("tab")
     return request.getfixturevalue("new_window")().file(request.getfixturevalue("exported"))
+
+
+@pytest.fixture
+def file(new_window, exported):
+    """For what does not depend on the host. A file opens sooner than the tab."""
+    return new_window().file(exported)
+
+
+@pytest.fixture
+def open_export(new_window, tmp_path):
+    numbers = count()
+
+    def open_(source):
+        path = tmp_path / f"export_{next(numbers)}.html"
+        sv.export_html(source, path)
+        return new_window().file(path)
+
+    return open_

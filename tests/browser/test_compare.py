@@ -10,7 +10,7 @@ def resnets(viewer):
 
 
 def test_changes_are_listed_and_stepped_through_with_level_panes(resnets):
-    expect(resnets.find(".changes")).to_contain_text("2 changes · +2,752 parameters")
+    expect(resnets.find(".changes")).to_contain_text("2 changes · +2,752 trainable parameters")
     resnets.find(".canvas").focus()
     resnets.press("n", "n")
     expect(resnets.find(".change.current")).to_contain_text("64 → 128 units")

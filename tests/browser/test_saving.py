@@ -1,4 +1,7 @@
+import csv
+import re
 import struct
+from itertools import product
 from xml.etree import ElementTree
 
 from playwright.sync_api import expect
@@ -62,3 +65,61 @@ def test_a_diff_shows_itself_in_a_notebook_cell(new_window, tmp_path):
     viewer.click(viewer.box("hidden", 1), times=2)
     expect(viewer.box("MatMul", 0)).to_be_visible()
     expect(viewer.find(".changes")).to_contain_text("24 → 48")
+
+
+def test_a_notebook_shows_the_picture_where_scripts_do_not_run(browser, tmp_path):
+    cell = sv.load(dense_graph())._repr_html_()
+    (tmp_path / "notebook.html").write_text(f'<meta charset="utf-8">{cell}', encoding="utf-8")
+    with browser.new_context(java_script_enabled=False) as context:
+        page = context.new_page()
+        page.goto((tmp_path / "notebook.html").as_uri())
+        assert page.locator("img").bounding_box()["height"] > 200
+
+
+def test_a_script_paints_as_the_browser_does(open_export, tmp_path):
+    def painted(path):
+        """Texts and paints, without the widths, which go by each machine's font."""
+
+        def paint(element):
+            fill, stroke = (colour(element.get(name)) for name in ("fill", "stroke"))
+            lines = (element.get(name, "") for name in ("stroke-width", "stroke-dasharray"))
+            numbers = tuple(re.findall(r"[\d.]+", " ".join(lines)))
+            font = element.get("font-size"), element.get("font-weight")
+            return element.text, fill, stroke, numbers, font
+
+        return {paint(each) for each in ElementTree.parse(path).iter() if each.get("fill")}
+
+    def colour(text):
+        if not (text or "").startswith("#"):
+            return text
+        digits = text[1:] if len(text) == 7 else "".join(2 * digit for digit in text[1:])
+        return "rgb({}, {}, {})".format(*bytes.fromhex(digits))
+
+    found = sv.diff(dense_graph(layers=("a", "b", "c")), dense_graph(48, layers=("a", "c")))
+    sv.export_image(found, tmp_path / "scripted.svg")
+    assert painted(tmp_path / "scripted.svg") == painted(open_export(found).export("SVG").path())
+
+
+def test_a_picture_explains_its_lines_and_the_pages_that_it_lacks(file, open_export):
+    def words(viewer):
+        return " ".join(ElementTree.parse(viewer.export("SVG").path()).getroot().itertext())
+
+    assert "inferred" in words(file.open_run("fold_style"))
+    long = open_export(
+        dense_graph(layers=["".join(name) for name in product("abcdefghijk", repeat=2)])
+    )
+    long.button("Raw graph").click()
+    expect(long.find(".pages")).to_be_visible()
+    assert "only boxes 1–100 of 122 are drawn" in words(long)
+
+
+def test_variables_save_no_hidden_drawing_and_the_csv_follows_the_sort(file):
+    file.open_run("fold_style").button("Variables").click()
+    file.button("Export ▾").click()
+    expect(file.find(".menu .strong")).to_have_text(["HTML"])
+    file.press("Escape")
+    file.button("By scope").click()
+    file.button("Bytes").click()
+    with file.download(file.button("Save CSV")).path().open(encoding="utf-8-sig") as saved:
+        names = [row["name"] for row in csv.DictReader(saved)]
+    assert names == file.find(".row .name").all_inner_texts() != sorted(names)

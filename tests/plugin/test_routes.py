@@ -146,3 +146,12 @@ def test_static_files_come_from_their_folder_alone(tab, tmp_path, monkeypatch):
     again = tab.request("index.js", headers={"If-None-Match": response.headers["ETag"]})
     assert again.status_code == 304
     assert tab.request("..%2Foutside.js").status_code == 404
+
+
+def test_an_export_waits_for_a_scan_that_has_not_found_its_graph(
+    open_tab, logdir, ids, monkeypatch
+):
+    monkeypatch.setattr(routes, "HOLD_SECONDS", 0)
+    response = open_tab(logdir).request(f"v1/export?graph={ids['a']}")
+    assert response.status_code == 200
+    assert response.text.startswith("<!doctype html>")

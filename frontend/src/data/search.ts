@@ -1,7 +1,11 @@
 /** Finds boxes, variables and ops by name, type or shape. */
 
-import type { Box, Edge, OpsDocument, VariableEntry } from "./documents";
-import { dotted, lastSegment, scopeOf } from "./wording";
+import { groupBy } from "./collections";
+import type { Box, Edge, LayerEntry, OpsDocument, VariableEntry } from "./documents";
+import { matcher } from "./query";
+import { compareNames, dotted, lastSegment, scopeOf } from "./wording";
+
+export { matcher };
 
 export interface Hit {
   kind: "box" | "variable" | "op";
@@ -10,11 +14,14 @@ export interface Hit {
   scope: string;
   /** Its kind or type, and its shape. */
   detail: string;
+  /** How many matches it stands for: itself, and its equals in the other steps of a repeat. */
+  count: number;
 }
 
 export interface Searchable {
   boxes: Box[];
   edges: Pick<Edge, "source" | "shape">[];
+  layers: LayerEntry[];
   variables: VariableEntry[];
   ops: OpsDocument | null;
 }
@@ -25,39 +32,19 @@ export interface Matches {
   ops: number[];
 }
 
-/** Reads `3x3`, `3, 3`, `[3,3]` and `(None, 3)` as the shapes `3×3` and `?×3`. */
-function searchTerms(query: string): string[] {
-  const text = query.trim().toLowerCase();
-  const sizes = text.replace(/^[[(]|,?[\])]$/g, "").split(/\s*[x×,]\s*/);
-  const isShape = sizes.length > 1 && sizes.every((size) => /^(\d+|\?|none|-1)$/.test(size));
-  if (!isShape) return text.split(/\s+/).filter(Boolean);
-  return [sizes.map((size) => (/^\d/.test(size) ? size : "?")).join("×")];
-}
-
-/** Whether every term is in one of the texts. A size that is typed with "x" also matches "×". */
-export function matcher(query: string): (...texts: string[]) => boolean {
-  const patterns = searchTerms(query).map(
-    (term) =>
-      new RegExp(
-        term.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&").replace(/(?<=\d)[x×](?=\d)/g, "[x×]"),
-        "i",
-      ),
-  );
-  return (...texts) => patterns.every((pattern) => texts.some((text) => pattern.test(text)));
-}
+/** One letter can match every op of a large graph, and nobody reads so far down. */
+const MOST_OPS_GROUPED = 20_000;
 
 export function search(query: string, { boxes, edges, variables, ops }: Searchable): Matches {
   const matches = matcher(query);
   const where = <T>(list: T[], test: (value: T, index: number) => boolean) =>
     [...list.keys()].filter((index) => test(list[index], index));
-  const shapes = new Map(edges.map(({ source, shape }) => [source, shape]));
+  const leaving = groupBy(edges, ({ source }) => source);
   return {
-    boxes: where(
-      boxes,
-      (box, index) =>
-        box.title !== "" &&
-        matches(box.title, box.path, box.subtitle, box.layer_kind ?? "", shapes.get(index) ?? ""),
-    ),
+    boxes: where(boxes, ({ title, path, subtitle, layer_kind }, index) => {
+      const shapes = leaving.get(index)?.map(({ shape }) => shape) ?? [];
+      return title !== "" && matches(title, path, subtitle, layer_kind ?? "", ...shapes);
+    }),
     variables: where(variables, ({ name, shape }) => matches(name, shape)),
     ops: ops
       ? where(ops.names, (name, op) =>
@@ -68,43 +55,66 @@ export function search(query: string, { boxes, edges, variables, ops }: Searchab
 }
 
 /** Up to `limit` hits of each kind. Those whose own name matches come first, and the model's ops before set-aside ones. */
-export function bestHits(
-  query: string,
-  found: Matches,
-  { boxes, variables, ops }: Searchable,
-  limit: number,
-): Hit[] {
+export function bestHits(query: string, found: Matches, within: Searchable, limit: number): Hit[] {
+  const { boxes, layers, variables, ops } = within;
   const matches = matcher(query);
-  const best = (indices: number[], rank: (index: number) => number) =>
-    indices
-      .map((index) => [rank(index), index])
-      .sort((a, b) => a[0] - b[0])
-      .slice(0, limit)
-      .map(([, index]) => index);
-  const named = (kind: Hit["kind"], index: number, name: string, detail: string): Hit => ({
-    kind,
-    index,
-    name: lastSegment(name),
-    scope: scopeOf(name),
-    detail,
+  const ranked = (indices: number[], rank: (index: number) => number) =>
+    [...groupBy(indices, rank)].sort(([a], [b]) => a - b).flatMap(([, equal]) => equal);
+  const located = (
+    kind: Hit["kind"],
+    index: number,
+    path: string,
+    detail: string,
+    box: number,
+  ) => ({
+    hit: { kind, index, name: lastSegment(path), scope: scopeOf(path), detail, count: 1 },
+    box,
   });
-  const boxHits = best(
-    found.boxes,
-    (index) => Number(!matches(boxes[index].title)) + 2 * Number(boxes[index].twin !== null),
-  ).map((index) => {
-    const { title, path, subtitle, parent } = boxes[index];
-    const around = parent === null ? "" : boxes[parent].path || boxes[parent].title;
-    return { ...named("box", index, path, subtitle), name: title, scope: scopeOf(path) || around };
-  });
-  const variableHits = best(found.variables, (index) =>
-    Number(variables[index].role === "slot"),
-  ).map((index) => named("variable", index, variables[index].name, variables[index].shape));
-  if (!ops) return [...boxHits, ...variableHits];
-  const opRank = (op: number) =>
-    Number(!matches(lastSegment(ops.names[op]), ops.texts[ops.types[op]])) +
-    2 * Number(boxes[ops.boxes[op]].kind === "aside");
-  const opHits = best(found.ops, opRank).map((op) =>
-    named("op", op, ops.names[op], dotted(ops.texts[ops.types[op]], ops.texts[ops.shapes[op]])),
+
+  const boxHits = ranked(found.boxes, (index) => Number(!matches(boxes[index].title))).map(
+    (index) => {
+      const { title, path, subtitle, parent } = boxes[index];
+      const around = parent === null ? "" : boxes[parent].path || boxes[parent].title;
+      const { hit } = located("box", index, path, subtitle, index);
+      return { hit: { ...hit, name: title, scope: hit.scope || around }, box: index };
+    },
   );
-  return [...boxHits, ...variableHits, ...opHits];
+  const byName = found.variables.toSorted((a, b) =>
+    compareNames(variables[a].name, variables[b].name),
+  );
+  const variableHits = ranked(byName, (index) => Number(variables[index].role === "slot")).map(
+    (index) => {
+      const { name, shape, slot_of } = variables[index];
+      const [layer] = variables[slot_of ?? index].layers;
+      return located("variable", index, name, shape, layers[layer]?.boxes[0] ?? -1);
+    },
+  );
+  const opHits = (ops: OpsDocument) => {
+    const rank = (op: number) =>
+      Number(!matches(lastSegment(ops.names[op]), ops.texts[ops.types[op]])) +
+      2 * Number(boxes[ops.boxes[op]].kind === "aside");
+    return ranked(found.ops, rank)
+      .slice(0, MOST_OPS_GROUPED)
+      .map((op) => {
+        const detail = dotted(ops.texts[ops.types[op]], ops.texts[ops.shapes[op]]);
+        return located("op", op, ops.names[op], detail, ops.boxes[op]);
+      });
+  };
+  return [boxHits, variableHits, ops ? opHits(ops) : []].flatMap((hits) =>
+    oncePerRepeat(hits, boxes).slice(0, limit),
+  );
+}
+
+/** Joins the hits that are the same thing in different steps. Two like ops in one box stay two. */
+function oncePerRepeat(hits: { hit: Hit; box: number }[], boxes: Box[]): Hit[] {
+  const seen = new Map<string, number>();
+  const rows = groupBy(hits, ({ hit, box }) => {
+    const likeness = `${hit.name.replace(/[_.]?\d+/g, "")}\n${hit.detail}`;
+    const nth = (seen.get(`${box} ${likeness}`) ?? 0) + 1;
+    seen.set(`${box} ${likeness}`, nth);
+    let first = box;
+    while (boxes[first]?.twin != null) first = boxes[first].twin as number;
+    return `${first} ${nth} ${likeness}`;
+  });
+  return [...rows.values()].map((equal) => ({ ...equal[0].hit, count: equal.length }));
 }

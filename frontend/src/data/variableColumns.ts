@@ -3,13 +3,15 @@
 import { sum } from "./collections";
 import { csvOf } from "./csv";
 import type { LayerEntry, VariableEntry } from "./documents";
-import { parametersOf } from "./variableTree";
-import { fullCount, shortBytes } from "./wording";
+import { type Branch, parametersOf, totalsOf } from "./variableTree";
+import { compareNames, fullCount, shortBytes } from "./wording";
 
 export interface Column {
   title: string;
   /** As a CSS grid track. */
   width: string;
+  /** A shorter text for the table. The column is then as wide as the longest of them. */
+  brief?(value: string): string;
   value(variable: VariableEntry, layers: LayerEntry[]): string | number | null;
   /** Numeric columns have this. */
   format?(value: number | null): string;
@@ -34,7 +36,13 @@ export const COLUMNS: Column[] = [
   { title: "Parameters", width: "84px", value: parametersOf, format: unlessZero, adds: true },
   { title: "Bytes", width: "58px", value: ({ bytes }) => bytes, format: shortBytes, adds: true },
   { title: "Role", width: "64px", value: ({ role }) => role },
-  { title: "Device", width: "minmax(44px, 1fr)", optional: true, value: ({ device }) => device },
+  {
+    title: "Device",
+    width: "44px",
+    optional: true,
+    value: ({ device }) => device,
+    brief: (device) => device.replace(/(^|\/)(job|device):/g, "$1").replace(/^\//, ""),
+  },
   {
     title: "Slots",
     width: "42px",
@@ -51,6 +59,40 @@ export const COLUMNS: Column[] = [
     format: unlessZero,
   },
 ];
+
+export const sortKeyOf = ({ title }: Column) => title.toLowerCase();
+
+/** A scope has values only in the columns that add up. */
+export type CellOf = (column: Column, branch: Branch) => string | number | null | undefined;
+
+export function cellsOf(root: Branch, variables: VariableEntry[], layers: LayerEntry[]): CellOf {
+  const own = (column: Column, index: number) => column.value(variables[index], layers);
+  const totals = new Map(
+    COLUMNS.filter(({ adds }) => adds).map((column) => [
+      column,
+      totalsOf(root, (index) => own(column, index) as number | null),
+    ]),
+  );
+  return (column, branch) => {
+    if (column === COLUMNS[0]) return branch.name;
+    return branch.index === null ? totals.get(column)?.get(branch) : own(column, branch.index);
+  };
+}
+
+/** `sort` is a column's key, after a "-" for largest first. */
+export function sortOf(sort: string): { column: Column; sign: number } {
+  const column = COLUMNS.find((each) => sortKeyOf(each) === sort.replace(/^-/, "")) ?? COLUMNS[0];
+  return { column, sign: sort.startsWith("-") ? -1 : 1 };
+}
+
+export function orderOf(sort: string, cellOf: CellOf): (a: Branch, b: Branch) => number {
+  const { column, sign } = sortOf(sort);
+  return (a, b) => {
+    const [p, q] = [cellOf(column, a), cellOf(column, b)];
+    if (column.format) return sign * (Number(p ?? -1) - Number(q ?? -1));
+    return sign * compareNames(String(p ?? ""), String(q ?? ""));
+  };
+}
 
 export function variablesCsv(variables: VariableEntry[], layers: LayerEntry[]): string {
   const row = (variable: VariableEntry) => [

@@ -1,6 +1,6 @@
 /** Variables arranged by scope, for the side panel, the table, the treemap and the comparison. */
 
-import { largest, remember } from "./collections";
+import { largest, remember, sum } from "./collections";
 import type { VariableEntry } from "./documents";
 import { commonPrefixLength } from "./wording";
 
@@ -100,6 +100,12 @@ export function totalsOf(
     );
   }
   return totals;
+}
+
+/** The sum of the parts that are known, and how many are not. */
+export function knownSum(parts: (number | null)[]): { known: number; unknown: number } {
+  const known = parts.filter((part) => part !== null);
+  return { known: sum(known), unknown: parts.length - known.length };
 }
 
 /** Whether it is the end of a name, rather than its start, that tells it from its siblings. */

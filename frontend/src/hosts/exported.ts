@@ -1,5 +1,6 @@
 /** The host of an exported file, which holds its documents as base64 of gzipped JSON. */
 
+import type { CatalogDocument } from "../data/documents";
 import { followSystemTheme, type Host } from "./host";
 
 interface Payload {
@@ -8,6 +9,9 @@ interface Payload {
 }
 
 export async function exportedHost(carrier: Element): Promise<Host> {
+  // The licence notices come after the script, and a copy must have them too.
+  if (document.readyState === "loading")
+    await new Promise((resume) => addEventListener("DOMContentLoaded", resume));
   const pristine = document.documentElement.cloneNode(true) as HTMLElement;
   const payload = await unpack(carrier.textContent ?? "");
   const documents = new Map(Object.entries(payload.documents));
@@ -18,18 +22,38 @@ export async function exportedHost(carrier: Element): Promise<Host> {
       return documents.get(key);
     },
     readAddress: () => location.hash.slice(1) || payload.view,
-    writeAddress(query) {
+    writeAddress(query, isNewStop) {
       // A notebook shows the file in a frame that has no address of its own.
-      if (location.protocol !== "about:") history.replaceState(null, "", `#${query}`);
+      if (location.protocol === "about:") return;
+      history[isNewStop ? "pushState" : "replaceState"](null, "", `#${query}`);
+    },
+    setTitle(title) {
+      document.title = title;
     },
     onAddress: (listener) => addEventListener("hashchange", listener),
     onReload() {},
     onTheme: followSystemTheme,
-    async exportPage(_graphs, view) {
+    async exportPage(graphs, view) {
       const copy = pristine.querySelector(`#${carrier.id}`) as Element;
-      copy.textContent = await pack({ ...payload, view });
+      copy.textContent = await pack({ documents: documentsAbout(graphs, payload.documents), view });
+      (pristine.querySelector("title") as Element).textContent = document.title;
       return new Blob(["<!doctype html>\n", pristine.outerHTML], { type: "text/html" });
     },
+  };
+}
+
+/** A document's key names its graphs. One that names none, such as the overview, tells of them all. */
+function documentsAbout(kept: string[], documents: Payload["documents"]): Payload["documents"] {
+  const catalog = documents.catalog as CatalogDocument;
+  const listed = new Set(catalog.graphs.map(({ id }) => id));
+  const own = Object.entries(documents).filter(([key]) => {
+    const named = key.split("/").filter((part) => listed.has(part));
+    return named.length > 0 && named.every((graph) => kept.includes(graph));
+  });
+  const graphs = catalog.graphs.filter(({ id }) => kept.includes(id));
+  return {
+    ...Object.fromEntries(own),
+    catalog: { graphs, problems: [], notes: [], scanning: false },
   };
 }
 

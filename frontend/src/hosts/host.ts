@@ -9,12 +9,15 @@ export interface Host {
   keys: ReadonlySet<string> | null;
   /** The view in the address, as a query string. */
   readAddress(): string;
-  writeAddress(query: string): void;
+  /** A new stop is one that the browser's Back returns from. */
+  writeAddress(query: string, isNewStop: boolean): void;
+  /** Absent where the page is not the viewer's own. */
+  setTitle?(title: string): void;
   /** These call back when the user edits the address, asks for a reload, or picks a theme. */
   onAddress(listener: () => void): void;
   onReload(listener: () => void): void;
   onTheme(listener: (dark: boolean) => void): void;
-  /** One HTML file that opens at the given view. */
+  /** One HTML file that holds these graphs alone, and opens at the given view. */
   exportPage(graphs: string[], query: string): Promise<Blob>;
   /** Absent where there is no server to read a file. */
   files?: OpenedFiles;

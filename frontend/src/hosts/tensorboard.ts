@@ -16,8 +16,7 @@ const POLL_DELAY_MS = 40;
 export function tensorBoardHost(): Host {
   const board = sameOriginParent();
   const page = board ?? window;
-  // The keys then work at once. In a notebook this would take the focus from a cell.
-  if (board === window.top) window.focus();
+  if (board) shareKeyboard(board);
   const hashParts = () => page.location.hash.slice(1).split("&");
   const files = openedFiles(request);
   return {
@@ -36,11 +35,11 @@ export function tensorBoardHost(): Host {
       hashParts()
         .flatMap((part) => (part.startsWith(KEY_PREFIX) ? part.slice(KEY_PREFIX.length) : []))
         .join("&"),
-    writeAddress(query) {
+    writeAddress(query, isNewStop) {
       const others = hashParts().filter((part) => !part.startsWith(KEY_PREFIX));
       const own = query.split("&").map((part) => KEY_PREFIX + part);
       const { pathname, search } = page.location;
-      page.history.replaceState(
+      page.history[isNewStop ? "pushState" : "replaceState"](
         page.history.state,
         "",
         `${pathname}${search}#${[...others, ...own].join("&")}`,
@@ -60,6 +59,35 @@ export function tensorBoardHost(): Host {
       return (await request(`export?${query}`)).blob();
     },
   };
+}
+
+/** Keys go to the frame that has the focus, and a click on TensorBoard's header takes it from this one. */
+function shareKeyboard(board: Window): void {
+  // TensorBoard keeps a hidden tab alive at no height.
+  const isShown = () => Boolean(window.frameElement?.clientHeight);
+  // In a notebook this would take the focus from a cell.
+  const takeFocus = () => board === window.top && window.focus();
+  let wasShown = isShown();
+  takeFocus();
+  const watcher = new (board as typeof window).ResizeObserver(() => {
+    if (isShown() && !wasShown) takeFocus();
+    wasShown = isShown();
+  });
+  watcher.observe(window.frameElement as Element);
+  const passOn = (event: KeyboardEvent) => {
+    const isBusy = (event.target as Element).closest("input, textarea, .cdk-overlay-container");
+    if (!isShown() || isBusy || !/^(\S|Escape)$/.test(event.key)) return;
+    const { key, altKey, ctrlKey, metaKey, shiftKey } = event;
+    const options = { key, altKey, ctrlKey, metaKey, shiftKey, bubbles: true, cancelable: true };
+    if (document.body.dispatchEvent(new KeyboardEvent("keydown", options))) return;
+    event.preventDefault();
+    window.focus();
+  };
+  board.addEventListener("keydown", passOn);
+  addEventListener("pagehide", () => {
+    watcher.disconnect();
+    board.removeEventListener("keydown", passOn);
+  });
 }
 
 function sameOriginParent(): Window | null {

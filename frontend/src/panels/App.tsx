@@ -1,5 +1,5 @@
 import { useEffect, useErrorBoundary } from "preact/hooks";
-import { counted, dotted } from "../data/wording";
+import { counted } from "../data/wording";
 import { FIRST_POSITION } from "../state/address";
 import { model, subjects } from "../state/drawn";
 import { catalog, graphs, isListed } from "../state/library";
@@ -12,7 +12,7 @@ import { Help } from "./Help";
 import { ModelView } from "./ModelView";
 import { DropZones, OpenFileButton } from "./OpenFile";
 import { GraphPicker, PairPicker } from "./Pickers";
-import { Message, Switch, Waiting } from "./parts";
+import { Message, Switch, Totals, Waiting } from "./parts";
 import { RunsView } from "./RunsView";
 import { Search } from "./Search";
 import { onShortcut } from "./shortcuts";
@@ -102,7 +102,7 @@ function TopBar() {
         ))}
       </nav>
       {mode === "compare" ? <PairPicker /> : mode !== "runs" && <GraphPicker />}
-      <span class="muted totals">{mode !== "runs" && totals()}</span>
+      <Totals of={mode === "runs" ? [] : totals()} />
       {mode !== "runs" && <Search />}
       <OpenFileButton />
       {mode !== "runs" && <ExportMenu />}
@@ -120,12 +120,12 @@ function TopBar() {
   );
 }
 
-function totals(): string {
-  if (!model.value) return "";
+function totals(): string[] {
+  if (!model.value) return [];
   const { layers, trainable_parameters: count, op_count } = model.value;
-  return dotted(
+  return [
     counted(layers.length, "layer"),
     count === null ? "parameters unknown" : counted(count, "trainable parameter"),
     counted(op_count, "op"),
-  );
+  ];
 }

@@ -1,25 +1,16 @@
 import { useEffect, useRef } from "preact/hooks";
 import type { ChangeEntry, CompareDocument, DifferenceEntry } from "../data/documents";
-import { counted, dotted, signedCount } from "../data/wording";
+import { notesOf, signOf, tallyOf, verdictOf } from "../data/verdict";
+import { counted } from "../data/wording";
 import { revealOp, showChange } from "../state/actions";
 import { update, view } from "../state/view";
 import { Notes } from "./Findings";
 import { breakable, Few, Section } from "./parts";
 
-const VERDICTS = new Map([
-  ["identical", "Identical graphs"],
-  ["same-model", "Same model"],
-  ["different", "Different models"],
-  ["undecided", "Undecided"],
-]);
-const SIGNS = new Map([
-  ["added", "+"],
-  ["removed", "−"],
-]);
 const CHANGES_AT_FIRST = 50;
 
 export function ChangeList({ comparison }: { comparison: CompareDocument }) {
-  const { verdict, reason, caveats, changes, renames } = comparison;
+  const { changes, renames } = comparison;
   const inModel = [...changes.keys()].filter((index) => changes[index].part === "model");
   const outside = [...changes.keys()].filter((index) => changes[index].part !== "model");
   const list = (title: string, indices: number[]) =>
@@ -35,14 +26,9 @@ export function ChangeList({ comparison }: { comparison: CompareDocument }) {
     );
   return (
     <div class="changes">
-      <h2>{VERDICTS.get(verdict) ?? verdict}</h2>
-      <p class="muted">
-        {dotted(
-          inModel.length > 0 && counted(inModel.length, "change"),
-          parameterChange(comparison),
-        )}
-      </p>
-      <Notes texts={[reason, ...caveats].filter(Boolean)} />
+      <h2>{verdictOf(comparison)}</h2>
+      <p class="muted">{tallyOf(comparison)}</p>
+      <Notes texts={notesOf(comparison)} />
       {list("Model (N / P to step)", inModel)}
       {list("Outside the model", outside)}
       {renames.length > 0 && (
@@ -63,13 +49,6 @@ export function ChangeList({ comparison }: { comparison: CompareDocument }) {
   );
 }
 
-function parameterChange({ a, b }: CompareDocument): string {
-  if (a.trainable_parameters === null || b.trainable_parameters === null)
-    return "parameter change unknown";
-  const gain = b.trainable_parameters - a.trainable_parameters;
-  return gain ? `${signedCount(gain)} parameters` : "same parameter count";
-}
-
 function Change({ change, index }: { change: ChangeEntry; index: number }) {
   const element = useRef<HTMLDivElement>(null);
   const current = view.change.value === index + 1;
@@ -77,7 +56,7 @@ function Change({ change, index }: { change: ChangeEntry; index: number }) {
     if (current) element.current?.firstElementChild?.scrollIntoView({ block: "nearest" });
   }, [current]);
   const inModel = change.part === "model";
-  const tone = !inModel ? "outside" : SIGNS.has(change.kind) ? change.kind : "changed";
+  const tone = !inModel ? "outside" : signOf(change) === "~" ? "changed" : change.kind;
   return (
     <div ref={element} class={`change ${tone} ${current ? "current" : ""}`}>
       <button
@@ -86,7 +65,7 @@ function Change({ change, index }: { change: ChangeEntry; index: number }) {
         onClick={() => (current ? update({ change: 0 }) : showChange(index))}
       >
         <span class={inModel ? "strong" : ""}>
-          {inModel && `${SIGNS.get(change.kind) ?? "~"} `}
+          {inModel && `${signOf(change)} `}
           {breakable(change.message)}
         </span>
         {change.detail && <span class="muted">{change.detail}</span>}

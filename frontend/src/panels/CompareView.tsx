@@ -1,10 +1,11 @@
 import { select } from "../state/actions";
 import { comparison, drawing, selectedPlace, subjects } from "../state/drawn";
-import { comparisonOf, nameOf } from "../state/library";
+import { comparisonOf } from "../state/library";
 import { inspectedSide, update, view } from "../state/view";
 import { ChangeList } from "./ChangeList";
 import { Inspector } from "./Inspector";
-import { Switch, Waiting } from "./parts";
+import { SideName, Switch, Waiting } from "./parts";
+import { SidePanel } from "./SidePanel";
 import { Stage } from "./Stage";
 import { VariableDiff } from "./VariableDiff";
 
@@ -12,14 +13,14 @@ export function CompareView() {
   const compared = comparison.value;
   if (!compared || !drawing.value)
     return <Waiting on={comparisonOf(view.graph.value, view.other.value)} />;
-  const headings = subjects.value.map((graph, side) => (
+  const headings = subjects.value.map((_, side) => (
     <h2 key={side} class="pane-heading">
-      {"AB"[side]} · {nameOf(graph)}
+      <SideName side={side} />
     </h2>
   ));
   return (
     <>
-      <aside class="panel left wide" aria-label="Changes">
+      <SidePanel side="left" kind="wide" label="Changes">
         <div class="joined halves">
           <Switch
             on={!view.trees.value}
@@ -38,7 +39,7 @@ export function CompareView() {
         </div>
         <ChangeList comparison={compared} />
         {!view.trees.value && <Selection />}
-      </aside>
+      </SidePanel>
       {view.trees.value ? (
         <VariableDiff pairs={compared.variables} />
       ) : (

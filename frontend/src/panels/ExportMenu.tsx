@@ -1,4 +1,3 @@
-import { useState } from "preact/hooks";
 import { comparisonCaption } from "../canvas/captions";
 import { painter } from "../canvas/colours";
 import { type Image, imageOf, pngOf, svgOf } from "../canvas/image";
@@ -7,6 +6,7 @@ import { encodeView } from "../state/address";
 import { comparing, comparison, drawing, subjects } from "../state/drawn";
 import { host, nameOf } from "../state/library";
 import { currentView, view } from "../state/view";
+import { Menu, type MenuItem } from "./Menu";
 import { save } from "./save";
 
 function image(drawn: Drawing): Image {
@@ -20,46 +20,30 @@ function image(drawn: Drawing): Image {
 function page(): Promise<Blob> {
   const shown = currentView();
   // The file holds only the graphs on screen, and is framed afresh for its reader's window.
-  const start = { ...shown, other: comparing.value ? shown.other : "", baseline: "", at: null };
+  const other = comparing.value ? shown.other : "";
+  const start = { ...shown, other, baseline: "", models: "", at: null };
   return host.exportPage(subjects.value, encodeView(start));
 }
 
+function choices(): MenuItem[] {
+  const showsDrawing = comparing.value ? !view.trees.value : view.mode.value === "model";
+  const drawn = showsDrawing && drawing.value;
+  const choice = (name: string, note: string, make: () => Blob | Promise<Blob>) => ({
+    name,
+    note,
+    run: () => save(`.${name.toLowerCase()}`, make),
+  });
+  return [
+    choice("HTML", "The whole viewer, as one file to send", page),
+    ...(drawn
+      ? [
+          choice("SVG", "This drawing, with real text", () => svgOf(image(drawn))),
+          choice("PNG", "This drawing, as pixels", () => pngOf(image(drawn))),
+        ]
+      : []),
+  ];
+}
+
 export function ExportMenu() {
-  const [open, setOpen] = useState(false);
-  const drawn = open ? drawing.value : null;
-  const choice = (name: string, note: string, ending: string, make: () => Blob | Promise<Blob>) => (
-    <button
-      type="button"
-      onClick={() => {
-        setOpen(false);
-        save(ending, make);
-      }}
-    >
-      <span class="strong">{name}</span>
-      <span class="muted">{note}</span>
-    </button>
-  );
-  return (
-    // biome-ignore lint/a11y/noStaticElementInteractions: these only close the menu
-    <div
-      class="menu"
-      onFocusOut={(event) =>
-        event.currentTarget.contains(event.relatedTarget as Node) || setOpen(false)
-      }
-      onKeyDown={({ key }) => key === "Escape" && setOpen(false)}
-      onMouseDown={(event) => open && event.preventDefault()}
-    >
-      <button type="button" aria-expanded={open} onClick={() => setOpen(!open)}>
-        Export ▾
-      </button>
-      {open && (
-        <div class="popup">
-          {choice("HTML", "The whole viewer, as one file to send", ".html", page)}
-          {drawn &&
-            choice("SVG", "This drawing, with real text", ".svg", () => svgOf(image(drawn)))}
-          {drawn && choice("PNG", "This drawing, as pixels", ".png", () => pngOf(image(drawn)))}
-        </div>
-      )}
-    </div>
-  );
+  return <Menu title="Export" items={choices} />;
 }

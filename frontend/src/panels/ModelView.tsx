@@ -6,6 +6,7 @@ import { Findings } from "./Findings";
 import { Inspector } from "./Inspector";
 import { Waiting } from "./parts";
 import { ScopeTree } from "./ScopeTree";
+import { SidePanel } from "./SidePanel";
 import { Stage } from "./Stage";
 import { Summary } from "./Summary";
 
@@ -14,11 +15,11 @@ export function ModelView() {
   if (!model.value || !drawing.value) return <Waiting on={modelOf(graph)} />;
   return (
     <>
-      <aside class="panel left" aria-label="Variable scopes and findings">
+      <SidePanel side="left" label="Variable scopes and findings">
         <h3>Variable scopes</h3>
         <Scopes key={graph} model={model.value} />
         <Findings model={model.value} />
-      </aside>
+      </SidePanel>
       <Stage drawing={drawing.value} />
       <Details model={model.value} />
     </>
@@ -37,12 +38,12 @@ function Scopes({ model }: { model: ModelDocument }) {
 
 function Details({ model }: { model: ModelDocument }) {
   return (
-    <aside class="panel right" aria-label="Inspector">
+    <SidePanel side="right" label="Inspector">
       {selectedPlace.value ? (
         <Inspector place={selectedPlace.value} side={0} />
       ) : (
         <Summary model={model} />
       )}
-    </aside>
+    </SidePanel>
   );
 }

@@ -1,8 +1,7 @@
 /** Choosing a run and its graph, or the two sides of a comparison. */
 
-import { useRef } from "preact/hooks";
 import { groupBy } from "../data/collections";
-import { idOf, scopeIn, withScope } from "../data/graphs";
+import { abridged, idOf, scopeIn, withScope } from "../data/graphs";
 import { counted, dotted } from "../data/wording";
 import { comparison } from "../state/drawn";
 import {
@@ -25,24 +24,24 @@ interface PickerProps {
   onChange(value: string): void;
 }
 
+/** The list is the browser's own. What is shown while it is closed is ours, to keep a long name's end. */
 function Picker({ label, value, options, onChange }: PickerProps) {
-  const byPointer = useRef(false);
+  const chosen = options.find(([option]) => option === value)?.[1] ?? "choose…";
   return (
-    <label class="picker">
+    <label class="picker" title={chosen}>
       <span class="muted">{label}</span>
+      <span class="chosen keeps-end" aria-hidden="true">
+        <bdi>
+          {abridged(
+            chosen,
+            options.map(([, text]) => text),
+          )}
+        </bdi>
+      </span>
       <select
+        aria-label={label}
         value={value}
-        onPointerDown={() => {
-          byPointer.current = true;
-        }}
-        onKeyDown={() => {
-          byPointer.current = false;
-        }}
-        onChange={({ currentTarget }) => {
-          // While it has the focus, a shortcut's letter would choose another graph.
-          if (byPointer.current) currentTarget.blur();
-          onChange(currentTarget.value);
-        }}
+        onChange={(event) => onChange(event.currentTarget.value)}
       >
         {!options.some(([option]) => option === value) && <option value={value}>choose…</option>}
         {options.map(([option, text]) => (

@@ -86,7 +86,7 @@ export function Search() {
   );
 }
 
-function tally(): string {
+function tally(listed: number): string {
   const total = (kind: "boxes" | "variables" | "ops") =>
     sum(found.value.map(({ matches }) => matches[kind].length));
   const counts = [total("boxes"), total("variables"), total("ops")];
@@ -94,7 +94,7 @@ function tally(): string {
     counts[0] > 0 && counted(counts[0], "box", "boxes"),
     counts[1] > 0 && counted(counts[1], "variable"),
     counts[2] > 0 && counted(counts[2], "op"),
-    counts.some((count) => count > HITS_OF_EACH_KIND) && "best listed",
+    sum(counts) > listed && "best listed",
     found.value.some(({ within }) => !within.ops) && "loading ops…",
   );
   return text || "Nothing matches.";
@@ -124,7 +124,9 @@ function Results({
       ref={element}
       onMouseDown={(event) => event.preventDefault()}
     >
-      <p class="muted">{tally()}</p>
+      <p class="muted">
+        {tally(sum(groups.flatMap(([, hits]) => hits.map(({ count }) => count))))}
+      </p>
       {groups.map(([scope, hits]) => [
         <h4 key={scope} title={scope}>
           <bdi>{scope}</bdi>
@@ -141,6 +143,11 @@ function Results({
           >
             <span class="tag">{hit.kind}</span>
             <span class="name">{hit.name}</span>
+            {hit.count > 1 && (
+              <span class="count" title="Once in each of these steps of a repeat">
+                × {hit.count}
+              </span>
+            )}
             <span class="muted">{hit.detail}</span>
           </button>
         )),

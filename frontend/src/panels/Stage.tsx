@@ -3,6 +3,7 @@
 import type { ComponentChildren } from "preact";
 import { Canvas, camera } from "../canvas/Canvas";
 import { legendOf, painter } from "../canvas/colours";
+import { lineStylesOf } from "../canvas/legend";
 import { fullCount } from "../data/wording";
 import { isSameFolding } from "../diagram/folding";
 import { faceOf, lineage, type Place } from "../diagram/place";
@@ -15,6 +16,7 @@ import { marks } from "../state/found";
 import { opsOf } from "../state/library";
 import { update, view } from "../state/view";
 import { Message, Swatches, Switch, Waiting } from "./parts";
+import { StepField } from "./StepField";
 
 export const ZOOM_STEP = 1.3;
 const MOST_CRUMBS = 5;
@@ -89,6 +91,7 @@ function Tools({ drawing }: { drawing: Drawing }) {
   const showsOps = drawing.scene.items.some(({ place }) => place.members);
   return (
     <div class="tools">
+      <StepField scene={drawing.scene} />
       {(showsOps || view.plumbing.value) && !view.raw.value && (
         <Switch
           on={view.plumbing.value}
@@ -167,17 +170,11 @@ function Asides({ parts }: { parts: Place[] }) {
 
 function Legend({ drawing }: { drawing: Drawing }) {
   const swatches = legendOf(drawing, painter(view.colour.value, drawing));
-  const links = drawing.edges.map(({ link }) => link);
-  const lines = [
-    {
-      kind: "inferred",
-      name: "inferred",
-      shown: links.some(({ strokes }) => strokes.some((stroke) => stroke?.inferred)),
-    },
-    { kind: "back", name: "next trip", shown: links.some(({ back }) => back) },
-    { kind: "upstream", name: "feeds it", shown: trace.value !== null },
-    { kind: "downstream", name: "it feeds", shown: trace.value !== null },
-  ].filter(({ shown }) => shown);
+  const traced = [
+    { kind: "upstream", name: "feeds it" },
+    { kind: "downstream", name: "it feeds" },
+  ];
+  const lines = [...lineStylesOf(drawing), ...(trace.value ? traced : [])];
   return (
     <ul class="legend over-drawing" aria-label="Legend">
       <Swatches of={swatches} />

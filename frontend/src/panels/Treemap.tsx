@@ -2,8 +2,8 @@ import { type HierarchyRectangularNode, hierarchy, treemap } from "d3-hierarchy"
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import { kindColour } from "../canvas/colours";
 import type { LayerEntry, VariableEntry } from "../data/documents";
-import { type Branch, parametersOf } from "../data/variableTree";
-import { dotted, fullCount, shortCount } from "../data/wording";
+import { type Branch, knownSum, leavesOf, parametersOf, totalsOf } from "../data/variableTree";
+import { counted, dotted, fullCount, shortCount } from "../data/wording";
 import type { Size } from "../layout/geometry";
 import { Swatches } from "./parts";
 import { nameClass } from "./TreeName";
@@ -53,6 +53,10 @@ export function Treemap({ root, variables, layers, current, onChoose }: Props) {
     layout.paddingTop((tile) => (tile.depth && isOpen(tile) ? TITLE_HEIGHT : 0));
     return layout(sized.sort((a, b) => (b.value ?? 0) - (a.value ?? 0)));
   }, [root, variables, size]);
+  const { totals, unknown } = useMemo(() => {
+    const sizeOf = (index: number) => parametersOf(variables[index]);
+    return { totals: totalsOf(root, sizeOf), ...knownSum(leavesOf(root).map(sizeOf)) };
+  }, [root, variables]);
   const tiles = [top];
   for (const tile of tiles) {
     for (const child of isOpen(tile) ? (tile.children ?? []) : []) {
@@ -64,12 +68,19 @@ export function Treemap({ root, variables, layers, current, onChoose }: Props) {
     layers[variables[tile.leaves()[0].data.index ?? -1]?.layers[0]]?.kind ?? "other";
   const kinds = [...new Set(tiles.filter((tile) => !isOpen(tile)).map(kindOf))].sort();
   return (
-    <aside class="panel right treemap" aria-label="Where the parameters are">
+    <>
       <h3>Where the parameters are</h3>
-      {!top.value && <p class="muted">No parameters of known size to show.</p>}
+      {!top.value ? (
+        <p class="muted">No parameters of known size to show.</p>
+      ) : (
+        unknown > 0 && (
+          <p class="note">{`Not shown: ${counted(unknown, "variable")} of unknown size, which may be the largest.`}</p>
+        )
+      )}
       <div class="tiles" ref={element} aria-hidden="true">
         {tiles.slice(1).map((tile) => {
           const { data, x0, x1, y0, y1, value = 0 } = tile;
+          const isPartial = totals.get(data) === null;
           const bounds = {
             left: `${x0}px`,
             top: `${y0}px`,
@@ -85,8 +96,8 @@ export function Treemap({ root, variables, layers, current, onChoose }: Props) {
               style={isOpen(tile) ? bounds : { ...bounds, "--tone": kindColour(kindOf(tile)) }}
               title={dotted(
                 data.path,
-                fullCount(value),
-                `${((100 * value) / (top.value ?? 1)).toFixed(1)}%`,
+                `${isPartial ? "at least " : ""}${fullCount(value)}`,
+                !unknown && `${((100 * value) / (top.value ?? 1)).toFixed(1)}%`,
               )}
               onClick={() => onChoose(data)}
             >
@@ -96,7 +107,7 @@ export function Treemap({ root, variables, layers, current, onChoose }: Props) {
                 </span>
               )}
               {x1 - x0 >= LEAST_WIDTH.figure && y1 - y0 >= TITLE_HEIGHT && (
-                <span class="figure">{shortCount(value)}</span>
+                <span class="figure">{`${isPartial ? "≥ " : ""}${shortCount(value)}`}</span>
               )}
             </button>
           );
@@ -105,6 +116,6 @@ export function Treemap({ root, variables, layers, current, onChoose }: Props) {
       <ul class="legend">
         <Swatches of={kinds.map((name) => ({ name, colour: kindColour(name) }))} />
       </ul>
-    </aside>
+    </>
   );
 }

@@ -1,4 +1,4 @@
-import { useMemo } from "preact/hooks";
+import { useMemo, useState } from "preact/hooks";
 import type { PairedVariable, VariableEntry } from "../data/documents";
 import {
   type Branch,
@@ -12,15 +12,12 @@ import { compareNames, counted, dotted, fullCount, signedCount } from "../data/w
 import { STATUS_TEXT } from "../layout/badges";
 import { revealVariables } from "../state/actions";
 import { subjects } from "../state/drawn";
-import { nameOf, variablesOf } from "../state/library";
+import { variablesOf } from "../state/library";
 import { LongList } from "./LongList";
-import { Message, Waiting } from "./parts";
+import { Message, SideName, Switch, Totals, Waiting } from "./parts";
 import { TreeName, useOpening } from "./TreeName";
 
-/** With no more rows than this, unchanged scopes start open too. */
-const FEW_VARIABLES = 24;
-
-/** The two variable trees as one, with what differs open. */
+/** The two variable trees as one. At first it lists only what differs. */
 export function VariableDiff({ pairs }: { pairs: PairedVariable[] }) {
   const resources = subjects.value.map(variablesOf);
   const [a, b] = resources.map((resource) => resource.need()?.variables);
@@ -50,9 +47,7 @@ function PairedTree({
       variable: (after ?? before) as VariableEntry,
     }));
     // Slots follow their weights, and would treble each difference.
-    const shown = named
-      .filter(({ variable }) => variable.role !== "slot")
-      .sort((p, q) => compareNames(p.variable.name, q.variable.name));
+    const shown = named.filter(({ variable }) => variable.role !== "slot");
     const root = treeOf(shown.map(({ index, variable }) => [index, variable.path]));
     const sizeOn = (side: number) =>
       totalsOf(root, (index) => {
@@ -67,19 +62,28 @@ function PairedTree({
       edits: totalsOf(root, (index) => Number(pairs[index].status !== "same")),
     };
   }, [pairs, a, b]);
-  const opening = useOpening((scope) => leafCount <= FEW_VARIABLES || edits.get(scope) !== 0);
+  const [all, setAll] = useState(false);
+  const opening = useOpening(() => true);
+  const rows = useMemo(
+    () =>
+      rowsOf(root, opening.isOpen, (p, q) => compareNames(p.name, q.name)).filter(
+        (branch) => all || edits.get(branch),
+      ),
+    [root, all, opening.chosen],
+  );
+  const differing = edits.get(root) ?? 0;
   const cell = (branch: Branch, side: number) => {
     if (branch.index === null)
       return sizes[side].get(branch) === 0 ? "" : fullCount(sizes[side].get(branch) ?? null);
     const [own, other] = [entries[branch.index][side], entries[branch.index][1 - side]];
-    const differing = (field: "dtype" | "role" | "name") =>
+    const ifDiffers = (field: "dtype" | "role" | "name") =>
       other && own?.[field] !== other[field] && own?.[field];
     return own
       ? dotted(
           own.shape,
-          differing("dtype"),
-          differing("role"),
-          side === 0 && differing("name") && `as ${own.name}`,
+          ifDiffers("dtype"),
+          ifDiffers("role"),
+          side === 0 && ifDiffers("name") && `as ${own.name}`,
         )
       : "—";
   };
@@ -99,10 +103,8 @@ function PairedTree({
   const header = (
     <div class="row header">
       <span>Variable</span>
-      {subjects.value.map((graph, side) => (
-        <span key={side}>
-          {"AB"[side]} · {nameOf(graph)}
-        </span>
+      {subjects.value.map((_, side) => (
+        <SideName key={side} side={side} />
       ))}
       <span class="number">Parameters</span>
       <span />
@@ -110,7 +112,13 @@ function PairedTree({
   );
   return (
     <main class="table variable-diff">
-      <LongList rows={rowsOf(root, opening.isOpen)} header={header}>
+      <div class="bar">
+        <Totals of={[`${counted(differing, "difference")} in ${counted(leafCount, "variable")}`]} />
+        <Switch on={all} title="List the variables that are the same too" onChange={setAll}>
+          All variables
+        </Switch>
+      </div>
+      <LongList rows={rows} header={header}>
         {(branch) => {
           const status = branch.index === null ? "" : pairs[branch.index].status;
           return (
@@ -130,6 +138,7 @@ function PairedTree({
           );
         }}
       </LongList>
+      {!rows.length && <Message title="No variable differs" />}
     </main>
   );
 }

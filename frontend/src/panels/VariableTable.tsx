@@ -1,9 +1,10 @@
 import { useEffect, useMemo } from "preact/hooks";
+import { largest } from "../data/collections";
 import type { LayerEntry, VariableEntry } from "../data/documents";
-import { COLUMNS, type Column } from "../data/variableColumns";
-import { type Branch, rowsOf, totalsOf } from "../data/variableTree";
-import { compareNames } from "../data/wording";
+import { COLUMNS, type Column, cellsOf, orderOf, sortKeyOf, sortOf } from "../data/variableColumns";
+import { type Branch, rowsOf } from "../data/variableTree";
 import { lineage } from "../diagram/place";
+import { textWidth } from "../layout/text";
 import { revealVariables } from "../state/actions";
 import { update, view } from "../state/view";
 import { LongList } from "./LongList";
@@ -17,47 +18,29 @@ interface Props {
 }
 
 const [NAME, ...FIGURES] = COLUMNS;
-const sortKeyOf = ({ title }: Column) => title.toLowerCase();
 
 /** Leaves out a column that would be blank, such as the devices of most graphs. */
 function figuresFor(variables: VariableEntry[], layers: LayerEntry[]): Column[] {
-  return FIGURES.filter(
-    (column) => !column.optional || variables.some((variable) => column.value(variable, layers)),
-  );
+  return FIGURES.flatMap((column) => {
+    const values = [...new Set(variables.map((variable) => column.value(variable, layers)))];
+    if (column.optional && !values.some(Boolean)) return [];
+    const { brief } = column;
+    if (!brief) return column;
+    const widths = values.map((value) => textWidth(brief(String(value)), "title"));
+    return { ...column, width: `max(${column.width}, ${largest(widths)}px)` };
+  });
 }
 
 export function VariableTable({ root, variables, layers, currentKey }: Props) {
   const sort = view.sort.value;
-  const sortedBy = COLUMNS.find((column) => sortKeyOf(column) === sort.replace(/^-/, "")) ?? NAME;
-  const sign = sort.startsWith("-") ? -1 : 1;
+  const { column: sortedBy, sign } = sortOf(sort);
   const figures = useMemo(() => figuresFor(variables, layers), [variables, layers]);
   const opening = useOpening(() => true);
-  const cellOf = useMemo(() => {
-    const own = (column: Column, index: number) => column.value(variables[index], layers);
-    const added = COLUMNS.filter(({ adds }) => adds);
-    const totals = new Map(
-      added.map((column) => [
-        column,
-        totalsOf(root, (index) => own(column, index) as number | null),
-      ]),
-    );
-    return (column: Column, branch: Branch) => {
-      if (column === NAME) return branch.name;
-      return branch.index === null ? totals.get(column)?.get(branch) : own(column, branch.index);
-    };
-  }, [root, variables, layers]);
-  const rows = useMemo(() => {
-    const order = (a: Branch, b: Branch) => {
-      const [p, q] = [cellOf(sortedBy, a), cellOf(sortedBy, b)];
-      return (
-        sign *
-        (sortedBy.format
-          ? Number(p ?? -1) - Number(q ?? -1)
-          : compareNames(String(p ?? ""), String(q ?? "")))
-      );
-    };
-    return rowsOf(root, opening.isOpen, order);
-  }, [root, cellOf, sortedBy, sign, opening.chosen]);
+  const cellOf = useMemo(() => cellsOf(root, variables, layers), [root, variables, layers]);
+  const rows = useMemo(
+    () => rowsOf(root, opening.isOpen, orderOf(sort, cellOf)),
+    [root, cellOf, sort, opening.chosen],
+  );
   useEffect(() => {
     const current = currentKey && rowsOf(root).find(({ key }) => key === currentKey);
     if (current) opening.reopen(lineage(current));
@@ -96,7 +79,7 @@ export function VariableTable({ root, variables, layers, currentKey }: Props) {
         class={column.format ? "number" : "muted"}
         title={named?.join("\n") ?? text}
       >
-        {text}
+        {column.brief?.(text) ?? text}
       </span>
     );
   };

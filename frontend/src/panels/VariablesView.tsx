@@ -1,13 +1,14 @@
 import { useMemo, useState } from "preact/hooks";
 import type { LayerEntry, VariableEntry } from "../data/documents";
 import { matcher } from "../data/search";
-import { variablesCsv } from "../data/variableColumns";
-import { type Branch, parametersOf, totalsOf, treeOf } from "../data/variableTree";
-import { compareNames, counted, dotted, fullCount, shortBytes } from "../data/wording";
+import { cellsOf, orderOf, variablesCsv } from "../data/variableColumns";
+import { type Branch, knownSum, parametersOf, rowsOf, treeOf } from "../data/variableTree";
+import { compareNames, counted, fullCount, shortBytes } from "../data/wording";
 import { model } from "../state/drawn";
 import { modelOf, variablesOf } from "../state/library";
 import { update, view } from "../state/view";
-import { Message, Switch, Waiting } from "./parts";
+import { Message, Switch, Totals, Waiting } from "./parts";
+import { SidePanel } from "./SidePanel";
 import { save } from "./save";
 import { Treemap } from "./Treemap";
 import { VariableTable } from "./VariableTable";
@@ -41,26 +42,27 @@ function Variables({ variables, layers }: { variables: VariableEntry[]; layers: 
     [tree, shown, byScope],
   );
   const totals = useMemo(() => {
-    const total = (figure: (variable: VariableEntry) => number | null) =>
-      totalsOf(tree, (index) => figure(variables[index])).get(tree) ?? null;
-    const bytes = total((variable) => variable.bytes);
-    return dotted(
+    const total = (
+      figure: (variable: VariableEntry) => number | null,
+      text: (sum: number) => string,
+    ) => {
+      const { known, unknown } = knownSum(shown.map(([, variable]) => figure(variable)));
+      return unknown ? known > 0 && `at least ${text(known)}` : text(known);
+    };
+    return [
       counted(shown.length, "variable"),
-      `${fullCount(total(parametersOf))} parameters`,
-      bytes !== null && shortBytes(bytes),
-    );
-  }, [tree, shown, variables]);
+      total(parametersOf, (sum) => counted(sum, "parameter")) || "parameters unknown",
+      total(({ bytes }) => bytes, shortBytes),
+    ];
+  }, [shown]);
   const slotCount = variables.filter(({ role }) => role === "slot").length;
-  const csv = () =>
-    new Blob(
-      [
-        variablesCsv(
-          shown.map(([, variable]) => variable),
-          layers,
-        ),
-      ],
-      { type: "text/csv" },
+  const csv = () => {
+    const order = orderOf(view.sort.value, cellsOf(table, variables, layers));
+    const sorted = rowsOf(table, undefined, order).flatMap(
+      ({ index }) => variables[index ?? -1] ?? [],
     );
+    return new Blob([variablesCsv(sorted, layers)], { type: "text/csv" });
+  };
   return (
     <>
       <main class="table variables">
@@ -86,7 +88,7 @@ function Variables({ variables, layers }: { variables: VariableEntry[]; layers: 
               onChange={(slots) => update({ slots })}
             >{`Slots (${fullCount(slotCount)})`}</Switch>
           )}
-          <span class="muted totals">{totals}</span>
+          <Totals of={totals} />
           <button type="button" onClick={() => save("-variables.csv", csv)}>
             Save CSV
           </button>
@@ -99,13 +101,15 @@ function Variables({ variables, layers }: { variables: VariableEntry[]; layers: 
         />
         {!shown.length && <Message title="No variable matches" />}
       </main>
-      <Treemap
-        root={tree}
-        variables={variables}
-        layers={layers}
-        current={current}
-        onChoose={setCurrent}
-      />
+      <SidePanel side="right" kind="treemap" label="Where the parameters are">
+        <Treemap
+          root={tree}
+          variables={variables}
+          layers={layers}
+          current={current}
+          onChoose={setCurrent}
+        />
+      </SidePanel>
     </>
   );
 }

@@ -4,9 +4,13 @@ import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
 import type { Resource } from "../data/resource";
 import { fullCount } from "../data/wording";
+import { subjects } from "../state/drawn";
+import { nameOf, shortNameOf } from "../state/library";
 
 /** A word of more letters than this may not fit a panel's line. */
 const LONGEST_WORD = 24;
+/** A pane of Compare has room for about this many letters in a window of 1024 px. */
+const LONGEST_HEADING = 48;
 
 /** Lets a line break after each scope of a name, and each "_" of a long one, rather than anywhere. */
 export function breakable(text: string): ComponentChildren {
@@ -16,6 +20,20 @@ export function breakable(text: string): ComponentChildren {
       piece.split(" ").some(({ length }) => length > LONGEST_WORD) ? piece.split(/(?<=_)/) : piece,
     )
     .map((piece, index) => [index > 0 && <wbr key={index} />, piece]);
+}
+
+/** Which graph a side of the comparison is. If it is cut, it keeps the end of the name. */
+export function SideName({ side }: { side: number }) {
+  const graph = subjects.value[side];
+  const name = nameOf(graph).length > LONGEST_HEADING ? shortNameOf(graph) : nameOf(graph);
+  return (
+    <span class="side-name" title={nameOf(graph)}>
+      {"AB"[side]} ·{" "}
+      <span class="keeps-end">
+        <bdi>{name}</bdi>
+      </span>
+    </span>
+  );
 }
 
 export function Section({ title, children }: { title: string; children: ComponentChildren }) {
@@ -53,6 +71,19 @@ export function LinkRow({
       <span>{breakable(name)}</span>
       <span class="muted">{note}</span>
     </button>
+  );
+}
+
+/** Figures in a row, of which none is cut or broken. */
+export function Totals({ of }: { of: (string | false)[] }) {
+  const parts = of.filter(Boolean);
+  return (
+    <span class="muted totals">
+      {parts.map((part, index) => [
+        <span key={index}>{index < parts.length - 1 ? `${part} ·` : part}</span>,
+        " ",
+      ])}
+    </span>
   );
 }
 

@@ -1,5 +1,5 @@
 import { subjects } from "../state/drawn";
-import { nameOf } from "../state/library";
+import { shortNameOf } from "../state/library";
 import { notice } from "../state/view";
 
 const LONGEST_FILE_NAME = 120;
@@ -9,7 +9,7 @@ const RELEASE_DELAY_MS = 60_000;
 /** Downloads a file that is named after the graphs on screen. */
 export async function save(ending: string, make: () => Blob | Promise<Blob>): Promise<void> {
   const stem = subjects.value
-    .map(nameOf)
+    .map(shortNameOf)
     .join("-vs-")
     .replace(/[^\p{L}\p{N}_-]+/gu, "-")
     .replace(/^-|-$/g, "");

@@ -11,10 +11,10 @@ import {
   toggleUnfolded,
   turnPage,
 } from "../state/actions";
-import { MODES } from "../state/address";
+import { MODES, PANEL_SIDES } from "../state/address";
 import { comparing, drawing, selectedItem } from "../state/drawn";
 import { offeredModes, setMode } from "../state/modes";
-import { helpShown, notice, query, update, view } from "../state/view";
+import { helpShown, notice, query, togglePanel, update, view } from "../state/view";
 import { swapSides } from "./Pickers";
 import { SEARCH_ID } from "./Search";
 import { ZOOM_STEP } from "./Stage";
@@ -88,6 +88,11 @@ export const SHORTCUTS: Shortcut[] = [
     run: () => comparing.value && flip("trees"),
   },
   {
+    keys: [",", "."],
+    does: "Hide or show the left panel, the right panel",
+    run: (index) => togglePanel(PANEL_SIDES[index]),
+  },
+  {
     keys: ["Escape"],
     does: "Clear the search, then the selection; leave a set-aside part",
     run: stepBack,
@@ -109,9 +114,12 @@ function stepBack(): void {
 }
 
 export function onShortcut(event: KeyboardEvent): void {
-  const isTyping = (event.target as Element).closest("input, select, dialog, .menu:has(.popup)");
+  const target = event.target as Element;
+  const isTyping = target.closest("input, textarea, dialog, .menu:has(.popup)");
   // AltGr, which some layouts need for brackets, shows as Ctrl and Alt together.
   if (isTyping || event.metaKey || (event.ctrlKey && !event.altKey)) return;
+  // A closed list keeps the focus after it is used, and would take any letter for a choice.
+  if (target.matches("select") && /^\S$/.test(event.key) && !event.altKey) event.preventDefault();
   const key =
     event.key === "=" ? "+" : event.key.length === 1 ? event.key.toLowerCase() : event.key;
   const shortcut = SHORTCUTS.find(({ keys }) => keys.includes(key));

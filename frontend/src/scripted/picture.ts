@@ -8,14 +8,17 @@ import { type Captions, imageOf } from "../canvas/image";
 import type { CompareDocument, ModelDocument } from "../data/documents";
 import { placesOfChange } from "../diagram/changes";
 import { compareDiagram, type Diagram, modelDiagram } from "../diagram/diagram";
-import { type Folding, UNTOUCHED, withRevealed } from "../diagram/folding";
+import { type Folding, withRevealed } from "../diagram/folding";
 import { Scene } from "../diagram/scene";
 import { layOut } from "../layout/drawing";
+import { fitFirstScreen } from "../layout/firstScreen";
 import { cascade } from "./cascade";
 
 /** The drawing's style sheet, which the build puts in. */
 declare const STYLES: string;
 
+/** As much as a page of a paper holds. A picture is larger only if its model cannot be drawn in less. */
+const PANE = { width: 800, height: 1000 };
 /** Opening the way to every box of a rewrite would draw the whole model at its finest. */
 const MOST_REVEALED = { changes: 12, places: 2 };
 
@@ -28,14 +31,18 @@ export function draw(json: string): string {
   Object.assign(globalThis, { document, getComputedStyle: cascade(STYLES) });
   if ("model" in request) {
     const diagram = modelDiagram(request.model, null, false);
-    return pictureOf(diagram, UNTOUCHED, { above: [], headings: [] });
+    return pictureOf(diagram, fitFirstScreen(diagram, PANE), { above: [], headings: [] });
   }
   const { comparison, names } = request;
   const diagram = compareDiagram(comparison, null, false);
-  return pictureOf(diagram, withChangesRevealed(UNTOUCHED, diagram, comparison), {
-    above: comparisonCaption(comparison),
-    headings: names.map((name, side) => `${"AB"[side]} · ${name}`),
-  });
+  return pictureOf(
+    diagram,
+    withChangesRevealed(fitFirstScreen(diagram, PANE), diagram, comparison),
+    {
+      above: comparisonCaption(comparison),
+      headings: names.map((name, side) => `${"AB"[side]} · ${name}`),
+    },
+  );
 }
 
 /** Nobody can open a box in a picture, so each change to the model is drawn where it is. */

@@ -8,6 +8,7 @@ import { placesOfChange } from "../diagram/changes";
 import type { Diagram } from "../diagram/diagram";
 import {
   type Folding,
+  isFolded,
   isOpen,
   UNTOUCHED,
   withOpen,
@@ -17,8 +18,10 @@ import {
 } from "../diagram/folding";
 import { canOpen, faceOf, lineage, opsOn, type Place } from "../diagram/place";
 import type { Item } from "../diagram/scene";
+import { withStep } from "../diagram/steps";
+import { FIRST_POSITION, type View } from "./address";
 import { comparing, comparison, diagram, folding, loadOps, scene, selectedPlace } from "./drawn";
-import { go, inspectedSide, notice, update, view } from "./view";
+import { currentView, go, inspectedSide, notice, update, view } from "./view";
 
 /** What the camera is to do once the next drawing is laid out. */
 export type Aim = { hold: string } | { centre: string[] } | { keepInSight: string };
@@ -43,16 +46,25 @@ export function toggle(place: Place): void {
   setOpen(place, !isOpen(place, folding.value));
 }
 
-export function turnPage({ place, page }: Item, direction: number): void {
-  if (!page) return;
-  const pages = Math.ceil(page.total / page.size);
-  const index = ((page.start / page.size + direction + pages) % pages) * page.size;
+export function turnPage(frame: Item, direction: number): void {
+  if (!frame.page) return;
+  const { start, size, total } = frame.page;
+  const pages = Math.ceil(total / size);
+  turnTo(frame, ((start / size + direction + pages) % pages) * size);
+}
+
+/** Shows the step, or the page, that holds a frame's child with this index. */
+export function turnTo({ place, page }: Item, index: number): void {
+  const [tree, selected] = [diagram.value, selectedPlace.value];
+  if (!page || !tree) return;
+  const turned = isFolded(place, folding.value)
+    ? withStep(folding.value, tree, place, [page.start, index])
+    : { folding: withShown(folding.value, place, index), moved: null };
   batch(() => {
     aim.value = { hold: place.key };
-    update({ folding: withShown(folding.value, place, index) });
-    // The selection follows to the same box in the new step.
-    const standIn = selectedPlace.value && scene.value?.itemFor(selectedPlace.value);
-    if (standIn) select(standIn.place);
+    update({ folding: turned.folding });
+    if (selected)
+      select(turned.moved?.get(selected) ?? scene.value?.itemFor(selected)?.place ?? null);
   });
 }
 
@@ -173,17 +185,30 @@ export function stepChange(direction: number): void {
   if (count) showChange((from + direction + count) % count);
 }
 
-/** Switches between the model and the raw graph, and finds the selection there. */
+/** The view that the last switch left, and what was selected on arriving in the other. */
+let lastSwitch: { left: View; arrivedAt: string } | undefined;
+
+/**
+ * Switches between the model and the raw graph, and finds the selection there. Finding it is not
+ * exact, so a switch back with the same selection returns to the view as it was left.
+ */
 export async function setRaw(raw: boolean): Promise<void> {
   await loadOps();
+  const [left, last] = [currentView(), lastSwitch];
+  const isReturn =
+    last?.left.graph === left.graph && last.left.raw === raw && last.arrivedAt === left.selected;
   const ops = diagram.value && selectedPlace.value ? opsAt(diagram.value, selectedPlace.value) : [];
   batch(() => {
-    update({ raw, part: "", selected: "", at: null });
+    const { part, selected, at } = isReturn ? last.left : FIRST_POSITION;
+    update({ raw, part, selected, at });
     const tree = diagram.value;
-    if (!tree || !ops.length) return;
-    const place = ops.length === 1 ? tree.placeOfOp(0, ops[0]) : undefined;
-    reveal([place ?? (raw ? scopeAround(tree, ops) : commonestHolder(tree, ops))]);
+    if (isReturn) aim.value = selected && !at ? { centre: [selected] } : null;
+    else if (tree && ops.length) {
+      const place = ops.length === 1 ? tree.placeOfOp(0, ops[0]) : undefined;
+      reveal([place ?? (raw ? scopeAround(tree, ops) : commonestHolder(tree, ops))]);
+    }
   });
+  lastSwitch = { left, arrivedAt: view.selected.value };
 }
 
 /** The ops that do a place's work: without constants and variables, if it has any others. */

@@ -9,7 +9,9 @@ const POSITION_KEYS = ["open", "close", "show", "unfold", "select", "at"];
 
 export const MODES = ["model", "variables", "compare", "runs"] as const;
 export const COLOURINGS = ["kind", "parameters", "device"] as const;
+export const PANEL_SIDES = ["left", "right"] as const;
 
+export type PanelSide = (typeof PANEL_SIDES)[number];
 export type Mode = (typeof MODES)[number];
 export type Colouring = (typeof COLOURINGS)[number];
 
@@ -38,6 +40,12 @@ export interface View extends Position {
   mode: Mode;
   graph: string;
   other: string;
+  /** Stands for the run's newest graph until `graph` is filled in. */
+  run: string;
+  search: string;
+  /** The side of a comparison that the inspector shows: 0 for A, 1 for B. */
+  side: number;
+  hidden: PanelSide[];
   /** Compare shows the two variable trees instead of the drawings. */
   trees: boolean;
   colour: Colouring;
@@ -66,6 +74,10 @@ export const FIRST_VIEW: View = {
   mode: "model",
   graph: "",
   other: "",
+  run: "",
+  search: "",
+  side: 0,
+  hidden: [],
   trees: false,
   colour: "kind",
   filter: "",
@@ -95,6 +107,7 @@ export function encodeView(view: View): string {
     mode: view.mode !== "model" && view.mode,
     graph: view.graph,
     other: view.other,
+    run: view.run,
     raw: view.raw,
     part: view.part,
     select: view.selected,
@@ -105,6 +118,9 @@ export function encodeView(view: View): string {
     show: joined([...shown].map(([key, index]) => `${index}:${key}`)),
     unfold: joined(unfolded),
     change: view.change,
+    side: view.mode === "compare" && view.side > 0 && "b",
+    search: view.search,
+    hide: joined(view.hidden),
     plumbing: view.plumbing,
     trace: view.trace,
     trees: view.trees,
@@ -139,6 +155,10 @@ export function decodeView(query: string): View {
   const [x, y, zoom] = list("at").map(Number);
   return {
     ...subject,
+    run: text("run"),
+    search: text("search"),
+    side: Number(text("side") === "b"),
+    hidden: PANEL_SIDES.filter((side) => list("hide").includes(side)),
     raw: fields.has("raw"),
     part: text("part"),
     selected: text("select"),

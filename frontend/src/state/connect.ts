@@ -1,16 +1,24 @@
-/** Keeps the view, the host's address and the catalog in step. */
+/** Keeps the view, the host and the catalog in step. */
 
 import { effect, untracked } from "@preact/signals";
 import type { Resource } from "../data/resource";
 import type { Host } from "../hosts/host";
-import { decodeView, encodeView } from "./address";
-import { catalog, graphs, modelOf, overview, retryFailures, setHost } from "./library";
+import { subjects } from "./drawn";
+import { followAddress } from "./history";
+import {
+  catalog,
+  graphs,
+  isListed,
+  modelOf,
+  overview,
+  retryFailures,
+  setHost,
+  shortNameOf,
+} from "./library";
 import { setMode } from "./modes";
-import { currentView, notice, update, view } from "./view";
+import { notice, update, view } from "./view";
 
 const POLL_DELAY_MS = 250;
-/** Browsers limit how often the address may be replaced. */
-const ADDRESS_DELAY_MS = 100;
 
 export function connect(host: Host): void {
   setHost(host);
@@ -26,25 +34,9 @@ export function connect(host: Host): void {
     if (view.mode.value === "runs" && graphs.value.length) overview.refresh();
   });
   effect(fillInGraphs);
-}
-
-function followAddress(host: Host): void {
-  update(decodeView(host.readAddress()));
-  let written = host.readAddress();
-  const write = () => {
-    host.writeAddress(encodeView(currentView()));
-    written = host.readAddress();
-  };
-  host.onAddress(() => {
-    const address = host.readAddress();
-    if (!address || encodeView(decodeView(address)) === encodeView(decodeView(written))) return;
-    written = address;
-    update(decodeView(address));
-  });
   effect(() => {
-    if (!currentView().graph) return;
-    const timer = setTimeout(write, ADDRESS_DELAY_MS);
-    return () => clearTimeout(timer);
+    const names = view.mode.value === "runs" ? ["Runs"] : subjects.value.map(shortNameOf);
+    if (subjects.value.every(isListed)) host.setTitle?.(`${names.join(" vs ")} – Structure`);
   });
 }
 
@@ -65,8 +57,11 @@ function fillInGraphs(): void {
   const candidates = graphs.value.filter(({ preferred }) => preferred).map(({ id }) => id);
   if (!graphs.value.length) return;
   if (!view.graph.value) {
-    defaultGraph = candidates[0] ?? graphs.value[0].id;
-    update({ graph: defaultGraph });
+    const asked = graphs.value.find(({ run, preferred }) => preferred && run === view.run.value);
+    if (!asked && view.run.value && catalog.loaded.value?.scanning) return;
+    if (!asked && view.run.value) notice.value = `The run ${view.run.value} has no graph here.`;
+    defaultGraph = asked ? "" : (candidates[0] ?? graphs.value[0].id);
+    update({ graph: asked?.id ?? defaultGraph, run: "" });
   }
   if (view.graph.value === defaultGraph) passOverFailure(candidates);
   else defaultGraph = "";

@@ -11,11 +11,12 @@ import { query } from "./view";
 /** One for each side; empty while there is no query. */
 export const found = computed(() => {
   const tree = query.value.trim() ? diagram.value : null;
-  return (tree?.sides ?? []).map(({ boxes }, side) => {
+  return (tree?.sides ?? []).map(({ boxes, layers }, side) => {
     const graph = subjects.value[side];
     const ops = opsOf(graph).need();
     const within: Searchable = {
       boxes,
+      layers,
       edges: model.value?.edges ?? [],
       variables: variablesOf(graph).need()?.variables ?? [],
       ops: ops && tree?.ops ? { ...ops, boxes: tree.ops[side].boxes } : null,

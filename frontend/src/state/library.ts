@@ -11,7 +11,7 @@ import type {
   OverviewDocument,
   VariablesDocument,
 } from "../data/documents";
-import { graphNames, idOf, scopeIn } from "../data/graphs";
+import { abridged, graphNames, idOf, scopeIn } from "../data/graphs";
 import { Resource } from "../data/resource";
 import { dotted } from "../data/wording";
 import type { Host } from "../hosts/host";
@@ -39,6 +39,9 @@ export const listedAs = (graph: string) => (revisions.value.has(graph) ? graph :
 export const isListed = (graph: string) => revisions.value.has(listedAs(graph));
 export const nameOf = (graph: string) =>
   dotted(names.value.get(idOf(graph)) ?? "missing graph", scopeIn(graph));
+/** For where there is little room. It still differs from the other graphs' names. */
+export const shortNameOf = (graph: string) =>
+  dotted(abridged(nameOf(idOf(graph)), names.value.values()), scopeIn(graph));
 export const offers = (key: string) => host.keys?.has(key) ?? true;
 
 function about<T>(kind: string, subjects: string[], ...rest: number[]): Resource<T> {

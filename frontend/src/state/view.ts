@@ -2,7 +2,7 @@
 
 import { batch, type Signal, signal } from "@preact/signals";
 import type { Face } from "../diagram/place";
-import { FIRST_POSITION, FIRST_VIEW, type Position, type View } from "./address";
+import { FIRST_POSITION, FIRST_VIEW, type PanelSide, type Position, type View } from "./address";
 
 type Fields = { [Key in keyof View]: Signal<View[Key]> };
 
@@ -10,10 +10,10 @@ const KEYS = Object.keys(FIRST_VIEW) as (keyof View)[];
 
 export const view = Object.fromEntries(KEYS.map((key) => [key, signal(FIRST_VIEW[key])])) as Fields;
 
+export const { search: query, side: inspectedSide } = view;
+
 /** These are too fleeting for the address. */
-export const query = signal("");
 export const hovered = signal<{ side: number; face: Face } | null>(null);
-export const inspectedSide = signal(0);
 export const helpShown = signal(false);
 export const notice = signal("");
 
@@ -26,6 +26,13 @@ export function update(changes: Partial<View>): void {
     for (const [key, value] of Object.entries(changes))
       (view[key as keyof View] as Signal).value = value;
   });
+}
+
+export function togglePanel(side: PanelSide): void {
+  const hidden = view.hidden.value;
+  view.hidden.value = hidden.includes(side)
+    ? hidden.filter((each) => each !== side)
+    : [...hidden, side];
 }
 
 const positions = new Map<string, Position>();

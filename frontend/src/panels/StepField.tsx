@@ -1,0 +1,36 @@
+import { fullCount } from "../data/wording";
+import { isFolded } from "../diagram/folding";
+import { faceOf, lineage } from "../diagram/place";
+import type { Scene } from "../diagram/scene";
+import { turnTo } from "../state/actions";
+import { selectedItem } from "../state/drawn";
+
+/** Takes the step of the repeat around the selection, or else of the first repeat on screen. */
+export function StepField({ scene }: { scene: Scene }) {
+  const around = selectedItem.value ? lineage(selectedItem.value).reverse() : [];
+  const repeat = [...around, ...scene.items].find(
+    ({ place, page }) => page && page.total > 1 && isFolded(place, scene.folding),
+  );
+  if (!repeat?.page) return null;
+  const { start, total } = repeat.page;
+  return (
+    <label class="step muted" title={`The step of ${faceOf(repeat.place).title} that is drawn`}>
+      step
+      <input
+        type="number"
+        aria-label="Step"
+        min={1}
+        max={total}
+        value={start + 1}
+        style={{ width: `${String(total).length + 2}ch` }}
+        onFocus={({ currentTarget }) => currentTarget.select()}
+        onChange={({ currentTarget }) => {
+          const step = currentTarget.valueAsNumber;
+          if (Number.isInteger(step) && step >= 1 && step <= total) turnTo(repeat, step - 1);
+          else currentTarget.value = String(start + 1);
+        }}
+      />
+      of {fullCount(total)}
+    </label>
+  );
+}
