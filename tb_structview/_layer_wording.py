@@ -11,7 +11,7 @@ _UNIT_NOUNS = {
 _COUNTED_FIELDS = {"rows": "rows", "heads": "heads", "key_value_heads": "key-value heads"}
 _FIELD_WORDS = {"units": "width", "stacked_units": "cells", "shape": "weights"}
 # A difference in one of these makes it another layer, so both are given whole.
-_IDENTIFYING_FIELDS = frozenset({"kind", "variant", "type_name", "bidirectional"})
+IDENTIFYING_FIELDS = frozenset({"kind", "variant", "type_name", "bidirectional"})
 
 
 def layer_title(spec: LayerSpec) -> str:
@@ -53,7 +53,7 @@ def _size_text(spec: LayerSpec) -> str:
 def layer_change_text(before: LayerSpec, after: LayerSpec) -> str:
     """How two layers differ: "24 → 48 units, stride 1 → 2". Empty if they do not."""
     differences = spec_differences(before, after)
-    if any(difference.field in _IDENTIFYING_FIELDS for difference in differences):
+    if any(difference.field in IDENTIFYING_FIELDS for difference in differences):
         return f"{layer_text(before)} → {layer_text(after)}"
     return ", ".join(difference_text(after.kind, difference) for difference in differences)
 

@@ -241,6 +241,7 @@ class Analysis:
     repeats: tuple[Repeat, ...]  # Outer before inner.
     findings: tuple[Finding, ...]
     optimizers: tuple[str, ...]  # "Adam", "Momentum", ...
+    scope: str | None = None  # The name scope that the model was looked for in.
     caveats: tuple[str, ...] = ()  # The graph's, and those that analysis adds.
     without_extras: "Analysis | None" = None  # Of `OpGraph.without_extras`.
 

@@ -5,6 +5,7 @@ from typing import Literal, TypeAlias
 
 Verdict: TypeAlias = Literal["identical", "same-model", "different", "undecided"]
 Part: TypeAlias = Literal["model", "loss", "training", "input", "other"]
+MAX_DIFFERENCES = 400  # Of one change. Past these nobody reads on, and its ops still hold them all.
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class Comparison:
     verdict: Verdict
     reason: str  # Why it is undecided, or cannot be compared op by op; else empty.
     caveats: tuple[str, ...]
-    changes: tuple[Change, ...]  # The model's first, in flow order.
+    changes: tuple[Change, ...]  # The model's first: a few in flow order, more by size.
     renames: tuple[tuple[str, str], ...]  # Matched layers whose names differ.
     # Matches from A to B, one to one, equal or edited. Across dialects, only sites' anchors.
     op_pairs: dict[int, int]

@@ -4,7 +4,7 @@ from collections import Counter, deque
 from collections.abc import Container, Iterable, Iterator
 from functools import cached_property
 
-from tb_structview._analysis.results import Analysis, Layer, Loop, Repeat, Site
+from tb_structview._analysis.results import Analysis, Layer, Loop, Repeat, Site, Variable
 from tb_structview._compare.canonical.fingerprint import canonical
 from tb_structview._compare.canonical.form import WEIGHT, Edge
 from tb_structview._graph import TOP_LEVEL, Shape
@@ -41,6 +41,18 @@ class Side:
         if node in self.form.inputs:
             return self.form.inputs[node].shape
         return self.analysis.graph.details.shape(self.form.ops[node])
+
+    @cached_property
+    def node_of(self) -> dict[int, int]:
+        return {op: node for node, op in enumerate(self.form.ops)}
+
+    def variable(self, weight: int) -> Variable:
+        return self.analysis.variables[self.analysis.variable_of[self.form.ops[weight]]]
+
+    @cached_property
+    def variable_ops(self) -> dict[tuple[str, Shape | None], int]:
+        """An op of each variable, by its name and shape."""
+        return {(v.name, v.shape): v.ops[0] for v in self.analysis.variables}
 
     def is_weight(self, node: int) -> bool:
         return self.form.labels[node].type == WEIGHT

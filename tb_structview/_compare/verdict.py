@@ -4,11 +4,11 @@ from dataclasses import replace
 
 from tb_structview._analysis.results import Analysis
 from tb_structview._compare.canonical.fingerprint import is_isomorphism
-from tb_structview._compare.changes import lineup, model_changes
-from tb_structview._compare.changes.layer_wording import summary
-from tb_structview._compare.changes.surroundings import outside_changes
-from tb_structview._compare.matching import match_nodes
+from tb_structview._compare.changes import lineup
+from tb_structview._compare.changes.listing import model_changes
+from tb_structview._compare.changes.outside.listing import outside_changes
 from tb_structview._compare.matching.alignment import Alignment
+from tb_structview._compare.matching.search import match_nodes
 from tb_structview._compare.missing_shapes import borrowed_shapes, with_shapes
 from tb_structview._compare.results import Change, Comparison, Verdict
 from tb_structview._compare.side import Side
@@ -30,12 +30,6 @@ _FOLDED_SHAPES = (
     "Only one graph fixes its batch size, so TensorFlow wrote constants where the other reads "
     "shapes. Changes to Shape ops may be only that; log both with one batch size to be sure."
 )
-# Two models are unrelated if their changes are more than a few or replace most layers, unless one
-# keeps a share of the smaller one's weights, or the same wiring with other widths.
-_FEW_CHANGES = 2
-_MIN_WEIGHTS_KEPT = 0.25
-_MIN_OF_SMALLER_PAIRED = 0.9
-_MIN_OF_LARGER_PAIRED = 0.6
 
 
 def compare(a: Analysis, b: Analysis) -> Comparison:
@@ -87,11 +81,9 @@ def _not_the_same(alignment: Alignment) -> Comparison:
     exhausted = mine.exhausted or theirs.exhausted
     if (tied_alike or exhausted) and sorted(alignment.a.form.keys) == sorted(alignment.b.form.keys):
         return replace(_comparison("undecided", alignment, []), reason=_UNDECIDED)
-    changes = model_changes(alignment)
-    if _is_sweeping(alignment, changes) and not _are_related(alignment):
-        return _unrelated(alignment)
+    alignment, changes = model_changes(alignment)
     comparison = _comparison("different", alignment, changes)
-    if _may_be_folded_shapes(alignment):
+    if alignment.related and _may_be_folded_shapes(alignment):
         return replace(comparison, caveats=(*comparison.caveats, _FOLDED_SHAPES))
     return comparison
 
@@ -105,42 +97,6 @@ def _may_be_folded_shapes(alignment: Alignment) -> bool:
     return any(
         side.kind(node) is OpKind.SHAPE and node not in paired for node in range(len(side.form))
     )
-
-
-def _is_sweeping(alignment: Alignment, changes: list[Change]) -> bool:
-    counts = [len(side.analysis.layers) for side in (alignment.a, alignment.b)]
-    replaced = sum(counts) - 2 * len(alignment.layer_pairs)
-    return len(changes) > _FEW_CHANGES or (min(counts) > 1 and replaced > sum(counts) / 2)
-
-
-def _are_related(alignment: Alignment) -> bool:
-    a, b, pairs = alignment.a, alignment.b, alignment.pairs
-    weights = min(sum(map(side.is_weight, range(len(side.form)))) for side in (a, b))
-    kept = sum(
-        a.is_weight(node) and a.form.keys[node] == b.form.keys[pairs[node]] for node in pairs
-    )
-    if kept > max(1, _MIN_WEIGHTS_KEPT * weights):  # One equal bias is chance.
-        return True
-    smaller, larger = sorted((len(a.form), len(b.form)))
-    return len(pairs) >= min(_MIN_OF_SMALLER_PAIRED * smaller, _MIN_OF_LARGER_PAIRED * larger)
-
-
-def _unrelated(alignment: Alignment) -> Comparison:
-    """Reports one change, and pairs only the inputs: any other match would be chance."""
-    a, b = alignment.a, alignment.b
-    pairs = {node: other for node, other in alignment.pairs.items() if node in a.form.inputs}
-    layers = [range(len(side.analysis.layers)) for side in (a, b)]
-    change = Change(
-        "model",
-        "replaced",
-        f"another architecture: {summary(a, layers[0])} → {summary(b, layers[1])}",
-        "The two have too little in common to list edits.",
-        tuple(layer.name for layer in a.analysis.layers),
-        tuple(layer.name for layer in b.analysis.layers),
-        tuple(op for node, op in enumerate(a.form.ops) if node not in a.form.inputs),
-        tuple(op for node, op in enumerate(b.form.ops) if node not in b.form.inputs),
-    )
-    return _comparison("different", Alignment(a, b, pairs), [change])
 
 
 def _comparison(verdict: Verdict, alignment: Alignment, changes: list[Change]) -> Comparison:

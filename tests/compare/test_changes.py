@@ -6,7 +6,7 @@ import pytest
 import tensorflow as tf
 
 from tb_structview._compare import compare, headline
-from tb_structview._compare.changes.phrases import name_list
+from tb_structview._compare.changes.words.names import name_list
 from tb_structview._layer_wording import layer_text
 from tests.analysis.building import analysed, dense, lstm_step, placeholder, train, v1
 
@@ -193,7 +193,7 @@ MODEL_EDITS = [
         {"experts": 3},
         [
             "block_0/gate, block_1/gate and block_2/gate: 2 → 3 units",
-            "block_0/expert_2 added after stem, and likewise in 2 more places",
+            "block_0/expert_2, block_1/expert_2 and block_2/expert_2 added",
         ],
     ),
     (siamese, {"second": "copy"}, ["encoder: weights no longer shared"]),

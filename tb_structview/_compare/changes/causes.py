@@ -1,78 +1,109 @@
 """Finds the edits that only follow from another, as a layer's input follows the layer before."""
 
+import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping
 from fractions import Fraction
 
-from tb_structview._compare import op_tables
-from tb_structview._compare.changes.edits import Aspect, Edit, result_ports
-from tb_structview._compare.changes.field_wording import (
-    edited_forms,
-    is_chosen_size,
-    is_only_less_known,
+from tb_structview._compare.changes.edits import NO_SIZES, Aspect, Edit, result_ports
+from tb_structview._compare.changes.readings.settings import is_only_less_known
+from tb_structview._compare.changes.readings.statements import (
+    Layers,
+    OpField,
+    OpSwap,
+    Reading,
+    Rewiring,
+    Setting,
+    Settings,
+    Sites,
+    Trips,
 )
-from tb_structview._compare.changes.fields import FieldKind
-from tb_structview._compare.changes.layer_wording import step_counts
-from tb_structview._compare.changes.phrases import Wording
+from tb_structview._compare.changes.values import FieldKind, Numbers, changed_numbers
 from tb_structview._compare.matching.alignment import Alignment
 from tb_structview._compare.side import Side
+from tb_structview._layer_specs import LayerKind, SpecDifference
+from tb_structview._ops import ACTIVATIONS, ARITHMETIC, REARRANGEMENTS, OpKind
 
-_BARE = ("constant", "other")  # The second is PyTorch's name for a right-hand operand.
+_SIZED_BY_INPUT = (LayerKind.NORMALIZATION, LayerKind.OTHER)
+# The ops that a width passes through on its way to a shape or a scale.
+_CARRY_SIZES = (
+    ARITHMETIC
+    | REARRANGEMENTS
+    | {*(OpKind.DIV, OpKind.ELEMENTWISE, OpKind.FILL, OpKind.RANGE, OpKind.BROADCAST, OpKind.TILE)}
+)
+_FLOAT32_TOLERANCE = 1e-5
 
 
-def find_causes(alignment: Alignment, wordings: Mapping[Edit, Wording]) -> dict[Edit, Edit]:
-    """From each edit that is a consequence to the author's edit that it comes from."""
-    followers = {
-        edit
-        for edit in wordings
-        if edit.aspect is Aspect.SIZE and not is_chosen_size(alignment, edit)
-    }
-    parents = _upstream_causes(alignment, list(wordings), followers)
-    by_numbers = _causes_by_numbers(alignment, wordings, followers)
-    for edit in wordings:
-        if edit not in followers:
-            cause = _cause_of_count(edit, by_numbers)
-        elif edit not in parents:
-            cause = _cause_with_same_numbers(alignment, edit, by_numbers, wordings)
-        elif wordings[parents[edit]].kind == "steps":  # More steps leave the widths as they were.
-            pairs = (pair for found in edit.fields() for pair in found.numbers)
-            cause = next((by_numbers[pair] for pair in pairs if pair in by_numbers), None)
+def find_causes(alignment: Alignment, readings: list[Reading]) -> dict[Reading, Reading]:
+    """From each reading that is a consequence to the author's edit that it comes from."""
+    resized = (reading for reading in readings if reading.edit.aspect is Aspect.SIZE)
+    followers = {reading for reading in resized if not _is_chosen_size(reading)}
+    parents = _upstream_causes(alignment, readings, followers)
+    by_numbers = _causes_by_numbers(readings, followers)
+    first_chosen = next((reading for reading in readings if reading not in followers), None)
+    for reading in readings:
+        parent = parents.get(reading)
+        if reading not in followers:
+            cause = _cause_of_constant(alignment, reading, by_numbers)
+        elif parent is None:
+            cause = _cause_with_same_numbers(alignment, reading, by_numbers)
+            cause = cause or (first_chosen if _lost_size(alignment, reading.edit) else None)
+        elif isinstance(parent.statement, Sites):  # More steps leave the widths as they were.
+            cause = next(filter(None, map(by_numbers.get, _numbers(reading.edit))), None)
         else:
             continue
-        if cause:
-            parents[edit] = cause
-    chosen = next((edit for edit in wordings if edit not in followers), None)
-    for edit in wordings:
-        if chosen and edit in followers and edit not in parents and _lost_size(alignment, edit):
-            parents[edit] = chosen
-    parents.update(_moved_outputs(alignment, list(wordings)))
-    _add_loom_routing(alignment, list(wordings), parents)
-    causes: dict[Edit, Edit] = {}
-    for edit, parent in parents.items():  # Parents upstream come first, so chains stay short.
-        while parent in parents:
-            parent = causes.get(parent) or parents[parent]
-        causes[edit] = parent
-    return causes
+        if cause and cause is not reading:
+            parents[reading] = cause
+    parents.update(_moved_outputs(alignment, readings))
+    parents.update(_new_last_layers(readings))
+    _add_loom_routing(readings, parents)
+    return _roots(parents)
+
+
+def _roots(parents: dict[Reading, Reading]) -> dict[Reading, Reading]:
+    roots: dict[Reading, Reading] = {}
+    for reading, parent in list(parents.items()):  # Those upstream come first, so chains are short.
+        seen = {reading}
+        while parent in parents and parent not in seen:
+            seen.add(parent)
+            parent = roots.get(parent) or parents[parent]
+        if parent in seen:  # Edits that explain each other in a circle: one is told.
+            parents.pop(parent, None)
+        if parent is not reading and reading in parents:
+            roots[reading] = parent
+    return roots
+
+
+def _is_chosen_size(reading: Reading) -> bool:
+    """Whether a change of size is its author's own, and cannot have followed from another."""
+    statement = reading.statement
+    if not isinstance(statement, Settings) or is_only_less_known(reading.edit):
+        return False
+    is_own_size = statement.specs is not None and statement.specs[1].kind not in _SIZED_BY_INPUT
+    return any(
+        item.field.kind is FieldKind.SETTING if isinstance(item, OpField) else is_own_size
+        for item in statement.items
+    )
 
 
 def _upstream_causes(
-    alignment: Alignment, edits: list[Edit], followers: set[Edit]
-) -> dict[Edit, Edit]:
+    alignment: Alignment, readings: list[Reading], followers: set[Reading]
+) -> dict[Reading, Reading]:
     """Carries each edit along the flow for as long as the shapes differ, or are unknown."""
     if not followers:
         return {}
     a = alignment.a
-    starts: dict[int, Edit] = {}
-    follows: dict[int, list[Edit]] = defaultdict(list)
-    for edit in edits:
-        if edit in followers:
-            for node in _ops_of(a, edit):
-                follows[node].append(edit)
-        elif _may_reshape(edit):
-            starts.update(dict.fromkeys(_ops_of(a, edit), edit))
-    parents: dict[Edit, Edit] = {}
-    carried: dict[int, Edit] = {}
-    roots: set[Edit] = set()
+    starts: dict[int, Reading] = {}
+    follows: dict[int, list[Reading]] = defaultdict(list)
+    for reading in readings:
+        if reading in followers:
+            for node in _ops_of(a, reading.edit):
+                follows[node].append(reading)
+        elif _may_reshape(reading):
+            starts.update(dict.fromkeys(_ops_of(a, reading.edit), reading))
+    parents: dict[Reading, Reading] = {}
+    carried: dict[int, Reading] = {}
+    roots: set[Reading] = set()
     for node in sorted(alignment.pairs):
         arriving = (carried[at] for _, at in a.form.operands[node] if at in carried)
         cause = starts.get(node) or next(arriving, None)
@@ -89,23 +120,29 @@ def _upstream_causes(
 
 
 def _ops_of(side: Side, edit: Edit) -> Iterator[int]:
-    """The edit's paired nodes, with each weight's users in its place."""
-    for node in edit.paired:
-        if side.is_weight(node):
-            yield from (user for _, user in side.form.users[node])
+    """The edit's paired nodes. A weight, or a transposed one, stands for the ops that apply it."""
+    pending, seen = list(edit.paired), set(edit.paired)
+    for node in pending:  # Grows as it is read.
+        if side.is_made_of_weights(node):
+            users = {user for _, user in side.form.users[node]} - seen
+            pending += users
+            seen |= users
         else:
             yield node
 
 
-def _may_reshape(edit: Edit) -> bool:
-    if edit.aspect is not Aspect.SETTING:
-        return edit.aspect not in (Aspect.OUTPUT, Aspect.OUTPUT_ORDER)
-    return any(
-        not op_tables.activation_name(found.before)
-        if found.kind is FieldKind.TYPE
-        else "." not in found.before and found.name != "activation"
-        for found in edit.fields()
-    )
+def _may_reshape(reading: Reading) -> bool:
+    if reading.edit.aspect is Aspect.SETTING and isinstance(reading.statement, Settings):
+        return not all(map(_keeps_shapes, reading.statement.items))
+    return reading.edit.aspect not in (Aspect.OUTPUT, Aspect.OUTPUT_ORDER, Aspect.DTYPE)
+
+
+def _keeps_shapes(item: Setting) -> bool:
+    if isinstance(item, OpSwap):
+        return item.before.kind in ACTIVATIONS
+    if isinstance(item, OpField):
+        return isinstance(item.field.before, float) or isinstance(item.field.after, float)
+    return isinstance(item, SpecDifference) and item.field in ("activation", "epsilon")
 
 
 def _shapes_may_differ(alignment: Alignment, node: int) -> bool:
@@ -116,8 +153,12 @@ def _shapes_may_differ(alignment: Alignment, node: int) -> bool:
     return before != after if same_batch else before[1:] != after[1:]
 
 
-def _relations(numbers: tuple[int, int]) -> Iterator[Hashable]:
-    """Sizes that follow from another equal it, or are multiples of it or sums with it."""
+def _numbers(edit: Edit) -> list[Numbers]:
+    return [pair for found in edit.fields() for pair in found.numbers]
+
+
+def _relations(numbers: Numbers) -> Iterator[Hashable]:
+    """A size that follows from 8 → 16 equals it, or is a multiple (32 → 64) or a sum (11 → 19)."""
     yield numbers
     before, after = numbers
     if before:
@@ -125,51 +166,65 @@ def _relations(numbers: tuple[int, int]) -> Iterator[Hashable]:
     yield "step", after - before
 
 
-def _causes_by_numbers(
-    alignment: Alignment, wordings: Mapping[Edit, Wording], followers: set[Edit]
-) -> dict[Hashable, Edit]:
-    causes: dict[Hashable, Edit] = {}
-    for edit, wording in wordings.items():
-        numbers = []
-        if wording.kind in ("steps", "sites"):
-            numbers = [step_counts(alignment, wording.layers_a[0], wording.layers_b[0])]
-        elif edit.aspect is Aspect.BOUND or (edit.aspect is Aspect.SIZE and edit not in followers):
-            forms = edited_forms(alignment, edit)
-            numbers = [pair for found in edit.fields() for pair in found.numbers]
-            if forms and forms[0].units and forms[1].units and forms[0].units != forms[1].units:
-                numbers = [(forms[0].units, forms[1].units)]
+def _causes_by_numbers(readings: list[Reading], followers: set[Reading]) -> dict[Hashable, Reading]:
+    causes: dict[Hashable, Reading] = {}
+    for reading in readings:
+        statement, numbers = reading.statement, []
+        if isinstance(statement, Sites | Trips):
+            numbers = [(statement.before or 1, statement.after or 1)]
+        elif isinstance(statement, Settings) and statement.resized and reading not in followers:
+            stated = [item for item in statement.items if isinstance(item, SpecDifference)]
+            widths = [item for item in stated if item.field != "kernel"]
+            numbers = [pair for item in widths for pair in changed_numbers(*item[1:])]
+            numbers = numbers or _numbers(reading.edit)
         for pair in numbers:
             for relation in _relations(pair):
-                causes.setdefault(relation, edit)
+                causes.setdefault(relation, reading)
     return causes
 
 
 def _cause_with_same_numbers(
-    alignment: Alignment,
-    edit: Edit,
-    causes: Mapping[Hashable, Edit],
-    wordings: Mapping[Edit, Wording],
-) -> Edit | None:
+    alignment: Alignment, reading: Reading, causes: Mapping[Hashable, Reading]
+) -> Reading | None:
     """For sizes that lie before their cause, such as a zero state or a sequence's length."""
-    is_input = next(iter(edit.paired)) in alignment.a.form.inputs
-    pairs = [pair for found in edit.fields() for pair in found.numbers]
-    for relation in (relation for pair in pairs for relation in _relations(pair)):
-        cause = causes.get(relation)
-        # A layer's width does not decide an input's, unless the input is a Loom's state.
-        if cause and (
-            not is_input or alignment.a.analysis.looms or wordings[cause].kind != "resized"
-        ):
-            return cause
+    a = alignment.a
+    # A layer's width does not decide an input's, unless the input is a Loom's state.
+    is_input = next(iter(reading.edit.paired)) in a.form.inputs and not a.analysis.looms
+    for pair in _numbers(reading.edit):
+        for cause in filter(None, map(causes.get, _relations(pair))):
+            if not (is_input and isinstance(cause.statement, Settings)):
+                return cause
     return None
 
 
-def _cause_of_count(edit: Edit, causes: Mapping[Hashable, Edit]) -> Edit | None:
-    """A bare integer that changed exactly as a size did, such as a width on its way to a shape."""
-    fields = edit.fields()
-    if edit.aspect is not Aspect.SETTING or any(found.name not in _BARE for found in fields):
+def _cause_of_constant(
+    alignment: Alignment, reading: Reading, causes: Mapping[Hashable, Reading]
+) -> Reading | None:
+    """A number that changed as a width did: the width itself, or attention's 1 / sqrt(width)."""
+    edit = reading.edit
+    if edit.aspect is not Aspect.SETTING or not causes:
         return None
-    candidates = {causes.get(found.numbers[0] if found.numbers else None) for found in fields}
+    if any(alignment.a.kind(node) not in _CARRY_SIZES for node in edit.paired):
+        return None
+    candidates: set[Reading | None] = set()
+    for found in edit.fields():
+        keys: list[Hashable] = [*found.numbers] or [_ratio_of_squares(found.before, found.after)]
+        candidates.update([None] if found.name in NO_SIZES else map(causes.get, keys))
     return candidates.pop() if len(candidates) == 1 else None
+
+
+def _ratio_of_squares(before: object, after: object) -> Hashable:
+    """For the roots of two widths, or their inverses, the relation between those widths."""
+    if not (isinstance(before, float) and isinstance(after, float) and before > 0 < after):
+        return None
+    squares = [x * x if x > 1 else 1 / x / x for x in (before, after)]
+    if not all(
+        x < 2**31 and math.isclose(x, round(x), rel_tol=_FLOAT32_TOLERANCE) for x in squares
+    ):
+        return None
+    # 2.0 → 4.0 is more likely a temperature than the root of 4 → 16.
+    is_root = any(x != round(x) and 1 / x != round(1 / x) for x in (before, after))
+    return ("ratio", Fraction(round(squares[1]), round(squares[0]))) if is_root else None
 
 
 def _lost_size(alignment: Alignment, edit: Edit) -> bool:
@@ -177,33 +232,48 @@ def _lost_size(alignment: Alignment, edit: Edit) -> bool:
     return is_only_less_known(edit) and any(map(alignment.a.is_weight, edit.paired))
 
 
-def _moved_outputs(alignment: Alignment, edits: list[Edit]) -> Iterator[tuple[Edit, Edit]]:
+def _moved_outputs(
+    alignment: Alignment, readings: list[Reading]
+) -> Iterator[tuple[Reading, Reading]]:
     """Ops that are put after an output become that output, and give it back when taken away."""
     a, b = alignment.a, alignment.b
-    marks = {node: edit for edit in edits if edit.aspect is Aspect.OUTPUT for node in edit.paired}
-    for edit in edits if marks else ():
+    marks = {node: r for r in readings if r.edit.aspect is Aspect.OUTPUT for node in r.edit.paired}
+    for reading in readings if marks else ():
+        edit = reading.edit
         for side, nodes, in_a in ((a, edit.removed, None), (b, edit.added, alignment.reverse)):
             if any(result_ports(side, node) for node in nodes):
                 for source in {at for node in nodes for _, at in side.form.operands[node]}:
                     marked = source if in_a is None else in_a.get(source)
                     if marked in marks and not result_ports(side, source):
-                        yield marks[marked], edit
+                        yield marks[marked], reading
 
 
-def _add_loom_routing(alignment: Alignment, edits: list[Edit], parents: dict[Edit, Edit]) -> None:
+def _new_last_layers(readings: list[Reading]) -> Iterator[tuple[Reading, Reading]]:
+    """When a head of numbered layers gets shorter or longer, another number gives its result.
+
+    From 300, 300, 1 to 300, 1 units: `dense_2` is removed, and so `dense_1` has 1 unit.
+    """
+    neighbours = {
+        (place.path, statement.added, statement.specs[-1].units): reading
+        for reading in readings
+        if isinstance(statement := reading.statement, Layers) and len(statement.specs) == 1
+        for place in reading.others[1]
+        if place.relation == "after"
+    }
+    for reading in readings if neighbours else ():
+        if isinstance(statement := reading.statement, Settings) and statement.specs:
+            (before, after), path = statement.specs, reading.places[0].path
+            cause = neighbours.get((path, True, before.units)) or neighbours.get(
+                (path, False, after.units)
+            )
+            if cause and statement.resized and before.units != after.units:
+                yield reading, cause
+
+
+def _add_loom_routing(readings: list[Reading], parents: dict[Reading, Reading]) -> None:
     """A Loom has a state for each shape, so a new width adds, removes or merges states."""
-    if not (alignment.a.analysis.looms and alignment.b.analysis.looms):
-        return
-    routing = dict.fromkeys(edit for edit in edits if is_loom_routing(alignment, edit))
-    causes = [edit for edit in edits if edit not in parents and edit not in routing]
+    routing = [reading for reading in readings if reading.statement == Rewiring("Loom states")]
+    causes = [r for r in readings if r not in parents and r not in routing] if routing else []
     if causes:
-        cause = next((edit for edit in causes if edit.aspect is Aspect.SIZE), causes[0])
-        parents.update((edit, cause) for edit in routing if edit not in parents)
-
-
-def is_loom_routing(alignment: Alignment, edit: Edit) -> bool:
-    a, b = alignment.a, alignment.b
-    types = {a.type(node) for node in (*edit.removed, *edit.paired)}
-    types.update(b.type(node) for node in edit.added)
-    in_loom = not types.isdisjoint(op_tables.LOOM_ROUTING)
-    return edit.aspect is Aspect.WIRING and in_loom and types <= op_tables.LOOM_STATE_PARTS
+        cause = next((r for r in causes if r.edit.aspect is Aspect.SIZE), causes[0])
+        parents.update((reading, cause) for reading in routing if reading not in parents)

@@ -10,13 +10,32 @@ from dataclasses import dataclass, field
 from enum import Enum
 from itertools import zip_longest
 
-from tb_structview._compare import op_tables
 from tb_structview._compare.canonical.form import SLOT, Edge
-from tb_structview._compare.changes.fields import Field, FieldKind, differing_fields
+from tb_structview._compare.changes.fields import differing_fields
 from tb_structview._compare.changes.moves import moved_layers
+from tb_structview._compare.changes.values import (
+    Default,
+    Field,
+    FieldKind,
+    Numbers,
+    changed_numbers,
+)
 from tb_structview._compare.matching.alignment import Alignment
 from tb_structview._compare.matching.pairs import same_operands
 from tb_structview._compare.side import Side
+from tb_structview._layer_specs import LayerSpec, spec_differences
+from tb_structview._names import name_set
+from tb_structview._ops import ARITHMETIC, OpKind
+
+# The fields of a LayerSpec that the shapes of its weights follow from.
+SIZE_FIELDS = name_set("units rows shape kernel groups stacked_units heads key_value_heads")
+# Integers that no weight's shape follows from, even where one changes by the same numbers.
+NO_SIZES = name_set("stride dilation padding axis")
+# Written-out dropout: a uniform draw made into a mask, and the scaling and seed around it.
+DROPOUT_PARTS = ARITHMETIC | {
+    *(OpKind.UNIFORM_NOISE, OpKind.FLOOR, OpKind.GREATER_EQUAL, OpKind.SELECT, OpKind.DIV),
+    *(OpKind.CAST, OpKind.SHAPE, OpKind.ELEMENTWISE, OpKind.INPUT, OpKind.VARIABLE, OpKind.ASSIGN),
+}
 
 
 class Aspect(Enum):
@@ -24,6 +43,7 @@ class Aspect(Enum):
     WEIGHTS = "weights"  # Ops read other weights.
     SIZE = "size"
     SETTING = "setting"
+    DTYPE = "dtype"
     BOUND = "bound"  # How often a loop runs.
     OUTPUT = "output"  # Which values are results.
     OUTPUT_ORDER = "output order"
@@ -41,16 +61,15 @@ class Edit:
         return [found for fields in self.paired.values() for found in fields]
 
 
-class _Groups:
-    """Disjoint sets."""
-
+class _UnionFind:
     def __init__(self) -> None:
         self.parents: dict[Hashable, Hashable] = {}
 
     def root(self, item: Hashable) -> Hashable:
         parents = self.parents
         while (parent := parents.get(item, item)) != item:
-            parents[item] = item = parents.get(parent, parent)
+            grandparent = parents[item] = parents.get(parent, parent)
+            item = grandparent
         return item
 
     def join(self, first: Hashable, second: Hashable) -> None:
@@ -68,7 +87,7 @@ class _EditFinder:
         self.removed = [node for node in range(len(self.a.form)) if node not in self.pairs]
         self.added = [node for node in range(len(self.b.form)) if node not in alignment.reverse]
         self.paired: dict[tuple[Aspect, int], list[Field]] = defaultdict(list)
-        self.groups = _Groups()
+        self.groups = _UnionFind()
         # The paired nodes that read an unpaired one, on either side.
         users_a = (user for node in self.removed for _, user in self.a.form.users[node])
         users_b = (user for node in self.added for _, user in self.b.form.users[node])
@@ -83,6 +102,7 @@ class _EditFinder:
         self._join_inner_wiring()
         self._join_moves()
         self._join_fields()
+        self._join_dtypes()
         self._compare_outputs()
         edits: dict[Hashable, Edit] = {}
         for (aspect, node), fields in self.paired.items():
@@ -147,12 +167,34 @@ class _EditFinder:
             if mine and theirs and (mine.trips, theirs.trips) in found.numbers:
                 self.groups.join((Aspect.BOUND, node), ("loop", mine.region))
                 return Aspect.BOUND
-        return Aspect.SIZE if found.kind is FieldKind.SIZE else Aspect.SETTING
+        if found.kind is FieldKind.DTYPE:
+            return Aspect.DTYPE
+        # Keras' `units` is an attribute like any other, but the layer's weights change with it.
+        sizes_weights = (
+            found.numbers
+            and found.name not in NO_SIZES
+            and self._layer_sizes(node).issuperset(found.numbers)
+        )
+        return Aspect.SIZE if found.kind is FieldKind.SIZE or sizes_weights else Aspect.SETTING
+
+    def _layer_sizes(self, node: int) -> set[Numbers]:
+        """The lengths that changed in the node's layer, in its description or in its weights."""
+        a, b, specs = self.a, self.b, site_specs(self.alignment, node)
+        if specs is None:
+            return set()
+        values = [d[1:] for d in spec_differences(*specs) if d.field in SIZE_FIELDS]
+        values += [
+            (a.form.labels[at].shapes[0], b.form.labels[self.pairs[at]].shapes[0])
+            for _, at in a.form.operands[node]
+            if a.is_weight(at) and at in self.pairs
+        ]
+        return {pair for before, after in values for pair in changed_numbers(before, after)}
 
     def _join_wiring(self, side: Side, name: str, in_a: dict[int, int]) -> None:
         """Joins unpaired and rewired nodes that touch, and the parts of one unpaired layer.
 
-        Rewiring that no unpaired node accounts for stays apart, or an insertion would hide it.
+        Rewiring that no unpaired node accounts for stays apart, or an insertion would hide it:
+        with a relu put after `a - b`, a swap of its operands is still an edit of its own.
         """
 
         def member(node: int, aspect: Aspect) -> Hashable | None:
@@ -225,6 +267,19 @@ class _EditFinder:
                 for part in _dropout_parts_after(a, node):
                     self.groups.join((aspect, node), (aspect, "dropout", part))
 
+    def _join_dtypes(self) -> None:
+        """One switch of precision is one edit. A default goes with the dtype that it stands for."""
+        nodes = [node for aspect, node in self.paired if aspect is Aspect.DTYPE]
+        fields = {node: self.paired[Aspect.DTYPE, node][0] for node in nodes}
+        stated = [f for f in fields.values() if Default not in (type(f.before), type(f.after))]
+        by_before, by_after = {f.key[1]: f for f in stated}, {f.key[2]: f for f in stated}
+        for node, found in fields.items():
+            if isinstance(found.before, Default):
+                found = by_after.get(found.key[2], found)
+            elif isinstance(found.after, Default):
+                found = by_before.get(found.key[1], found)
+            self.groups.join((Aspect.DTYPE, node), found.key[1:])
+
     def _in_no_layer(self, node: int) -> bool:
         return node not in self.a.layer_of and self.pairs[node] not in self.b.layer_of
 
@@ -246,6 +301,16 @@ class _EditFinder:
                 self.groups.join(member, Aspect.OUTPUT_ORDER)
 
 
+def site_specs(alignment: Alignment, node: int) -> tuple[LayerSpec, LayerSpec] | None:
+    """What the layer of a paired node is on each side, at the node's site if it has one."""
+    specs = [
+        site.spec if (site := side.site(at)) else side.layer(side.layer_of[at]).spec
+        for side, at in ((alignment.a, node), (alignment.b, alignment.pairs[node]))
+        if at in side.layer_of
+    ]
+    return (specs[0], specs[1]) if len(specs) == 2 else None
+
+
 def is_rewired_inside(alignment: Alignment, node: int) -> bool:
     a, b, other = alignment.a, alignment.b, alignment.pairs[node]
     return all(
@@ -262,7 +327,7 @@ def _dropout_parts_after(side: Side, node: int) -> Iterator[int]:
     """A dropout's rate is in both its mask and its scale, which meet within two ops."""
     for _ in range(2):
         users = side.form.users[node]
-        if len(users) != 1 or side.type(users[0][1]) not in op_tables.DROPOUT_PARTS:
+        if len(users) != 1 or side.kind(users[0][1]) not in DROPOUT_PARTS:
             return
         node = users[0][1]
         yield node

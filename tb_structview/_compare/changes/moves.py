@@ -19,11 +19,11 @@ def moved_layers(alignment: Alignment, rewired: Iterable[int]) -> dict[int, list
     for node in rewired:
         before = {at for _, at in a.form.operands[node]}
         after = {alignment.reverse.get(at, -1) for _, at in b.form.operands[alignment.pairs[node]]}
-        home = a.layer_of.get(node)
-        if home is not None:
-            own[home].append(node)
+        own_layer = a.layer_of.get(node)
+        if own_layer is not None:
+            own[own_layer].append(node)
         for readers, sources in ((left, before - after), (joined, after - before)):
-            for layer in set(a.layers(sources)) - {home}:
+            for layer in set(a.layers(sources)) - {own_layer}:
                 readers[layer].append(node)
     return {
         layer: own[layer] + left[layer] + joined[layer]

@@ -4,15 +4,17 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 
-from tb_structview._analysis.results import Analysis
+from tb_structview._analysis.results import Analysis, Variable
 from tb_structview._compare.matching.names import shared_names
 from tb_structview._compare.matching.pairs import one_to_one
 from tb_structview._compare.side import Side
+from tb_structview._layer_specs import LayerSpec
 
 
 class Alignment:
-    def __init__(self, a: Side, b: Side, pairs: dict[int, int]) -> None:
+    def __init__(self, a: Side, b: Side, pairs: dict[int, int], related: bool = True) -> None:
         self.a, self.b = a, b
+        self.related = related  # Whether one model can be an edit of the other.
         self.pairs = pairs
         self.reverse = {other: node for node, other in pairs.items()}
 
@@ -34,6 +36,16 @@ class Alignment:
     @cached_property
     def reverse_layers(self) -> dict[int, int]:
         return {other: layer for layer, other in self.layer_pairs.items()}
+
+    def layer_specs(self, other: int) -> tuple[LayerSpec, LayerSpec]:
+        """Of a paired layer of B, on each side."""
+        return self.a.layer(self.reverse_layers[other]).spec, self.b.layer(other).spec
+
+    def is_unread_in_other(self, side: Side, variable: Variable) -> bool:
+        """Whether the other file holds this variable of `side` too, outside its model."""
+        other = self.b if side is self.a else self.a
+        op = other.variable_ops.get((variable.name, variable.shape))
+        return op is not None and op not in other.node_of
 
     def op_pairs(self) -> dict[int, int]:
         a, b = self.a.form, self.b.form
@@ -72,8 +84,8 @@ class Alignment:
         ]
         names_a, names_b = shared_names(_outside_names(self.a), _outside_names(self.b))
         by_name = {name: index for index, name in names_b.items()}
-        namesakes = [(index, by_name[name]) for index, name in names_a.items()]
-        return one_to_one([*weights.items(), *slots, *namesakes])
+        same_names = [(index, by_name[name]) for index, name in names_a.items()]
+        return one_to_one([*weights.items(), *slots, *same_names])
 
 
 def _slots(analysis: Analysis) -> dict[str | None, list[int]]:

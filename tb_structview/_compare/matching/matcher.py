@@ -9,10 +9,9 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from tb_structview._compare import op_tables
-from tb_structview._compare.matching.homes import Homes
 from tb_structview._compare.matching.nodes import MatchNodes
 from tb_structview._compare.matching.pairs import UNPAIRED, one_to_one
+from tb_structview._compare.matching.scopes import CommonScopes
 from tb_structview._ops import ACTIVATIONS
 
 _NEIGHBOURHOOD_RADII = (3, 2, 1)
@@ -23,24 +22,24 @@ Labels = tuple[Sequence[int], Sequence[int]]
 class _Rule(NamedTuple):
     """Pairs the unpaired neighbours of a pair that agree in label, and in slot if `by_slot`."""
 
-    labels: Labels | None  # None lets any op stand in for another between the same neighbours.
+    labels: Labels | None  # None lets any op replace another between the same neighbours.
     upward: bool
     by_slot: bool = True
     in_order: bool = False  # Also pair several equal neighbours, first with first.
 
 
 class Matcher:
-    """Goes by names too if it is given `homes`."""
+    """Goes by names too if it is given `scopes`."""
 
-    def __init__(self, a: MatchNodes, b: MatchNodes, homes: Homes | None = None) -> None:
-        self.sides, self.homes = (a, b), homes
+    def __init__(self, a: MatchNodes, b: MatchNodes, scopes: CommonScopes | None = None) -> None:
+        self.sides, self.scopes = (a, b), scopes
         self.partners = [UNPAIRED] * len(a.plain), [UNPAIRED] * len(b.plain)
         self.left = [a.nodes, b.nodes]
 
     def follow_from_inputs(self) -> None:
         """Pairs what it can along the flow, before anything is anchored from the outputs."""
         a, b = self.sides
-        first = (a.named, b.named) if self.homes else (a.strict, b.strict)
+        first = (a.named, b.named) if self.scopes else (a.strict, b.strict)
         self._anchor_by_flow(first, directions=(True,))
         levels = (first, (a.plain, b.plain), (a.kinds, b.kinds), None)
         self._spread([_Rule(labels, upward=False) for labels in levels])
@@ -48,7 +47,7 @@ class Matcher:
     def run(self) -> dict[int, int]:
         a, b = self.sides
         plain, named, kinds = (a.plain, b.plain), (a.named, b.named), (a.kinds, b.kinds)
-        if self.homes:
+        if self.scopes:
             # What follows a named layer goes with it, before a longer chain is met from its end.
             self._anchor_by_flow(named, directions=(True,))
             self._pair_unique(named, lambda side, node: side.named[node] != side.strict[node])
@@ -81,7 +80,7 @@ class Matcher:
         """Pairs two nodes unless their names forbid it."""
         a, b = self.sides
         by_name = a.named[node] == b.named[other] != a.strict[node]
-        forbidden = self.homes and not by_name and not self.homes.agree(node, other)
+        forbidden = self.scopes and not by_name and not self.scopes.agree(node, other)
         if forbidden and not self._is_same_activation(node, other):
             return False
         self.partners[0][node], self.partners[1][other] = other, node
@@ -204,7 +203,7 @@ class Matcher:
                 continue
             for first, second in zip(nodes, others, strict=False):
                 free = self.partners[0][first] == self.partners[1][second] == UNPAIRED
-                fits = free and (rule.labels or self._stands_in(first, second, rule.upward))
+                fits = free and (rule.labels or self._replaces(first, second, rule.upward))
                 if fits and self._pair(first, second):
                     found.append(first)
         return found
@@ -220,15 +219,15 @@ class Matcher:
                     group.append(at)
         return groups
 
-    def _stands_in(self, node: int, other: int, upward: bool) -> bool:
+    def _replaces(self, node: int, other: int, upward: bool) -> bool:
         """Whether two unlike ops hold the same place, as a tanh does that replaced a relu."""
         a, b = self.sides
         if node in a.weight_operands or other in b.weight_operands:
             return False
         if not 0 < len(a.operands[node]) == len(b.operands[other]):
             return False
-        if op_tables.activation_name(a.side.type(node)):
-            return bool(op_tables.activation_name(b.side.type(other)))
+        if a.side.kind(node) in ACTIVATIONS:
+            return b.side.kind(other) in ACTIVATIONS
         mine = a.operands[node] if upward else a.users[node]
         theirs = b.operands[other] if upward else b.users[other]
         return {self.partners[0][at] for _, at in mine} == {at for _, at in theirs}
@@ -252,9 +251,9 @@ def _pair_weights(a: MatchNodes, b: MatchNodes, pairs: dict[int, int]) -> dict[i
         votes, key=lambda pair: (-votes[pair], a.names.get(pair[0], 0) != b.names.get(pair[1], 1))
     )
     by_name = {(name, b.plain[node]): node for node, name in b.names.items()}
-    namesakes = [
+    same_names = [
         (weight, by_name[key])
         for weight in a.weights
         if weight in a.names and (key := (a.names[weight], a.plain[weight])) in by_name
     ]
-    return one_to_one([*ranked, *namesakes])
+    return one_to_one([*ranked, *same_names])

@@ -1,16 +1,24 @@
-"""A form as the matcher sees it."""
+"""A canonical form as the matcher sees it."""
 
 from collections import defaultdict
 from collections.abc import Hashable
 
-from tb_structview._compare import op_tables
-from tb_structview._compare.canonical.form import INPUT, SLOT, Edge, Label
+from tb_structview._compare.canonical.form import INPUT, SLOT, Edge
 from tb_structview._compare.side import Side
 from tb_structview._names import parent_scope
+from tb_structview._ops import OpKind
+
+_SPLITS = (OpKind.SPLIT, OpKind.UNSTACK)
 
 
 class MatchNodes:
-    """One side's graph for matching: weights are part of their users' labels, which are numbers."""
+    """One side's graph, in which weights are part of their users' labels.
+
+    Each node has four labels, which are numbers. From the loosest to the strictest, for a layer:
+
+        kinds   a matrix product with a weight       strict  ... of 8×16, followed by a relu
+        plain   ... of 8×16                          named   the one that reads `fc1/kernel`
+    """
 
     def __init__(self, side: Side, numbers: dict[Hashable, int]) -> None:
         self.side, form = side, side.form
@@ -22,8 +30,8 @@ class MatchNodes:
         for weight in self.weights:
             for tag, user in form.users[weight]:
                 self.weight_operands[user].append((tag, weight))
-        loose = dict(zip(form.keys, form.labels, strict=True))
-        number = {key: numbers[_loose_label(label)] for key, label in loose.items()}
+        examples = {key: node for node, key in enumerate(form.keys)}
+        number = {key: numbers[_loose_label(side, node)] for key, node in examples.items()}
         self.plain = [number[key] for key in form.keys]
         self.kinds = [numbers[label.type] for label in form.labels]
         for user, edges in self.weight_operands.items():
@@ -43,8 +51,8 @@ class MatchNodes:
 
     def _cut_back_edges(self) -> None:
         self.earlier, self.later = list(self.operands), list(self.users)
-        for node, label in enumerate(self.side.form.labels):
-            if label.type == "LoopVariable":
+        for node in self.nodes:
+            if self.side.kind(node) is OpKind.LOOP_VARIABLE:
                 self.earlier[node] = [edge for edge in self.operands[node] if edge[0] < SLOT]
                 for tag, source in self.operands[node]:
                     if tag >= SLOT:
@@ -67,13 +75,16 @@ class MatchNodes:
                 self.named[node] = numbers[self.plain[node], "in", layer_names[layer_of[node]]]
 
 
-def _loose_label(label: Label) -> str:
+def _loose_label(side: Side, node: int) -> str:
     """Leaves out the sizes that follow from other edits, so that they do not stop a match."""
-    attributes = [item for item in label.attributes if item[0] not in op_tables.COUNT_ATTRIBUTES]
+    label, spec = side.form.labels[node], side.op_spec(node)
+    # How many parts a split gives shows in its users anyway.
+    counts = getattr(side.analysis.graph.dialect, "size_names", ()) if spec.kind in _SPLITS else ()
+    attributes = [item for item in label.attributes if item[0] not in counts]
     shapes = () if label.type == INPUT else label.shapes
     constants = [
         (slot, value.values if value.values and len(value.values) == 1 else value)
         for slot, value in label.constants
-        if slot != op_tables.SHAPE_OPERAND.get(label.type)
+        if slot != spec.slot("shape")
     ]
     return repr((label.type, attributes, constants, shapes))

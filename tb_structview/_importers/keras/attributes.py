@@ -29,7 +29,7 @@ _HINTS = frozenset(
 )
 _TRAINING_SUFFIXES = ("_initializer", "_regularizer", "_constraint")
 # Defaults that only some versions of Keras write.
-_UNWRITTEN_DEFAULTS: Json = {
+UNWRITTEN_DEFAULTS: Json = {
     "autocast": True,
     "groups": 1,
     "data_format": "channels_last",
@@ -133,7 +133,7 @@ def decides(layer: Layer, key: str, value: Any) -> bool:
         return False
     if not layer.from_keras:
         return key != "autocast" or value is not True
-    return value is not None and key not in _HINTS and value != _UNWRITTEN_DEFAULTS.get(key)
+    return value is not None and key not in _HINTS and value != UNWRITTEN_DEFAULTS.get(key)
 
 
 def is_object(value: Any) -> bool:

@@ -76,10 +76,14 @@ _SETTING_NAMES = {
     "kernel_size": "window",
     "strides": "stride",
     "dilation_rate": "dilation",
+    "call.training": "training",
 }
 
 
 class _Keras(Dialect):
+    size_names = frozenset({"shape", "newshape", "target_shape"})
+    gradient_stops = frozenset({"StopGradient"})
+
     def settings(self, graph: OpGraph, op: int) -> Mapping[str, Attribute]:
         attributes = graph.details.attributes(op).items()
         return {_SETTING_NAMES.get(key, key): value for key, value in attributes}

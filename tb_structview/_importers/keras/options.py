@@ -8,7 +8,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from tb_structview._graph import Attribute
-from tb_structview._importers.keras.attributes import as_attribute, decides, is_object
+from tb_structview._importers.keras.attributes import (
+    UNWRITTEN_DEFAULTS,
+    as_attribute,
+    decides,
+    is_object,
+)
 from tb_structview._importers.keras.layers import Layer, is_layer, plain, read_layer
 
 # Names, and what the op graph holds already: wiring, shapes and dtypes.
@@ -18,6 +23,7 @@ _HELD_ELSEWHERE = frozenset(
     | {"batch_shape", "batch_input_shape", "build_input_shape"}
     | {"query_shape", "key_shape", "value_shape"}
 )
+_DEFAULTS = {**UNWRITTEN_DEFAULTS, "trainable": True}
 
 
 def layer_options(layer: Layer) -> dict[str, Attribute]:
@@ -52,7 +58,7 @@ def _members(prefix: str, config: dict[str, Any]) -> Iterator[tuple[str, Attribu
 
 def _flattened(key: str, value: Any, prefix: str = "") -> Iterator[tuple[str, Attribute]]:
     value, name = plain(value), f"{prefix}{key}"
-    if value is None or key in _HELD_ELSEWHERE:
+    if value is None or key in _HELD_ELSEWHERE or value == _DEFAULTS.get(name):
         return
     if is_object(value):
         yield name, value["class_name"]

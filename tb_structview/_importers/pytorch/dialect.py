@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from tb_structview._dialect import Dialect
 from tb_structview._graph import Attribute, OpGraph
 from tb_structview._importers.pytorch import recorded_ops
+from tb_structview._names import name_set
 from tb_structview._ops import OpKind, OpTable, Trait
 
 
@@ -112,10 +113,17 @@ _WORDS = {
     "hardsigmoid": "hard sigmoid",
     "cat": "Concat",
 }
-_SETTING_NAMES = {"kernel_size": "window", "dim": "axis", "eps": "epsilon"}
+_SETTING_NAMES = {"kernel_size": "window", "dim": "axis", "eps": "epsilon", "train": "training"}
+_SIZE_NAMES = name_set("""
+    end in_channels in_features length normalized_shape num_features repeats shape size sizes
+    split_size split_sizes start weight_shape
+""")
 
 
 class _PyTorch(Dialect):
+    size_names = _SIZE_NAMES
+    gradient_stops = frozenset({"aten::detach"})
+
     def settings(self, graph: OpGraph, op: int) -> Mapping[str, Attribute]:
         is_dropout = self.spec(graph.types[op]).kind is OpKind.DROPOUT
         names = _SETTING_NAMES | {"p": "rate"} if is_dropout else _SETTING_NAMES

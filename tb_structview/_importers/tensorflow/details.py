@@ -77,7 +77,7 @@ class NodeDetails:
             return _NO_ATTRIBUTES
         if self._types[op] == "Placeholder":
             return {"shape": self.shape(op)}
-        return option_attributes(node, self._types[op], self._read)
+        return option_attributes(node, node.op, self._read)
 
     def shown_attributes(self, op: int) -> Mapping[str, str]:
         node = self._nodes[op]

@@ -9,7 +9,7 @@ from tb_structview._dialect import Dialect, Spelling
 from tb_structview._graph import Attribute, OpGraph, Shape
 from tb_structview._importers.tensorflow.ops import OPS
 from tb_structview._layer_specs import LayerKind, LayerSpec, Variant
-from tb_structview._names import without_suffix
+from tb_structview._names import name_set, without_suffix
 from tb_structview._ops import OpKind, OpSpec, Trait
 
 _GRADIENT_TYPE = re.compile(r".*Grad(V\d)?")
@@ -25,7 +25,11 @@ _OPTIMIZER_NAMES = {
 } | {"gradientdescent": "SGD", "kerasmomentum": "Momentum"}
 
 _PER_AXIS = {"ksize": "window", "strides": "stride", "dilations": "dilation"}
-_RENAMED = {"transpose_b": "transposed_kernel", "adj_y": "transposed_kernel"}
+_RENAMED = {
+    "is_training": "training",
+    "transpose_b": "transposed_kernel",
+    "adj_y": "transposed_kernel",
+}
 _DEFAULT_EPSILON = 1e-4  # FusedBatchNorm's.
 _CONVOLUTIONS = {
     "DepthwiseConv2dNative": Variant.DEPTHWISE,
@@ -43,6 +47,8 @@ _GATHER_AXIS_SLOT = 2
 
 class _TensorFlow(Dialect):
     layer_parts = frozenset({"gates", "candidate"})  # Of a GRUCell.
+    size_names = name_set("begin depth end multiples num num_split shape size sizes")
+    gradient_stops = frozenset({"StopGradient", "PreventGradient"})
 
     def describe(self, identity: str) -> OpSpec:
         spec = super().describe(identity)

@@ -1,7 +1,7 @@
 """Says which nodes may be paired, assuming that the names of layers can be trusted.
 
-A node's home is the deepest scope around it that both models have. Two layers with different homes
-are two layers, however alike: neither is the other renamed.
+Nodes are placed by the deepest scope around them that both models have. If both models have
+`encoder` and `decoder`, then `encoder/fc` is not `decoder/fc` renamed, however alike the two are.
 """
 
 from typing import NamedTuple
@@ -11,14 +11,14 @@ from tb_structview._compare.side import Side
 from tb_structview._names import parent_scope
 
 
-class _Home(NamedTuple):
-    scope: str
-    in_new_scope: bool  # Below its home, it lies in a scope that only one of the models has.
+class _Placement(NamedTuple):
+    common_scope: str
+    in_new_scope: bool  # It also lies in a scope that only one of the models has.
     sites: int  # Those of its layer; 0 if it is in none.
-    spare_sites: int  # How many more than the other model's layer of that name has.
+    extra_sites: int  # How many more than the other model's layer of that name has.
 
 
-class Homes:
+class CommonScopes:
     def __init__(self, a: Side, b: Side) -> None:
         self._sides = a, b
         paths = [["/".join(layer.path) for layer in side.analysis.layers] for side in (a, b)]
@@ -37,36 +37,36 @@ class Homes:
         first, second = ({s for path in side for s in scopes_of(path)} for side in self._paths)
         self._in_both, self._in_one = first & second, first ^ second
         self.differ = bool(self._in_one)  # One model has a name that the other lacks.
-        self._homes: dict[tuple[int, str], tuple[str, bool]] = {}
+        self._known: dict[tuple[int, str], tuple[str, bool]] = {}
 
-    def is_namesake(self, layer: int) -> bool:
+    def is_named_in_both(self, layer: int) -> bool:
         """Whether B has a layer or scope with the name of this layer of A."""
         return self._paths[0][layer] in self._in_both
 
     def agree(self, node: int, other: int) -> bool:
         if not self._in_both:
             return True
-        mine, theirs = self._home(0, node), self._home(1, other)
-        if mine.scope == theirs.scope:
+        mine, theirs = self._place(0, node), self._place(1, other)
+        if mine.common_scope == theirs.common_scope:
             return True
         # One site of a shared layer may have been given weights of its own.
         for shared, copy in ((mine, theirs), (theirs, mine)):
             is_copy = copy.in_new_scope and not shared.in_new_scope
-            if is_copy and 0 < copy.sites <= shared.spare_sites:
+            if is_copy and 0 < copy.sites <= shared.extra_sites:
                 return True
         return not ((mine.sites and theirs.sites) or mine.in_new_scope or theirs.in_new_scope)
 
-    def _home(self, index: int, node: int) -> _Home:
+    def _place(self, index: int, node: int) -> _Placement:
         side = self._sides[index]
         layer = side.layer_of.get(node)
         if layer is None:
             path = parent_scope(side.name(node)).removeprefix(self._prefixes[index])
         else:
             path = self._paths[index][layer]
-        if (index, path) not in self._homes:
+        if (index, path) not in self._known:
             scopes = list(scopes_of(path))
-            home = max(self._in_both.intersection(scopes), key=len, default="")
-            self._homes[index, path] = home, not self._in_one.isdisjoint(scopes)
-        home, in_new_scope = self._homes[index, path]
+            common = max(self._in_both.intersection(scopes), key=len, default="")
+            self._known[index, path] = common, not self._in_one.isdisjoint(scopes)
+        common, in_new_scope = self._known[index, path]
         sites = 0 if layer is None else side.layer(layer).site_count
-        return _Home(home, in_new_scope, sites, sites - self._sites[1 - index].get(path, 0))
+        return _Placement(common, in_new_scope, sites, sites - self._sites[1 - index].get(path, 0))

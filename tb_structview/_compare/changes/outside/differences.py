@@ -1,0 +1,328 @@
+"""Finds what differs between the two files outside their models, less what only follows.
+
+One role is taken after another, in the order in which they depend on each other. An op that came or
+went beside an earlier edit follows from that edit: a new layer brings its own gradients, slots and
+initializers. So nothing is dropped unless something else is listed.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+from tb_structview._analysis.results import Role
+from tb_structview._compare.changes.values import (
+    Default,
+    Field,
+    FieldKind,
+    Numbers,
+    TensorShape,
+    Value,
+    changed_numbers,
+    innermost,
+    is_dtype,
+    lengths_in,
+    plain,
+)
+from tb_structview._compare.matching.alignment import Alignment
+from tb_structview._compare.matching.whole_graphs import CONTROL, WholeGraph
+from tb_structview._graph import Attribute, Shape
+from tb_structview._ops import OpKind
+from tb_structview._walks import connected_groups
+
+_FIRST_ROLES = (Role.MODEL, Role.LOOM_WIRING, Role.INPUT, Role.LOSS, Role.STATE_UPDATE)
+_LAST_ROLES = (Role.OTHER, Role.INITIALIZER, Role.SAVER)
+_ROLE_ORDER = list(dict.fromkeys([*_FIRST_ROLES, Role.REPLICA, Role.GRADIENT, *Role]))
+_ROLE_ORDER = [role for role in _ROLE_ORDER if role not in _LAST_ROLES] + list(_LAST_ROLES)
+# The framework writes these from the model and the loss. No author edits them by hand.
+_DERIVED_ROLES = (Role.GRADIENT, Role.REPLICA, Role.LOOM_WIRING)
+# In these, a kind of op that the other file lacks is its author's, even beside an earlier edit.
+_AUTHORED_ROLES = (Role.INPUT, Role.LOSS, Role.OPTIMIZER, Role.SUMMARY, Role.ASSERTION, Role.SAVER)
+_SCALE_TOLERANCE = 1e-3
+
+
+class ChangedValue(NamedTuple):
+    op: int
+    other: int
+    field: Field
+
+
+@dataclass
+class RoleDifferences:
+    """What differs among the ops of one role. Pairs are (op of A, op of B)."""
+
+    removed: list[int] = field(default_factory=list)
+    added: list[int] = field(default_factory=list)
+    values: list[ChangedValue] = field(default_factory=list)
+    rewired: list[tuple[int, int]] = field(default_factory=list)
+    reordered: list[tuple[int, int]] = field(default_factory=list)  # Their control edges differ.
+
+    def __bool__(self) -> bool:
+        return any((self.removed, self.added, self.values, self.rewired, self.reordered))
+
+    def extend(self, other: "RoleDifferences") -> None:
+        self.removed += other.removed
+        self.added += other.added
+        self.values += other.values
+        self.rewired += other.rewired
+        self.reordered += other.reordered
+
+
+class Causes(NamedTuple):
+    """What is listed already."""
+
+    model: bool
+    shapes: bool  # The model or the batch size differs.
+    training: bool  # Another loss or optimizer, or other weights to train.
+    weights: Collection[int]  # The ops of A that are no longer trained, or are now.
+
+
+class DifferenceFinder:
+    def __init__(
+        self,
+        alignment: Alignment,
+        graphs: tuple[WholeGraph, WholeGraph],
+        pairs: dict[int, int],
+        causes: Causes,
+    ) -> None:
+        self.alignment, self.graphs, self.pairs, self.causes = alignment, graphs, pairs, causes
+        self.reverse = {other: op for op, other in pairs.items()}
+        self.in_model = set(alignment.a.form.ops), set(alignment.b.form.ops)
+        # On each side, the ops that the roles so far have found to differ.
+        self.edited = set(causes.weights), {pairs[op] for op in causes.weights if op in pairs}
+
+    def by_role(self) -> dict[Role, RoleDifferences]:
+        a, b = self.graphs
+        found: dict[Role, RoleDifferences] = defaultdict(RoleDifferences)
+        inputs = {item.tensor.op for item in b.analysis.model.inputs}
+        for op, role in enumerate(a.analysis.roles):
+            if op not in self.pairs:
+                found[role].removed.append(op)
+        for other, role in enumerate(b.analysis.roles):
+            if other not in self.reverse:
+                found[role].added.append(other)
+            else:
+                self._compare(
+                    self.reverse[other], other, found[Role.INPUT if other in inputs else role]
+                )
+        own: dict[Role, RoleDifferences] = {}
+        for role in filter(found.__contains__, _ROLE_ORDER):
+            if not self._role_follows(role, any(own.values())):
+                own[role] = self._without_consequences(role, found[role], own)
+            changed = [value[:2] for value in found[role].values] + found[role].rewired
+            self.edited[0].update(found[role].removed, (op for op, _ in changed))
+            self.edited[1].update(found[role].added, (other for _, other in changed))
+        return {role: differences for role, differences in own.items() if differences}
+
+    def _role_follows(self, role: Role, has_earlier_edit: bool) -> bool:
+        if role is Role.SAVER and all(side.computations(role) for side in self.graphs):
+            ends = zip(self.graphs, self.edited, strict=True)
+            return any(not edited.isdisjoint(side.graph.variables) for side, edited in ends)
+        has_cause = self.causes.shapes or self.causes.training or has_earlier_edit
+        return role in _DERIVED_ROLES and has_cause
+
+    def _compare(self, op: int, other: int, found: RoleDifferences) -> None:
+        a, b = self.graphs
+        mine = [(tag, self.pairs.get(source, ~source)) for tag, source in a.operands[op]]
+        theirs = b.operands[other]
+        if mine != theirs and sorted(mine) != sorted(theirs):
+            is_control = {tag == CONTROL for tag, _ in set(mine) ^ set(theirs)} or {False}
+            found.rewired += [(op, other)] * (False in is_control)
+            found.reordered += [(op, other)] * (True in is_control)
+        if a.labels[op] != b.labels[other]:
+            found.values += [ChangedValue(op, other, item) for item in self._fields(op, other)]
+
+    def _fields(self, op: int, other: int) -> Iterator[Field]:
+        a, b = self.graphs
+        if a.types[op] != b.types[other]:
+            yield Field(FieldKind.TYPE, "op", a.types[op], b.types[other])
+        elif a.graph.details.stored(op) and b.graph.details.stored(other):  # Not made by importing.
+            yield from attribute_fields(a.attributes(op), b.attributes(other))
+
+    def _without_consequences(
+        self, role: Role, found: RoleDifferences, listed: dict[Role, RoleDifferences]
+    ) -> RoleDifferences:
+        rewired = {op for op, _ in found.rewired}
+        # Which gradient a step reads follows from which weights there are.
+        reads_follow = role is Role.OPTIMIZER and (self.causes.model or self.causes.training)
+        return RoleDifferences(
+            self._own_ops(0, role, found.removed),
+            self._own_ops(1, role, found.added),
+            [
+                value
+                for value in found.values
+                if not self._is_models(value)
+                and not self._value_follows(role, value, value.op in rewired, listed)
+            ],
+            [
+                pair
+                for pair in found.rewired
+                if not (reads_follow or self._edges_follow(*pair, False))
+            ],
+            [pair for pair in found.reordered if not self._edges_follow(*pair, True)],
+        )
+
+    def _own_ops(self, index: int, role: Role, ops: list[int]) -> list[int]:
+        """Those of the unpaired ops whose connected group does not follow from an earlier edit."""
+        side, edited = self.graphs[index], self.edited[index]
+        if role is Role.MODEL and self.causes.model:
+            # The model's own changes tell of these. Only copies are left.
+            edited.update(set(side.analysis.model.ops).intersection(ops))
+            ops = [op for op in ops if op not in edited]
+        if role is Role.INITIALIZER:  # Large zeros are written with other ops than small ones.
+            owners = self.initialized[index]
+            ops = [op for op in ops if side.computes(op) or owners.get(op) not in edited]
+
+        def neighbours(op: int) -> list[int]:
+            return [at for _, at in side.operands[op] + side.users[op]]
+
+        known = self.graphs[1 - index].computations(role) if role in _AUTHORED_ROLES else None
+        own = []
+        for group in connected_groups(ops, neighbours):
+            causes = edited.intersection(at for op in group for at in neighbours(op))
+            is_new = known is not None and not side.types_computing(group) <= known
+            # A new weight may need a step of another kind, as an embedding's sparse one is.
+            for_new_weight = role is Role.OPTIMIZER and not causes.isdisjoint(side.graph.variables)
+            if not causes or (is_new and not for_new_weight):
+                own += group
+        return sorted(own)
+
+    def other_sources(self, op: int, other: int, control: bool) -> tuple[list[int], list[int]]:
+        """What only the op of A reads, or with `control` waits for, and what only B's does."""
+        a, b = self.graphs
+        mine = {(tag, self.pairs.get(at, ~at)): at for tag, at in a.operands[op]}
+        theirs = {(tag, at): at for tag, at in b.operands[other]}
+        gone, come = (
+            [at for edge, at in own.items() if (edge[0] == CONTROL) is control and edge not in rest]
+            for own, rest in ((mine, theirs), (theirs, mine))
+        )
+        return gone, come
+
+    def _edges_follow(self, op: int, other: int, control: bool) -> bool:
+        """Whether the op merely reads what came, went or changed before it."""
+        if self.causes.model and op in self.in_model[0] and not control:
+            return True
+        if control and self.graphs[0].analysis.flow.kinds[op] is OpKind.NO_OP:
+            # A group of ops on two devices is written as a group of two groups.
+            ends = zip(self.graphs, (op, other), (self.pairs, self.reverse), strict=True)
+            if any(at not in paired for side, end, paired in ends for _, at in side.users[end]):
+                return True
+        return any(
+            at not in (self.pairs, self.reverse)[index]
+            or (self.causes.model and (at in self.edited[index] or at in self.in_model[index]))
+            for index, sources in enumerate(self.other_sources(op, other, control))
+            for at in sources
+        )
+
+    def _is_models(self, value: ChangedValue) -> bool:
+        """Whether the model's own changes tell of it. They leave out only the options."""
+        a, b = self.graphs
+        if not (self.causes.model and value.op in self._model_ops):
+            return False
+        options = a.graph.details.options(value.op), b.graph.details.options(value.other)
+        return not any(value.field.name in side for side in options)
+
+    @cached_property
+    def _model_ops(self) -> set[int]:
+        model = self.graphs[0].analysis.model
+        return self.in_model[0].union(model.ops) - {item.tensor.op for item in model.inputs}
+
+    def _value_follows(
+        self, role: Role, value: ChangedValue, is_rewired: bool, listed: dict[Role, RoleDifferences]
+    ) -> bool:
+        before, after = plain(value.field.before), plain(value.field.after)
+        items = [item for side in (before, after) for item in lengths_in(side)]
+        is_typed = any(map(is_dtype, items))
+        is_count = type(before) is type(after) is int
+        if (is_rewired and (is_typed or is_count)) or (is_typed and self.causes.model):
+            return True  # The number and the dtypes of an op's operands are attributes too.
+        if role is Role.INITIALIZER and (owner := self.initialized[0].get(value.op)) is not None:
+            if owner in self.edited[0] and self._scales_with(owner, before, after):
+                return True
+            # Adam keeps the powers of beta1 in a variable that starts at beta1.
+            mirrored = (item.field.key[1:] for found in listed.values() for item in found.values)
+            if owner not in self.in_model[0] and value.field.key[1:] in mirrored:
+                return True
+        if not self.causes.shapes or value.field.kind is FieldKind.TYPE:
+            return False
+        if isinstance(before, int | float) and isinstance(after, int | float):
+            return (before, after) in self._changed_lengths
+        return _holds_lengths(before, after)
+
+    @cached_property
+    def initialized(self) -> list[dict[int, int]]:
+        """On each side, from each op of an initializer to the variable that it gives a value."""
+        return [_initialized_variables(side) for side in self.graphs]
+
+    def _scales_with(self, variable: int, before: Value, after: Value) -> bool:
+        """Glorot's and He's limits go as 1 / sqrt(fan), so they move when a layer is resized."""
+        a, b = self.graphs
+        other = b.graph.variables.get(self.pairs.get(variable, -1))
+        if other is None or not (isinstance(before, float) and isinstance(after, float)):
+            return other is None or not isinstance(before, str)
+        fans = zip(_fans(a.graph.variables[variable].shape), _fans(other.shape), strict=False)
+        return any(
+            math.isclose(before * before * old, after * after * new, rel_tol=_SCALE_TOLERANCE)
+            for old, new in fans
+        )
+
+    @cached_property
+    def _changed_lengths(self) -> set[Numbers]:
+        a, b = self.alignment.a, self.alignment.b
+        shapes = {(a.shape(node), b.shape(other)) for node, other in self.alignment.pairs.items()}
+        shapes.add(((a.form.batch or -1,), (b.form.batch or -1,)))
+        return {pair for x, y in shapes for pair in changed_numbers(x, y)}
+
+
+def attribute_fields(
+    mine: Mapping[str, Attribute], theirs: Mapping[str, Attribute]
+) -> Iterator[Field]:
+    """Where "optimizer" is replaced, members such as "optimizer.beta_1" are not listed too."""
+    replaced: list[str] = []
+    for key in sorted(mine.keys() | theirs.keys()):
+        before: Value = mine.get(key, Default())
+        after: Value = theirs.get(key, Default())
+        is_shared = key in mine and key in theirs
+        # Only some writers state a flag that is off, or the dtype of an operand.
+        is_implied = any(value is False or is_dtype(value) for value in (before, after))
+        if not is_shared and (is_implied or key.startswith(tuple(replaced))):
+            continue
+        if key == "shape" and isinstance(before, tuple | None) and isinstance(after, tuple | None):
+            before, after = (TensorShape(_as_shape(shape)) for shape in (before, after))
+        for name, first, second in innermost(key, before, after):
+            replaced.append(f"{key}.")
+            yield Field(FieldKind.SETTING, name, first, second)
+
+
+def _as_shape(value: tuple[object, ...] | None) -> Shape | None:
+    return None if value is None else tuple(x if isinstance(x, int) else None for x in value)
+
+
+def _holds_lengths(before: Value, after: Value) -> bool:
+    """Whether both are shapes, lists of lengths, or tensors of two shapes."""
+    mine, theirs = lengths_in(before), lengths_in(after)
+    is_whole = all(item is None or type(item) is int for item in mine + theirs)
+    return is_whole and mine != theirs
+
+
+def _fans(shape: Shape | None) -> list[int]:
+    lengths = [length or 1 for length in shape or ()] or [1]
+    receptive, ends = math.prod(lengths[:-2]), (lengths * 2)[-2:]
+    return [receptive * ends[0], receptive * ends[1], receptive * sum(ends)]
+
+
+def _initialized_variables(side: WholeGraph) -> dict[int, int]:
+    roles, inputs, owners = side.analysis.roles, side.graph.inputs, {}
+    kinds = side.analysis.flow.kinds
+    for variable in side.graph.variables:
+        pending = [
+            op for tag, op in side.users[variable] if tag == 0 and kinds[op] is OpKind.ASSIGN
+        ]
+        while pending:
+            op = pending.pop()
+            if roles[op] is Role.INITIALIZER and op not in owners:
+                owners[op] = variable
+                pending += inputs[op]
+    return owners

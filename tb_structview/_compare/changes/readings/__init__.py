@@ -1,0 +1,1 @@
+"""Says what each edit is, as its author would see it, and where it lies."""

@@ -1,0 +1,1 @@
+"""Puts edits into words. Nothing reads these words back."""

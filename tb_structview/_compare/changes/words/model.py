@@ -1,0 +1,306 @@
+"""The sentence for each group of edits to the model."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+from tb_structview._compare.changes.groups import Group
+from tb_structview._compare.changes.readings import statements as said
+from tb_structview._compare.changes.readings.places import Place, scope_places
+from tb_structview._compare.changes.values import Field, FieldKind
+from tb_structview._compare.changes.words.names import brief_list, op_text, ops_text, places_text
+from tb_structview._compare.changes.words.values import field_text
+from tb_structview._compare.matching.alignment import Alignment
+from tb_structview._layer_specs import LayerKind, SpecDifference
+from tb_structview._layer_wording import (
+    IDENTIFYING_FIELDS,
+    difference_text,
+    layer_change_text,
+    layer_text,
+)
+from tb_structview._ops import ACTIVATIONS, OpKind
+from tb_structview._wording import counted, listed, short_count
+
+_MAX_PARTS = 8  # Of a summing-up, those that its second line spells out.
+
+
+class Sentence(NamedTuple):
+    kind: str
+    message: str
+    detail: str = ""
+
+
+def word_group(alignment: Alignment, group: Group) -> Sentence:
+    if group.parts:
+        return _summing_up(alignment, group)
+    places = [place for reading in group.readings for place in reading.places]
+    where = places_text(places)
+    match statement := group.statement:
+        case said.Settings():
+            kind, message, detail = _settings(group, statement, places)
+            # An op that follows only one use of a layer is not one of several sites.
+            label = alignment.a.form.keys[next(iter(group.edits[0].paired), 0)]
+            is_single = places[0].relation and alignment.a.form.keys.count(label) == 1
+            share = "" if is_single else _share_of_sites(alignment, places)
+            return Sentence(kind, message + share, detail)
+        case said.OpsReplaced():
+            kind, message, detail = _ops(group, statement, where)
+            return Sentence(kind, message + _share_of_sites(alignment, places), detail)
+        case said.Dtype(before, after):
+            values = Field(FieldKind.DTYPE, "dtype", before, after)
+            if _covers_every_weight(alignment, group):
+                return Sentence("changed", field_text(values, ""), "the dtype of every weight")
+            return Sentence("changed", f"{where}: {field_text(values)}")
+        case said.Statistics(of_batch):
+            sources = ["moving statistics", "the batch's statistics"][:: 1 if of_batch else -1]
+            return Sentence("changed", f"{where}: {' → '.join(sources)}")
+        case said.Trips(before_trips, after_trips):
+            return Sentence("changed", f"{where}: {before_trips} → {after_trips} trips")
+        case said.Output(old, new) if old and new:
+            return Sentence("changed", f"{where}: output {_numbers(old)} → {_numbers(new)}")
+        case said.Output(_, new):
+            return Sentence("changed", f"{where}: {'now' if new else 'no longer'} an output")
+        case said.Sharing():
+            return _sharing(alignment, group, statement, where)
+        case said.Layers():
+            return _layers(group, statement, where)
+        case said.LayersReplaced(gone, come):
+            new_names, detail = _others(group, 1), f"{layers_text(gone)} → {layers_text(come)}"
+            if new_names == where:
+                return Sentence("replaced", f"{where}: {detail}")
+            return Sentence("replaced", f"{where} replaced by {new_names}", detail)
+        case said.Sites():
+            return Sentence("steps" if statement.are_steps else "sites", _sites(statement, where))
+        case said.Skip(added):
+            return _skips(group, _verb(added), where)
+        case said.LoomBlock(added, ops):
+            return Sentence(_verb(added), f"block {where} {_verb(added)}", ops_text(ops))
+        case said.Rewiring():
+            return Sentence("rewired", *_rewiring(group, statement, places))
+
+
+def _verb(added: bool, in_both_files: bool = False) -> str:
+    if in_both_files:
+        return "now used" if added else "no longer used"
+    return "added" if added else "removed"
+
+
+def _numbers(ports: tuple[int, ...]) -> str:
+    return listed([str(port) for port in ports])
+
+
+def _others(group: Group, side: int) -> str:
+    return places_text(place for reading in group.readings for place in reading.others[side])
+
+
+def _summing_up(alignment: Alignment, group: Group) -> Sentence:
+    messages = [word_group(alignment, part).message for part in group.parts[:_MAX_PARTS]]
+    if len(group.parts) > _MAX_PARTS:
+        messages.append(f"and {len(group.parts) - _MAX_PARTS:,} more")
+    if isinstance(group.statement, said.Sites):
+        places = places_text(place for reading in group.readings for place in reading.places)
+        return Sentence("sites", f"{places}: applied another number of times", "; ".join(messages))
+    message = f"ops without weights added or removed in {counted(len(group.readings), 'place')}"
+    return Sentence("replaced", message, "; ".join(messages))
+
+
+def _settings(group: Group, statement: said.Settings, places: list[Place]) -> Sentence:
+    kind, where = "resized" if statement.resized else "changed", places_text(places)
+    first, specs = statement.items[0], statement.specs
+    if places[0].relation and not places[0].op:
+        if isinstance(first, said.OpSwap) and len(statement.items) == 1:
+            return Sentence(kind, f"{_swap_noun(first)} {where}: {_swap_text(first)}")
+        where = f"ops {where}"
+    statements = (reading.statement for reading in group.readings)
+    after = {s.specs[1] for s in statements if isinstance(s, said.Settings) and s.specs}
+    # Units of a dense layer and filters of a convolution are both a width.
+    layer_kinds = {spec.kind for spec in after}
+    layer_kind = layer_kinds.pop() if len(layer_kinds) == 1 else LayerKind.OTHER
+    text = brief_list(_setting_text(item, layer_kind) for item in statement.items)
+    if specs and isinstance(first, SpecDifference) and first.field in IDENTIFYING_FIELDS:
+        text = layer_change_text(*specs)
+    return Sentence(kind, f"{where}: {text}", layer_text(after.pop()) if len(after) == 1 else "")
+
+
+def _setting_text(item: said.Setting, kind: LayerKind) -> str:
+    if isinstance(item, SpecDifference):
+        return difference_text(kind, item)
+    if isinstance(item, said.OpSwap):
+        return f"{_swap_noun(item)} {_swap_text(item)}"
+    if isinstance(item, said.WeightUse):
+        return f"{item.name} {_verb(item.gained, item.in_both_files)}"
+    return f"{op_text(item.op)} {field_text(item.field)}" if item.op else field_text(item.field)
+
+
+def _swap_noun(swap: said.OpSwap) -> str:
+    return "activation" if {swap.before.kind, swap.after.kind} <= ACTIVATIONS else "op"
+
+
+def _swap_text(swap: said.OpSwap) -> str:
+    before, after = map(op_text, swap)
+    if before == after:
+        return f"{before} is written as {swap.after.identity}, not {swap.before.identity}"
+    return f"{before} → {after}"
+
+
+def _covers_every_weight(alignment: Alignment, group: Group) -> bool:
+    """Apart from those of another dtype, such as a counter."""
+    a, edited = alignment.a, {node for edit in group.edits for node in edit.paired}
+    dtypes = {a.form.labels[node].attributes for node in edited if a.is_weight(node)}
+    weights = (node for node in alignment.pairs if a.is_weight(node) and node in a.layer_of)
+    return bool(dtypes) and all(
+        n in edited or a.form.labels[n].attributes not in dtypes for n in weights
+    )
+
+
+def _share_of_sites(alignment: Alignment, places: list[Place]) -> str:
+    """For an edit at only some uses of one shared layer: " in step 4 of 6", " at 1 of 5 sites"."""
+    side, nodes = places[0].side, [node for place in places for node in place.nodes]
+    if not nodes or any(map(side.is_weight, nodes)) or any(p.side is not side for p in places):
+        return ""
+    is_b = side is alignment.b
+    partners = alignment.reverse if is_b else alignment.pairs
+    # The edit breaks a run of steps on one side; the other side still has it whole.
+    twin, twins = (
+        alignment.a if is_b else alignment.b,
+        [partners[n] for n in nodes if n in partners],
+    )
+    runs = [
+        (len(repeat.steps), steps)
+        for repeat, steps in side.steps_holding(nodes) + twin.steps_holding(twins)
+        if repeat.shared_weights and repeat.chained
+    ]
+    count, steps = max(runs, default=(0, []))
+    if len(steps) < count:
+        numbers = f"step {steps[0] + 1} of {count}", f"{len(steps)} of {count} steps"
+        return f" in {numbers[len(steps) > 1]}"
+    edited: dict[int, set[int]] = defaultdict(set)
+    for site in filter(None, map(side.site, nodes)):
+        edited[site.layer].add(site.anchor)
+    shares = set()
+    for index, anchors in edited.items():
+        layer, sites = side.layer(index), side.analysis.sites
+        kept = {sites[s].anchor for s in layer.sites if side.node_of[sites[s].anchor] in partners}
+        is_partial = layer.site_count == len(layer.sites) > 1 and not kept <= anchors
+        shares.add(f" at {len(anchors)} of {layer.site_count} sites" if is_partial else "")
+    return shares.pop() if len(shares) == 1 else ", at some of the sites" if shares else ""
+
+
+def _ops(group: Group, statement: said.OpsReplaced, where: str) -> Sentence:
+    before, after = (ops and ops_text(ops) for ops in (statement.before, statement.after))
+    if not (before and after):
+        verb = _verb(bool(after))
+        return Sentence(verb, f"{before or after} {verb} {where}")
+    if before != after:
+        return Sentence("replaced", f"{before} replaced by {after} {where}")
+    origin = _others(group, 0)
+    if origin and origin != where:
+        return Sentence("rewired", f"{after} moved from {origin} to {where}")
+    return Sentence("rewired", f"{after} {where} rewired")
+
+
+def _sharing(alignment: Alignment, group: Group, sharing: said.Sharing, where: str) -> Sentence:
+    state = "now" if sharing.shared else "no longer"
+    if sharing.tied:
+        return Sentence("sharing", f"{where}: weights {state} shared with {_others(group, 1)}")
+    a, b = alignment.a, alignment.b
+    layers_a = {layer for reading in group.readings for layer in reading.layers_a}
+    layers_b = {layer for reading in group.readings for layer in reading.layers_b}
+    if sharing.shared:
+        shared, copies = scope_places(b, layers_b), layers_a - alignment.layer_pairs.keys()
+        detail = f"in place of {places_text(scope_places(a, copies))}"
+    else:
+        shared, copies = scope_places(a, layers_a), layers_b - alignment.reverse_layers.keys()
+        detail = f"copied as {places_text(scope_places(b, copies))}"
+    return Sentence("sharing", f"{places_text(shared)}: weights {state} shared", detail)
+
+
+def layers_text(layers: said.Layers) -> str:
+    if len(layers.specs) == 1:
+        return layer_text(layers.specs[0])
+    count, size = counted(len(layers.specs), "layer"), layers.parameters
+    return f"{count} with {short_count(size)} parameters" if size else count
+
+
+def _layers(group: Group, layers: said.Layers, where: str) -> Sentence:
+    message, detail = f"{where} {_verb(layers.added, layers.in_both_files)}", layers_text(layers)
+    if len(group.readings) > 1:
+        return Sentence(_verb(layers.added), message, f"each {detail}")
+    first = group.readings[0]
+    for neighbour in first.others[1]:
+        # A sibling needs no more than its own name.
+        is_sibling = len(layers.specs) == 1 and first.places[0].path[:-1] == neighbour.path[:-1]
+        if is_sibling and not neighbour.path[-1].isdigit():
+            neighbour = neighbour._replace(path=(), name=neighbour.path[-1])
+        message += f" {places_text([neighbour])}"
+    if layers.block_counts:
+        detail = "{} → {} blocks · {}".format(*layers.block_counts, detail)
+    if layers.ops:
+        detail += f", {'in place of' if layers.added else 'replaced by'} {ops_text(layers.ops)}"
+    return Sentence(_verb(layers.added), message, detail)
+
+
+def _sites(sites: said.Sites, where: str) -> str:
+    if sites.before is None:
+        return f"{where}: a loop → {sites.after} unrolled steps"
+    if sites.after is None:
+        return f"{where}: {sites.before} unrolled steps → a loop"
+    counts = f"{sites.before} → {sites.after}"
+    return f"{where}: {counts} steps" if sites.are_steps else f"{where}: applied {counts} times"
+
+
+def _skips(group: Group, verb: str, where: str) -> Sentence:
+    if len(group.readings) == 1:
+        return Sentence(verb, f"skip connection around {where} {verb}")
+    count = counted(len(group.readings), "skip connection")
+    if all(len(reading.places) == 1 for reading in group.readings):
+        return Sentence(verb, f"{count} {verb}, one around each of {where}")
+    spans = [f"around {places_text(reading.places)}" for reading in group.readings]
+    return Sentence(verb, f"{count} {verb}", "; ".join(spans[:_MAX_PARTS]))
+
+
+def _rewiring(group: Group, rewiring: said.Rewiring, places: list[Place]) -> tuple[str, str]:
+    """Each block names its own ends, so of several the first is spelled out."""
+    first, rest = group.readings[0], group.readings[1:]
+    ends = [places_text(side) for side in first.others]
+    alike = [r for r in rest if [places_text(side) for side in r.others] == ends]
+    where = places_text(place for reading in (first, *alike) for place in reading.places)
+    more = len(rest) - len(alike)
+    likewise = f", and likewise in {counted(more, 'more place')}" if more else ""
+    old, new = ends
+    rewired = sum(len(edit.paired) for edit in group.edits) - len(group.readings)
+    detail = f"and {rewired:,} more rewired" if rewired else ""
+    match rewiring.how:
+        case "outputs reordered":
+            return "outputs are given in another order", ""
+        case "Loom states":
+            return "Loom: values are routed through other states", ""
+        case "inside":
+            return f"{where}: its ops are wired differently", ""
+        case "moved":
+            detail = f"{places_text(places[:1])}: from {old} to {new}" if old != new else ""
+            return f"{places_text(places)} moved", detail
+        case "other weights":
+            message, detail = f"a site of {where}: now uses the weights of {new}", ""
+        case "moved before" | "moved after":
+            message, detail = f"{where} {rewiring.how} {new}", ""
+        case "operands swapped":
+            is_cond = places[0].op is not None and places[0].op.kind is OpKind.CHOICE
+            message = f"{where}: {'branches' if is_cond else 'operands'} swapped"
+            detail = detail or brief_list(places_text([place]) for place in first.others[1])
+        case "skip moved":
+            message, detail = f"skip connection moved from around {old} to around {new}", ""
+        case "skip start":
+            message = f"skip connection to {where} now starts at {new}, not {old}"
+        case "reads":
+            message = f"{where}: {_reads(rewiring, old, new)}"
+    return message + likewise, detail
+
+
+def _reads(rewiring: said.Rewiring, old: str, new: str) -> str:
+    if rewiring.ports:
+        old, new = (f"output {_numbers(ports)}" for ports in rewiring.ports)
+    if old == new:
+        return f"reads another value of {new}"
+    if old and new:
+        return f"reads {new} instead of {old}"
+    return f"also reads {new}" if new else f"no longer reads {old}"

@@ -1,0 +1,227 @@
+"""Pairs every op of two files, starting from the pairs of their models.
+
+The model's matcher sees a canonical form. This one sees the graphs as they are stored, with their
+copies, constants and control edges, so that no difference can go unseen. Wiring comes before
+names, which only break ties and pair what is left.
+"""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+
+from tb_structview._analysis.results import Analysis, Role
+from tb_structview._compare.canonical.form import SLOT, Edge
+from tb_structview._graph import Attribute
+from tb_structview._ops import COPIES, REARRANGEMENTS, ROUTING, SHAPE_READERS, OpKind, Trait
+from tb_structview._walks import postorder
+
+CONTROL = -1  # The tag of a control edge.
+_PLUMBING = COPIES | ROUTING | {OpKind.NO_OP, OpKind.CONST}
+_SOURCES = {OpKind.INPUT, OpKind.VARIABLE, OpKind.FILL, OpKind.RANGE}
+# They say nothing about what a loss, an optimizer or an input pipeline computes.
+_INCIDENTAL = _PLUMBING | _SOURCES | REARRANGEMENTS | SHAPE_READERS | {OpKind.ADD_MANY}
+
+Keys = tuple[Sequence[Hashable], Sequence[Hashable]]  # One for each op, on each side.
+
+
+class WholeGraph:
+    """All the ops of a file. Equal labels have equal numbers in graphs that share `numbers`."""
+
+    def __init__(self, analysis: Analysis, numbers: dict[Hashable, int]) -> None:
+        self.analysis, self.graph = analysis, analysis.graph
+        self._specs, ops = analysis.flow.specs, range(len(analysis.graph))
+        self.types = [spec.identity for spec in self._specs]
+        self._computations: dict[Role, set[str]] = {}
+        labels = ((self.types[op], *self.attributes(op).items()) for op in ops)
+        self.labels = [numbers.setdefault(label, len(numbers)) for label in labels]
+        self.operands = [self._edges(op) for op in ops]
+        self.users: list[list[Edge]] = [[] for _ in ops]
+        for op, edges in enumerate(self.operands):
+            for tag, source in edges:
+                self.users[source].append((tag, op))
+        self._order = list(postorder(ops, self._prerequisites))
+
+    def attributes(self, op: int) -> Mapping[str, Attribute]:
+        """All that can differ on an op but its type, its name and its device."""
+        if stored := self.graph.variables.get(op):
+            return {"shape": stored.shape, "dtype": stored.dtype}
+        return {**self.graph.details.attributes(op), **self.graph.details.options(op)}
+
+    def is_plumbing(self, op: int) -> bool:
+        return self._specs[op].kind in _PLUMBING
+
+    def computes(self, op: int) -> bool:
+        return self._specs[op].kind not in _INCIDENTAL
+
+    def types_computing(self, ops: Iterable[int]) -> set[str]:
+        return {self.types[op] for op in ops if self.computes(op)}
+
+    def computations(self, role: Role) -> set[str]:
+        if role not in self._computations:
+            ops = (op for op, own in enumerate(self.analysis.roles) if own is role)
+            self._computations[role] = self.types_computing(ops)
+        return self._computations[role]
+
+    def _edges(self, op: int) -> list[Edge]:
+        graph = self.graph
+        commutes = len(graph.inputs[op]) > 1 and Trait.COMMUTES in self._specs[op].traits
+        step = 0 if commutes and graph.dialect.commutes(graph, op) else SLOT
+        edges = [(slot * step + port, at) for slot, (at, port) in enumerate(graph.operands(op))]
+        return edges + [(CONTROL, source) for source in dict.fromkeys(graph.controls.get(op, ()))]
+
+    def _prerequisites(self, op: int) -> Iterable[int]:
+        """A loop is cut open at its variables, whose first operand is the initial value."""
+        merge = self.graph.merges.get(op)
+        edges = self.operands[op][: 1 if merge and merge.kind is OpKind.LOOP_VARIABLE else None]
+        return [source for _, source in edges]
+
+    def ancestries(self, fixed: Mapping[int, int]) -> list[int]:
+        """A hash of each op and all that it is made from. `fixed` gives some ops their hash."""
+        colours = list(self.labels)
+        for op, colour in fixed.items():
+            colours[op] = colour
+        return _sweep(colours, self._order, self.operands, fixed)
+
+    def contexts(self, ancestries: list[int], fixed: Mapping[int, int]) -> list[int]:
+        """Adds what reads each op, and what those readers are made from."""
+        colours = _sweep(list(ancestries), reversed(self._order), self.users, fixed)
+        return _sweep(colours, self._order, self.operands, fixed)
+
+
+def _sweep(
+    colours: list[int], order: Iterable[int], edges: list[list[Edge]], fixed: Mapping[int, int]
+) -> list[int]:
+    for op in order:
+        if op not in fixed:
+            colours[op] = hash((colours[op], sum([hash((t, colours[at])) for t, at in edges[op]])))
+    return colours
+
+
+def differ_only_in_names(a: WholeGraph, b: WholeGraph) -> bool:
+    if sorted(a.labels) != sorted(b.labels):
+        return False
+    first, second = (sorted(side.contexts(side.ancestries({}), {})) for side in (a, b))
+    return first == second
+
+
+def pair_ops(a: WholeGraph, b: WholeGraph, known: Mapping[int, int]) -> dict[int, int]:
+    return _Pairing(a, b, known).run()
+
+
+class _Pairing:
+    def __init__(self, a: WholeGraph, b: WholeGraph, known: Mapping[int, int]) -> None:
+        self.a, self.b = self.sides = a, b
+        self.pairs = dict(known)
+        self.taken = set(known.values())
+
+    def run(self) -> dict[int, int]:
+        a, b = self.sides
+        labels, types = (a.labels, b.labels), (a.types, b.types)
+        contexts = self._colours()[1]
+        self._pair_unique(contexts, with_sources=True)
+        self._spread(labels, list(self.pairs))
+        self._spread(labels, self._pair_unique(self._with_names(contexts), with_sources=True))
+        self._pair_in_order(contexts, labels)
+        if len(self.pairs) == min(len(a.labels), len(b.labels)):
+            return self.pairs
+        self._spread(types, list(self.pairs))
+        self._spread(types, self._pair_unique(self._colours()[0]))
+        self._spread(types, self._pair_unique(self._with_names(labels)))
+        self._spread(types, self._pair_unique(self._with_names(types)))
+        self._spread(types, self._pair_replacements())
+        self._spread(types, self._pair_variables())
+        self._pair_in_order(self._colours()[1], types)
+        return self.pairs
+
+    def _colours(self) -> tuple[Keys, Keys]:
+        """Hashes in which the two ops of a pair have a value of their own."""
+        fixed = {op: ~op for op in self.pairs}, {other: ~op for op, other in self.pairs.items()}
+        first, second = self.a.ancestries(fixed[0]), self.b.ancestries(fixed[1])
+        return (first, second), (
+            self.a.contexts(first, fixed[0]),
+            self.b.contexts(second, fixed[1]),
+        )
+
+    def _with_names(self, keys: Keys) -> Keys:
+        first, second = (
+            list(zip(own, side.graph.names, strict=True))
+            for own, side in zip(keys, self.sides, strict=True)
+        )
+        return first, second
+
+    def _pair(self, op: int, other: int) -> bool:
+        if op in self.pairs or other in self.taken:
+            return False
+        self.pairs[op] = other
+        self.taken.add(other)
+        return True
+
+    def _unpaired_by(self, keys: Keys) -> Iterable[tuple[list[int], list[int]]]:
+        groups: dict[Hashable, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
+        for index, paired in enumerate((self.pairs, self.taken)):
+            for op, key in enumerate(keys[index]):
+                if op not in paired:
+                    groups[key][index].append(op)
+        return groups.values()
+
+    def _pair_unique(self, keys: Keys, with_sources: bool = False) -> list[int]:
+        """That each file has one 0.5, or one 8×8 slot, is chance. Those go with their readers."""
+        return [
+            mine[0]
+            for mine, theirs in self._unpaired_by(keys)
+            if len(mine) == len(theirs) == 1
+            and (with_sources or self.a.operands[mine[0]] or not self.a.users[mine[0]])
+            and self._pair(mine[0], theirs[0])
+        ]
+
+    def _pair_in_order(self, keys: Keys, spread_by: Keys) -> None:
+        """Among ops that nothing tells apart any choice is right, if their neighbours follow it."""
+        for mine, theirs in self._unpaired_by(keys):
+            free = (other for other in theirs if other not in self.taken)
+            for op in mine:
+                if op not in self.pairs and (other := next(free, None)) is not None:
+                    self._pair(op, other)
+                    self._spread(spread_by, [op])
+
+    def _spread(self, keys: Keys, pending: list[int]) -> None:
+        """Pairs neighbours of pairs that agree in key and slot, if one on each side does."""
+        for op in pending:  # Grows as it is read.
+            other = self.pairs[op]
+            for mine, theirs in (
+                (self.a.operands[op], self.b.operands[other]),
+                (self.a.users[op], self.b.users[other]),
+            ):
+                groups: dict[Hashable, tuple[list[int], list[int]]] = {}
+                for tag, at in mine:
+                    if at not in self.pairs:
+                        groups.setdefault((tag, keys[0][at]), ([], []))[0].append(at)
+                for tag, at in theirs if groups else ():
+                    if at not in self.taken and (tag, keys[1][at]) in groups:
+                        groups[tag, keys[1][at]][1].append(at)
+                for first, second in groups.values():
+                    if len(first) == len(second) == 1 and self._pair(first[0], second[0]):
+                        pending.append(first[0])
+
+    def _pair_variables(self) -> list[int]:
+        """By name, where nothing that reads them is paired."""
+        theirs = {(v.name, v.partition): op for op, v in self.b.graph.variables.items()}
+        mine = {(v.name, v.partition): op for op, v in self.a.graph.variables.items()}
+        return [op for key, op in mine.items() if key in theirs and self._pair(op, theirs[key])]
+
+    def _pair_replacements(self) -> list[int]:
+        """An op of another type that has the same operands and readers: Abs in place of Square."""
+        as_in_a = dict(zip(self.pairs.values(), self.pairs, strict=True))
+        first, second = (
+            [self._neighbours(side, op, known) or (index, op) for op in range(len(side.labels))]
+            for index, (side, known) in enumerate(
+                ((self.a, dict(zip(self.pairs, self.pairs, strict=True))), (self.b, as_in_a))
+            )
+        )
+        return self._pair_unique((first, second))
+
+    @staticmethod
+    def _neighbours(side: WholeGraph, op: int, in_a: Mapping[int, int]) -> Hashable:
+        """None unless the op is unpaired and has neighbours, all of them paired."""
+        ends = side.operands[op], side.users[op]
+        if op in in_a or not ends[0] or any(at not in in_a for edges in ends for _, at in edges):
+            return None
+        return tuple(frozenset(in_a[at] for _, at in edges) for edges in ends)
