@@ -115,16 +115,26 @@ function hold(camera: Camera, was: Rect | null | undefined, now: Rect | undefine
   camera.moveTo({ x: x + shift, y: y + now.y - was.y, zoom });
 }
 
-function centre(camera: Camera, drawing: Drawing, boxes: Rect[]): void {
+function centre(camera: Camera, drawing: Drawing, boxes: DrawnBox[]): void {
   if (!boxes.length) return;
   const [whole] = drawing.boxes;
   // With all of the drawing in sight, any move would only hide some of it.
   if (camera.sees(whole) && camera.viewpoint().zoom >= LEAST_WHOLE_ZOOM) return;
-  const all = enclose(boxes);
-  const rect = camera.zoomToFit(all) >= LEAST_READABLE_ZOOM ? all : boxes[0];
+  // As many as can be read, from the first on. A change needs one on each side, however small.
+  const sides = drawing.scene.diagram.sides.map((_, side) =>
+    boxes.findIndex(({ item }) => item.place.faces[side]),
+  );
+  let count = Math.max(...sides) + 1;
+  const least = count > 1 ? 0 : LEAST_READABLE_ZOOM;
+  while (
+    count < boxes.length &&
+    camera.zoomToFit(enclose(boxes.slice(0, count + 1))) >= LEAST_READABLE_ZOOM
+  )
+    count++;
+  const rect = enclose(boxes.slice(0, count));
   const current = camera.viewpoint().zoom;
   const wanted = current >= LEAST_WHOLE_ZOOM ? current : LEAST_READABLE_ZOOM;
   const fitting = camera.zoomToFit(rect);
-  const zoom = fitting < 1 ? Math.min(wanted, Math.max(fitting, LEAST_READABLE_ZOOM)) : wanted;
+  const zoom = fitting < 1 ? Math.min(wanted, Math.max(fitting, least)) : wanted;
   camera.moveTo(viewpointOver(camera, whole, rect, zoom));
 }

@@ -163,6 +163,12 @@ export async function revealOp(op: number, side = 0): Promise<void> {
   });
 }
 
+/** Where the first place is a gap on one side, that side's first box comes next. */
+function bothSidesFirst(places: Place[]): Place[] {
+  const leading = [0, 1].flatMap((side) => places.find(({ faces }) => faces[side]) ?? []);
+  return [...new Set([...places.slice(0, 1), ...leading, ...places])];
+}
+
 /** What was open before and after the last step to a change. */
 let lastStep: { before: Folding; after: Folding } | undefined;
 
@@ -171,7 +177,7 @@ export function showChange(index: number): void {
   const change = comparison.value?.changes[index];
   const before = lastStep?.after === folding.value ? lastStep.before : folding.value;
   const tree = diagram.value;
-  const places = tree && change ? fewOf(placesOfChange(tree, change)) : [];
+  const places = tree && change ? fewOf(bothSidesFirst(placesOfChange(tree, change))) : [];
   batch(() => {
     update({ change: index + 1, ...(places.length ? { folding: before } : {}) });
     reveal(places);
