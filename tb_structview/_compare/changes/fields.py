@@ -45,7 +45,8 @@ def _kind(side: Side, node: int, name: str, before: Value, after: Value) -> Fiel
     # A transpose lists one more axis when its input has one more.
     is_other_rank = len(lengths_in(before)) != len(lengths_in(after))
     is_list = isinstance(before, tuple) and isinstance(after, tuple)
-    follows_rank = is_list and is_other_rank and side.kind(node) in REARRANGEMENTS
+    is_filled = len({*lengths_in(before), *lengths_in(after)}) == 1  # Three ones, then two.
+    follows_rank = is_list and is_other_rank and (is_filled or side.kind(node) in REARRANGEMENTS)
     return FieldKind.SIZE if follows_rank else FieldKind.SETTING
 
 

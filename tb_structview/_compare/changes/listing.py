@@ -10,11 +10,12 @@ from tb_structview._compare.changes.groups import Group, equal_readings, grouped
 from tb_structview._compare.changes.moves import moved_layers
 from tb_structview._compare.changes.readings.layers import layers_in, read_layers
 from tb_structview._compare.changes.readings.settings import read_settings
+from tb_structview._compare.changes.readings.shares import share_of_uses
 from tb_structview._compare.changes.readings.statements import Reading, Rewiring
 from tb_structview._compare.changes.readings.wiring import is_loom_routing, read_wiring
 from tb_structview._compare.changes.relatedness import are_unrelated
 from tb_structview._compare.changes.splitting import split
-from tb_structview._compare.changes.words.model import layers_text, word_group
+from tb_structview._compare.changes.words.model import layers_text, share_text, word_group
 from tb_structview._compare.changes.words.values import evidence_text
 from tb_structview._compare.matching.alignment import Alignment
 from tb_structview._compare.results import MAX_DIFFERENCES, Change, Difference
@@ -85,6 +86,7 @@ def _change(alignment: Alignment, group: Group) -> Change:
         for reading in (*group.readings, *group.consequences)
         for difference in _differences(alignment, reading.edit)
     )
+    share = None if group.parts else share_of_uses(alignment, group.readings)
     consequences = equal_readings(group.consequences)
     messages = [word_group(alignment, item).message for item in consequences[:_MAX_CONSEQUENCES]]
     if len(consequences) > _MAX_CONSEQUENCES:
@@ -92,7 +94,7 @@ def _change(alignment: Alignment, group: Group) -> Change:
     return Change(
         part="model",
         kind=sentence.kind,
-        message=sentence.message,
+        message=sentence.message + share_text(share),
         detail=sentence.detail,
         layers_a=_layer_names(a, nodes_a + resized_a, [r.layers_a for r in group.readings]),
         layers_b=_layer_names(b, nodes_b + resized_b, [r.layers_b for r in group.readings]),

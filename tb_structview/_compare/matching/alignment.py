@@ -37,6 +37,13 @@ class Alignment:
     def reverse_layers(self) -> dict[int, int]:
         return {other: layer for layer, other in self.layer_pairs.items()}
 
+    @cached_property
+    def unchanged_labels(self) -> set[tuple[int | None, str]]:
+        """The layer and the label of each node of A whose partner has that label too."""
+        mine, theirs = self.a.form.keys, self.b.form.keys
+        unchanged = (node for node, other in self.pairs.items() if mine[node] == theirs[other])
+        return {(self.a.layer_of.get(node), mine[node]) for node in unchanged}
+
     def layer_specs(self, other: int) -> tuple[LayerSpec, LayerSpec]:
         """Of a paired layer of B, on each side."""
         return self.a.layer(self.reverse_layers[other]).spec, self.b.layer(other).spec

@@ -6,7 +6,7 @@ names, which only break ties and pair what is left.
 """
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Container, Hashable, Iterable, Iterator, Mapping, Sequence, Set
 
 from tb_structview._analysis.results import Analysis, Role
 from tb_structview._compare.canonical.form import SLOT, Edge
@@ -15,6 +15,7 @@ from tb_structview._ops import COPIES, REARRANGEMENTS, ROUTING, SHAPE_READERS, O
 from tb_structview._walks import postorder
 
 CONTROL = -1  # The tag of a control edge.
+_FEW_OPERANDS = 16  # An op with more, such as a saver, has one for each variable.
 _PLUMBING = COPIES | ROUTING | {OpKind.NO_OP, OpKind.CONST}
 _SOURCES = {OpKind.INPUT, OpKind.VARIABLE, OpKind.FILL, OpKind.RANGE}
 # They say nothing about what a loss, an optimizer or an input pipeline computes.
@@ -103,34 +104,51 @@ def differ_only_in_names(a: WholeGraph, b: WholeGraph) -> bool:
     return first == second
 
 
-def pair_ops(a: WholeGraph, b: WholeGraph, known: Mapping[int, int]) -> dict[int, int]:
-    return _Pairing(a, b, known).run()
+def pair_ops(
+    a: WholeGraph, b: WholeGraph, known: Mapping[int, int], settled: tuple[Set[int], Set[int]]
+) -> dict[int, int]:
+    """`settled` holds the two models' ops. Those that are not in `known` are no pair."""
+    return _Pairing(a, b, known, settled).run()
 
 
 class _Pairing:
-    def __init__(self, a: WholeGraph, b: WholeGraph, known: Mapping[int, int]) -> None:
+    def __init__(
+        self,
+        a: WholeGraph,
+        b: WholeGraph,
+        known: Mapping[int, int],
+        settled: tuple[Set[int], Set[int]],
+    ) -> None:
         self.a, self.b = self.sides = a, b
-        self.pairs = dict(known)
+        self.pairs, self.settled = dict(known), settled
         self.taken = set(known.values())
+        self.is_strict = True  # No pair may contradict the pairs of its operands.
 
     def run(self) -> dict[int, int]:
         a, b = self.sides
         labels, types = (a.labels, b.labels), (a.types, b.types)
-        contexts = self._colours()[1]
-        self._pair_unique(contexts, with_sources=True)
         self._spread(labels, list(self.pairs))
-        self._spread(labels, self._pair_unique(self._with_names(contexts), with_sources=True))
-        self._pair_in_order(contexts, labels)
-        if len(self.pairs) == min(len(a.labels), len(b.labels)):
+        if self._is_done():
             return self.pairs
+        ancestries, contexts = self._colours()
+        self._spread(labels, self._pair_unique(contexts, with_sources=True))
+        self._spread(labels, self._pair_unique(ancestries))
         self._spread(types, list(self.pairs))
-        self._spread(types, self._pair_unique(self._colours()[0]))
-        self._spread(types, self._pair_unique(self._with_names(labels)))
+        ancestries, contexts = self._colours()
+        self._spread(types, self._pair_unique(ancestries))
+        self._spread(types, self._pair_unique(self._with_names(contexts)))
+        self._pair_in_order(contexts, labels)
+        self._spread(types, self._pair_unique(self._with_names(types)))
+        self._spread(types, self._pair_variables())
+        self.is_strict = False
+        self._spread(types, list(self.pairs))
         self._spread(types, self._pair_unique(self._with_names(types)))
         self._spread(types, self._pair_replacements())
-        self._spread(types, self._pair_variables())
-        self._pair_in_order(self._colours()[1], types)
         return self.pairs
+
+    def _is_done(self) -> bool:
+        ends = zip(self.sides, self.settled, (self.pairs, self.taken), strict=True)
+        return all(len({*settled, *paired}) == len(side.labels) for side, settled, paired in ends)
 
     def _colours(self) -> tuple[Keys, Keys]:
         """Hashes in which the two ops of a pair have a value of their own."""
@@ -149,11 +167,28 @@ class _Pairing:
         return first, second
 
     def _pair(self, op: int, other: int) -> bool:
-        if op in self.pairs or other in self.taken:
+        if op in self.pairs or other in self.taken or self._is_ruled_out(op, other):
             return False
         self.pairs[op] = other
         self.taken.add(other)
         return True
+
+    def _is_ruled_out(self, op: int, other: int) -> bool:
+        if op in self.settled[0] and other in self.settled[1]:
+            return True
+        mine, theirs = self.a.graph.inputs[op], self.b.graph.inputs[other]
+        if self.is_strict and len(mine) <= _FEW_OPERANDS:
+            partners = {self.pairs[at] for at in mine if at in self.pairs}
+            if partners != self.taken.intersection(theirs):
+                return True
+        return self._write_to_other_weights(mine, theirs)
+
+    def _write_to_other_weights(self, mine: Sequence[int], theirs: Sequence[int]) -> bool:
+        """A removed layer's initializer is not a new layer's, however alike they are."""
+        if not (mine and theirs) or self.pairs.get(mine[0]) == theirs[0]:
+            return False
+        are_weights = mine[0] in self.a.graph.variables and theirs[0] in self.b.graph.variables
+        return are_weights and (mine[0] in self.settled[0] or theirs[0] in self.settled[1])
 
     def _unpaired_by(self, keys: Keys) -> Iterable[tuple[list[int], list[int]]]:
         groups: dict[Hashable, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
@@ -176,10 +211,10 @@ class _Pairing:
     def _pair_in_order(self, keys: Keys, spread_by: Keys) -> None:
         """Among ops that nothing tells apart any choice is right, if their neighbours follow it."""
         for mine, theirs in self._unpaired_by(keys):
-            free = (other for other in theirs if other not in self.taken)
-            for op in mine:
-                if op not in self.pairs and (other := next(free, None)) is not None:
-                    self._pair(op, other)
+            for op, other in zip(
+                _without(mine, self.pairs), _without(theirs, self.taken), strict=False
+            ):
+                if self._pair(op, other):
                     self._spread(spread_by, [op])
 
     def _spread(self, keys: Keys, pending: list[int]) -> None:
@@ -225,3 +260,8 @@ class _Pairing:
         if op in in_a or not ends[0] or any(at not in in_a for edges in ends for _, at in edges):
             return None
         return tuple(frozenset(in_a[at] for _, at in edges) for edges in ends)
+
+
+def _without(ops: list[int], paired: Container[int]) -> Iterator[int]:
+    """Lazily, since `paired` grows meanwhile."""
+    return (op for op in ops if op not in paired)

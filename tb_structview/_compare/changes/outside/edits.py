@@ -11,7 +11,7 @@ from tb_structview._compare.changes.outside.differences import (
     DifferenceFinder,
     RoleDifferences,
 )
-from tb_structview._compare.changes.values import plain
+from tb_structview._compare.changes.values import FieldKind, plain
 from tb_structview._compare.matching.whole_graphs import WholeGraph
 from tb_structview._graph import WEIGHT_ROLES
 from tb_structview._walks import reach_within
@@ -83,6 +83,11 @@ def outside_edits(
                     topic = Topic.START_UP
                 edit = part(topic, topic in (*_SPELLING_ROLES, Topic.START_UP), "ops")
                 (edit.added if index else edit.removed).append(op)
+        # Where ops both came and went, equal places are chance, and a value is no edit of its own.
+        is_rewritten = role is not Role.MODEL and all(
+            any(map(side.computes, ops))
+            for side, ops in zip(graphs, (found.removed, found.added), strict=True)
+        )
         for value in found.values:
             topic = _topic(graphs[1], role, value.other, penalties[1])
             is_minor = role is Role.MODEL or value.field.name == _POSITIONAL_SEED
@@ -95,7 +100,8 @@ def outside_edits(
                 if is_renamed:
                     continue
                 is_minor = role is Role.SAVER
-            part(topic, is_minor, value.field).values.append(value)
+            is_replacement = is_rewritten or value.field.kind is FieldKind.TYPE
+            part(topic, is_minor, "ops" if is_replacement else value.field).values.append(value)
         # A saver sorts its variables by name, and a Loom its blocks.
         if not (is_renamed and role in (Role.SAVER, *_SPELLING_ROLES)):
             for pair in found.rewired:

@@ -67,7 +67,7 @@ def _op_changes(
     if not (causes.model or renamed) and differ_only_in_names(*graphs):
         return []
     known = {a.form.ops[node]: b.form.ops[other] for node, other in alignment.pairs.items()}
-    pairs = pair_ops(*graphs, known)
+    pairs = pair_ops(*graphs, known, (a.node_of.keys(), b.node_of.keys()))
     finder = DifferenceFinder(alignment, graphs, pairs, causes)
     by_role, words = finder.by_role(), OutsideWords(finder)
     changes = [

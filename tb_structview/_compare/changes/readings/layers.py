@@ -51,7 +51,7 @@ def _came_or_went(alignment: Alignment, edit: Edit, side: Side, layers: list[int
     nodes, instead = (edit.added, edit.removed) if added else (edit.removed, edit.added)
     statement = replace(
         layers_in(alignment, side, layers),
-        ops=ops_in(alignment.a if added else alignment.b, instead),
+        ops=ops_in(alignment, alignment.a if added else alignment.b, instead),
         block_counts=_block_counts(side, nodes, layers, added),
     )
     places = scope_places(side, layers)

@@ -17,6 +17,7 @@ class OpName(NamedTuple):
     word: str
     identity: str = ""
     name: str = ""  # Of an input or a variable.
+    is_read: bool = False  # It is the reading of the variable that is meant, not the variable.
 
 
 class Place(NamedTuple):

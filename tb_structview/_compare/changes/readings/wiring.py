@@ -7,6 +7,7 @@ from tb_structview._compare.canonical.form import SLOT
 from tb_structview._compare.changes.edits import DROPOUT_PARTS, Aspect, Edit, is_rewired_inside
 from tb_structview._compare.changes.moves import moved_layers
 from tb_structview._compare.changes.readings.places import (
+    OpName,
     Place,
     landmark,
     loom_block_name,
@@ -47,11 +48,13 @@ def read_wiring(alignment: Alignment, edit: Edit) -> Reading:
     if reading := _tying(alignment, edit) or _inside_layer(alignment, edit):
         return reading
     if edit.removed and edit.added:
-        statement = OpsReplaced(ops_in(a, edit.removed), ops_in(b, edit.added))
+        statement = OpsReplaced(
+            ops_in(alignment, a, edit.removed), ops_in(alignment, b, edit.added)
+        )
         origin = [position(a, edit.removed)] if statement.before == statement.after else []
         return Reading(edit, statement, [position(b, edit.added)], (origin, []))
     if edit.added or edit.removed:
-        return _came_or_went(edit, b if edit.added else a)
+        return _came_or_went(alignment, edit, b if edit.added else a)
     if len(edit.paired) > 1 and all(is_rewired_inside(alignment, node) for node in edit.paired):
         place = value_place(b, alignment.pairs[next(iter(edit.paired))])
         return Reading(edit, Rewiring("inside"), [place._replace(nodes=())])
@@ -69,8 +72,12 @@ def is_loom_routing(alignment: Alignment, edit: Edit) -> bool:
     return edit.aspect is Aspect.WIRING and in_loom and kinds <= _LOOM_STATE_PARTS
 
 
-def ops_in(side: Side, nodes: Sequence[int]) -> Ops | None:
-    names = tuple(dict.fromkeys(op_name(side, node) for node in sorted(nodes, reverse=True)))
+def ops_in(alignment: Alignment, side: Side, nodes: Sequence[int]) -> Ops | None:
+    def name(node: int) -> OpName:
+        stays = side.is_weight(node) and alignment.is_unread_in_other(side, side.variable(node))
+        return op_name(side, node)._replace(is_read=stays)
+
+    names = tuple(dict.fromkeys(map(name, sorted(nodes, reverse=True))))
     kinds = {name.kind for name in names}
     is_masked = OpKind.UNIFORM_NOISE in kinds and not kinds.isdisjoint(_DROPOUT_MASKS)
     # One opaque op may make the key of a stateless draw.
@@ -137,16 +144,18 @@ def _weight_use(alignment: Alignment, side: Side, node: int) -> WeightUse:
     )
 
 
-def _came_or_went(edit: Edit, side: Side) -> Reading:
+def _came_or_went(alignment: Alignment, edit: Edit, side: Side) -> Reading:
     added, nodes = bool(edit.added), edit.added or edit.removed
     for node in nodes if len(nodes) <= MAX_SKIP_OPS else ():
         if skipped := skipped_layers(side, node):
             return Reading(edit, Skip(added), scope_places(side, skipped))
     block = loom_block_name(side, nodes)
     if block and OpKind.LOOM_ARGUMENT in map(side.kind, nodes):
-        body = ops_in(side, [node for node in nodes if loom_block_name(side, [node]) == block])
+        body = ops_in(
+            alignment, side, [node for node in nodes if loom_block_name(side, [node]) == block]
+        )
         return Reading(edit, LoomBlock(added, body or Ops((), 0)), [Place(side, name=block)])
-    ops = ops_in(side, nodes)
+    ops = ops_in(alignment, side, nodes)
     statement = OpsReplaced(None, ops) if added else OpsReplaced(ops, None)
     return Reading(edit, statement, [position(side, nodes)])
 

@@ -1,11 +1,11 @@
 """The sentence for each group of edits to the model."""
 
-from collections import defaultdict
 from typing import NamedTuple
 
 from tb_structview._compare.changes.groups import Group
 from tb_structview._compare.changes.readings import statements as said
 from tb_structview._compare.changes.readings.places import Place, scope_places
+from tb_structview._compare.changes.readings.shares import Share
 from tb_structview._compare.changes.values import Field, FieldKind
 from tb_structview._compare.changes.words.names import brief_list, op_text, ops_text, places_text
 from tb_structview._compare.changes.words.values import field_text
@@ -36,15 +36,9 @@ def word_group(alignment: Alignment, group: Group) -> Sentence:
     where = places_text(places)
     match statement := group.statement:
         case said.Settings():
-            kind, message, detail = _settings(group, statement, places)
-            # An op that follows only one use of a layer is not one of several sites.
-            label = alignment.a.form.keys[next(iter(group.edits[0].paired), 0)]
-            is_single = places[0].relation and alignment.a.form.keys.count(label) == 1
-            share = "" if is_single else _share_of_sites(alignment, places)
-            return Sentence(kind, message + share, detail)
+            return _settings(group, statement, places)
         case said.OpsReplaced():
-            kind, message, detail = _ops(group, statement, where)
-            return Sentence(kind, message + _share_of_sites(alignment, places), detail)
+            return _ops(group, statement, where)
         case said.Dtype(before, after):
             values = Field(FieldKind.DTYPE, "dtype", before, after)
             if _covers_every_weight(alignment, group):
@@ -152,37 +146,15 @@ def _covers_every_weight(alignment: Alignment, group: Group) -> bool:
     )
 
 
-def _share_of_sites(alignment: Alignment, places: list[Place]) -> str:
-    """For an edit at only some uses of one shared layer: " in step 4 of 6", " at 1 of 5 sites"."""
-    side, nodes = places[0].side, [node for place in places for node in place.nodes]
-    if not nodes or any(map(side.is_weight, nodes)) or any(p.side is not side for p in places):
+def share_text(share: Share | None) -> str:
+    """What follows the message of an edit that was made at only some uses of a layer."""
+    if share is None:
         return ""
-    is_b = side is alignment.b
-    partners = alignment.reverse if is_b else alignment.pairs
-    # The edit breaks a run of steps on one side; the other side still has it whole.
-    twin, twins = (
-        alignment.a if is_b else alignment.b,
-        [partners[n] for n in nodes if n in partners],
-    )
-    runs = [
-        (len(repeat.steps), steps)
-        for repeat, steps in side.steps_holding(nodes) + twin.steps_holding(twins)
-        if repeat.shared_weights and repeat.chained
-    ]
-    count, steps = max(runs, default=(0, []))
-    if len(steps) < count:
-        numbers = f"step {steps[0] + 1} of {count}", f"{len(steps)} of {count} steps"
-        return f" in {numbers[len(steps) > 1]}"
-    edited: dict[int, set[int]] = defaultdict(set)
-    for site in filter(None, map(side.site, nodes)):
-        edited[site.layer].add(site.anchor)
-    shares = set()
-    for index, anchors in edited.items():
-        layer, sites = side.layer(index), side.analysis.sites
-        kept = {sites[s].anchor for s in layer.sites if side.node_of[sites[s].anchor] in partners}
-        is_partial = layer.site_count == len(layer.sites) > 1 and not kept <= anchors
-        shares.add(f" at {len(anchors)} of {layer.site_count} sites" if is_partial else "")
-    return shares.pop() if len(shares) == 1 else ", at some of the sites" if shares else ""
+    if len(share.steps) == 1:
+        return f" in step {share.steps[0] + 1} of {share.total}"
+    if share.steps:
+        return f" in {share.edited} of {share.total} steps"
+    return f" at {share.edited} of {share.total} sites" if share.total else " at some of the sites"
 
 
 def _ops(group: Group, statement: said.OpsReplaced, where: str) -> Sentence:

@@ -54,7 +54,7 @@ def op_text(op: OpName) -> str:
     if op.kind is OpKind.INPUT:
         return f"input {op.name}" if op.name else "Loom input"
     if op.kind is OpKind.VARIABLE:
-        return f"variable {op.name}"
+        return f"{'the use of ' if op.is_read else ''}variable {op.name}"
     return _CONTROL_FLOW.get(op.kind, op.word)
 
 

@@ -1,10 +1,12 @@
 """The sentence for each edit outside the model."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 
 from tb_structview._analysis.results import Role
+from tb_structview._compare.changes.fields import UNNAMED
 from tb_structview._compare.changes.outside.differences import (
     ChangedValue,
     DifferenceFinder,
@@ -86,7 +88,11 @@ class OutsideWords:
         kind, subject, detail = "changed", noun, self._where_to_look(found)
         if found.reordered and len(clauses) == len(found.reordered):
             subject = "order of ops"
-        elif found.values and all(value.other in self.side.node_of for value in found.values):
+        elif (
+            topic is not Role.INPUT
+            and found.values
+            and all(v.other in self.side.node_of for v in found.values)
+        ):
             subject, detail = where or detail, ""  # The options of the model's own ops.
         elif where:
             subject, detail = f"{noun} of {where}", ""
@@ -105,7 +111,7 @@ class OutsideWords:
         if bool(found.added) == bool(found.removed) or not isinstance(edit.topic, Role):
             return ""
         lacking = self.graphs[0 if found.added else 1]
-        if edit.topic is Role.MODEL or lacking.computations(edit.topic):
+        if edit.topic in (Role.MODEL, Role.OTHER) or lacking.computations(edit.topic):
             return ""
         return "added" if found.added else "removed"
 
@@ -123,13 +129,15 @@ class OutsideWords:
 
     def _values(self, found: RoleDifferences) -> Iterator[str]:
         for value in islice(found.values, MAX_DIFFERENCES):
-            names = {last_part(self._name(index, op)) for index, op in enumerate(value[:2])}
+            name = self._value_name(value)
             if value.field.kind is FieldKind.TYPE:
                 words = self._word(0, value.op), self._word(1, value.other)
                 yield " → ".join(words) if words[0] != words[1] else field_text(value.field, "")
-            elif len(names) == 1 or not (found.removed and found.added):
-                # Among replaced ops, a "min" may have been paired with a "mean".
-                yield field_text(value.field, self._value_name(value))
+            elif not (found.removed and found.added) or (
+                # Among replaced ops, only a name can vouch that two values have one meaning.
+                name != UNNAMED and self._name(0, value.op) == self._name(1, value.other)
+            ):
+                yield field_text(value.field, name)
 
     def _value_name(self, value: ChangedValue) -> str:
         """A constant's own name if it tells anything, as "learning_rate" does and "y" does not."""
@@ -141,7 +149,7 @@ class OutsideWords:
         if side.analysis.flow.kinds[op] is not OpKind.CONST:
             return f"{self._word(1, op)} {value.field.name}"
         name = without_suffix(last_part(side.graph.names[op]))
-        return "constant" if len(name) == 1 or name.lower() in _AUTOMATIC_NAMES else name
+        return UNNAMED if len(name) == 1 or name.lower() in _AUTOMATIC_NAMES else name
 
     def _word(self, index: int, op: int) -> str:
         side = self.graphs[index]
@@ -149,19 +157,23 @@ class OutsideWords:
         return f"variable {stored.name}" if stored else side.analysis.flow.specs[op].word
 
     def _ops(self, found: RoleDifferences) -> Iterator[str]:
-        gone, new = (
-            brief_list(self._word(index, op) for op in [*filter(side.computes, ops)] or ops)
-            for index, (side, ops) in enumerate(
-                zip(self.graphs, (found.removed, found.added), strict=True)
-            )
+        """By how many of each type there are more or fewer."""
+        ends = list(enumerate((found.removed, found.added)))
+        telling = [(i, [*filter(self.graphs[i].computes, ops)]) for i, ops in ends]
+        before, after = (
+            Counter(self._word(index, op) for op in ops)
+            for index, ops in (telling if any(ops for _, ops in telling) else ends)
         )
+        gone, new = brief_list(before - after), brief_list(after - before)
         if gone and new:
-            yield f"{gone} replaced by {new}" if gone != new else f"{new} wired differently"
+            yield f"{gone} replaced by {new}"
         elif gone or new:
             yield f"{gone} removed" if gone else f"{new} added"
+        elif before:
+            yield f"{brief_list(before)} in another place"
 
     def _wiring(self, found: RoleDifferences) -> Iterator[str]:
-        for _, other in found.rewired:
+        for _, other in () if found.removed or found.added else found.rewired:
             yield f"{self._name(1, other)} reads other operands"
         for op, other in found.reordered:
             gone, come = self._sources(op, other, control=True)
