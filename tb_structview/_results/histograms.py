@@ -20,6 +20,7 @@ _QUANTITY_WORDS: dict[str, Quantity] = {
 _FILLERS = re.compile("hist(ograms?)?|summaries|weights|param(eter)?s?|values|data", re.I)
 # What writers make of "kernel:0", and "_grad" after it.
 _ENDING = re.compile(r"(.+?)(?:_[0-9])?(?:_(grad|out))?")
+_CELL_SCOPE = re.compile(r"/\w+_cell(?:_[0-9]+)?/")
 
 
 class LayerFacts(NamedTuple):
@@ -79,7 +80,7 @@ class LayerIndex:
             points = dict(zip(logged.series.steps, statistics_of(logged.series), strict=True))
             if subject := self._by_graph.get(logged.tag):
                 joined.append(Histogram(subject, logged, points))
-            elif match := _by_name(logged.tag, variables, layers):
+            elif match := _by_name(logged.tag, variables) or _by_name(logged.tag, layers, True):
                 subject, unexplained = match
                 size = subject.variable and subject.variable.size
                 if not (unexplained and size and next(iter(points.values())).elements > size):
@@ -145,17 +146,17 @@ def _by_ending(named: Iterable[tuple[str, Subject]]) -> _Names:
     return endings | whole
 
 
-def _by_name(tag: str, variables: _Names, layers: _Names) -> tuple[Subject, int] | None:
+def _by_name(tag: str, names: _Names, is_layer: bool = False) -> tuple[Subject, int] | None:
     """The longest run of the tag's parts that is a name, and how many other parts mean nothing."""
-    parts = _parts(tag)
-    for names in variables, layers:
+    # Keras logs `lstm/lstm_cell/kernel` for what its config calls `lstm/kernel`.
+    for parts in dict.fromkeys([_parts(tag), _parts(_CELL_SCOPE.sub("/", tag))]):
         for length in range(len(parts), 0, -1):
             for start in range(len(parts) - length + 1):
                 before, after = parts[:start], parts[start + length :]
                 name = parts[start : start + length]
                 if name not in names and (ending := _ENDING.fullmatch(name[-1])):
                     # A layer's number is part of its name: dense_1 is not dense.
-                    stem = ending[1] if names is variables else name[-1].removesuffix("_out")
+                    stem = name[-1].removesuffix("_out") if is_layer else ending[1]
                     name, after = (*name[:-1], stem), (*filter(None, [ending[2]]), *after)
                 if name in names:
                     return _qualified(names[name], before, after)

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from tb_structview._sources import LoggedGraph
 from tb_structview._sources.locations import Location
+from tb_structview._sources.logged_graph import is_minor
 
 
 class RunGraph(NamedTuple):
@@ -16,10 +17,12 @@ class RunGraph(NamedTuple):
     label: str
     format: str
     preferred: bool
+    is_minor: bool = False  # One of a trace's lesser functions, or a SavedModel's other signatures.
 
     @classmethod
     def of(cls, graph: LoggedGraph, root: Location | None) -> "RunGraph":
-        return cls(graph.id, root, graph.run, graph.run, graph.label, graph.format, graph.preferred)
+        facts = graph.label, graph.format, graph.preferred, is_minor(graph)
+        return cls(graph.id, root, graph.run, graph.run, *facts)
 
     def shown(self, path: str) -> str:
         """Another path under the same root, named as `run` is."""

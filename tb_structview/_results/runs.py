@@ -44,10 +44,14 @@ class Runs:
     def logdir(self, graph: RunGraph) -> Logdir | None:
         return None if graph.root is None else self._logdirs.get(graph.root)
 
+    def leader(self, graph: RunGraph) -> RunGraph:
+        """The graph that its folder opens with."""
+        return self._leaders.get((graph.root, graph.folder), graph)
+
     def trial(self, graph: RunGraph) -> Trial | None:
         """None for a graph that a later one replaced in its folder: the results are the later's."""
-        logdir, leader = self.logdir(graph), self._leaders.get((graph.root, graph.folder), graph)
-        is_replaced = not graph.preferred and graph.format == leader.format
+        logdir = self.logdir(graph)
+        is_replaced = not graph.preferred and graph.format == self.leader(graph).format
         return None if logdir is None or is_replaced else logdir.trials.get(graph.folder)
 
     def leads(self, graph: RunGraph) -> bool:

@@ -15,7 +15,7 @@ from tb_structview._sources.decoding.parsing import (
     parse_binary,
     parse_keras_json,
 )
-from tb_structview._sources.entry import Entry
+from tb_structview._sources.entry import Entry, Priority
 from tb_structview._sources.faults import Unreadable, blaming
 from tb_structview._sources.keras_files import archived_weights
 from tb_structview._sources.locations import Location
@@ -84,6 +84,10 @@ def revision_of(graph: LoggedGraph) -> str:
 def source_name(graph: LoggedGraph) -> str:
     """Its file, relative to the path that was searched."""
     return graph.path.name if graph.run == "." else f"{graph.run}/{graph.path.name}"
+
+
+def is_minor(graph: LoggedGraph) -> bool:
+    return graph._entry.priority is Priority.SIDE
 
 
 def stored_size(graph: LoggedGraph) -> int:

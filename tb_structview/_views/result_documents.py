@@ -132,6 +132,7 @@ class ProfileEntry(TypedDict):
     step: int | None  # None for a profiler's capture, which can span several steps.
     boxes: list[BoxCost]
     total: Cost
+    between: Cost  # Reshapes and plumbing between the outermost boxes.
     unplaced: Cost  # What ran under a name that no box has.
 
 

@@ -12,7 +12,6 @@ from tb_structview._results.metrics import offered_metrics, score_of, spaced
 from tb_structview._results.profiles import read_profiles
 from tb_structview._results.run_graph import RunGraph
 from tb_structview._results.runs import Runs
-from tb_structview._results.timed_ops import Owners, Phase
 from tb_structview._views.boxes import BoxTable
 from tb_structview._views.graph_documents import GraphDocuments
 from tb_structview._views.result_documents import (
@@ -26,6 +25,7 @@ from tb_structview._views.result_documents import (
 )
 from tb_structview._views.sweep.scores import curve_of, rounded
 from tb_structview._views.sweep.table import finding_entry
+from tb_structview._views.timed_boxes import BETWEEN_LAYERS, Phase, TimedBoxes, with_frames
 
 # About one for each two pixels of a panel's chart.
 _CURVE_POINTS = 150
@@ -57,12 +57,12 @@ def training_document(runs: Runs, graph: RunGraph, documents: GraphDocuments) ->
     index = LayerIndex(documents.analysis)
     histograms = index.join(results.histograms)
     profiles, faults = read_profiles(logdir, results.trial)
-    owners = Owners(documents.analysis) if profiles else None
+    timed = TimedBoxes(documents.table, profiles[-1].ops) if profiles else None
     return {
         "histograms": [_histogram_entry(histogram, graph) for histogram in histograms],
         "sizes": list(_sizes(histograms, documents.table)),
         "findings": list(map(finding_entry, training_findings(index.layers, histograms, results))),
-        "profiles": [_profile_entry(each, owners, documents.table) for each in profiles if owners],
+        "profiles": [_profile_entry(each, timed, documents.table) for each in profiles if timed],
         "problems": [{"source": file, "message": fault} for file, fault in faults.items()],
     }
 
@@ -86,12 +86,6 @@ def _histogram_entry(histogram: Histogram, graph: RunGraph) -> HistogramEntry:
     }
 
 
-def _with_frames(table: BoxTable, box: int | None) -> Iterator[int]:
-    while box is not None:
-        yield box
-        box = table.boxes[box]["parent"]
-
-
 def _sizes(histograms: Sequence[Histogram], table: BoxTable) -> Iterator[BoxSize]:
     """Over all elements, so that a bias near zero does not hide its kernel."""
     sums: defaultdict[tuple[int, Quantity], list[float]] = defaultdict(lambda: [0.0, 0.0])
@@ -100,23 +94,25 @@ def _sizes(histograms: Sequence[Histogram], table: BoxTable) -> Iterator[BoxSize
             continue
         last = next(reversed(points.values()))
         elements = max(last.elements, 1)
-        for box in {b for site in table.layers[layer]["boxes"] for b in _with_frames(table, site)}:
+        for box in {b for site in table.layers[layer]["boxes"] for b in with_frames(table, site)}:
             sums[box, quantity][0] += last.size * last.size * elements
             sums[box, quantity][1] += elements
     for (box, quantity), (squares, elements) in sums.items():
         yield {"box": box, "quantity": quantity, "size": rounded(math.sqrt(squares / elements))}
 
 
-def _profile_entry(profile: Profile, owners: Owners, table: BoxTable) -> ProfileEntry:
+def _profile_entry(profile: Profile, timed: TimedBoxes, table: BoxTable) -> ProfileEntry:
     costs: defaultdict[int, dict[Phase, OpCost]] = defaultdict(lambda: defaultdict(OpCost))
-    total = unplaced = OpCost()
+    total = between = unplaced = OpCost()
     for name, cost in profile.ops.items():
         total = total.plus(cost)
-        if (owner := owners.of(name)) is None:
+        owner, phase = timed.of(name)
+        if owner is None:
             unplaced = unplaced.plus(cost)
-            continue
-        for box in _with_frames(table, table.box_of(owner.op)):
-            costs[box][owner.phase] = costs[box][owner.phase].plus(cost)
+        elif owner == BETWEEN_LAYERS:
+            between = between.plus(cost)
+        for box in with_frames(table, owner):
+            costs[box][phase] = costs[box][phase].plus(cost)
     return {
         "name": profile.name,
         "step": profile.step,
@@ -130,6 +126,7 @@ def _profile_entry(profile: Profile, owners: Owners, table: BoxTable) -> Profile
             for box, phases in sorted(costs.items())
         ],
         "total": _cost(total),
+        "between": _cost(between),
         "unplaced": _cost(unplaced),
     }
 

@@ -118,6 +118,7 @@ export interface ProfileEntry {
   step: number | null;
   boxes: BoxCost[];
   total: Cost;
+  between: Cost;
   unplaced: Cost;
 }
 

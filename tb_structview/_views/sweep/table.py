@@ -141,7 +141,9 @@ class Sweep:
             outcome = self._outcomes.get(graph.id)
             if graph.id not in self._analysed or (graph.id in self._unread and not outcome):
                 continue
-            has_results = outcome and (outcome.results.metrics or outcome.results.hparams)
+            # A trace holds dozens of functions. Where there are results, they are the main one's.
+            judged = self._outcomes.get(self.runs.leader(graph).id) if graph.is_minor else outcome
+            has_results = judged and (judged.results.metrics or judged.results.hparams)
             is_wanted = choice.graphs is None or graph.id in choice.graphs
             is_second_form = has_results and not self.runs.leads(graph)
             if (is_second_form or not is_wanted) and graph.id != choice.baseline:
