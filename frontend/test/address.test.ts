@@ -36,6 +36,10 @@ test("a view survives its address, whatever its names hold", () => {
     slots: true,
     models: "lstm >1M",
     baseline: "one",
+    metric: "lowest:Loss/val",
+    order: "-flops",
+    across: "flops",
+    profile: "step020",
     at: { x: -4, y: 30, zoom: 0.5 },
   };
   expect(decodeView(encodeView(view))).toEqual(view);

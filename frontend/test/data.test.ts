@@ -1,7 +1,6 @@
 import { expect, test } from "vitest";
 import { csvOf } from "../src/data/csv";
 import { abridged } from "../src/data/graphs";
-import { graphsNamed, matchesGroup } from "../src/data/modelFilter";
 import { Resource } from "../src/data/resource";
 import { matcher } from "../src/data/search";
 import { tiesOf } from "../src/data/ties";
@@ -92,27 +91,6 @@ test("a variable tree joins lone scopes, and an unknown size makes its totals un
   expect(totals.get(root)).toBeNull();
 });
 
-test.each([
-  ["lstm 128", true],
-  ["lstm 10", false],
-  ["dense recurrent", true],
-  ["baseline", true],
-  [">1M", true],
-  ["dense <900k", false],
-  ["", true],
-])("the filter %j keeps a model: %s", (filter, kept) => {
-  const group = {
-    fingerprint: "f",
-    graphs: [],
-    layer_count: 2,
-    parameters: 2e6,
-    layer_kinds: ["dense", "recurrent"],
-    layers: ["cell: LSTM 128", "out: Dense 10"],
-    difference: "",
-  };
-  expect(matchesGroup(filter, group, ["baseline"])).toBe(kept);
-});
-
 test("a resource keeps its document when a refresh fails, and ignores an answer that is overtaken", async () => {
   const answers: { resolve(value: string): void; reject(error: Error): void }[] = [];
   const resource = new Resource<string>(
@@ -127,11 +105,6 @@ test("a resource keeps its document when a refresh fails, and ignores an answer 
   answers[2].reject(new Error("gone"));
   await failing;
   expect([resource.loaded.value, resource.error.value]).toEqual(["new", "gone"]);
-});
-
-test("a filter that names runs lists only those", () => {
-  const listed = (filter: string) => graphsNamed(filter, ["run_1", "run_2"], (graph) => graph);
-  expect([listed("_2 >1k"), listed("lstm")]).toEqual([["run_2"], ["run_1", "run_2"]]);
 });
 
 test.each([

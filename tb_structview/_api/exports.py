@@ -4,20 +4,25 @@ import base64
 import html
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import zip_longest
 from pathlib import Path
 
 from tb_structview._api.diffs import Diff
+from tb_structview._api.exported_runs import places_under, ranks_in, sweep_of
 from tb_structview._api.structures import Structure, load
 from tb_structview._collector import collector_paused
 from tb_structview._errors import GraphError
 from tb_structview._export import pictures
 from tb_structview._export.bundle import ExportedGraph, gather
 from tb_structview._export.page import opening_view, render_html
+from tb_structview._export.results import ExportedResults, results_of
 from tb_structview._export.writing import write_atomically
-from tb_structview._sources import choose_graph, list_graphs
+from tb_structview._results.run_graph import RunGraph
+from tb_structview._sources import choose_graph, find_graphs, list_graphs
 from tb_structview._sources.runs import distinct_tail
 from tb_structview._views import compare_document
+from tb_structview._views.sweep.table import Sweep
 from tb_structview._wording import printable
 
 # More would make a file too large to send, and slow to open.
@@ -32,15 +37,21 @@ class Contents:
     structures: list[Structure] = field(default_factory=list)
     opened: Structure | None = None
     notes: list[str] = field(default_factory=list)  # What was left out. They hold no local path.
+    places: list[RunGraph | None] = field(
+        default_factory=list
+    )  # For each structure, if any has one.
+    neighbours: list[RunGraph] = field(default_factory=list)  # All graphs under the same paths.
+    sweep: Sweep | None = None  # Of a whole folder.
 
 
-def export_html(source: object, path: str | os.PathLike[str]) -> None:
+def export_html(source: object, path: str | os.PathLike[str], *, training: bool = False) -> None:
     """Writes one HTML file that is the whole viewer, and needs no server or network.
 
     Args:
         source: A `Diff`, anything that `load` takes, or a list of such sources. A path given
             alone gives every graph in it. The file can compare the graphs that it holds.
         path: The file to write. It is replaced whole or not at all.
+        training: Whether to include the histograms and profiles of runs that are given by path.
 
     Raises:
         GraphError: A source cannot be read.
@@ -49,7 +60,7 @@ def export_html(source: object, path: str | os.PathLike[str]) -> None:
     if isinstance(source, Diff):
         page = page_of(Contents(_sides_of(source)))
     else:
-        page = page_of(collect(source if isinstance(source, list | tuple) else [source]))
+        page = page_of(collect(source if isinstance(source, list | tuple) else [source]), training)
     write_atomically(Path(path).expanduser(), page)
 
 
@@ -79,19 +90,31 @@ def collect(sources: Sequence[object]) -> Contents:
         raise GraphError("there is no source to export")
     if len(sources) == 1 and isinstance(sources[0], str | os.PathLike):
         return _every_graph(sources[0])
-    return Contents([load(source) for source in sources])
+    contents = Contents([load(source) for source in sources])
+    for source in sources:
+        place = None
+        if isinstance(source, str | os.PathLike):
+            place, *others = places_under(source, [choose_graph(source), *find_graphs(source)])
+            contents.neighbours += others
+        contents.places.append(place)
+    return contents
 
 
 def _every_graph(source: str | os.PathLike[str]) -> Contents:
     chosen, listing = choose_graph(source), list_graphs(source)
     notes = [f"{problem.source} was left out: {problem.message}." for problem in listing.problems]
-    # When not all fit: the one that opens, then one for each run, then the latest of the rest.
-    ranked = sorted(listing.graphs, key=lambda graph: (graph.id == chosen.id, graph.preferred))
+    places = places_under(source, listing.graphs)
+    sweep = sweep_of(listing.graphs, places)
+    ranks = ranks_in(sweep)
+    # When not all fit: the one that opens, the best runs, one for each run, and then the latest.
+    ranked = sorted(
+        listing.graphs, key=lambda g: (g.id == chosen.id, ranks.get(g.id, 0), g.preferred)
+    )
     kept = {graph.id for graph in ranked[-MAX_GRAPHS_PER_FOLDER:]}
     if len(kept) < len(ranked):
         notes.append(f"The file holds {len(kept)} of the {len(ranked):,} graphs that were found.")
-    contents = Contents(notes=notes)
-    for graph in listing.graphs:
+    contents = Contents(notes=notes, neighbours=places, sweep=sweep)
+    for graph, place in zip(listing.graphs, places, strict=True):
         if graph.id == chosen.id:
             contents.opened = load(graph)
             contents.structures.append(contents.opened)
@@ -101,11 +124,13 @@ def _every_graph(source: str | os.PathLike[str]) -> Contents:
             except GraphError as error:
                 cause = str(error).removeprefix(f"{printable(graph.id)}: ")
                 notes.append(f"{graph.label} of run {graph.run} was left out: {cause}.")
+        if len(contents.places) < len(contents.structures):
+            contents.places.append(place)
     return contents
 
 
 @collector_paused()
-def page_of(contents: Contents) -> str:
+def page_of(contents: Contents, training: bool = False) -> str:
     """Opens on the chosen graph; if none is, on the comparison of two, or else on the first."""
     structures = contents.structures
     graphs = [
@@ -116,7 +141,22 @@ def page_of(contents: Contents) -> str:
         view = opening_view(graphs[0].id, graphs[1].id)
     else:
         view = opening_view(graphs[structures.index(contents.opened or structures[0])].id)
-    return render_html(gather(graphs, contents.notes), view)
+    results = replace(_results(contents, graphs), training=training)
+    return render_html(gather(graphs, contents.notes, results), view)
+
+
+def _results(contents: Contents, graphs: list[ExportedGraph]) -> ExportedResults:
+    placed = list(zip_longest(graphs, contents.places))
+    if contents.sweep:
+        return ExportedResults(contents.sweep, {graph.id: place for graph, place in placed})
+    held = {
+        graph.id: (
+            place._replace(run=graph.run) if place else graph.without_results(),
+            graph.documents,
+        )
+        for graph, place in placed
+    }
+    return results_of(held, contents.neighbours)
 
 
 def _names(structures: list[Structure]) -> list[tuple[str, str]]:

@@ -232,8 +232,9 @@ def diff_command(
 @cli.command()
 @click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)
 @click.option("-o", "--output", type=_OUTPUT_FILE, required=True, help="A .html, .svg or .png.")
+@click.option("--training", is_flag=True, help="Also hold the runs' histograms and profiles.")
 @collector_paused()
-def export(sources: tuple[str, ...], output: Path) -> None:
+def export(sources: tuple[str, ...], output: Path, training: bool) -> None:
     """Write the whole viewer as one self-contained HTML file, or a picture.
 
     One SOURCE gives every graph in it. Several give one graph each, ready to compare.
@@ -250,7 +251,7 @@ def export(sources: tuple[str, ...], output: Path) -> None:
     with terminal.progress("analysing") as set_stage:
         contents = collect(sources)
         set_stage(f"writing {output}")
-        page = page_of(contents)
+        page = page_of(contents, training)
         write_atomically(output, page)
     warnings = [line for structure in contents.structures for line in structure.warnings]
     for line in dict.fromkeys([*contents.notes, *warnings]):

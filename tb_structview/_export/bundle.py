@@ -5,10 +5,16 @@ from dataclasses import dataclass
 from itertools import combinations, pairwise
 
 from tb_structview._compare import compare
-from tb_structview._export.redaction import redact_attributes, redact_comparison, redacted
+from tb_structview._export.redaction import redact_attributes, redact_comparison
+from tb_structview._export.results import (
+    ExportedResults,
+    results_of,
+    run_documents,
+    sweep_documents,
+)
+from tb_structview._results.run_graph import RunGraph
 from tb_structview._views import GraphDocuments, compare_document
-from tb_structview._views.documents import CatalogDocument, OverviewDocument
-from tb_structview._views.overview import Overview
+from tb_structview._views.documents import CatalogDocument
 
 # Each pair is stored in both directions, and each direction holds both drawings.
 MAX_PAIRS = 15
@@ -21,17 +27,29 @@ class ExportedGraph:
     label: str
     documents: GraphDocuments
 
+    def without_results(self) -> RunGraph:
+        return RunGraph(self.id, None, self.run, self.run, self.label, "", preferred=True)
 
-def gather(graphs: Sequence[ExportedGraph], notes: Sequence[str] = ()) -> dict[str, object]:
+
+def gather(
+    graphs: Sequence[ExportedGraph],
+    notes: Sequence[str] = (),
+    results: ExportedResults | None = None,
+) -> dict[str, object]:
     """A graph that is given twice is listed once, and compared with itself."""
     pairs = [(graphs[a], graphs[b]) for a, b in _compared_pairs(len(graphs))]
     graphs = list({graph.id: graph for graph in graphs}.values())
+    held = {graph.id: graph.documents for graph in graphs}
+    results = results or results_of({g.id: (g.without_results(), g.documents) for g in graphs})
+    tables = sweep_documents(results, held) if len(graphs) > 1 else {}
     if len(pairs) < len(graphs) * (len(graphs) - 1) // 2:
-        notes = [*notes, "This file compares each graph with the one before it, not every pair."]
-    documents: dict[str, object] = {
-        "catalog": _catalog(graphs, notes),
-        "overview": _overview(graphs),
-    }
+        table, partner = next(iter(tables.values())), "the one before it"
+        baseline = table["metric"] and table["rows"][0]["runs"][0]["graph"]
+        if first := next((graph for graph in graphs if graph.id == baseline), None):
+            pairs, partner = [(first, g) for g in graphs if g is not first], "the baseline"
+        notes = [*notes, f"This file compares each graph with {partner}, not every pair."]
+    documents: dict[str, object] = {"catalog": _catalog(graphs, notes), **tables}
+    documents.update(run_documents(results, held))
     for graph in graphs:
         documents[f"model/{graph.id}"] = graph.documents.model()
         documents[f"variables/{graph.id}"] = graph.documents.variables()
@@ -72,13 +90,3 @@ def _catalog(graphs: Sequence[ExportedGraph], notes: Sequence[str]) -> CatalogDo
         "notes": list(notes),
         "scanning": False,
     }
-
-
-def _overview(graphs: Sequence[ExportedGraph]) -> OverviewDocument:
-    overview = Overview()
-    for graph in graphs:
-        overview.add(graph.id, graph.documents.analysis)
-    groups = overview.groups()
-    for group in groups:
-        group["difference"] = redacted(group["difference"])
-    return {"groups": groups, "problems": [], "done": len(graphs), "total": len(graphs)}

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 HOLD_SECONDS = 1.0
 # A larger graph takes too much memory to analyse for someone who may never open the tab.
 _LARGEST_WARMED_BYTES = 64 * 1024**2
+_MAX_EXPORTED_RUNS = 16
 _SCOPE = re.compile(r"[A-Za-z0-9_-]+")
 _PAGE = re.compile(r"[0-9]{1,9}")
 _STILL_LISTING: ProgressDocument = {"stage": "Looking for graphs", "fraction": 0.0}
@@ -117,9 +118,17 @@ class Routes:
     def _export_task(self, query: Mapping[str, str]) -> tasks.ExportTask:
         if not query.get("graph"):
             raise Refusal("An export needs a graph.")
-        keys = filter(None, [query["graph"], query.get("other")])
+        runs = query.get("runs", "").split(",")[:_MAX_EXPORTED_RUNS] if query.get("runs") else []
+        keys = runs or filter(None, [query["graph"], query.get("other")])
         subjects = tuple(self._subject(key, waits=True) for key in keys)
-        return tasks.ExportTask(subjects, query.get("view"))
+        return tasks.ExportTask(
+            subjects,
+            query.get("view"),
+            self._results.run_graphs(),
+            listed=tuple(self._catalog.graphs()) if runs else (),
+            table=(query.get("baseline", ""), query.get("metric", "")),
+            training=bool(query.get("training")),
+        )
 
     def _subject(self, key: str, waits: bool = False) -> Subject:
         graph_id, has_scope, scope = key.partition("~")

@@ -61,7 +61,8 @@ class TaskRunner:
             documents, graph = self._analyses.documents(subject, report), subject.listed.graph
             graphs.append(ExportedGraph(subject.key, graph.run, graph.label, documents))
         view = task.view or opening_view(*(graph.id for graph in graphs))
-        return Reply.of_text(render_html(gather(graphs), view))
+        documents_by_key = gather(graphs, results=self._results.exported(task, graphs))
+        return Reply.of_text(render_html(documents_by_key, view))
 
     def _add_to_overview(self, task: tasks.AddToOverviewTask, report: Report) -> Reply:
         if task.is_first:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gzip
 import json
+import time
 from dataclasses import dataclass, field
 from http import HTTPStatus
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
@@ -65,6 +66,13 @@ class CompareTask:
 class ExportTask:
     subjects: tuple[Subject, ...]
     view: str | None
+    graphs: tuple[RunGraph, ...] = ()  # All of the catalog's, which decide whose results are whose.
+    # For an export of Runs: the graphs that its table lists, and the table's baseline and metric.
+    listed: tuple[ListedGraph, ...] = ()
+    table: tuple[str, str] = ("", "")
+    training: bool = False
+    # Results grow, so an export is never answered with an earlier one.
+    asked_at: float = field(default_factory=time.monotonic)
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,8 @@ class RunGraph(NamedTuple):
 
     def shown(self, path: str) -> str:
         """Another path under the same root, named as `run` is."""
-        prefix = self.run if self.folder == "." else self.run.removesuffix(self.folder)
+        if path == self.folder:
+            return self.run
+        prefix = self.run if self.folder == "." else self.run.rpartition(self.folder)[0]
         parts = (prefix.rstrip("/"), path)
         return "/".join(part for part in parts if part not in ("", ".")) or "."

@@ -85,7 +85,8 @@ class SweepDocument(TypedDict):
 
 class MetricCurve(MetricChoice):
     curve: Curve
-    best: float | None
+    lowest: float | None
+    highest: float | None
 
 
 class CurvesDocument(TypedDict):

@@ -13,7 +13,10 @@ Phase: TypeAlias = Literal["forward", "backward", "update"]
 
 BETWEEN_LAYERS = -1  # For reshapes and plumbing that are drawn with a layer, but are not its work.
 # TF1 names the gradient of an op "gradients/<op>_grad/...", and adds "tuple" to order the updates.
-_GRADIENT_OF = re.compile(r"(?:.*/)?gradients(?:_\d+)?/(.+?)_grad(?:_\d+)?/(?!tuple/).*")
+# What constant folding left of a gradient runs no op of the graph.
+_GRADIENT_OF = re.compile(
+    r"(?!ConstantFolding)(?:.*/)?gradients(?:_\d+)?/(.+?)_grad(?:_\d+)?/(?!tuple/).*"
+)
 # TF2 names it "gradient_tape/<the op's scope>/...".
 _ON_TAPE = re.compile(r"(?:.*?/)?gradient_tape/(.+)")
 # What a running loop puts before its body's names: "lstm/while/body/_1/".

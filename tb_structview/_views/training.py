@@ -42,7 +42,8 @@ def curves_document(runs: Runs, graph: RunGraph) -> CurvesDocument:
                 "key": metric.key,
                 "higher_is_better": metric.higher_is_better,
                 "curve": curve_of(series, metric, _CURVE_POINTS),
-                "best": score_of(series, metric.higher_is_better).best,
+                "lowest": score_of(series, higher_is_better=False).best,
+                "highest": score_of(series, higher_is_better=True).best,
             }
             for metric in offered_metrics([results])[:_MAX_CURVES]
             for series in [results.metrics[metric.key].series]

@@ -11,7 +11,7 @@ from tb_structview._collector import collector_paused
 CALLS = {
     "assert_same_model": ["a", "b"],
     "diff": ["a", "b"],
-    "export_html": ["source", "path"],
+    "export_html": ["source", "path", "training"],
     "export_image": ["source", "path"],
     "find_graphs": ["path"],
     "load": ["source", "scope"],

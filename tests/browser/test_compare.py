@@ -73,16 +73,3 @@ def test_two_copies_in_one_graph_are_compared_by_scope(tab, new_window, tmp_path
     expect(received.find(".changes h2").first).to_have_text("Same model")
     received.button("Variables").click()
     expect(received.find(".row .name", has_text="conv1")).to_be_visible()
-
-
-def test_runs_are_grouped_filtered_and_compared(viewer):
-    viewer.button("Runs").click()
-    expect(viewer.find(".group")).to_have_count(6)
-    viewer.label("Filter models").fill("lstm <100k")
-    expect(viewer.find(".member")).to_have_text([re.compile("^rnn_unrolled")])
-    viewer.label("Filter models").fill("resnet")
-    viewer.find(".member", has_text="resnet_before").get_by_label("baseline").check()
-    viewer = viewer.refreshed(once_address_holds="baseline")
-    expect(viewer.label("Filter models")).to_have_value("resnet")
-    viewer.find(".member", has_text="resnet_after").get_by_role("button", name="Compare").click()
-    expect(viewer.find(".changes")).to_contain_text("64 → 128 units")

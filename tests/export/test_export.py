@@ -43,7 +43,6 @@ def test_one_graph_has_every_document(export):
     assert view == {"graph": "g1"}
     assert set(documents) == {
         "catalog",
-        "overview",
         "model/g1",
         "variables/g1",
         "ops/g1",

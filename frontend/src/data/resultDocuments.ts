@@ -75,7 +75,8 @@ export interface MetricCurve {
   key: string;
   higher_is_better: boolean;
   curve: Curve;
-  best: number | null;
+  lowest: number | null;
+  highest: number | null;
 }
 
 export interface CurvesDocument {

@@ -33,20 +33,29 @@ export async function exportedHost(carrier: Element): Promise<Host> {
     onAddress: (listener) => addEventListener("hashchange", listener),
     onReload() {},
     onTheme: followSystemTheme,
-    async exportPage(graphs, view) {
+    async exportPage(graphs, view, options) {
       const copy = pristine.querySelector(`#${carrier.id}`) as Element;
-      copy.textContent = await pack({ documents: documentsAbout(graphs, payload.documents), view });
+      const isOfRuns = options && "runs" in options;
+      const kept = isOfRuns
+        ? payload.documents
+        : documentsAbout(graphs, payload.documents, !!options);
+      copy.textContent = await pack({ documents: kept, view });
       (pristine.querySelector("title") as Element).textContent = document.title;
       return new Blob(["<!doctype html>\n", pristine.outerHTML], { type: "text/html" });
     },
   };
 }
 
-/** A document's key names its graphs. One that names none, such as the overview, tells of them all. */
-function documentsAbout(kept: string[], documents: Payload["documents"]): Payload["documents"] {
+/** A document's key names its graphs. A table of runs tells of them all, so it is left out. */
+function documentsAbout(
+  kept: string[],
+  documents: Payload["documents"],
+  withTraining: boolean,
+): Payload["documents"] {
   const catalog = documents.catalog as CatalogDocument;
   const listed = new Set(catalog.graphs.map(({ id }) => id));
   const own = Object.entries(documents).filter(([key]) => {
+    if (key.startsWith("sweep/") || (key.startsWith("training/") && !withTraining)) return false;
     const named = key.split("/").filter((part) => listed.has(part));
     return named.length > 0 && named.every((graph) => kept.includes(graph));
   });

@@ -1,6 +1,9 @@
 import type { ProgressDocument } from "../data/documents";
 import type { OpenedFiles } from "./openedFiles";
 
+/** `runs` asks for the table of all runs, by this baseline and metric. */
+export type ExportOptions = { training: "1" } | { runs: string; baseline: string; metric: string };
+
 /** What differs between the TensorBoard tab and an exported file. */
 export interface Host {
   /** Rejects with a message for the user. */
@@ -18,7 +21,7 @@ export interface Host {
   onReload(listener: () => void): void;
   onTheme(listener: (dark: boolean) => void): void;
   /** One HTML file that holds these graphs alone, and opens at the given view. */
-  exportPage(graphs: string[], query: string): Promise<Blob>;
+  exportPage(graphs: string[], query: string, options?: ExportOptions): Promise<Blob>;
   /** Absent where there is no server to read a file. */
   files?: OpenedFiles;
 }

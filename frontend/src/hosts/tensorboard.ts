@@ -54,8 +54,8 @@ export function tensorBoardHost(): Host {
       new MutationObserver(report).observe(body, { attributeFilter: ["class"] });
       report();
     },
-    async exportPage([graph, other], view) {
-      const query = new URLSearchParams({ graph, ...(other ? { other } : {}), view });
+    async exportPage([graph, other], view, options) {
+      const query = new URLSearchParams({ graph, ...(other ? { other } : {}), view, ...options });
       return (await request(`export?${query}`)).blob();
     },
   };

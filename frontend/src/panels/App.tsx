@@ -1,6 +1,7 @@
 import { useEffect, useErrorBoundary } from "preact/hooks";
 import { knownSum } from "../data/variableTree";
 import { counted } from "../data/wording";
+import { RunsView } from "../results/RunsView";
 import { FIRST_POSITION } from "../state/address";
 import { model, subjects } from "../state/drawn";
 import { catalog, graphs, isListed, variablesOf } from "../state/library";
@@ -14,7 +15,6 @@ import { ModelView } from "./ModelView";
 import { DropZones, OpenFileButton } from "./OpenFile";
 import { GraphPicker, PairPicker } from "./Pickers";
 import { Message, Switch, Totals, Waiting } from "./parts";
-import { RunsView } from "./RunsView";
 import { Search } from "./Search";
 import { onShortcut } from "./shortcuts";
 import { VariablesView } from "./VariablesView";

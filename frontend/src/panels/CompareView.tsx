@@ -1,3 +1,4 @@
+import { Curves } from "../results/Curves";
 import { select } from "../state/actions";
 import { comparison, drawing, selectedPlace, subjects } from "../state/drawn";
 import { comparisonOf } from "../state/library";
@@ -38,6 +39,7 @@ export function CompareView() {
           </Switch>
         </div>
         <ChangeList comparison={compared} />
+        {!selectedPlace.value && <Curves />}
         {!view.trees.value && <Selection />}
       </SidePanel>
       {view.trees.value ? (

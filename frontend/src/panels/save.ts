@@ -6,13 +6,13 @@ const LONGEST_FILE_NAME = 120;
 /** Long enough for the browser to have started the download. */
 const RELEASE_DELAY_MS = 60_000;
 
-/** Downloads a file that is named after the graphs on screen. */
-export async function save(ending: string, make: () => Blob | Promise<Blob>): Promise<void> {
-  const stem = subjects.value
-    .map(shortNameOf)
-    .join("-vs-")
-    .replace(/[^\p{L}\p{N}_-]+/gu, "-")
-    .replace(/^-|-$/g, "");
+/** Downloads a file that is named, by default, after the graphs on screen. */
+export async function save(
+  ending: string,
+  make: () => Blob | Promise<Blob>,
+  name = subjects.value.map(shortNameOf).join("-vs-"),
+): Promise<void> {
+  const stem = name.replace(/[^\p{L}\p{N}_-]+/gu, "-").replace(/^-|-$/g, "");
   const download = `${stem.slice(0, LONGEST_FILE_NAME) || "model"}${ending}`;
   notice.value = `Preparing ${download}…`;
   try {

@@ -57,6 +57,13 @@ export interface View extends Position {
   /** The filter of the runs, and the graph that they are compared with. */
   models: string;
   baseline: string;
+  /** "lowest:" or "highest:", and a scalar's name. */
+  metric: string;
+  /** The runs' sort column, as `sort`, and "flops" to plot them against FLOPs. */
+  order: string;
+  across: string;
+  /** The name of the profile whose times are shown; the latest if it is empty. */
+  profile: string;
 }
 
 export const FIRST_POSITION: Position = {
@@ -86,6 +93,10 @@ export const FIRST_VIEW: View = {
   slots: false,
   models: "",
   baseline: "",
+  metric: "",
+  order: "",
+  across: "",
+  profile: "",
 };
 
 const escapeItem = (item: string) => item.replaceAll("%", "%25").replaceAll(",", "%2C");
@@ -131,6 +142,10 @@ export function encodeView(view: View): string {
     slots: view.slots,
     models: view.models,
     baseline: view.baseline,
+    metric: view.metric,
+    order: view.order,
+    across: view.across,
+    profile: view.profile,
     at: view.at && `${Math.round(view.at.x)},${Math.round(view.at.y)},${view.at.zoom.toFixed(3)}`,
   };
   return Object.entries(fields)
@@ -188,6 +203,10 @@ export function decodeView(query: string): View {
     slots: fields.has("slots"),
     models: text("models"),
     baseline: text("baseline"),
+    metric: text("metric"),
+    order: text("order"),
+    across: text("across"),
+    profile: text("profile"),
     at: Number.isFinite(x + y + zoom) && zoom > 0 ? { x, y, zoom } : null,
   };
 }

@@ -3,18 +3,10 @@
 import { effect, untracked } from "@preact/signals";
 import type { Resource } from "../data/resource";
 import type { Host } from "../hosts/host";
+import { followResults } from "../results/state";
 import { subjects } from "./drawn";
 import { followAddress } from "./history";
-import {
-  catalog,
-  graphs,
-  isListed,
-  modelOf,
-  overview,
-  retryFailures,
-  setHost,
-  shortNameOf,
-} from "./library";
+import { catalog, graphs, isListed, modelOf, retryFailures, setHost, shortNameOf } from "./library";
 import { setMode } from "./modes";
 import { notice, update, view } from "./view";
 
@@ -25,14 +17,11 @@ export function connect(host: Host): void {
   followAddress(host);
   catalog.load();
   pollWhile(catalog, ({ scanning }) => scanning);
-  pollWhile(overview, ({ done, total }) => done < total && view.mode.value === "runs");
   host.onReload(async () => {
     await catalog.refresh();
     retryFailures();
   });
-  effect(() => {
-    if (view.mode.value === "runs" && graphs.value.length) overview.refresh();
-  });
+  followResults();
   effect(fillInGraphs);
   effect(() => {
     const names = view.mode.value === "runs" ? ["Runs"] : subjects.value.map(shortNameOf);

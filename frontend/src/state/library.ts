@@ -8,7 +8,6 @@ import type {
   CompareDocument,
   ModelDocument,
   OpsDocument,
-  OverviewDocument,
   VariablesDocument,
 } from "../data/documents";
 import { abridged, graphNames, idOf, scopeIn } from "../data/graphs";
@@ -29,7 +28,6 @@ const resource = <T>(key: string) => new Resource<T>((onProgress) => host.read(k
 const byKind = new Map<string, Map<string, Resource<unknown>>>();
 
 export const catalog = resource<CatalogDocument>("catalog");
-export const overview = resource<OverviewDocument>("overview");
 export const graphs = computed(() => catalog.loaded.value?.graphs ?? []);
 const revisions = computed(() => new Map(graphs.value.map(({ id, revision }) => [id, revision])));
 const names = computed(() => graphNames(graphs.value));

@@ -9,7 +9,7 @@ import { go, view } from "./view";
 export function offeredModes(): Mode[] {
   return MODES.filter((mode) => {
     if (mode === "compare") return offeredPairs()?.length !== 0;
-    return mode !== "runs" || (offers("overview") && graphs.value.length > 1);
+    return mode !== "runs" || (offers("sweep/-/-") && graphs.value.length > 1);
   });
 }
 

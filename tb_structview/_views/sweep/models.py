@@ -119,8 +119,6 @@ def _affects_training(change: Change) -> bool:
 
 def _edit(a: Analysis, b: Analysis) -> Edit:
     comparison = compare(a, b)
-    if comparison.verdict == "undecided":
-        return Edit(headline(comparison), _UNRELATED)
     inside = [change for change in comparison.changes if change.part == "model"]
     if [change.kind for change in inside] == ["replaced"] and not comparison.layer_pairs:
         return Edit(f"another architecture: {_brief(b)}", _UNRELATED)
@@ -131,6 +129,8 @@ def _edit(a: Analysis, b: Analysis) -> Edit:
         for changes in (inside, beside)
         if changes
     ]
+    if comparison.verdict == "undecided":
+        return Edit("; ".join(["not comparable op by op", *texts[: len(inside)]]), _UNRELATED)
     return Edit("; ".join(texts), len(inside))
 
 

@@ -10,6 +10,7 @@ from tb_structview._views.result_documents import Curve, RowScore, SweepRow
 
 _SPARKLINE_POINTS = 32
 _CURVE_DIGITS = 5
+_LONGEST_QUOTED_EDIT = 100  # A longer one would bury the sentence, and is in the table.
 
 
 def finite(value: float) -> float | None:
@@ -84,18 +85,26 @@ def judge(rows: Sequence[SweepRow], metric: Metric) -> str:
     is_clear, gain, noise, row = max(gains, key=lambda item: item[:2])
     if gain <= 0:
         return "No run did better than the baseline."
+    warnings = "".join(f" But {finding['message']}." for finding in row["findings"][:1])
+    return _lead_text(row, metric, gain, noise if spreads else None, is_clear) + warnings
+
+
+def _lead_text(
+    row: SweepRow, metric: Metric, gain: float, noise: float | None, is_clear: bool
+) -> str:
     way = "higher" if metric.higher_is_better else "lower"
-    lead = f"{row['runs'][0]['name']} ({edit_text(row)})"
+    lead, edit = row["runs"][0]["name"], _edit_text(row)
+    lead += f" ({edit})" if len(edit) <= _LONGEST_QUOTED_EDIT else ""
     margin = f"{metric.key} is {value_text(gain, 2)} {way} than the baseline's"
+    if noise is None:
+        return f"{lead} helped most: {margin}. With one seed each, chance cannot be ruled out."
     spread_text = f"the seeds' spread of {value_text(noise, 2)}"
     if not is_clear:
         return f"No edit clearly helped. {lead} leads: {margin}, within {spread_text}."
-    if not spreads:
-        return f"{lead} helped most: {margin}. With one seed each, chance cannot be ruled out."
     return f"{lead} helped most: {margin}, beyond {spread_text}."
 
 
-def edit_text(row: SweepRow) -> str:
+def _edit_text(row: SweepRow) -> str:
     """The edit to the model, or else to the hparams."""
     if row["like"]:
         return f"as {row['like']}, and {row['edit']}" if row["edit"] else f"as {row['like']}"

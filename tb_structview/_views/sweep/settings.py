@@ -10,6 +10,7 @@ from tb_structview._results.metrics import words_of
 from tb_structview._views.sweep.models import Setup
 
 _SEED_IN_NAME = re.compile(r"(?<![a-z])(seed|rep|repeat)[-_=:]?[0-9]+", re.I)
+_NUMBER_IN_NAME = re.compile(r"(?<![a-z])(seed|rep|repeat|trial|run|version)[-_=:]?[0-9]+", re.I)
 # These differ for every run, and change no result.
 _BOOKKEEPING = re.compile(
     r"(.*[/.])?((log|logging|output|out|save|checkpoint|ckpt|model|run|work)[-_]?(dir|path)"
@@ -54,8 +55,9 @@ def group_repeats(runs: Iterable[Run]) -> list[list[Run]]:
         key: Hashable = run.setup, run.faults
         if setting := _setting(run.hparams):
             key = key, tuple(setting.items())
-        elif run.results and run.results.metrics and not run.hparams:
-            key = key, _SEED_IN_NAME.sub(r"\1", run.name)
+        elif run.results and run.results.metrics:
+            numbering = _NUMBER_IN_NAME if run.hparams else _SEED_IN_NAME
+            key = key, numbering.sub(r"\1", run.name)
         if seeds := tuple(value for name, value in run.hparams.items() if _is_seed(name)):
             seen[key, seeds] = seen.get((key, seeds), 0) + 1
             key = key, seen[key, seeds]
