@@ -21,6 +21,17 @@ class Spelling(NamedTuple):
     omitted_slot: int | None = None  # A constant operand that only states a default.
 
 
+class NamingHabits(NamedTuple):
+    """The names that a framework makes up. They make poor titles, and never decide a verdict."""
+
+    # In lower-case letters alone: op names that are no part of the op's type, and the name scopes
+    # that library functions open.
+    op_names: frozenset[str] = frozenset({"input", "output", "x"})
+    helper_scopes: frozenset[str] = frozenset()
+    region_scopes: frozenset[str] = frozenset()  # Around loops, conds, branches and calls.
+    loop_functions: frozenset[str] = frozenset()  # Named with their caller: "plan/scan".
+
+
 class Dialect:
     """Graphs of two dialects cannot be compared op by op.
 
@@ -29,6 +40,7 @@ class Dialect:
 
     # Sibling variable scopes that together are one layer.
     layer_parts: frozenset[str] = frozenset()
+    naming = NamingHabits()
     # Between the scopes of a variable's name in JSON.
     variable_separator = "/"
 

@@ -6,10 +6,10 @@ from functools import cached_property
 from tb_structview._analysis.results import Analysis, Role
 from tb_structview._graph import Tensor
 from tb_structview._layer_wording import layer_text
+from tb_structview._ops import OpKind
 from tb_structview._views.documents import Box, Edge, LayerEntry
 from tb_structview._views.drawing.draw import Drawing
 from tb_structview._views.drawing.elements import DrawnBox
-from tb_structview._views.drawing.op_tables import LIST_WRITERS, plain_type
 from tb_structview._wording import counted, shape_text
 
 
@@ -58,7 +58,7 @@ class BoxTable:
             {
                 "source": source.id,
                 "target": target.id,
-                "shape": _edge_shape(self.analysis, link.tensor),
+                "shape": _edge_shape(self.analysis, link.sent),
                 "inferred": link.inferred,
                 "back": link.back,
             }
@@ -107,9 +107,10 @@ class BoxTable:
 
 def _edge_shape(analysis: Analysis, tensor: Tensor) -> str:
     flow = analysis.flow
-    written = LIST_WRITERS.get(plain_type(flow.types[tensor.op]))
-    if written is not None and written < len(flow.inputs[tensor.op]):
-        tensor = flow.operands(tensor.op)[written]
+    is_list = flow.kinds[tensor.op] in (OpKind.LIST_WRITE, OpKind.PUSH)
+    if is_list and (written := flow.operand(tensor.op, "value")) is not None:
+        # The result is only a handle to a list of tensors.
+        tensor = next(operand for operand in flow.operands(tensor.op) if operand.op == written)
     shape = analysis.graph.details.shape(*tensor)
     return "" if shape is None else shape_text(shape)
 

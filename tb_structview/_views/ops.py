@@ -1,10 +1,11 @@
 """The documents that list every op."""
 
 from tb_structview._analysis.results import Analysis
+from tb_structview._ops import OpKind
 from tb_structview._views.documents import OPS_PER_PAGE, AttributesDocument, OpsDocument
 from tb_structview._wording import shape_text
 
-_MINOR_TYPES = frozenset({"Const", "NoOp", "Exit", "NextIteration", "LoopCond", "Enter", "Switch"})
+_MINOR_KINDS = (OpKind.CONST, OpKind.NO_OP, OpKind.LOOP_RESULT, OpKind.COPY)
 
 
 def ops_document(analysis: Analysis, op_boxes: list[int]) -> OpsDocument:
@@ -27,8 +28,8 @@ def ops_document(analysis: Analysis, op_boxes: list[int]) -> OpsDocument:
         "boxes": op_boxes,
         "minor": [
             op
-            for op, op_type in enumerate(graph.types)
-            if op in passed or (op_type in _MINOR_TYPES and op not in graph.variables)
+            for op, kind in enumerate(analysis.flow.kinds)
+            if op in passed or kind in _MINOR_KINDS
         ],
         "calls": {graph.names[op]: function for op, function in sorted(graph.calls.items())},
     }

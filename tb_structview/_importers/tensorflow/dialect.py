@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
 
-from tb_structview._dialect import Dialect, Spelling
+from tb_structview._dialect import Dialect, NamingHabits, Spelling
 from tb_structview._graph import Attribute, OpGraph, Shape
 from tb_structview._importers.tensorflow.ops import OPS
 from tb_structview._layer_specs import LayerKind, LayerSpec, Variant
@@ -49,6 +49,18 @@ class _TensorFlow(Dialect):
     layer_parts = frozenset({"gates", "candidate"})  # Of a GRUCell.
     size_names = name_set("begin depth end multiples num num_split shape size sizes")
     gradient_stops = frozenset({"StopGradient", "PreventGradient"})
+    naming = NamingHabits(
+        op_names=name_set("truediv matmul stack where clipbyvalue floordiv input output x"),
+        helper_scopes=name_set("""
+            clipbyvalue moments tensordot einsum lnormalize batchnorm sequencemask norm truediv
+            tensorarrayunstack tensorarraystack tensorarraywrite tensorarrayvwrite tensorarrayvread
+            tensorarrayvstack embeddinglookup zeros ones repeat while cond gelu silu swish mish
+            hardswish hardsigmoid"""),
+        region_scopes=name_set(
+            "while cond case switch_case body then else PartitionedCall StatefulPartitionedCall"
+        ),
+        loop_functions=name_set("scan map foldl foldr"),
+    )
 
     def describe(self, identity: str) -> OpSpec:
         spec = super().describe(identity)

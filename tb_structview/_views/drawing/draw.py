@@ -38,7 +38,7 @@ def draw(analysis: Analysis, repeats: Sequence[Repeat]) -> Drawing:
     box_of_piece = connect(root, graph.links)
 
     leaves = [box for box in root.walk() if box.pieces]
-    box_of = assign_ops(analysis, leaves, graph.stand_ins)
+    box_of = assign_ops(analysis, leaves, graph.at_first_depth)
     for box in leaves:
         if box.kind == "ops":
             label_ops(analysis, box)

@@ -8,8 +8,6 @@ from typing import Literal, NamedTuple, TypeAlias
 from tb_structview._graph import Tensor
 from tb_structview._views.documents import BoxKind
 
-LOSS_TITLE = "loss"
-
 
 @dataclass(eq=False, slots=True)
 class Piece:
@@ -24,6 +22,9 @@ class Piece:
     site: int | None = None
     title: str = ""
     subtitle: str = ""
+    is_loss: bool = False
+    # What it hands to itself on the next trip of its loop. A dict keeps the order.
+    state: dict[Tensor, None] = field(default_factory=dict)
     sources: list["Piece"] = field(default_factory=list)  # Without back links.
     targets: list["Piece"] = field(default_factory=list)
     order: int = 0  # Every piece comes after its sources.
@@ -35,7 +36,8 @@ class Piece:
 class Link(NamedTuple):
     source: Piece
     target: Piece
-    tensor: Tensor
+    sent: Tensor
+    received: Tensor  # The same after the reshapes and slices on its way.
     inferred: bool
     back: bool
 
@@ -110,7 +112,7 @@ class DrawnBox:
         ]
 
     def is_loss(self) -> bool:
-        return self.kind == "output" and self.title == LOSS_TITLE
+        return any(piece.is_loss for piece in self.pieces)
 
     def original(self) -> "DrawnBox":
         """The box that stands for this one while its repeats are folded."""

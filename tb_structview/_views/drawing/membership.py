@@ -5,7 +5,7 @@ from tb_structview._views.drawing.elements import DrawnBox
 
 
 def assign_ops(
-    analysis: Analysis, leaves: list[DrawnBox], stand_ins: dict[int, int]
+    analysis: Analysis, leaves: list[DrawnBox], at_first_depth: dict[int, int]
 ) -> dict[int, DrawnBox]:
     """Fills each box's `ops`. An op that is left out of the result is set aside."""
     box_of: dict[int, DrawnBox] = {}
@@ -13,7 +13,7 @@ def assign_ops(
         for piece in box.pieces:
             for op in piece.ops:
                 box_of.setdefault(op, box)
-    for op, drawn in stand_ins.items():
+    for op, drawn in at_first_depth.items():
         if drawn in box_of:
             box_of.setdefault(op, box_of[drawn])
     model = Role.MODEL

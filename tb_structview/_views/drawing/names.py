@@ -8,18 +8,12 @@ Scope: TypeAlias = tuple[str, ...]
 
 SPAN_MARK = " … "
 
-_AUTOMATIC_SUFFIX = re.compile(r"(?<=.)(?:_\d+)+$")
 # "block2" and "Mixed_5", but not the "conv2" of "conv2d".
 _NUMBERED_WORD = re.compile(
     r"(?!(?i:[a-z]*(?:conv|pool|pooling)[123]d))[A-Za-z]+_?\d+(?=[a-z]\b|[a-z]?_)"
 )
 _LETTER = re.compile(r"[a-z](?=_)")
 _HAS_LETTER = re.compile(r"[A-Za-z]")
-
-
-def stem(name: str) -> str:
-    """The name without the number that a framework adds to keep it unique."""
-    return _AUTOMATIC_SUFFIX.sub("", name)
 
 
 def shared_start(first: Scope, second: Scope) -> Scope:

@@ -26,10 +26,7 @@ def opening_to_changes(
     if not changed:
         for spot in union.spots:
             spot.open = spot.box.open
-        return [
-            {**entry, "boxes": [union.of_b[b.boxes[box]].id for box in entry["boxes"]]}
-            for entry in opening_order(b.root)
-        ]
+        return [_on_union(entry, union, b) for entry in opening_order(b.root)]
     ways = [_way_to(spot) for spot in [s[0] for s in changed] + [s for c in changed for s in c]]
     lone = _lone_frames(union.root)
     _mark_version1_screen(union, ways, lone)
@@ -83,3 +80,9 @@ def _lone_frames(root: Spot) -> list[Spot]:
         frames.append(inner[0])
         inner = inner[0].children[:1] if inner[0].box.kind == "repeat" else inner[0].children
     return frames
+
+
+def _on_union(entry: Opening, union: Union, b: Drawing) -> Opening:
+    moved = entry.copy()
+    moved["boxes"] = [union.of_b[b.boxes[box]].id for box in entry["boxes"]]
+    return moved

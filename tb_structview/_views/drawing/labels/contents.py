@@ -5,10 +5,9 @@ from collections import Counter, defaultdict
 from tb_structview._analysis.results import Analysis
 from tb_structview._layer_specs import LayerKind, LayerSpec
 from tb_structview._layer_wording import layer_text, layer_title
+from tb_structview._ops import OpKind
 from tb_structview._views.drawing.elements import DrawnBox
-from tb_structview._views.drawing.labels.frames import OWN_WEIGHTS
-from tb_structview._views.drawing.labels.ops import ATTENTION, describe_ops
-from tb_structview._views.drawing.op_tables import CONCATS, SUMS, plain_type
+from tb_structview._views.drawing.labels.ops import describe_ops, is_attention
 from tb_structview._wording import counted
 
 _MAX_LISTED_KINDS = 3
@@ -26,7 +25,7 @@ _BRANCHING = "branching block"
 def describe_contents(analysis: Analysis, root: DrawnBox) -> None:
     """Sets the subtitle of every frame, from the innermost out."""
     # By layer, as outer frames should count them: an attention scope counts as one layer.
-    forms: dict[DrawnBox, dict[int, LayerSpec]] = {}
+    specs: dict[DrawnBox, dict[int, LayerSpec]] = {}
     joins: dict[DrawnBox | None, Counter[str]] = defaultdict(Counter)
     loops: dict[DrawnBox, list[DrawnBox]] = {}  # The longest chain of loops in loops.
     for box in reversed(list(root.walk())):
@@ -35,17 +34,17 @@ def describe_contents(analysis: Analysis, root: DrawnBox) -> None:
             joins[box.parent].update(inside)
         if box.site is not None:
             site = analysis.sites[box.site]
-            forms[box] = {site.layer: site.spec}
+            specs[box] = {site.layer: site.spec}
         if not box.children:
             continue
         inner = max((loops.pop(child, []) for child in box.children), key=len)
         loops[box] = [box, *inner] if box.kind == "loop" and box.layers else inner
         held = {
-            layer: form for child in box.children for layer, form in forms.pop(child, {}).items()
+            layer: spec for child in box.children for layer, spec in specs.pop(child, {}).items()
         }
-        forms[box] = _as_attention(analysis, box, held) or held
+        specs[box] = _as_attention(analysis, box, held) or held
         if box.kind == "repeat":
-            parts = [box.note.removesuffix(OWN_WEIGHTS), box.children[0].subtitle]
+            parts = [box.subtitle, box.children[0].subtitle]
         elif box.is_unused:
             parts = [box.note]
         elif (
@@ -57,7 +56,7 @@ def describe_contents(analysis: Analysis, root: DrawnBox) -> None:
             parts = [box.note if box.kind == "scope" else "", "copy of the model"]
         else:
             note = _nested_loops(loops[box]) if len(loops[box]) > 1 else box.note
-            parts = [note, _describe(analysis, box, list(forms[box].values()), inside)]
+            parts = [note, _describe(analysis, box, list(specs[box].values()), inside)]
         box.subtitle = " · ".join(filter(None, parts))
 
 
@@ -68,13 +67,13 @@ def _nested_loops(loops: list[DrawnBox]) -> str:
 
 
 def _describe(
-    analysis: Analysis, frame: DrawnBox, forms: list[LayerSpec], joins: Counter[str]
+    analysis: Analysis, frame: DrawnBox, specs: list[LayerSpec], joins: Counter[str]
 ) -> str:
     """Also sets `layer_kind` on a scope that amounts to one layer, such as a conv with its norm."""
-    if not forms:
+    if not specs:
         return _describe_unweighted(analysis, frame) if frame.kind == "scope" else ""
-    main = [form for form in forms if form.kind is not LayerKind.NORMALIZATION]
-    norms = [form for form in forms if form.kind is LayerKind.NORMALIZATION]
+    main = [spec for spec in specs if spec.kind is not LayerKind.NORMALIZATION]
+    norms = [spec for spec in specs if spec.kind is LayerKind.NORMALIZATION]
     if len(main) == 1 and len(norms) <= 1:
         if frame.kind in ("scope", "step"):
             frame.layer_kind = main[0].kind.value
@@ -83,7 +82,7 @@ def _describe(
             *(word for norm in norms for word in (layer_title(norm), norm.activation)),
         ]
         return " · ".join(filter(None, words))
-    is_convolutional = all(form.kind is LayerKind.CONVOLUTION for form in main)
+    is_convolutional = all(spec.kind is LayerKind.CONVOLUTION for spec in main)
     return (_motif(frame, joins) if is_convolutional else "") + _inventory(main or norms)
 
 
@@ -91,10 +90,10 @@ def _joins(analysis: Analysis, box: DrawnBox) -> list[str]:
     """What a person would call each place in the box where paths meet."""
     found = []
     for piece in box.pieces if box.kind == "ops" else ():
-        op_type = plain_type(analysis.flow.types[piece.anchor])
-        if op_type in SUMS and len(piece.sources) > 1:
+        kind = analysis.flow.kinds[piece.anchor]
+        if kind in (OpKind.ADD, OpKind.ADD_MANY) and len(piece.sources) > 1:
             found.append(_RESIDUAL)
-        elif op_type in CONCATS and len(piece.sources) > 1:
+        elif kind is OpKind.CONCAT and len(piece.sources) > 1:
             found.append(_BRANCHING if len(piece.sources) > 2 else "concatenation")
     return found
 
@@ -115,19 +114,19 @@ def _motif(frame: DrawnBox, joins: Counter[str]) -> str:
 
 
 def _as_attention(
-    analysis: Analysis, frame: DrawnBox, forms: dict[int, LayerSpec]
+    analysis: Analysis, frame: DrawnBox, specs: dict[int, LayerSpec]
 ) -> dict[int, LayerSpec]:
-    """One form for a scope of a few projections around attention's ops; else nothing."""
-    main = [form for form in forms.values() if form.kind not in _BESIDE_PROJECTIONS]
-    are_projections = {form.kind for form in main} == {LayerKind.DENSE}
+    """One spec for a scope of a few projections around attention's ops; else nothing."""
+    main = [spec for spec in specs.values() if spec.kind not in _BESIDE_PROJECTIONS]
+    are_projections = {spec.kind for spec in main} == {LayerKind.DENSE}
     if frame.kind not in ("scope", "step") or not are_projections or len(main) > _MAX_PROJECTIONS:
         return {}
     mixers = (b for b in frame.children if b.kind == "ops" or b.layer_kind == LayerKind.OTHER.value)
     pieces = [piece for box in mixers for piece in box.pieces]
     ops = [op for piece in pieces for op in piece.ops]
-    if not ops or describe_ops(analysis, ops, ops) != ATTENTION:
+    if not is_attention([analysis.flow.kinds[op] for op in ops]):
         return {}
-    return {min(forms): LayerSpec(LayerKind.ATTENTION, units=main[-1].units)}
+    return {min(specs): LayerSpec(LayerKind.ATTENTION, units=main[-1].units)}
 
 
 def _describe_unweighted(analysis: Analysis, frame: DrawnBox) -> str:
@@ -142,13 +141,13 @@ def _describe_unweighted(analysis: Analysis, frame: DrawnBox) -> str:
     return description
 
 
-def _inventory(forms: list[LayerSpec]) -> str:
+def _inventory(specs: list[LayerSpec]) -> str:
     """Such as "GRU 200 · 4 Conv · 2 Dense"."""
-    if len({layer_text(form) for form in forms}) == 1:
-        return f"{len(forms)} × {layer_text(forms[0])}" if len(forms) > 1 else layer_text(forms[0])
+    if len({layer_text(spec) for spec in specs}) == 1:
+        return f"{len(specs)} × {layer_text(specs[0])}" if len(specs) > 1 else layer_text(specs[0])
     kinds: dict[str, list[LayerSpec]] = defaultdict(list)
-    for form in sorted(forms, key=lambda form: _TELLING_FIRST.get(form.kind, len(_TELLING_FIRST))):
-        kinds[layer_title(form)].append(form)
+    for spec in sorted(specs, key=lambda spec: _TELLING_FIRST.get(spec.kind, len(_TELLING_FIRST))):
+        kinds[layer_title(spec)].append(spec)
     parts = []
     for word, (first, *others) in list(kinds.items())[:_MAX_LISTED_KINDS]:
         if others:
@@ -156,7 +155,7 @@ def _inventory(forms: list[LayerSpec]) -> str:
         else:
             parts.append(
                 f"{word} {first.units}"
-                if layer_text(first).startswith(f"{word} {first.units}")
+                if first.units and not (first.kernel or first.rows or first.heads)
                 else word
             )
     return " · ".join(parts) + (" …" if len(kinds) > _MAX_LISTED_KINDS else "")

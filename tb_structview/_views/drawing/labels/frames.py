@@ -3,25 +3,11 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from tb_structview._analysis.naming import region_title
 from tb_structview._analysis.results import Analysis, Repeat
 from tb_structview._names import last_part, without_numbers
 from tb_structview._views.drawing.elements import DrawnBox
-from tb_structview._views.drawing.names import SPAN_MARK, numbered_prefix, span, stem
-
-OWN_WEIGHTS = ", own weights"
-
-_UNTELLING_PARTS = (
-    "while",
-    "cond",
-    "case",
-    "switch_case",
-    "body",
-    "then",
-    "else",
-    "PartitionedCall",
-    "StatefulPartitionedCall",
-)
-_LOOP_FUNCTIONS = ("scan", "map", "foldl", "foldr")
+from tb_structview._views.drawing.names import SPAN_MARK, numbered_prefix, span
 
 
 def name_containers(analysis: Analysis, root: DrawnBox, repeats: Sequence[Repeat]) -> None:
@@ -35,14 +21,14 @@ def name_containers(analysis: Analysis, root: DrawnBox, repeats: Sequence[Repeat
             _name_repeat(box, repeats[number])
         elif box.kind == "loom":
             loom = analysis.looms[number]
-            box.title = box.title or _region_title(loom.name) or "loom"
+            box.title = box.title or region_title(analysis, loom.name) or "loom"
             box.is_unused = analysis.is_leftover(loom)
             box.note = "unused Loom" if box.is_unused else "Fold"
         elif box.kind == "branch":
             box.title = analysis.graph.regions[number].name
         elif box.kind in ("loop", "cond"):
             name = analysis.graph.regions[number].name
-            box.title = box.title or _region_title(name) or box.kind
+            box.title = box.title or region_title(analysis, name) or box.kind
             box.path = box.path or name
             box.count = trips.get(number)
             box.note = f"loop of {box.count:,}" if box.count else _region_note(analysis, number)
@@ -59,22 +45,15 @@ def _region_note(analysis: Analysis, number: int) -> str:
     return region.kind
 
 
-def _region_title(name: str) -> str:
-    """ "encoder/rnn/while" is "rnn", and "plan/scan/while" is "plan/scan"."""
-    parts = [part for part in name.split("/") if stem(part) not in _UNTELLING_PARTS] or [
-        last_part(name)
-    ]
-    return "/".join(parts[-2:] if stem(parts[-1]) in _LOOP_FUNCTIONS else parts[-1:])
-
-
 def _name_repeat(box: DrawnBox, repeat: Repeat) -> None:
     box.count = len(box.children)
     if repeat.shared_weights:
         noun = "steps" if repeat.chained else "copies"
-        box.note = f"{box.count:,} {noun}, shared weights"
+        box.note = box.subtitle = f"{box.count:,} {noun}, shared weights"
     else:
         arrangement = "" if repeat.chained else " side by side"
-        box.note = f"× {box.count:,}{arrangement}{OWN_WEIGHTS if repeat.layers else ''}"
+        box.subtitle = f"× {box.count:,}{arrangement}"
+        box.note = f"{box.subtitle}, own weights" if repeat.layers else box.subtitle
         for step in box.children:
             step.title = step.title or _shared_words(step.children)
     box.title = box.title or _steps_title(box.children[0], box.children[-1])

@@ -1,16 +1,17 @@
 """Decides which unweighted ops share a box."""
 
+from tb_structview._analysis.naming import authors_name, is_flatten, is_library_scope
 from tb_structview._analysis.results import Analysis
 from tb_structview._names import last_part
+from tb_structview._ops import ACTIVATIONS, OpKind
 from tb_structview._views.drawing.elements import Container, Leaf, Piece, Place
-from tb_structview._views.drawing.labels.ops import authors_name
-from tb_structview._views.drawing.names import stem
-from tb_structview._views.drawing.op_tables import ACTIVATIONS, HELPER_SCOPES, LANDMARKS, plain_type
 from tb_structview._views.drawing.pieces.graph import PieceGraph
 from tb_structview._walks import connected_groups
 
 # In a graph without layers each op gets a box, as long as there are no more than this.
 _MAX_SINGLE_OPS = 1000
+# A person names these when describing a model, so they never join the arithmetic near them.
+_NAMED_STEPS = (OpKind.POOL, OpKind.NORM, OpKind.CONCAT, OpKind.RESIZE, OpKind.CONV, OpKind.CHOICE)
 
 
 def assign_leaves(
@@ -34,7 +35,7 @@ def assign_leaves(
     leaves.update(_connected_runs(loose, frames))
     for piece in pieces:
         # An activation belongs with what it activates, even if its author named it.
-        if plain_type(analysis.flow.types[piece.anchor]) in ACTIVATIONS and len(piece.sources) == 1:
+        if analysis.flow.kinds[piece.anchor] in ACTIVATIONS and len(piece.sources) == 1:
             (source,) = piece.sources
             is_first = piece not in leaves or leaves[piece].first is piece
             if is_first and source in leaves and frames[source] == frames[piece]:
@@ -51,8 +52,7 @@ def _connected_runs(pieces: list[Piece], frames: dict[Piece, Place]) -> dict[Pie
 
 def _makes_a_title(analysis: Analysis, scope: str, frames: Place) -> bool:
     """Whether a scope makes a useful title. A library's, or a drawn loop's or cond's, does not."""
-    word = plain_type(stem(last_part(scope)))
-    if word in HELPER_SCOPES or word in ACTIVATIONS:
+    if is_library_scope(analysis, scope):
         return False
     return not any(
         f"{analysis.graph.regions[frame.number].name}/".startswith(f"{scope}/")
@@ -62,4 +62,5 @@ def _makes_a_title(analysis: Analysis, scope: str, frames: Place) -> bool:
 
 
 def _stands_alone(analysis: Analysis, op: int) -> bool:
-    return bool(authors_name(analysis, op) or LANDMARKS.search(plain_type(analysis.flow.types[op])))
+    is_step = analysis.flow.kinds[op] in _NAMED_STEPS or is_flatten(analysis, op)
+    return is_step or bool(authors_name(analysis, op))

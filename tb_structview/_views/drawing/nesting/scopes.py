@@ -4,10 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from tb_structview._analysis.naming import stem
 from tb_structview._analysis.results import Analysis
 from tb_structview._names import parent_scope
 from tb_structview._views.drawing.elements import Piece
-from tb_structview._views.drawing.names import Scope, common_scope, shared_start, stem
+from tb_structview._views.drawing.names import Scope, common_scope, shared_start
 from tb_structview._views.drawing.pieces.graph import PieceGraph
 
 # Frames nested deeper than this leave no room for what is in them.

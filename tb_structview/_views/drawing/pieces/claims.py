@@ -2,23 +2,23 @@
 
 from collections import defaultdict
 
+from tb_structview._analysis.data_flow import DataFlow
+from tb_structview._analysis.naming import stem
 from tb_structview._analysis.results import Analysis, Role
 from tb_structview._graph import TOP_LEVEL
 from tb_structview._layer_specs import LayerKind
 from tb_structview._ops import OpKind
 from tb_structview._views.drawing.elements import Piece
-from tb_structview._views.drawing.names import stem
-from tb_structview._views.drawing.pieces.signal import Signal
 
 
-def claim_ops(signal: Signal) -> tuple[dict[int, Piece], dict[Piece, int]]:
+def claim_ops(data: DataFlow) -> tuple[dict[int, Piece], dict[Piece, int]]:
     """Each op's piece, and the region of each cond that is one piece."""
     piece_of: dict[int, Piece] = {}
-    whole_conds = _claim_conds(signal, piece_of)
-    _claim_sites(signal, piece_of)
-    _claim_blocks(signal, piece_of)
-    _claim_choices(signal, piece_of)
-    for op in signal.carriers - signal.movers - signal.input_ops - piece_of.keys():
+    whole_conds = _claim_conds(data, piece_of)
+    _claim_sites(data, piece_of)
+    _claim_blocks(data, piece_of)
+    _claim_choices(data, piece_of)
+    for op in data.ops - data.passing - data.input_ops - piece_of.keys():
         piece_of[op] = Piece("ops", [op], op)
     return piece_of, whole_conds
 
@@ -43,17 +43,17 @@ def _whole_conds(analysis: Analysis) -> dict[int, int]:
     return whole
 
 
-def _claim_conds(signal: Signal, piece_of: dict[int, Piece]) -> dict[Piece, int]:
-    analysis = signal.analysis
+def _claim_conds(data: DataFlow, piece_of: dict[int, Piece]) -> dict[Piece, int]:
+    analysis = data.analysis
     graph, rank = analysis.graph, analysis.flow.rank
     whole = _whole_conds(analysis) if analysis.sites else {}
     members: dict[int, list[int]] = defaultdict(list)
     for op, region in graph.region_of.items():
-        if region in whole and op in signal.carriers and op not in signal.input_ops:
+        if region in whole and op in data.ops and op not in data.input_ops:
             members[whole[region]].append(op)
     conds = {}
     for region, ops in members.items():
-        if signal.movers.issuperset(ops):
+        if data.passing.issuperset(ops):
             continue
         ops.sort(key=rank.__getitem__)
         sites = [analysis.site_of[op] for op in ops if op in analysis.site_of]
@@ -63,30 +63,30 @@ def _claim_conds(signal: Signal, piece_of: dict[int, Piece]) -> dict[Piece, int]
     return conds
 
 
-def _claim_sites(signal: Signal, piece_of: dict[int, Piece]) -> None:
-    for index, site in enumerate(signal.analysis.sites):
-        if site.anchor not in piece_of and site.anchor not in signal.stand_ins:
-            ops = [op for op in site.ops if op not in piece_of and op not in signal.input_ops]
+def _claim_sites(data: DataFlow, piece_of: dict[int, Piece]) -> None:
+    for index, site in enumerate(data.analysis.sites):
+        if site.anchor not in piece_of and site.anchor not in data.at_first_depth:
+            ops = [op for op in site.ops if op not in piece_of and op not in data.input_ops]
             piece_of.update(dict.fromkeys(ops, Piece("layer", ops, site.anchor, index)))
 
 
-def _claim_blocks(signal: Signal, piece_of: dict[int, Piece]) -> None:
-    site_of, roles = signal.analysis.site_of, signal.analysis.roles
-    for loom in signal.analysis.looms:
+def _claim_blocks(data: DataFlow, piece_of: dict[int, Piece]) -> None:
+    site_of, roles = data.analysis.site_of, data.analysis.roles
+    for loom in data.analysis.looms:
         for block in loom.blocks:
-            ops = [op for op in block.ops if op not in piece_of and op not in signal.input_ops]
+            ops = [op for op in block.ops if op not in piece_of and op not in data.input_ops]
             if ops and not any(op in site_of or roles[op] is Role.LOSS for op in block.ops):
                 piece_of.update(
                     dict.fromkeys(ops, Piece("ops", ops, ops[-1], title=stem(block.name)))
                 )
 
 
-def _claim_choices(signal: Signal, piece_of: dict[int, Piece]) -> None:
+def _claim_choices(data: DataFlow, piece_of: dict[int, Piece]) -> None:
     """A cond chooses once, however many results it has."""
-    analysis = signal.analysis
+    analysis = data.analysis
     choices: dict[int, list[int]] = defaultdict(list)
     for op in analysis.flow.ops_of([OpKind.CHOICE]):
-        if op in signal.carriers and op not in signal.movers and op not in piece_of:
+        if op in data.ops and op not in data.passing and op not in piece_of:
             choices[analysis.graph.region_of.get(op, TOP_LEVEL)].append(op)
     for ops in choices.values():
         piece_of.update(dict.fromkeys(ops, Piece("ops", ops, ops[0])))

@@ -2,20 +2,14 @@
 
 from collections import Counter, defaultdict
 
+from tb_structview._analysis.data_flow import DataFlow
+from tb_structview._analysis.naming import authors_name, stem
 from tb_structview._analysis.results import UNNAMED_LOSS, Analysis, ModelInput, Role
 from tb_structview._graph import Shape, Tensor
 from tb_structview._names import last_part, parent_scope
-from tb_structview._ops import OpKind
-from tb_structview._views.drawing.elements import LOSS_TITLE, Piece
-from tb_structview._views.drawing.labels.ops import authors_name
-from tb_structview._views.drawing.names import span, stem
-from tb_structview._views.drawing.op_tables import (
-    NORMAL_NOISE,
-    RANDOM_MASKS,
-    SHAPE_READERS,
-    plain_type,
-)
-from tb_structview._views.drawing.pieces.signal import Signal
+from tb_structview._ops import NOISE, SHAPE_READERS, OpKind, common_spec
+from tb_structview._views.drawing.elements import Piece
+from tb_structview._views.drawing.names import span
 from tb_structview._walks import reach_within
 from tb_structview._wording import counted, shape_text
 
@@ -29,14 +23,14 @@ _FURTHEST_NOISE = 5
 _NAMING_ROLES = (Role.MODEL, Role.OTHER)
 
 
-def input_pieces(signal: Signal) -> dict[Tensor, Piece]:
-    analysis = signal.analysis
-    inputs = [entry for entry in analysis.model.inputs if entry not in signal.settings]
+def input_pieces(data: DataFlow) -> dict[Tensor, Piece]:
+    analysis = data.analysis
+    inputs = [entry for entry in analysis.model.inputs if entry not in data.switches]
     titles = _input_titles(analysis)
     # The sources that a cond picks between are one input to the model.
     choices = {
         tensor: op
-        for op in signal.movers.intersection(analysis.flow.ops_of([OpKind.CHOICE]))
+        for op in data.passing.intersection(analysis.flow.ops_of([OpKind.CHOICE]))
         for tensor in analysis.flow.operands(op)[1:]
     }
     groups: dict[object, list[ModelInput]] = defaultdict(list)
@@ -65,8 +59,9 @@ def _input_titles(analysis: Analysis) -> dict[ModelInput, str]:
     """The name of a queue or an iterator says nothing of what comes out of it."""
     titles = {}
     for entry in analysis.model.inputs:
-        is_fed = analysis.graph.types[entry.tensor.op].startswith("Placeholder")
-        is_named = is_fed and stem(last_part(entry.name)) != "Placeholder"
+        op = entry.tensor.op
+        is_fed = analysis.flow.kinds[op] in (OpKind.INPUT, OpKind.DEFAULT_INPUT)
+        is_named = is_fed and stem(last_part(entry.name)) != common_spec(OpKind.INPUT).word
         titles[entry] = last_part(entry.name) if is_named else "input"
     uses = Counter(titles.values())
     for entry, title in titles.items():
@@ -75,16 +70,18 @@ def _input_titles(analysis: Analysis) -> dict[ModelInput, str]:
     return titles
 
 
-def output_pieces(signal: Signal) -> dict[Piece, list[Tensor]]:
+def output_pieces(data: DataFlow) -> dict[Piece, list[Tensor]]:
     """Each output piece with the tensors that it shows."""
-    analysis = signal.analysis
-    scored = _scored(signal)
-    outputs = _results(signal, scored)
+    analysis = data.analysis
+    scored = _scored(data)
+    outputs = _results(data, scored)
     pieces = {}
     if scored:
         kind = analysis.model.loss or ""
         subtitle = "" if kind == UNNAMED_LOSS else kind
-        loss = Piece("output", [], next(iter(scored.values())), title=LOSS_TITLE, subtitle=subtitle)
+        loss = Piece(
+            "output", [], next(iter(scored.values())), title="loss", subtitle=subtitle, is_loss=True
+        )
         pieces[loss] = [
             next(tensor for tensor in analysis.flow.operands(reader) if tensor.op == op)
             for op, reader in scored.items()
@@ -96,13 +93,13 @@ def output_pieces(signal: Signal) -> dict[Piece, list[Tensor]]:
     return pieces
 
 
-def _results(signal: Signal, scored: dict[int, int]) -> list[Tensor]:
-    analysis = signal.analysis
+def _results(data: DataFlow, scored: dict[int, int]) -> list[Tensor]:
+    analysis = data.analysis
     consumers = analysis.flow.consumers
     outputs = [
         tensor
         for tensor in dict.fromkeys(analysis.model.outputs)
-        if tensor.op in signal.carriers and tensor.op not in scored
+        if tensor.op in data.ops and tensor.op not in scored
     ]
     if analysis.model.outputs_declared:
         return outputs
@@ -116,17 +113,17 @@ def _results(signal: Signal, scored: dict[int, int]) -> list[Tensor]:
     return unread if len(unread) <= _MAX_OUTPUTS_BESIDE_LOSS else []
 
 
-def _scored(signal: Signal) -> dict[int, int]:
+def _scored(data: DataFlow) -> dict[int, int]:
     """The ops whose values the loss reads, each with an op of the loss that does."""
-    analysis = signal.analysis
+    analysis = data.analysis
     if not analysis.model.loss:
         return {}
     flow, roles, loss = analysis.flow, analysis.roles, Role.LOSS
     readings = [
         (op, reader)
-        for op in sorted((signal.after_layers or signal.carriers) - analysis.model.weighted)
+        for op in sorted((data.after_layers or data.ops) - analysis.model.weighted)
         for reader in flow.consumers[op]
-        if roles[reader] is loss and plain_type(flow.types[reader]) not in SHAPE_READERS
+        if roles[reader] is loss and flow.kinds[reader] not in SHAPE_READERS
     ]
     if len(dict(readings)) > _MAX_ENDS:
         # Among so many, those that only metrics read would hide the ones that are trained.
@@ -152,10 +149,10 @@ def _output_piece(analysis: Analysis, tensor: Tensor) -> Piece:
         op
         for op, origin in flow.passed.items()
         if origin == tensor
-        and graph.types[op] == "Identity"
+        and flow.kinds[op] is OpKind.IDENTITY
         and analysis.roles[op] in _NAMING_ROLES
     ]
-    if flow.types[tensor.op] != "LoomResult" and tensor.op not in graph.declared_layers:
+    if flow.kinds[tensor.op] is not OpKind.LOOM_RESULT and tensor.op not in graph.declared_layers:
         bearers.append(tensor.op)
     title = next(filter(None, (authors_name(analysis, op) for op in bearers)), "output")
     shape = graph.details.shape(*tensor)
@@ -168,7 +165,7 @@ def noise_source(analysis: Analysis, site_ops: list[int]) -> tuple[Piece, Tensor
     for _ in range(_FURTHEST_NOISE):
         ops = sorted({source for op in ops for source in flow.inputs[op]})
         for op in ops:
-            if plain_type(flow.types[op]) in NORMAL_NOISE | RANDOM_MASKS:
+            if flow.kinds[op] in NOISE:
                 subtitle = _shape_note(analysis.graph.details.shape(op))
                 return Piece("input", [op], op, title="noise", subtitle=subtitle), Tensor(op, 0)
     return None

@@ -3,14 +3,17 @@
 import heapq
 from dataclasses import dataclass
 
+from tb_structview._analysis.data_flow import DataFlow
+from tb_structview._analysis.looms.wiring import Source
 from tb_structview._analysis.results import Analysis
 from tb_structview._graph import Tensor
-from tb_structview._views.drawing.elements import LOSS_TITLE, Link, Piece
+from tb_structview._views.drawing.elements import Link, Piece
 from tb_structview._views.drawing.pieces.claims import claim_ops
 from tb_structview._views.drawing.pieces.ends import input_pieces, noise_source, output_pieces
-from tb_structview._views.drawing.pieces.loom_wiring import Feed
 from tb_structview._views.drawing.pieces.pruning import prune
-from tb_structview._views.drawing.pieces.signal import Signal
+
+# A source, and the operand that it has become when it is read.
+Arrival = tuple[Source, Tensor]
 
 
 @dataclass(frozen=True)
@@ -19,63 +22,73 @@ class PieceGraph:
     links: list[Link]
     piece_of: dict[int, Piece]
     whole_conds: dict[Piece, int]  # The region of each cond that is one piece.
-    stand_ins: dict[int, int]
+    at_first_depth: dict[int, int]
 
 
 def build_pieces(analysis: Analysis) -> PieceGraph:
-    signal = Signal(analysis)
-    inputs, outputs = input_pieces(signal), output_pieces(signal)
-    piece_of, whole_conds = claim_ops(signal)
-    signal.stop_at(piece_of)
+    data = DataFlow(analysis)
+    inputs, outputs = input_pieces(data), output_pieces(data)
+    piece_of, whole_conds = claim_ops(data)
     inner = sorted(set(piece_of.values()), key=lambda piece: analysis.flow.rank[piece.anchor])
 
-    feeds = {piece: _sources_of(piece, signal, piece_of) for piece in inner}
-    for piece, found in feeds.items():
+    arrivals = {piece: _arrivals_at(piece, data, piece_of) for piece in inner}
+    for piece, found in arrivals.items():
         if not found and piece.site is not None and (noise := noise_source(analysis, piece.ops)):
             source, tensor = noise
             inputs.setdefault(tensor, source)
-            found.append(Feed(tensor))
+            found.append((Source(tensor), tensor))
     for piece, tensors in outputs.items():
-        found = signal.sources((Feed(tensor), piece.anchor) for tensor in tensors)
-        is_loss = piece.title == LOSS_TITLE  # Labels and masks reach it too, but are not drawn.
-        feeds[piece] = [feed for feed in found if not (is_loss and feed.tensor in inputs)]
+        found = list(data.sources(piece.anchor, map(Source, tensors), piece_of))
+        # Labels and masks reach the loss too, but are not drawn.
+        arrivals[piece] = [
+            pair for pair in found if not (piece.is_loss and pair[0].tensor in inputs)
+        ]
 
     everything = [*dict.fromkeys(inputs.values()), *inner, *outputs]
-    pieces, links = _put_in_order(*prune(signal, everything, _links(feeds, inputs, piece_of)))
+    links = _links(data, arrivals, inputs, piece_of)
+    pieces, links = _put_in_order(*prune(analysis, everything, links))
     kept = set(pieces)
     piece_of = {op: piece for op, piece in piece_of.items() if piece in kept}
     whole_conds = {piece: cond for piece, cond in whole_conds.items() if piece in kept}
-    return PieceGraph(pieces, links, piece_of, whole_conds, signal.stand_ins)
+    return PieceGraph(pieces, links, piece_of, whole_conds, data.at_first_depth)
 
 
-def _sources_of(piece: Piece, signal: Signal, piece_of: dict[int, Piece]) -> list[Feed]:
-    inputs, carriers = signal.analysis.flow.inputs, signal.carriers
-    readers = [
-        op
-        for op in piece.ops
-        if any(source in carriers and piece_of.get(source) is not piece for source in inputs[op])
-    ]
-    feeds = signal.sources((feed, op) for op in readers for feed in signal.feeds_of(op))
-    if piece.site is None:
-        return feeds
+def _arrivals_at(piece: Piece, data: DataFlow, piece_of: dict[int, Piece]) -> list[Arrival]:
+    inputs = data.analysis.flow.inputs
     # Sites may share a cast or a transpose of their weights, which is no flow of data.
-    weighted = signal.analysis.model.weighted
-    return [feed for feed in feeds if feed.tensor.op not in weighted]
+    weighted = () if piece.site is None else data.analysis.model.weighted
+    return [
+        (source, tensor)
+        for op in piece.ops
+        if any(
+            (before in data.ops or before in piece_of) and piece_of.get(before) is not piece
+            for before in inputs[op]
+        )
+        for source, tensor in data.sources(op, data.operands(op), piece_of)
+        if source.tensor.op not in weighted
+    ]
 
 
 def _links(
-    feeds: dict[Piece, list[Feed]], inputs: dict[Tensor, Piece], piece_of: dict[int, Piece]
+    data: DataFlow,
+    arrivals: dict[Piece, list[Arrival]],
+    inputs: dict[Tensor, Piece],
+    piece_of: dict[int, Piece],
 ) -> list[Link]:
-    """One link for each pair of pieces, forward if any of its feeds is."""
+    """One link for each pair of pieces, forward if any value between them is."""
     links: dict[tuple[Piece, Piece], Link] = {}
-    for target, found in feeds.items():
-        for tensor, inferred, back in found:
+    for target, found in arrivals.items():
+        for (tensor, inferred, back), arrival in found:
             source = piece_of.get(tensor.op) or inputs.get(tensor)
+            if source is target and back:
+                target.state.setdefault(tensor)
             if source is None or source is target:
                 continue
             known = links.get((source, target))
             if known is None or (known.back and not back):
-                links[source, target] = Link(source, target, tensor, inferred, back)
+                # Out of a loop comes what all its trips made: 100×256, where one trip makes 256.
+                sent = tensor if data.is_in_region_of(arrival.op, tensor.op) else arrival
+                links[source, target] = Link(source, target, sent, arrival, inferred, back)
     return list(links.values())
 
 

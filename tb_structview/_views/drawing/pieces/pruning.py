@@ -3,18 +3,20 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from tb_structview._views.drawing.elements import LOSS_TITLE, Link, Piece
-from tb_structview._views.drawing.pieces.signal import Signal
+from tb_structview._analysis.results import Analysis
+from tb_structview._views.drawing.elements import Link, Piece
 from tb_structview._walks import postorder
 
 _MAX_LINKS_TO_END = 4
 
 
-def prune(signal: Signal, pieces: list[Piece], links: list[Link]) -> tuple[list[Piece], list[Link]]:
+def prune(
+    analysis: Analysis, pieces: list[Piece], links: list[Link]
+) -> tuple[list[Piece], list[Link]]:
     """The ops of a piece that is left out join a box beside it."""
-    if not signal.analysis.sites:
+    if not analysis.sites:
         return pieces, links
-    leftovers = _leftover_outputs(signal, pieces, links)
+    leftovers = _leftover_outputs(analysis, pieces, links)
     wanted = [
         piece
         for piece in pieces
@@ -27,11 +29,11 @@ def prune(signal: Signal, pieces: list[Piece], links: list[Link]) -> tuple[list[
     return [piece for piece in pieces if piece in kept], links
 
 
-def _leftover_outputs(signal: Signal, pieces: list[Piece], links: list[Link]) -> set[Piece]:
+def _leftover_outputs(analysis: Analysis, pieces: list[Piece], links: list[Link]) -> set[Piece]:
     """Beside a loss, an unread value from the model's middle is no output: a last state, say."""
-    outputs = {piece for piece in pieces if piece.kind == "output" and piece.title != LOSS_TITLE}
+    outputs = {piece for piece in pieces if piece.kind == "output" and not piece.is_loss}
     has_loss = any(piece.kind == "output" and piece not in outputs for piece in pieces)
-    if signal.analysis.model.outputs_declared or not has_loss:
+    if analysis.model.outputs_declared or not has_loss:
         return set()
     middle = {link.source for link in links if link.target not in outputs}
     return outputs - {link.target for link in links if link.source not in middle}
