@@ -40,6 +40,10 @@ class Dialect:
 
     # Sibling variable scopes that together are one layer.
     layer_parts: frozenset[str] = frozenset()
+    # Settings and operands that restate a tensor's lengths, and so follow from other edits.
+    size_names = frozenset({"shape", "size", "sizes"})
+    # Op types that are copies to the model, but that stop its gradient.
+    gradient_stops: frozenset[str] = frozenset()
     naming = NamingHabits()
     # Between the scopes of a variable's name in JSON.
     variable_separator = "/"

@@ -34,7 +34,7 @@ def differing_fields(a: Side, node: int, b: Side, other: int) -> list[Field]:
 def _kind(side: Side, node: int, name: str, before: Value, after: Value) -> FieldKind:
     if name == "dtype" or (is_dtype(before) and is_dtype(after)):
         return FieldKind.DTYPE
-    if name in getattr(side.analysis.graph.dialect, "size_names", ()):
+    if name in side.analysis.graph.dialect.size_names:
         return FieldKind.SIZE
     if name == "window" and side.kind(node) is OpKind.CONV:  # It is the shape of the kernel.
         return FieldKind.SIZE

@@ -79,7 +79,7 @@ def _loose_label(side: Side, node: int) -> str:
     """Leaves out the sizes that follow from other edits, so that they do not stop a match."""
     label, spec = side.form.labels[node], side.op_spec(node)
     # How many parts a split gives shows in its users anyway.
-    counts = getattr(side.analysis.graph.dialect, "size_names", ()) if spec.kind in _SPLITS else ()
+    counts = side.analysis.graph.dialect.size_names if spec.kind in _SPLITS else ()
     attributes = [item for item in label.attributes if item[0] not in counts]
     shapes = () if label.type == INPUT else label.shapes
     constants = [

@@ -118,7 +118,7 @@ def outside_edits(
 
 
 def _topic(side: WholeGraph, role: Role, op: int, penalties: set[int]) -> Role | Topic:
-    if side.types[op] in getattr(side.graph.dialect, "gradient_stops", ()) and role is Role.MODEL:
+    if side.types[op] in side.graph.dialect.gradient_stops and role is Role.MODEL:
         return Topic.STOPPED_GRADIENT
     return Topic.REGULARIZER if op in penalties else role
 
