@@ -213,9 +213,9 @@ class OpGraph:
     # Set where the importer used a rule that the first release lacked, and that moves the
     # fingerprint. It imports without those rules, to check the fingerprints stored back then.
     as_first_released: "Callable[[], OpGraph] | None" = None
-    # Set where an optional package added to the graph. It is the graph without those additions,
-    # which is fingerprinted in its place, so that every machine gives the same fingerprint.
-    without_extras: "OpGraph | None" = None
+    # Set where the graph holds more than a fingerprint may: what an optional package added, or a
+    # spelling of ops that stored fingerprints lack. It imports the graph that is hashed instead.
+    as_fingerprinted: "Callable[[], OpGraph] | None" = None
 
     def __len__(self) -> int:
         return len(self.names)

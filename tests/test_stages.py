@@ -20,7 +20,7 @@ ORDER = [
     {"_export"},
     {"_api", "_plugin"},
     {"_cli"},
-    {"__init__", "__main__"},
+    {"__init__", "__main__", "callbacks"},
 ]
 # A graph carries its dialect, which reads the graph.
 TWINS = [{"_dialect", "_graph"}]

@@ -57,7 +57,7 @@ def analyse(graph: OpGraph, scope: str | None = None) -> Analysis:
         findings=(),
         optimizers=training.optimizers,
         caveats=graph.caveats + ((_FOLD_CAVEAT,) if looms else ()),
-        without_extras=analyse(graph.without_extras, scope) if graph.without_extras else None,
+        scope=scope,
     )
     analysis = replace(analysis, repeats=find_repeats(analysis))
     return replace(analysis, findings=list_findings(analysis))

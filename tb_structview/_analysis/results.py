@@ -243,7 +243,6 @@ class Analysis:
     optimizers: tuple[str, ...]  # "Adam", "Momentum", ...
     scope: str | None = None  # The name scope that the model was looked for in.
     caveats: tuple[str, ...] = ()  # The graph's, and those that analysis adds.
-    without_extras: "Analysis | None" = None  # Of `OpGraph.without_extras`.
 
     @property
     def trainable_parameters(self) -> int | None:

@@ -6,7 +6,9 @@ import re
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
+from tb_structview._compare.modes import Dropout, ModeSummary
 from tb_structview._compare.stored import Outline, StoredLayer, StoredModel
+from tb_structview._graph import Mode
 from tb_structview._sources.decoding.text_encoding import decode_text, encoding_of
 from tb_structview._sources.faults import blaming, graph_error
 from tb_structview._sources.locations import Location, kind_of, locate, open_file, status_of
@@ -61,8 +63,8 @@ def from_description(description: Mapping[str, Any], origin: str) -> StoredModel
         if not _FINGERPRINT.fullmatch(fingerprint):
             raise TypeError(f"{fingerprint!r} is not a fingerprint")
         count = None if parameters is None else _checked(parameters, int)
-        return StoredModel(fingerprint, count, _outline(description))
-    except (KeyError, TypeError) as error:
+        return StoredModel(fingerprint, count, _outline(description), _other_mode(description))
+    except (KeyError, TypeError, ValueError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise graph_error(origin, f"is a damaged description: {cause}") from None
 
@@ -79,6 +81,13 @@ def _outline(description: Mapping[str, Any]) -> Outline:
     ]
     edges = [(_checked(e["from"], str), _checked(e["to"], str)) for e in description["layer_edges"]]
     return Outline(_checked(description["dialect"], str), layers, edges)
+
+
+def _other_mode(description: Mapping[str, Any]) -> ModeSummary | None:
+    if (other := description.get("other_mode")) is None:
+        return None
+    dropouts = tuple(Dropout(_checked(d["name"], str), float(d["rate"])) for d in other["dropouts"])
+    return ModeSummary(Mode(other["mode"]), _checked(other["fingerprint"], str), dropouts)
 
 
 def _checked(value: object, kind: type[_Value]) -> _Value:

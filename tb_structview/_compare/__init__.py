@@ -2,6 +2,6 @@
 
 from tb_structview._compare.canonical.fingerprint import fingerprint
 from tb_structview._compare.headline import headline
-from tb_structview._compare.verdict import compare
+from tb_structview._compare.modes import compare
 
 __all__ = ["compare", "fingerprint", "headline"]

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
+from tb_structview._compare.modes import ModeSummary, with_stored_mode
 from tb_structview._compare.results import Change, Comparison, Verdict
 
 _BY_FINGERPRINT = "Judged by fingerprints; only the graphs themselves can be compared op by op."
@@ -34,6 +35,7 @@ class StoredModel(NamedTuple):
     fingerprint: str
     trainable_parameters: int | None = None
     outline: Outline | None = None
+    other_mode: ModeSummary | None = None
 
 
 def compare_stored(a: StoredModel, b: StoredModel) -> Comparison:
@@ -53,7 +55,8 @@ def compare_stored(a: StoredModel, b: StoredModel) -> Comparison:
         message = _BETWEEN_LAYERS if a.outline and b.outline else _ONLY_FINGERPRINT
         changes = [Change("model", "changed", message)]
     renames = tuple((old, new) for old, new in partners.items() if old != new)
-    return Comparison(verdict, reason, (_BY_FINGERPRINT,), tuple(changes), renames, {}, {}, {})
+    found = Comparison(verdict, reason, (_BY_FINGERPRINT,), tuple(changes), renames, {}, {}, {})
+    return with_stored_mode(found, a.other_mode, b.other_mode)
 
 
 def _why_incomparable(a: StoredModel, b: StoredModel) -> str:

@@ -6,6 +6,7 @@ from tb_structview._graph import OpGraph
 from tb_structview._importers.graph_defs import import_graph_def
 from tb_structview._importers.keras import import_keras
 from tb_structview._importers.onnx import import_onnx
+from tb_structview._importers.pytorch.exported import import_exported
 from tb_structview._importers.tensorflow import import_tensorflow
 from tb_structview._sources.payload import Format, Payload
 
@@ -16,6 +17,8 @@ def import_graph(payload: Payload) -> OpGraph:
         graph = import_onnx(payload)
     elif payload.format is Format.KERAS_JSON:
         graph = import_keras(payload)
+    elif payload.format is Format.EXPORTED_PROGRAM:
+        graph = import_exported(payload)
     elif payload.format is Format.GRAPH_DEF:
         graph = import_graph_def(payload)
     else:

@@ -27,6 +27,21 @@ def mask_batch_size(recording: Recording, doubled: Recording, batch: int) -> boo
     return True
 
 
+def halve_batch(recording: Recording, doubled: Recording) -> None:
+    """Gives the recording the shapes of half its batch: a length of 6 and then 12 becomes 3."""
+    for record, other in zip(recording.records, doubled.records, strict=True):
+        for port, (mine, theirs) in enumerate(zip(record.results, other.results, strict=False)):
+            if mine.shape and theirs.shape and mine.shape != theirs.shape:
+                pairs = zip(mine.shape, theirs.shape, strict=False)
+                record.results[port] = mine._replace(shape=tuple(_halved(*pair) for pair in pairs))
+
+
+def _halved(length: int | None, doubled: int | None) -> int | None:
+    if length == doubled:
+        return length
+    return length // 2 if length and doubled == 2 * length and length % 2 == 0 else None
+
+
 def _masked(value: Argument, doubled: Argument, batch: int) -> Argument:
     if isinstance(value, Tensor) or repr(value) == repr(doubled):  # NaN is not equal to itself.
         return value

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from io import BytesIO
+from pathlib import PurePosixPath
 
 from tb_structview import _limits
 from tb_structview._sources.containers import InFile, InMemory
@@ -15,6 +16,7 @@ from tb_structview._sources.entry import Entry, Priority
 from tb_structview._sources.events import event_entries
 from tb_structview._sources.keras_files import archived_config
 from tb_structview._sources.payload import Format
+from tb_structview._sources.pytorch_archives import exported_programs
 
 _META_INFO, _SIGNATURE = 1, 5  # MetaGraphDef
 _META_INFO_TAG = 4
@@ -37,6 +39,12 @@ def file_entries(
         is_text=sniffed.is_text,
     )
     keras = replace(whole, format=Format.KERAS_JSON, priority=Priority.KERAS_JSON)
+    if sniffed.kind is Kind.ZIP and (programs := exported_programs(content)):
+        exported = replace(whole, format=Format.EXPORTED_PROGRAM)
+        names = [PurePosixPath(member).stem if len(programs) > 1 else "" for member in programs]
+        return [
+            replace(exported, name=n, signature=m) for n, m in zip(names, programs, strict=True)
+        ], []
     if sniffed.kind is Kind.ZIP:
         config = InMemory(archived_config(content))
         return [replace(keras, container=config, size=len(config.data), weights_file=container)], []

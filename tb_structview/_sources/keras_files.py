@@ -26,9 +26,9 @@ _UNTOLD_WEIGHTS = re.compile(
 
 
 def archived_config(content: Span) -> bytes:
-    with _opened(content) as archive:
+    with opened_archive(content) as archive:
         if any(name.endswith("data.pkl") for name in archive.namelist()):
-            raise NotAGraph("is a PyTorch checkpoint; log its graph with add_graph instead")
+            raise NotAGraph("is a PyTorch checkpoint; log its model with tb_structview.log_graph")
         if _CONFIG not in archive.namelist():
             raise NotAGraph("is a zip archive, but not a Keras model; unpack it first")
         member = archive.getinfo(_CONFIG)
@@ -43,7 +43,7 @@ def archived_weights(content: Span, config: bytes) -> StoredWeights | None:
     if not _UNTOLD_WEIGHTS.search(config):
         return None
     try:
-        with _opened(content) as archive:
+        with opened_archive(content) as archive:
             if _WEIGHTS not in archive.namelist():
                 return None
             member = archive.getinfo(_WEIGHTS)
@@ -60,7 +60,7 @@ def archived_weights(content: Span, config: bytes) -> StoredWeights | None:
 
 
 @contextmanager
-def _opened(content: Span) -> Iterator["ZipFile"]:
+def opened_archive(content: Span) -> Iterator["ZipFile"]:
     import lzma
     import zipfile
     import zlib

@@ -20,6 +20,7 @@ from tb_structview._sources.faults import Unreadable, blaming
 from tb_structview._sources.keras_files import archived_weights
 from tb_structview._sources.locations import Location
 from tb_structview._sources.payload import Format, Payload, StoredWeights
+from tb_structview._sources.pytorch_archives import read_program
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,8 @@ class LoggedGraph:
         id: Names this graph to `load` and to every command. It stays the same as the file grows.
         run: Its folder, relative to the path that was searched; "." for that path itself.
         label: Tells it from the other graphs of its run.
-        format: "GraphDef", "MetaGraph", "SavedModel", "trace", "Keras JSON", "PyTorch" or "ONNX".
+        format: "GraphDef", "MetaGraph", "SavedModel", "trace", "Keras JSON", "PyTorch",
+            "PyTorch export" or "ONNX".
         path: The file that holds it. Under a URL it is no `Path`, and `str` gives the file's URL.
         step: The step that it was logged at, or None if it was saved as a file.
         preferred: Whether it is the one that `load` takes from its run.
@@ -101,7 +103,7 @@ def stored_size(graph: LoggedGraph) -> int:
 def content_digest(payload: Payload) -> str:
     """Equal for payloads that differ only in where they came from."""
     digest = hashlib.sha256(ascii((payload.format, payload.signature, payload.warnings)).encode())
-    if payload.format is Format.KERAS_JSON:
+    if payload.format in (Format.KERAS_JSON, Format.EXPORTED_PROGRAM):
         digest.update(ascii((payload.content, payload.weights)).encode())
     else:
         digest.update(canonical_bytes(payload.content))
@@ -122,6 +124,9 @@ def _read_keras_file(entry: Entry, file: Container) -> tuple[bytes, StoredWeight
 
 
 def _parse(entry: Entry, warnings: list[str]) -> Any:
+    if entry.format is Format.EXPORTED_PROGRAM:
+        with opened(entry.container) as content:
+            return read_program(content, entry.signature or "")
     if entry.format is Format.ONNX:
         with opened(entry.container) as content:
             return parse_onnx(without_weights(content))

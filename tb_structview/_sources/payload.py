@@ -15,6 +15,7 @@ class Format(Enum):
     TRACE = "trace"
     KERAS_JSON = "Keras JSON"
     ONNX = "ONNX"
+    EXPORTED_PROGRAM = "PyTorch export"
 
 
 class StoredArray(NamedTuple):
@@ -38,7 +39,7 @@ class Payload:
 
     `content` is a message from `tensorboard.compat.proto`: a GraphDef (from TensorFlow or
     PyTorch), a MetaGraphDef (META_GRAPH and SAVED_MODEL) or a RunMetadata.FunctionGraphs (TRACE).
-    For KERAS_JSON it is the decoded JSON object, and for ONNX a Model of `onnx_schema`.
+    For KERAS_JSON and EXPORTED_PROGRAM it is decoded JSON, and for ONNX a Model of `onnx_schema`.
     """
 
     origin: str  # How errors name the source.

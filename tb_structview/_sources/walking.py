@@ -16,6 +16,7 @@ _GRAPH_SUFFIXES = (
     ".pbtxt",
     ".meta",
     ".keras",
+    ".pt2",
     ".graph",
     ".graphdef",
     ".onnx",

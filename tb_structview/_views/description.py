@@ -8,6 +8,7 @@ from typing import Any
 
 from tb_structview._analysis.layers.edges import layer_edges
 from tb_structview._analysis.results import Analysis, Layer, Loom, Variable
+from tb_structview._compare.modes import summarize_mode
 from tb_structview._layer_wording import layer_text
 
 SCHEMA = 1
@@ -26,6 +27,7 @@ def describe(analysis: Analysis, fingerprint: str) -> dict[str, Any]:
     return {
         "schema": SCHEMA,
         "fingerprint": fingerprint,
+        **_other_mode(analysis),
         "dialect": analysis.graph.dialect.name,
         "trainable_parameters": analysis.trainable_parameters,
         "inputs": [
@@ -49,6 +51,20 @@ def describe(analysis: Analysis, fingerprint: str) -> dict[str, Any]:
             for finding in analysis.findings
         ],
         "caveats": list(analysis.caveats),
+    }
+
+
+def _other_mode(analysis: Analysis) -> dict[str, Any]:
+    """Only a live model has one."""
+    if (other := summarize_mode(analysis)) is None:
+        return {}
+    dropouts = [dropout._asdict() for dropout in other.dropouts]
+    return {
+        "other_mode": {
+            "mode": other.mode.value,
+            "fingerprint": other.fingerprint,
+            "dropouts": dropouts,
+        }
     }
 
 

@@ -32,13 +32,14 @@ def _idle_variables(analysis: Analysis) -> list[Finding]:
     variables, layers = analysis.variables, analysis.layers
     in_model = set(analysis.model.ops)
     trained = any(variable.updated for variable in variables)
+    elsewhere = analysis.graph.read_in_other_mode  # An auxiliary head runs only in training.
     unread, unmoved = [], []
     for index, variable in enumerate(variables):
         if variable.role is not VariableRole.TRAINABLE:
             continue
         if in_model.isdisjoint(variable.ops):
             # One that is updated is read by the loss.
-            if layers and not variable.updated:
+            if layers and not variable.updated and elsewhere.isdisjoint(variable.ops):
                 unread.append(index)
         elif trained and not variable.updated:
             unmoved.append(index)
@@ -53,8 +54,11 @@ def _idle_variables(analysis: Analysis) -> list[Finding]:
             tuple(op for index in indices for op in variables[index].ops),
         )
 
+    # A recording shows one pass, and other inputs may take another branch.
+    is_recorded = bool(analysis.graph.module_calls)
+    never_reads = "The forward pass never used" if is_recorded else "The model never reads"
     cases = (
-        ("unread-variables", unread, "The model never reads"),
+        ("unread-variables", unread, never_reads),
         ("never-updated", unmoved, "No optimizer updates"),
     )
     return [finding(*case) for case in cases if case[1]]

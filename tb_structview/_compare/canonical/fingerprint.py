@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import chain
 
+from tb_structview._analysis import analyse
 from tb_structview._analysis.results import Analysis
 from tb_structview._compare.canonical.form import CanonicalForm, build_form
 from tb_structview._compare.canonical.literals import digest_of
@@ -37,7 +38,9 @@ def canonical(analysis: Analysis) -> Canonical:
 
 def fingerprint(analysis: Analysis) -> str:
     """Equal for the same model, and different otherwise."""
-    return canonical(analysis.without_extras or analysis).fingerprint
+    if analysis.graph.as_fingerprinted:
+        analysis = analyse(analysis.graph.as_fingerprinted(), analysis.scope)
+    return canonical(analysis).fingerprint
 
 
 def _fingerprint(form: CanonicalForm, nodes: list[int]) -> str:

@@ -111,6 +111,8 @@ class _FormBuilder:
         shape, batch = model_input.shape, None
         if shape:
             axis = 1 if len(shape) > 2 and self._is_time_major(model_input) else 0
+            if 0 < self.graph.batch_axes.get(model_input.tensor.op, 0) < len(shape):
+                axis = self.graph.batch_axes[model_input.tensor.op]
             shape, batch = (*shape[:axis], None, *shape[axis + 1 :]), shape[axis]
         label = Label(INPUT, (("dtype", model_input.dtype),), shapes=(shape,))
         self._add(model_input.tensor.op, label, [])

@@ -56,7 +56,7 @@ def inline(model: Model, origin: str, stored: StoredWeights | None = None) -> Op
     inliner = _Inliner(model, origin, assign_arrays(model, stored) if stored else None)
     graph = inliner.build()
     if stored and stored.in_archive and inliner.sized_by_file:
-        graph.without_extras = inline(model, origin)
+        graph.as_fingerprinted = lambda: inline(model, origin)
     if stored and stored.failure and inliner.has_unknown_weights:
         graph.warnings += (f"Some weights are not counted, since {stored.failure}",)
     return graph

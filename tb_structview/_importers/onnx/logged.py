@@ -10,6 +10,7 @@ from typing import Any
 from google.protobuf import text_format
 
 from tb_structview._importers.onnx.dialect import ONNX
+from tb_structview._importers.onnx.tensorboardx import is_tensorboardx, tensorboardx_model
 from tb_structview._sources.decoding.onnx_files import VALUES_ELSEWHERE
 from tb_structview._sources.decoding.onnx_schema import message_class
 
@@ -21,10 +22,13 @@ _OPSET = 13  # Not logged. From this one on, a Softmax means the same.
 
 def is_logged_onnx(graph_def: Any) -> bool:
     nodes = graph_def.node
-    return bool(nodes) and nodes[0].op == "Variable" and list(nodes[-1].attr) == ["parameters"]
+    is_plain = bool(nodes) and nodes[0].op == "Variable" and list(nodes[-1].attr) == ["parameters"]
+    return is_plain or is_tensorboardx(graph_def)
 
 
 def logged_model(graph_def: Any) -> Any:
+    if is_tensorboardx(graph_def):
+        return tensorboardx_model(graph_def)
     model = message_class("Model")(opset_import=[{"version": _OPSET}], producer_name="log")
     graph, makers, weights = model.graph, {}, set[str]()
     for logged in graph_def.node:

@@ -1,8 +1,8 @@
 """One op with its named arguments: tensors, literals, and lists of either."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from dataclasses import dataclass, replace
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from tb_structview._graph import Attribute, Shape, Tensor
 from tb_structview._importers.pytorch import op_tables
@@ -10,6 +10,7 @@ from tb_structview._importers.pytorch.modules import Module
 
 _TENSOR = "<tensor>"
 _BATCH = "<batch>"
+_NO_END = 2**63 - 1
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,17 @@ class Call:
     def operands(self) -> list[Tensor]:
         return [tensor for value in self.arguments.values() for tensor in tensors_in(value)]
 
-    def literals(self) -> dict[str, Attribute]:
+    def is_stuck_in_training(self) -> bool:
+        """Whether its `train` flag is on, and changes what it computes."""
+        given = self.arguments
+        effects = (given.get(name) for name in ("p", "dropout", "running_mean"))
+        return bool(given.get("train")) and any(effects)
+
+    def gradient_options(self) -> dict[str, Attribute]:
+        """They decide no result, so a diff lists them outside the model."""
+        return {name: True for name in ("sparse", "scale_grad_by_freq") if self.arguments.get(name)}
+
+    def literals(self, hints_kept: Set[str] = frozenset()) -> dict[str, Attribute]:
         """With the place of each tensor in a list, unless that list holds all the operands."""
         operands = tuple(self.operands())
         literals: dict[str, Attribute] = {}
@@ -46,7 +57,9 @@ class Call:
                     literals[name] = tuple(
                         _TENSOR if isinstance(i, Tensor) else i for i in value.items
                     )
-            elif not isinstance(value, Tensor) and name not in op_tables.HINTS:
+            elif not isinstance(value, Tensor) and (
+                name not in op_tables.HINTS or name in hints_kept
+            ):
                 literals[name] = value
         return literals
 
@@ -76,6 +89,10 @@ def in_usual_spelling(call: Call) -> Call:
     given = dict(call.arguments)
     if call.op == "aten::hardtanh" and (given.get("min_val"), given.get("max_val")) == (0, 6):
         return replace(call, op="aten::relu6", arguments={"input": given.get("input")})
+    if call.op == "aten::slice":
+        for name, usual in (("start", 0), ("end", None)):
+            if name in given and given[name] in (None, _NO_END):
+                given[name] = usual
     if rank := op_tables.SPATIAL_RANKS.get(call.op):
         if given.get("stride") == () and "kernel_size" in given:
             given["stride"] = given["kernel_size"]
@@ -87,7 +104,7 @@ def in_usual_spelling(call: Call) -> Call:
     return replace(call, arguments=given)
 
 
-def without_batch(op: str, size: Attribute, source: Shape | None, batch: int | None) -> Attribute:
+def without_batch(op: str, size: Any, source: Shape | None, batch: int | None) -> Any:
     """Marks the batch size in a literal shape, where tracing froze `len(x)` into one."""
     if not isinstance(size, tuple) or batch is None or batch not in size:
         return size

@@ -90,7 +90,6 @@ _KINDS = {
 }
 # Only recordings have these.
 _RECORDED_KINDS = {
-    OpKind.ASSIGN: recorded_ops.ASSIGN,
     OpKind.SIZE: _aten("sym_size sym_numel"),
     OpKind.MATMUL: _aten("_grouped_mm"),
     OpKind.CONV: _aten("convolution"),
@@ -113,7 +112,14 @@ _WORDS = {
     "hardsigmoid": "hard sigmoid",
     "cat": "Concat",
 }
-_SETTING_NAMES = {"kernel_size": "window", "dim": "axis", "eps": "epsilon", "train": "training"}
+_SETTING_NAMES = {
+    "kernel_size": "window",
+    "dim": "axis",
+    "eps": "epsilon",
+    "train": "training",
+    "dropout_p": "rate",
+    "dropout": "rate",
+}
 _SIZE_NAMES = name_set("""
     end in_channels in_features length normalized_shape num_features repeats shape size sizes
     split_size split_sizes start weight_shape
@@ -136,6 +142,7 @@ class _PyTorch(Dialect):
 
 def _table(*more_kinds: Mapping[OpKind, str]) -> OpTable:
     kinds = {kind: _aten(names) for kind, names in _KINDS.items()}
+    kinds[OpKind.ASSIGN] = recorded_ops.ASSIGN
     for kind, names in (pair for more in more_kinds for pair in more.items()):
         kinds[kind] = f"{kinds.get(kind, '')} {names}"
     return OpTable(

@@ -21,36 +21,44 @@ from tb_structview._importers.pytorch.layers import declare_layers
 from tb_structview._importers.pytorch.modules import Module, class_of, path_of, restore_modules
 from tb_structview._importers.pytorch.mutation import Memory
 from tb_structview._importers.pytorch.nodes import CONSTANT, GET_ATTRIBUTE, IO_NODE, Node, literal
+from tb_structview._importers.pytorch.refinements import refine
+from tb_structview._importers.pytorch.unseen import ADVICE, find_unseen
 from tb_structview._names import last_part
 
 # Lists of lists can double at each level.
 _MAX_LIST_ITEMS = 100_000
 # Printed TorchScript says where each line came from, and numbers its values through the trace.
 _INCIDENTAL_TEXT = re.compile(r"#.*?(?=\\n|\n|$)|, scope: \S+|%[\w.]+")
-_ROUNDED_TENSOR = re.compile(r"tensor\(.*(\.\d{4}|\.\.\.)", re.DOTALL)
-
-_WEIGHTS_CAVEAT = (
-    "PyTorch logs no weight shapes. Those shown follow from activations, so an edit to an "
-    "embedding's rows, or to some kernels and inner widths, cannot be seen. Buffers and frozen "
-    "parameters look trainable."
-)
-_CONSTANTS_CAVEAT = (
-    "PyTorch logs tensor constants rounded to four decimals, and large ones in part."
-)
 
 
 def lower(nodes: list[Node], origin: str) -> OpGraph:
-    return _Lowering(nodes, origin).build()
+    lowering = _Lowering(nodes, origin)
+    graph = lowering.build()
+    refine(lowering.builder, lowering.calls)
+    graph.unseen = find_unseen(graph, lowering.calls, nodes)
+    graph.caveats = (ADVICE,) if graph.variables else ()
+    graph.as_fingerprinted = lambda: _Lowering(nodes, origin).build()
+    if any(map(_needs_later_rule, lowering.calls.values())) or lowering.writes_state:
+        graph.as_first_released = lambda: _Lowering(nodes, origin, first_release=True).build()
+    return graph
+
+
+def _needs_later_rule(call: Call) -> bool:
+    return call.op in op_tables.LATER_VIEWS or call.is_stuck_in_training()
 
 
 class _Lowering:
-    def __init__(self, nodes: list[Node], origin: str) -> None:
-        self._nodes = nodes
-        self._builder = GraphBuilder(origin, PYTORCH)
-        self._memory = Memory(self._builder)
+    def __init__(self, nodes: list[Node], origin: str, first_release: bool = False) -> None:
+        self._nodes, self._first_release = nodes, first_release
+        self.writes_state = False
+        self.builder = GraphBuilder(origin, PYTORCH)
+        self._memory = Memory(
+            self.builder,
+            op_tables.VIEWS - op_tables.LATER_VIEWS if first_release else op_tables.VIEWS,
+        )
         self._values: dict[str, Value] = {}
         self._members: dict[str, list[Value]] = {}  # Of each list or tuple, not flattened.
-        self._calls: dict[int, Call] = {}
+        self.calls: dict[int, Call] = {}
         self._parameters: dict[Module, Tensor] = {}
         self._missing: dict[str, None] = {}
         self._batches: set[int | None] = set()
@@ -60,34 +68,46 @@ class _Lowering:
         self._keyed_inputs: dict[tuple[str, Value], Tensor] = {}
 
     def build(self) -> OpGraph:
-        graph = self._builder.graph
+        graph = self.builder.graph
         results = [node for node in self._nodes if node.op == IO_NODE and node.inputs]
         nodes = [node for node in self._nodes if node.op != IO_NODE or not node.inputs]
         modules = restore_modules(nodes)
         for module in {*modules, *(node.scope for node in nodes if node.op == GET_ATTRIBUTE)}:
             for depth in range(len(module)):
-                self._builder.reserve(path_of(module[: depth + 1]))
+                self.builder.reserve(path_of(module[: depth + 1]))
         for node, module in zip(nodes, modules, strict=True):
             for (name, _), value in zip(node.outputs, self._lower(node, module), strict=False):
                 self._values[name] = value
         returned = [self._read(name, ()) for node in results for name in node.inputs]
         graph.outputs = tuple(tensor for value in returned for tensor in tensors_in(value)) or None
+        graph.output_names = self._output_names(results)
+        if not self._first_release:
+            self.writes_state = self._memory.keep_writes()
         if not len(graph):
             raise GraphError(f"{graph.origin}: this PyTorch graph holds no ops")
         owners = {tensor.op: scope[:-1] for scope, tensor in self._parameters.items()}
         root_class = next((node.root for node in nodes if node.op != IO_NODE), "")
-        declare_layers(self._builder, self._calls, owners, root_class or "model")
+        declare_layers(self.builder, self.calls, owners, root_class or "model")
         graph.module_classes = {"": root_class} if root_class else {}
         for module in {*modules, *owners.values()}:
             for depth in range(1, len(module) + 1):
                 if name := class_of(module[:depth]):
                     graph.module_classes[path_of(module[:depth])] = name
-        graph.uncounted = {op for op, call in self._calls.items() if call.op in op_tables.SCRIPTED}
-        graph.caveats = _caveats(nodes)
+        graph.uncounted = {op for op, call in self.calls.items() if call.op in op_tables.SCRIPTED}
         if self._missing:
             first = next(iter(self._missing))
             graph.warnings = (f"Missing values are shown as inputs, such as {first!r}.",)
         return graph
+
+    def _output_names(self, results: list[Node]) -> tuple[str, ...]:
+        """The keys, where the model returns a dictionary of tensors."""
+        names = [name for node in results for name in node.inputs]
+        members = self._members.get(names[0], []) if len(names) == 1 else []
+        keys = [key for key in members[::2] if isinstance(key, str)]
+        is_keyed = 2 * len(keys) == len(members) and all(
+            isinstance(v, Tensor) for v in members[1::2]
+        )
+        return tuple(keys) if is_keyed else ()
 
     def _lower(self, node: Node, module: Module) -> list[Value]:
         if node.op == IO_NODE:
@@ -119,7 +139,7 @@ class _Lowering:
         tensors = []
         for name, shape in node.outputs:
             tensors.append(self._placeholder(key or name))
-            self._builder.describe(tensors[-1], shape)
+            self.builder.describe(tensors[-1], shape)
             self._batches.update((shape or ())[:1])
         return tensors
 
@@ -135,12 +155,12 @@ class _Lowering:
         # Tracing numbers a name that comes again: "x.1".
         name = last_part(value_name).partition(".")[0]
         name = name if name.isidentifier() else "input"
-        return Tensor(self._builder.add(self._builder.spare_name(name), "Placeholder"), 0)
+        return Tensor(self.builder.add(self.builder.spare_name(name), "Placeholder"), 0)
 
     def _parameter(self, scope: Module) -> Tensor:
         if scope not in self._parameters:
             variable = StoredVariable(path_of(scope), None, None)
-            self._parameters[scope] = self._builder.add_variable(variable)
+            self._parameters[scope] = self.builder.add_variable(variable)
         return self._parameters[scope]
 
     def _value(self, name: str) -> Value:
@@ -169,7 +189,7 @@ class _Lowering:
             else:
                 items.append(member)
             if len(items) > _MAX_LIST_ITEMS:
-                origin = self._builder.graph.origin
+                origin = self.builder.graph.origin
                 raise GraphError(f"{origin}: a list holds more than {_MAX_LIST_ITEMS:,} values")
         is_literal = not any(isinstance(item, Tensor) for item in items)
         return tuple(items) if is_literal else Packed(tuple(items))
@@ -181,19 +201,22 @@ class _Lowering:
         if len(members := self._members.get(node.inputs[0], [])) == len(node.outputs):
             return members
         source = self._value(node.inputs[0])
-        call = self._calls.get(source.op) if isinstance(source, Tensor) else None
+        call = self.calls.get(source.op) if isinstance(source, Tensor) else None
         if not isinstance(source, Tensor) or call is None or call.shapes != [None]:
             return None
         call.shapes[:] = [shape for _, shape in node.outputs]
         ports = [Tensor(source.op, port) for port in range(len(node.outputs))]
         for port, (_, shape) in zip(ports, node.outputs, strict=True):
-            self._builder.describe(port, shape)
-            if call.op in op_tables.VIEWS:
+            self.builder.describe(port, shape)
+            if call.op in self._memory.views:
                 self._memory.view(port, source)
         return list(ports)
 
     def _add(self, call: Call) -> int:
-        builder, operands, literals = self._builder, call.operands(), call.literals()
+        # `add_graph` traces in evaluation mode, so a flag that is on was written so by the author.
+        is_stuck = call.is_stuck_in_training() and not self._first_release
+        builder, operands = self.builder, call.operands()
+        literals = call.literals({"train"} if is_stuck else set())
         if "size" in literals and not isinstance(call.arguments["size"], Packed):
             batch = next(iter(self._batches)) if len(self._batches) == 1 else None
             source = builder.shape(operands[0]) if operands else None
@@ -204,20 +227,9 @@ class _Lowering:
         )
         for port, shape in enumerate(call.shapes):
             builder.describe(Tensor(op, port), shape)
-        self._calls[op] = call
+        self.calls[op] = call
         return op
 
 
 def _prefix(module: Module) -> str:
     return f"{path_of(module)}/" if module else ""
-
-
-def _caveats(nodes: list[Node]) -> tuple[str, ...]:
-    caveats = []
-    if any(node.op == GET_ATTRIBUTE for node in nodes):
-        caveats.append(_WEIGHTS_CAVEAT)
-    if any(node.op == CONSTANT and _ROUNDED_TENSOR.search(node.text) for node in nodes):
-        caveats.append(_CONSTANTS_CAVEAT)
-    if opaque := sorted({node.op for node in nodes} & op_tables.OPAQUE):
-        caveats.append(f"PyTorch does not log the code inside {', '.join(opaque)}.")
-    return tuple(caveats)

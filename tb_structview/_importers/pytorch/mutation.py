@@ -4,15 +4,17 @@ After `x[:, 0] = y` the trace goes on reading `x`, and nothing reads the write. 
 be no part of the model, and an edit to it would go unseen.
 """
 
-from tb_structview._graph import Tensor
+from dataclasses import replace
+
+from tb_structview._graph import Tensor, VariableRole
 from tb_structview._importers.builder import GraphBuilder
-from tb_structview._importers.pytorch import op_tables
+from tb_structview._importers.pytorch import recorded_ops
 from tb_structview._importers.pytorch.calls import Call
 
 
 class Memory:
-    def __init__(self, builder: GraphBuilder) -> None:
-        self._builder = builder
+    def __init__(self, builder: GraphBuilder, views: frozenset[str]) -> None:
+        self._builder, self.views = builder, views
         self._base: dict[Tensor, Tensor] = {}  # The tensor whose memory a view shares.
         self._writes: dict[Tensor, list[Tensor]] = {}  # By base.
         self._seen: dict[Tensor, tuple[int, Tensor]] = {}  # Writes that a value reflects, and how.
@@ -21,7 +23,7 @@ class Memory:
         target = next(iter(call.arguments.values()), None)
         if isinstance(target, Tensor) and is_in_place:
             self.write(Tensor(op, 0), target)
-        elif isinstance(target, Tensor) and call.op in op_tables.VIEWS:
+        elif isinstance(target, Tensor) and call.op in self.views:
             for port in range(len(call.shapes)):
                 self.view(Tensor(op, port), target)
 
@@ -33,6 +35,18 @@ class Memory:
         self._writes.setdefault(self._base.get(target, target), []).append(result)
         self.view(result, target)
 
+    def keep_writes(self) -> bool:
+        """Adds an op for each variable that was written: the next call reads what it holds now."""
+        builder, variables = self._builder, self._builder.graph.variables
+        written = [base for base in self._writes if base.op in variables]
+        for base in written:
+            variable = variables[base.op]
+            variables[base.op] = replace(variable, role=variable.role or VariableRole.STATE)
+            value = self.read(base, f"{variable.name}_")
+            name = builder.spare_name(f"{variable.name}_assign")
+            builder.add(name, recorded_ops.ASSIGN, [base, value])
+        return bool(written)
+
     def read(self, tensor: Tensor, scope: str) -> Tensor:
         """`tensor`, after every write to its memory so far."""
         writes = self._writes.get(self._base.get(tensor, tensor), [])
@@ -40,7 +54,9 @@ class Memory:
         if seen == len(writes):
             return current
         name = self._builder.spare_name(f"{scope}updated")
-        updated = Tensor(self._builder.add(name, "prim::Updated", [current, *writes[seen:]]), 0)
+        updated = Tensor(
+            self._builder.add(name, recorded_ops.UPDATED, [current, *writes[seen:]]), 0
+        )
         self._builder.describe(updated, self._builder.shape(tensor))
         self.view(updated, tensor)
         self._seen[tensor] = (len(writes), updated)

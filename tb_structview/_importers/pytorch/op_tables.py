@@ -122,7 +122,7 @@ PACKED_ARGUMENT_NAMES = f"input batch_sizes hx params {_RECURRENT_SETTINGS}".spl
 HINTS = frozenset(
     {"benchmark", "deterministic", "cudnn_enabled", "allow_tf32", "memory_format", "implicit"}
     | {"device", "layout", "pin_memory", "sparse", "scale_grad_by_freq", "train"}
-    | {"cudnn_enable"}
+    | {"cudnn_enable", "non_blocking", "copy"}
 )
 
 PACKERS = frozenset({"prim::ListConstruct", "prim::TupleConstruct", "prim::DictConstruct"})
@@ -134,11 +134,25 @@ OPAQUE = SCRIPTED | {"prim::PythonOp"}
 SIZE_READERS = _aten(
     "size numel dim zeros_like ones_like empty_like full_like new_zeros new_ones new_empty new_full"
 )
-# Their results share memory with their first argument.
-VIEWS = _aten(
+# Their results share memory with their first argument, or may. The first release lacked these.
+LATER_VIEWS = frozenset({"prim::data"}) | _aten(
+    """
+    numpy_T mT mH matrix_H adjoint real imag view_as_real view_as_complex movedim moveaxis swapaxes
+    swapdims unfold ravel reshape_as broadcast_to linalg_diagonal alias data contiguous atleast_1d
+    atleast_2d atleast_3d tensor_split hsplit vsplit dsplit
+    """
+)
+VIEWS = LATER_VIEWS | _aten(
     """
     view view_as reshape flatten unflatten select slice narrow permute transpose t squeeze
     unsqueeze expand expand_as diagonal detach as_strided chunk split split_with_sizes unbind
+    """
+)
+# With one operand, their result has its shape.
+SAME_SHAPE = _aten(
+    """
+    exp log neg abs sqrt rsqrt square reciprocal sin cos sigmoid tanh relu softplus softmax clamp
+    clamp_min clamp_max pow add sub rsub mul div to contiguous clone detach
     """
 )
 SPLITS = _aten("chunk split split_with_sizes")
@@ -160,6 +174,7 @@ CONVOLUTIONS = _aten("_convolution _convolution_mode conv1d conv2d conv3d")
 BARE_PRODUCTS = _aten("addmm matmul mm")  # Either side may be the weight, or neither.
 MATRIX_PRODUCTS = BARE_PRODUCTS | _aten("linear")
 EMBEDDINGS = _aten("embedding embedding_bag")
+ATTENTION = "aten::scaled_dot_product_attention"
 FUSED_ATTENTION = "aten::_native_multi_head_attention"
 FUSED_ENCODER_LAYER = "aten::_transformer_encoder_layer_fwd"
 NORMALIZATIONS = {
@@ -181,6 +196,10 @@ PLAIN_VARIANTS = {
     "aten::cat": Variant.LEARNED_VALUE,
     "aten::prelu": Variant.PRELU,
 }
+
+# By their numbers in TorchScript.
+_DTYPE_NAMES = "uint8 int8 int16 int32 int64 float16 float32 float64 complex32 complex64 complex128"
+DTYPES = dict(enumerate(_DTYPE_NAMES.split())) | {11: "bool", 15: "bfloat16"}
 
 _IN_PLACE = re.compile(r"(aten::.*[^_])_")
 

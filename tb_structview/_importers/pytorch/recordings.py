@@ -28,6 +28,7 @@ from tb_structview._names import parent_scope
 _UNSEEN = {
     recorded_ops.READS_VALUES: "the ops that Python would choose for other input values",
     recorded_ops.UNKNOWN_VALUES: "the values of constant tensors",
+    recorded_ops.UNKNOWN_TIES: "which weights are tied",
     recorded_ops.OPAQUE_CALL: "the code or packed weights inside an op",
     ONE_MODE: "the other of the two modes, training and evaluation",
 }
@@ -55,7 +56,7 @@ class _Lowering:
     def __init__(self, recording: Recording, origin: str, dialect: Dialect) -> None:
         self._recording = recording
         self._builder = GraphBuilder(origin, dialect)
-        self._memory = Memory(self._builder)
+        self._memory = Memory(self._builder, op_tables.VIEWS)
         self._ops: list[int] = []  # For each record.
         self._calls: dict[int, Call] = {}
         self._module = cache(self._module_at)
@@ -72,6 +73,7 @@ class _Lowering:
             if record.source:
                 graph.source_lines[op] = record.source
         graph.outputs = tuple(self._read(tensor, "") for _, tensor in recording.outputs) or None
+        self._memory.keep_writes()
         graph.output_names = tuple(name for name, _ in recording.outputs)
         graph.module_classes = recording.classes
         graph.batch_axes = {
@@ -114,7 +116,13 @@ class _Lowering:
             Call(op_type, self._module(called.module), with_defaults(op_type, given), shapes)
         )
         name = builder.spare_name(scope + (call.op.rpartition("::")[2].strip("_") or "op"))
-        op = builder.add(name, call.op, call.operands(), call.literals())
+        op = builder.add(
+            name,
+            call.op,
+            call.operands(),
+            call.literals({"train"} if call.is_stuck_in_training() else set()),
+        )
+        builder.add_options(op, call.gradient_options())
         builder.graph.module_calls[op] = record.call
         self._calls[op] = call
         # A live recording has no in-place ops: it followed the tensors' real memory.

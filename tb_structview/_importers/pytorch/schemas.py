@@ -59,4 +59,6 @@ def positional_names(op: str, count: int) -> list[str | None]:
     """For a file that gives only the values. None where overloads of that length disagree."""
     options = [names for names, _ in _overloads(op) if len(names) == count]
     agreed = [{names[index] for names in options} for index in range(count)]
+    # `to` takes a dtype or a tensor there, and only a literal's name is ever shown.
+    agreed = [{"dtype"} if names == {"dtype", "other"} else names for names in agreed]
     return [names.pop() if len(names) == 1 else None for names in agreed]

@@ -47,7 +47,7 @@ def _time_major(recording: Recording, inputs: list[int], model: nn.Module) -> se
         for name, module in model.named_modules()
         if getattr(module, "batch_first", True) is False and not isinstance(module, nn.Transformer)
     }
-    records, found = recording.records, set()
+    records, found = recording.records, set[int]()
     origins = {Tensor(op, 0): {op} for op in inputs}
     for op, record in enumerate(records if takers else ()):
         carried = [(t, origins[t]) for t in record.operands() if t in origins]

@@ -6,6 +6,7 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -15,7 +16,7 @@ from torch import nn
 from tb_structview._errors import GraphError
 from tb_structview._importers.pytorch import recorded_ops as ops
 from tb_structview._importers.recorded.records import INPUT, Gap, Record, Recording
-from tb_structview._live.batch_size import mask_batch_size
+from tb_structview._live.batch_size import halve_batch, mask_batch_size
 from tb_structview._live.pytorch.batches import batch_axes, may_hold_batch_size
 from tb_structview._live.pytorch.containers import find_tensors, map_tensors
 from tb_structview._live.pytorch.meta import MetaRunner, computed_buffers, with_values
@@ -46,6 +47,7 @@ class Capture:
         }
         if getattr(model, "device_ids", None) and held:  # The wrapper would have moved them.
             self._inputs = map_tensors(self._inputs, lambda tensor: tensor.to(held[0].device))
+        self._batch, self._axes = 0, dict[int, int]()  # The axes are by the id of each input.
         self._options = Options(None, {}, alone)
         # accelerate keeps offloaded weights on the meta device, and loads each when it is needed.
         if any(t.is_meta for t in held) and not hasattr(self._model, "_hf_hook"):
@@ -58,32 +60,59 @@ class Capture:
 
     def record(self, training: bool) -> Recording:
         """Raises GraphError if the forward pass raises."""
-        with_autograd = False
+        run = partial(self._run_somehow, training=training)
         try:
-            recording = self._run(self._inputs, training, with_autograd)
+            recording = run(self._inputs)
+        except GraphError:
+            # Batch norm refuses to train on one row. Only an earlier mode tells where the batch is.
+            if self._batch == 1 and (general := self._as_if_one_row(run)):
+                return general
+            raise
+        self._find_batch(recording)
+        if self._batch == 1 or (self._batch and may_hold_batch_size(recording)):
+            with suppress(GraphError, RuntimeError):  # Not every kind of tensor can be repeated.
+                if mask_batch_size(recording, run(self._repeated(2)), self._batch):
+                    return recording
+            if self._batch == 1 and (general := self._as_if_one_row(run)):
+                return general
+            recording.gaps.append(Gap(ops.FIXED_BATCH))
+        return recording
+
+    def _as_if_one_row(self, run: Callable[[Any], Recording]) -> Recording | None:
+        """Models take shortcuts for a batch of one, so batches of two and four stand in for it."""
+        with suppress(GraphError, RuntimeError):
+            two, four = run(self._repeated(2)), run(self._repeated(4))
+            if mask_batch_size(two, four, 2):
+                halve_batch(two, four)
+                self._find_batch(two)
+                return two
+        return None
+
+    def _find_batch(self, recording: Recording) -> None:
+        inputs = [op for op, record in enumerate(recording.records) if record.type == INPUT]
+        self._batch, axes = batch_axes(recording, inputs, self._model)
+        recording.batch_axes = {op: axis for op, axis in axes.items() if axis}
+        distinct = dict.fromkeys(id(found.tensor) for found in self._found(self._inputs))
+        self._axes = {key: axes[op] for key, op in zip(distinct, inputs, strict=True) if op in axes}
+
+    def _repeated(self, times: int) -> Any:
+        def repeated(tensor: torch.Tensor) -> torch.Tensor:
+            axis = self._axes.get(id(tensor))
+            if axis is None:
+                return tensor
+            return torch.cat([tensor.detach()] * times, axis).requires_grad_(tensor.requires_grad)
+
+        return _mapped_once(self._inputs, repeated)
+
+    def _run_somehow(self, inputs: Any, training: bool) -> Recording:
+        try:
+            return self._run(inputs, training, with_autograd=False)
         except GraphError as error:
             # A forward pass may take gradients itself, as one that predicts forces does.
             if "grad" not in str(error.__cause__):
                 raise
-            with_autograd = True
-            recording = self._run(self._inputs, training, with_autograd)
-            recording.gaps.append(Gap(ops.DECOMPOSED))
-        inputs = [op for op, record in enumerate(recording.records) if record.type == INPUT]
-        batch, axes = batch_axes(recording, inputs, self._model)
-        recording.batch_axes = {op: axis for op, axis in axes.items() if axis}
-        if batch and may_hold_batch_size(recording):
-            distinct = dict.fromkeys(id(found.tensor) for found in self._found(self._inputs))
-            axis_of = {key: axes.get(op) for key, op in zip(distinct, inputs, strict=True)}
-
-            def doubled(tensor: torch.Tensor) -> torch.Tensor:
-                axis = axis_of.get(id(tensor))
-                return tensor if axis is None else torch.cat([tensor, tensor], axis)
-
-            with suppress(GraphError, RuntimeError):
-                other = self._run(_mapped_once(self._inputs, doubled), training, with_autograd)
-                if mask_batch_size(recording, other, batch):
-                    return recording
-            recording.gaps.append(Gap(ops.FIXED_BATCH))
+        recording = self._run(inputs, training, with_autograd=True)
+        recording.gaps.append(Gap(ops.DECOMPOSED))
         return recording
 
     def _initialize_lazy(self) -> None:

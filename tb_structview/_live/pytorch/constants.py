@@ -40,8 +40,8 @@ def describe_formula(tensor: torch.Tensor) -> dict[str, Argument]:
         line = logs[0] + step * torch.arange(len(logs), device="cpu")
         slack = 8 * torch.finfo(tensor.dtype).eps * (1 + abs(step) * len(logs) / 8)
         if step < -slack and bool(((logs - line).abs() < slack).all()):
-            base = rounded(float(np.exp(-step * len(logs))), 4)
-            return {"base": base, "first": rounded(float(values[0]), 4)}
+            base, first = float(np.exp(-step * len(logs))), float(values[0])
+            return {"base": _roundest(base, slack / 4), "first": _roundest(first, slack / 4)}
     if plain.dim() == 2 and len(plain) == plain.shape[1] >= _MIN_PROGRESSION:
         is_banded = torch.equal(plain[1:, 1:], plain[:-1, :-1])
         # An identity matrix, or one of zeros, is how statistics start.
@@ -53,6 +53,12 @@ def describe_formula(tensor: torch.Tensor) -> dict[str, Argument]:
 def rounded(value: float, digits: int = 6) -> float:
     """float32 holds about 7 digits, and math libraries disagree on the last."""
     return float(f"{value:.{digits}g}")
+
+
+def _roundest(value: float, error: float) -> float:
+    """The number that its author wrote: 10000 for the 9990 that bfloat16 leaves of it."""
+    options = (rounded(value, digits) for digits in range(1, 6))
+    return next((near for near in options if abs(near - value) <= error * value), rounded(value))
 
 
 def _flat(tensor: torch.Tensor) -> torch.Tensor:

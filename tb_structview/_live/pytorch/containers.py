@@ -15,18 +15,16 @@ _MAX_DEPTH = 8  # Objects can refer to each other. A key-value cache holds its t
 class Found(NamedTuple):
     path: tuple[str, ...]
     tensor: torch.Tensor
-    in_object: bool  # It lies in an attribute of something that is no container, such as a cache.
+    in_cache: bool  # It lies in a key-value cache, as transformers has them.
 
 
-def find_tensors(
-    value: Any, path: tuple[str, ...] = (), in_object: bool = False
-) -> Iterator[Found]:
+def find_tensors(value: Any, path: tuple[str, ...] = (), in_cache: bool = False) -> Iterator[Found]:
     if isinstance(value, torch.Tensor):
-        yield Found(path, value, in_object)
+        yield Found(path, value, in_cache)
     elif len(path) < _MAX_DEPTH:
-        is_container = isinstance(value, Mapping | list | tuple) or dataclasses.is_dataclass(value)
+        in_cache = in_cache or type(value).__name__.endswith("Cache")
         for key, member in _members(value).items():
-            yield from find_tensors(member, (*path, str(key)), in_object or not is_container)
+            yield from find_tensors(member, (*path, str(key)), in_cache)
 
 
 def map_tensors(value: Any, change: Callable[[torch.Tensor], torch.Tensor], depth: int = 0) -> Any:

@@ -80,7 +80,7 @@ def computed_buffers(model: nn.Module) -> dict[str, torch.Tensor]:
 
     A Hugging Face module is a function of its config, so it is built again, without weights.
     """
-    found, configs = {}, {}
+    found, configs = {}, dict[str, object]()
     for path, module in model.named_modules():
         config = configs[path] = getattr(module, "config", configs.get(path.rpartition(".")[0]))
         unsaved = getattr(module, "_non_persistent_buffers_set", ())

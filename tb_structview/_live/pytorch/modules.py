@@ -103,8 +103,8 @@ def shapes_of(value: Any) -> list[str]:
     """As in "float32[2, 8]"."""
     return [
         f"{str(tensor.dtype).removeprefix('torch.')}{list(tensor.shape)}"
-        for _, tensor, in_object in find_tensors(value)
-        if not in_object and not tensor.is_nested
+        for _, tensor, in_cache in find_tensors(value)
+        if not in_cache and not tensor.is_nested
     ]
 
 

@@ -13,23 +13,21 @@ from tb_structview._walks import reach
 
 def record_outputs(recorder: Recorder, output: Any, origin: str) -> None:
     recording, records = recorder.recording, recorder.recording.records
-    found = [(_name(path), recorder.read(t), hidden) for path, t, hidden in find_tensors(output)]
+    found = [(_name(path), recorder.read(t), cached) for path, t, cached in find_tensors(output)]
     recorder.finish()
     sources = recording.sources()
-    recording.outputs = [(name, value) for name, value, hidden in found if not hidden]
-    needed = reach([value.op for _, value in recording.outputs], sources)
-    # A key-value cache holds values that the logits are made from, and so adds nothing.
-    recording.outputs += [
-        (n, value) for n, value, hidden in found if hidden and value.op not in needed
-    ]
+    recording.outputs = [(name, value) for name, value, in_cache in found if not in_cache]
     needed = reach([value.op for _, value in recording.outputs], sources)
 
-    # Layers whose results only Python reads, as in `if self.gate(x) > 0`, are the model too.
+    # What goes to a cache or to Python is an output only if it has layers of its own, as in
+    # `if self.gate(x) > 0`. Any other is a copy of what the real outputs are made from.
     reads = [op for op, record in enumerate(records) if record.type == ops.TO_PYTHON]
-    for op in reads:
-        behind = reach([op], sources, avoid=needed) - needed
-        if not recording.outputs or any(records[each].role in WEIGHT_ROLES for each in behind):
-            recording.outputs.append(("read by Python", Tensor(op, 0)))
+    others = [(name, value) for name, value, in_cache in found if in_cache]
+    others += [("read by Python", Tensor(op, 0)) for op in reads]
+    for name, value in others:
+        behind = reach([value.op], sources, avoid=needed) - needed
+        if not recording.outputs or any(records[op].role in WEIGHT_ROLES for op in behind):
+            recording.outputs.append((name, value))
             needed |= behind
     if not recording.outputs:
         raise GraphError(f"{origin}: forward returned no tensor, but {type(output).__name__}")

@@ -36,6 +36,7 @@ _COPIES = name_set(
 )
 _PLACEMENT = frozenset({"device", "layout", "pin_memory", "memory_format", "non_blocking"})
 _COLLECTIVES = ("c10d::", "_c10d_functional::")
+_GRADIENT_STOPS = (torch.Tensor.detach, torch.detach)
 _EXPORTS = (torch.Tensor.tolist, torch.Tensor.numpy, torch.Tensor.__array__)
 # The first draw from this seed is 0.998, so a layer that is skipped at random is always recorded.
 _SEED = 326
@@ -65,11 +66,11 @@ def _signature(op: Any) -> list[_Parameter]:
     ]
 
 
-class Recorder(TorchDispatchMode):
+class Recorder(TorchDispatchMode):  # type: ignore[misc]
     supports_higher_order_operators = True
 
     def __init__(self, model: nn.Module, options: Options, outermost: FrameType) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
+        super().__init__()
         self.recording = Recording(ops.FRAMEWORK)
         self.modules = ModuleStack(model, self.recording)
         self.values = Values()
@@ -124,6 +125,8 @@ class Recorder(TorchDispatchMode):
         result = meta.run(op, args, kwargs) if meta else op(*args, **kwargs)
         if name in _COPIES:
             return self._copied(args[0], result)
+        if name == "aten::cat" and len(parts := [t for t in args[0] if t.shape != (0,)]) == 1:
+            return self._copied(parts[0], result)  # A key-value cache starts as an empty tensor.
         if isinstance(result, torch.Tensor) and not written and any(result is a for a in args):
             # Dropout in evaluation gives back its input, whose other readers must not seem its own.
             result = torch.ops.aten.alias(result)
@@ -244,6 +247,11 @@ class Recorder(TorchDispatchMode):
             ops.TO_PYTHON, {"inputs": tuple(map(self.read, tensors))}, [TensorType((), None)]
         )
 
+    def detached(self, source: torch.Tensor, result: torch.Tensor) -> torch.Tensor:
+        with _disable_current_modes():
+            self._add_op("aten::detach", {"self": self.read(source)}, [result], [])
+        return result
+
     def export(self, tensor: torch.Tensor) -> None:
         self._exported[self.modules.current].append(self.to_python([tensor]))
 
@@ -271,8 +279,8 @@ class Recorder(TorchDispatchMode):
         ]
 
 
-class _Exports(TorchFunctionMode):
-    """`.numpy()` and `.tolist()` read a tensor without dispatching an op."""
+class _Exports(TorchFunctionMode):  # type: ignore[misc]
+    """`.numpy()` and `.tolist()` dispatch no op, and PyTorch dispatches `detach` unasked too."""
 
     def __init__(self, recorder: Recorder) -> None:
         super().__init__()
@@ -281,9 +289,11 @@ class _Exports(TorchFunctionMode):
     def __torch_function__(
         self, function: Any, types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
+        if function in _GRADIENT_STOPS:
+            return self._recorder.detached(args[0], function(*args, **(kwargs or {})))
         if function not in _EXPORTS:
             return function(*args, **(kwargs or {}))
-        with _disable_current_modes():  # type: ignore[no-untyped-call]
+        with _disable_current_modes():
             self._recorder.export(args[0])
             return function(*args, **(kwargs or {}))
 

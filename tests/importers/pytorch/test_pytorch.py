@@ -128,7 +128,7 @@ def test_the_members_of_a_dictionary_or_tuple_are_the_inputs():
 
 def test_a_scripted_loop_hides_its_parameters():
     assert described("scripted_loop")["trainable_parameters"] is None
-    assert "prim::Loop" in imported("scripted_loop").caveats[-1]
+    assert "scripted" in imported("scripted_loop").unseen[0].what
 
 
 def test_constants_are_folded_into_named_attributes():

@@ -1,0 +1,201 @@
+"""Compares two live models in their other mode too, which is where dropout shows.
+
+Fingerprints cover only the mode that was asked for, as they always have. A description keeps the
+other mode's beside it, and one that lacks it is judged without.
+"""
+
+import weakref
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from tb_structview._analysis import analyse
+from tb_structview._analysis.literals import numbers
+from tb_structview._analysis.results import Analysis
+from tb_structview._compare import verdict
+from tb_structview._compare.canonical.fingerprint import fingerprint
+from tb_structview._compare.results import Change, Comparison
+from tb_structview._graph import Mode
+from tb_structview._names import parent_scope
+from tb_structview._ops import NOISE, OpKind
+from tb_structview._wording import listed
+
+_SAME = ("identical", "same-model")
+_RATE_DIGITS = 6  # A float32 constant is not the number that its author wrote.
+
+
+class Dropout(NamedTuple):
+    name: str  # Of its module or layer.
+    rate: float
+
+
+class ModeSummary(NamedTuple):
+    """What a description keeps of the other mode."""
+
+    mode: Mode
+    fingerprint: str
+    dropouts: tuple[Dropout, ...]  # In flow order. Only those that the first mode does not show.
+
+
+_analyses: dict[int, Analysis] = {}  # By the first mode's id, for as long as that one lives.
+
+
+def in_other_mode(analysis: Analysis) -> Analysis:
+    other = analysis.graph.other_mode
+    if other is None or other.graph is None:
+        return analysis
+    if id(analysis) not in _analyses:
+        _analyses[id(analysis)] = analyse(other.graph(), analysis.scope)
+        weakref.finalize(analysis, _analyses.pop, id(analysis), None)
+    return _analyses[id(analysis)]
+
+
+def summarize_mode(analysis: Analysis) -> ModeSummary | None:
+    if (other := analysis.graph.other_mode) is None:
+        return None
+    return ModeSummary(other.mode, fingerprint(in_other_mode(analysis)), _hidden_dropouts(analysis))
+
+
+def compare(a: Analysis, b: Analysis) -> Comparison:
+    """Compares the models, and in their other mode too if both graphs hold it."""
+    first = verdict.compare(a, b)
+    mode_a, mode_b = a.graph.other_mode, b.graph.other_mode
+    if not mode_a or not mode_b or mode_a.mode is not mode_b.mode or first.verdict == "undecided":
+        return first
+    if mode_a.graph is None and mode_b.graph is None:
+        return first
+    dropouts = _hidden_dropouts(a), _hidden_dropouts(b)
+    if first.verdict not in _SAME:
+        # Every other edit shows in both modes, and a block that is added brings its dropout along.
+        changes = _rate_changes(*dropouts) if len(dropouts[0]) == len(dropouts[1]) else []
+        return _with_changes(first, changes, mode_a.mode)
+    other_a, other_b = in_other_mode(a), in_other_mode(b)
+    second = verdict.compare(other_a, other_b)
+    if second.verdict == "undecided":
+        return replace(first, verdict="undecided", reason=second.reason)
+    if second.verdict in _SAME:
+        return first
+    changes = _dropout_changes(*dropouts)
+    told = {dropout.name for side in dropouts for dropout in side} if changes else set()
+    for change in second.changes:
+        names = [other_a.graph.names[op] for op in change.ops_a]
+        names += [other_b.graph.names[op] for op in change.ops_b]
+        if change.part == "model" and not (told and _all_under(names, told, a)):
+            changes.append(_moved(change, (other_a, a), (other_b, b)))
+    return _with_changes(first, changes, mode_a.mode)
+
+
+def with_stored_mode(first: Comparison, a: ModeSummary | None, b: ModeSummary | None) -> Comparison:
+    if not a or not b or a.mode is not b.mode or a.fingerprint == b.fingerprint:
+        return first
+    if first.verdict not in _SAME:
+        is_comparable = first.verdict == "different" and len(a.dropouts) == len(b.dropouts)
+        return _with_changes(
+            first, _rate_changes(a.dropouts, b.dropouts) if is_comparable else [], a.mode
+        )
+    changes = _dropout_changes(a.dropouts, b.dropouts)
+    return _with_changes(
+        first, changes or [Change("model", "changed", "the model differs")], a.mode
+    )
+
+
+def _with_changes(first: Comparison, changes: list[Change], mode: Mode) -> Comparison:
+    if not changes:
+        return first
+    told = [replace(change, message=f"{change.message}, in {mode.value}") for change in changes]
+    every = sorted((*first.changes, *told), key=lambda change: change.part != "model")
+    return replace(first, verdict="different", changes=tuple(every))
+
+
+def _dropouts(analysis: Analysis) -> list[Dropout]:
+    """An op with a rate, or noise that is compared with one, as TensorFlow writes it."""
+    graph, flow, found = analysis.graph, analysis.flow, []
+    for op in analysis.model.ops:
+        scope, rate = parent_scope(graph.names[op]), None
+        if flow.kinds[op] in (OpKind.DROPOUT, OpKind.ATTENTION, OpKind.CELL):
+            rate = graph.dialect.settings(graph, op).get("rate")
+        elif flow.kinds[op] is OpKind.GREATER_EQUAL and len(flow.inputs[op]) == 2:
+            noise, threshold = flow.inputs[op]
+            if _is_noise(analysis, noise) and (values := numbers(graph, flow, threshold)):
+                scope, rate = parent_scope(scope) or scope, values[0]  # The function has a scope.
+        if isinstance(rate, float) and rate > 0:
+            name = (scope or graph.names[op]).replace("/", graph.dialect.scope_separator)
+            found.append(Dropout(name, round(rate, _RATE_DIGITS)))
+    return found
+
+
+def _is_noise(analysis: Analysis, op: int, depth: int = 2) -> bool:
+    """Uniform noise is scaled and shifted to its range before it is used."""
+    flow = analysis.flow
+    if flow.kinds[op] in (OpKind.ADD, OpKind.MUL) and depth:
+        return any(_is_noise(analysis, source, depth - 1) for source in flow.inputs[op])
+    return flow.kinds[op] in NOISE
+
+
+def _hidden_dropouts(analysis: Analysis) -> tuple[Dropout, ...]:
+    shown = _dropouts(analysis)
+    hidden = _dropouts(in_other_mode(analysis))
+    for dropout in shown:
+        if dropout in hidden:
+            hidden.remove(dropout)
+    return tuple(hidden)
+
+
+def _rate_changes(before: Sequence[Dropout], after: Sequence[Dropout]) -> list[Change]:
+    """Pairs them by order, since automatic names change from one build to the next."""
+    names: dict[tuple[float, float], list[str]] = defaultdict(list)
+    for old, new in zip(before, after, strict=True):
+        if old.rate != new.rate:
+            names[old.rate, new.rate].append(new.name)
+    return [
+        Change("model", "changed", f"{_named(names[old, new])}: dropout {old:g} → {new:g}")
+        for old, new in names
+    ]
+
+
+def _dropout_changes(before: Sequence[Dropout], after: Sequence[Dropout]) -> list[Change]:
+    if len(before) == len(after):
+        return _rate_changes(before, after)
+    changes = []
+    for kind, mine, theirs in ("removed", before, after), ("added", after, before):
+        extra = list(mine)
+        for other in sorted(theirs, key=lambda dropout: dropout not in mine):
+            alike = [dropout for dropout in extra if dropout.rate == other.rate]
+            if alike:
+                extra.remove(other if other in alike else alike[0])
+        for rate in dict.fromkeys(dropout.rate for dropout in extra):
+            names = [dropout.name for dropout in extra if dropout.rate == rate]
+            changes.append(Change("model", kind, f"{_named(names)}: dropout {rate:g} {kind}"))
+    return changes
+
+
+def _named(names: list[str]) -> str:
+    return listed(list(dict.fromkeys(names)), most=2)
+
+
+def _all_under(names: list[str], scopes: set[str], analysis: Analysis) -> bool:
+    separator = analysis.graph.dialect.scope_separator
+    prefixes = tuple(scope + separator for scope in scopes)
+    return all(f"{name}/".replace("/", separator).startswith(prefixes) for name in names)
+
+
+def _moved(change: Change, *sides: tuple[Analysis, Analysis]) -> Change:
+    """Points at the ops of the same names in the first mode, which is the one that is drawn."""
+    a, b = ({name: op for op, name in enumerate(first.graph.names)} for _, first in sides)
+    (other_a, _), (other_b, _) = sides
+
+    def in_a(op: int | None) -> int | None:
+        return None if op is None else a.get(other_a.graph.names[op])
+
+    def in_b(op: int | None) -> int | None:
+        return None if op is None else b.get(other_b.graph.names[op])
+
+    return replace(
+        change,
+        ops_a=tuple(op for op in map(in_a, change.ops_a) if op is not None),
+        ops_b=tuple(op for op in map(in_b, change.ops_b) if op is not None),
+        differences=tuple(
+            replace(each, op_a=in_a(each.op_a), op_b=in_b(each.op_b)) for each in change.differences
+        ),
+    )

@@ -1,0 +1,1 @@
+"""The callbacks that `tb_structview.callbacks` exports, one file for each framework."""

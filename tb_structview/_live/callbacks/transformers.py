@@ -1,0 +1,78 @@
+"""The callback for Hugging Face's `Trainer`."""
+
+import inspect
+import os
+from contextlib import suppress
+from typing import Any
+
+import transformers
+
+from tb_structview._errors import GraphError
+from tb_structview._live.callbacks.first_step import FirstStep, SeenCall, payload_alone
+from tb_structview._live.callbacks.writing import never_raising, write_graph
+from tb_structview._sources.payload import Payload
+
+_TARGETS = ("labels", "label", "start_positions", "end_positions", "num_items_in_batch")
+
+
+class TrainerCallback(transformers.TrainerCallback):  # type: ignore[misc]
+    """Logs the model's graph from the first training batch, once, on rank 0.
+
+    Args:
+        logdir: A folder or a `SummaryWriter`. By default it is the writer of the trainer's
+            TensorBoard callback, or else `runs` in its `output_dir`.
+    """
+
+    __module__ = "tb_structview.callbacks"
+
+    def __init__(self, logdir: Any = None) -> None:
+        self._logdir = logdir
+        self._step: FirstStep | None = None
+        self._is_done = False
+
+    def on_step_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        if state.is_world_process_zero and not self._is_done:
+            self._is_done = True
+            with never_raising():
+                self._step = FirstStep(kwargs["model"], parts_too=False)
+
+    def on_step_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        step, self._step = self._step, None
+        if step is None:
+            return
+        step.stop()
+        with never_raising():
+            if not step.calls:
+                raise GraphError("the first training step did not call it")
+            payload = _without_loss(step.calls[0], (*_TARGETS, *(args.label_names or ())))
+            write_graph(payload, self._logdir or _tensorboard_writer() or _folder(args))
+
+
+def _without_loss(call: SeenCall, targets: tuple[str, ...]) -> Payload:
+    """Given its labels, a model computes its loss too, which is no part of the model."""
+    inputs = {name: value for name, value in call.kwargs.items() if name not in targets}
+    shift = getattr(call.module, "prepare_decoder_input_ids_from_labels", None)
+    if shift and "labels" in call.kwargs and "decoder_input_ids" not in inputs:
+        inputs["decoder_input_ids"] = shift(call.kwargs["labels"])
+    with suppress(GraphError):
+        return payload_alone(call.module, call.args, inputs)
+    return payload_alone(call.module, call.args, call.kwargs)
+
+
+def _tensorboard_writer() -> Any:
+    """Its folder is named by the time at which it started, and only the caller lists callbacks."""
+    frame = inspect.currentframe()
+    while frame is not None:
+        handler = frame.f_locals.get("self")
+        if type(handler).__name__ == "CallbackHandler":
+            writers = (
+                getattr(each, "tb_writer", None) for each in getattr(handler, "callbacks", ())
+            )
+            return next(filter(None, writers), None)
+        frame = frame.f_back
+    return None
+
+
+def _folder(args: Any) -> str:
+    chosen = os.getenv("TENSORBOARD_LOGGING_DIR") or getattr(args, "logging_dir", None)
+    return os.path.expanduser(chosen or os.path.join(args.output_dir, "runs"))

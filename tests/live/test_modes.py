@@ -1,0 +1,90 @@
+"""A live model is captured in training too, and that is kept beside its fingerprint."""
+
+import keras
+import pytest
+import tf_keras
+import torch
+from torch.nn import functional as F
+
+import tb_structview as sv
+from tests.live.torch_models import changes, dense
+
+
+def classifier(library=keras, rate=0.2, units=4, noise=None):
+    layers = library.layers
+    middle = [layers.Dropout(rate)] if rate else []
+    middle += [layers.GaussianNoise(noise)] if noise else []
+    return library.Sequential([library.Input([8]), layers.Dense(units), *middle, layers.Dense(2)])
+
+
+def messages(before, after):
+    return [
+        c["message"] for c in sv.diff(before, after).to_dict()["changes"] if c["part"] == "model"
+    ]
+
+
+@pytest.mark.parametrize("library", [keras, tf_keras])
+def test_a_description_guards_dropout(library):
+    first = sv.load(classifier(library))
+    stored, edited = first.to_dict(), sv.load(classifier(library, 0.9))
+    deleted = sv.load(classifier(library, None))
+    sv.assert_same_model(stored, classifier(library))
+    assert edited.fingerprint == deleted.fingerprint == first.fingerprint
+    for before in stored, first:
+        (changed,), (removed,) = messages(before, edited), messages(before, deleted)
+        assert changed.endswith("dropout 0.2 → 0.9, in training")
+        assert removed.endswith("dropout 0.2 removed, in training")
+    del stored["other_mode"]  # As the first release wrote it.
+    sv.assert_same_model(stored, edited)
+
+
+def test_dropout_is_listed_beside_another_edit():
+    found = messages(classifier(), classifier(rate=0.5, units=6))
+    assert len(found) == 2 and "dropout 0.2 → 0.5" in found[1]
+
+
+def test_any_other_edit_to_training_is_seen(tmp_path):
+    sv.log_graph(classifier(noise=0.1), tmp_path)
+    assert len(sv.find_graphs(tmp_path)) == 1
+    edited = sv.load(classifier(noise=0.3))
+    (message,) = messages(tmp_path, edited)
+    assert message.endswith("in training")
+    assert messages(sv.load(tmp_path).to_dict(), edited)
+
+
+def test_attention_dropout_is_seen():
+    def attending(rate):
+        def forward(self, x):
+            return F.scaled_dot_product_attention(self.fc(x), x, x, None, rate * self.training)
+
+        return dense(forward)
+
+    (message,) = changes(attending(0.1), attending(0.3), torch.randn(2, 5, 4))
+    assert "dropout 0.1 → 0.3" in message
+
+
+def test_a_layer_that_is_skipped_at_random_is_recorded():
+    def skipping():
+        return dense(lambda m, x: x if m.training and torch.rand([]) < 0.5 else m.fc(x))
+
+    for seed in range(4):
+        torch.manual_seed(seed)
+        assert sv.trace(skipping(), torch.randn(2, 4), training=True).to_dict()["layers"]
+
+
+def test_keras_takes_keyword_arguments():
+    class Masked(keras.layers.Layer):
+        def call(self, x, weights, scale=1.0):
+            return x * weights * scale
+
+    x = keras.ops.ones((2, 3))
+    first, second = (sv.trace(Masked(), x, kwargs={"weights": x, "scale": s}) for s in (2.0, 3.0))
+    assert [each["name"] for each in first.to_dict()["inputs"]] == ["weights", "x"]
+    assert first.fingerprint != second.fingerprint
+
+
+def test_a_tensorflow_writer_gets_the_graph(tmp_path):
+    import tensorflow as tf
+
+    sv.log_graph(classifier(), tf.summary.create_file_writer(str(tmp_path)))
+    assert sv.load(tmp_path).trainable_parameters == 46
