@@ -39,6 +39,12 @@ export function modelOf(boxes: string[], edges: string[]): ModelDocument {
       count: null,
       twin: firstStep === path ? null : indexOf(firstStep),
       device: "",
+      class_name: "",
+      source: "",
+      dtype: "",
+      frozen: false,
+      symbol: "",
+      state: [],
       open: isFrame,
     };
   };
@@ -49,7 +55,16 @@ export function modelOf(boxes: string[], edges: string[]): ModelDocument {
     boxes: boxes.map(box),
     edges: edges.map((edge) => {
       const [source, target] = edge.split(/[>^]/).map((path) => paths.indexOf(path));
-      return { source, target, shape: "?×8", inferred: false, back: edge.includes("^") };
+      return {
+        source,
+        target,
+        shape: "?×8",
+        read_shape: "?×8",
+        stub: "never",
+        carried: false,
+        inferred: false,
+        back: edge.includes("^"),
+      };
     }),
     opening: [...paths.keys()]
       .filter((index) => box(boxes[index]).open && box(boxes[index]).title)
@@ -75,6 +90,7 @@ export function opsOf(ops: [name: string, box: number, ...inputs: string[]][]): 
     inputs: ops.map(([, , ...inputs]) => inputs.map((input) => names.indexOf(input))),
     boxes: ops.map(([, box]) => box),
     minor: [...names.keys()].filter((op) => names[op].endsWith("!")),
+    variables: {},
     calls: {},
   };
 }
@@ -104,6 +120,7 @@ export function comparisonOf(
       ...edge,
       side: sides[index],
       shape_b: edge.shape,
+      read_shape_b: edge.read_shape,
       changed: false,
     })),
     opening: union.opening,

@@ -37,7 +37,7 @@ describe("scopes", () => {
 
   test("a trace leaves out what only shares an input", () => {
     const scene = sceneOf(diagram);
-    const { items } = traceFrom(scene.items[scene.items.length - 1], linksOf(scene));
+    const { items } = traceFrom(scene, placeAt(diagram, "net/b"), linksOf(scene));
     expect(shownIn(scene).filter((_, index) => !items.has(scene.items[index + 1]))).toEqual(["z"]);
   });
 });

@@ -4,13 +4,13 @@ from collections import Counter
 from functools import cached_property
 
 from tb_structview._analysis.results import Analysis, Role
-from tb_structview._graph import Tensor
 from tb_structview._layer_wording import layer_text
-from tb_structview._ops import OpKind
 from tb_structview._views.documents import Box, Edge, LayerEntry
 from tb_structview._views.drawing.draw import Drawing
 from tb_structview._views.drawing.elements import DrawnBox
-from tb_structview._wording import counted, shape_text
+from tb_structview._views.drawing.labels import facts
+from tb_structview._views.drawing.repeat_edges import repeat_edges
+from tb_structview._wording import counted
 
 
 class BoxTable:
@@ -54,15 +54,23 @@ class BoxTable:
         return bounds
 
     def edges(self) -> list[Edge]:
+        carried, to_every_step = repeat_edges(self.drawing.edges)
         return [
             {
-                "source": source.id,
-                "target": target.id,
-                "shape": _edge_shape(self.analysis, link.sent),
+                "source": ends[0].id,
+                "target": ends[1].id,
+                "shape": facts.tensor_shape(self.analysis, link.sent),
+                "read_shape": facts.tensor_shape(self.analysis, link.received),
+                "stub": "always"
+                if link.is_stub
+                else "in-repeat"
+                if ends in to_every_step
+                else "never",
+                "carried": ends in carried,
                 "inferred": link.inferred,
                 "back": link.back,
             }
-            for (source, target), link in self.drawing.edges.items()
+            for ends, link in self.drawing.edges.items()
         ]
 
     @cached_property
@@ -102,17 +110,7 @@ class BoxTable:
     def _aside_box(self, role: Role, count: int) -> Box:
         detail = ", ".join(self.analysis.optimizers) if role is Role.OPTIMIZER else ""
         box = DrawnBox("aside", role.value, detail or counted(count, "op"))
-        return _entry(box, f"aside:{role.value}", count, "")
-
-
-def _edge_shape(analysis: Analysis, tensor: Tensor) -> str:
-    flow = analysis.flow
-    is_list = flow.kinds[tensor.op] in (OpKind.LIST_WRITE, OpKind.PUSH)
-    if is_list and (written := flow.operand(tensor.op, "value")) is not None:
-        # The result is only a handle to a list of tensors.
-        tensor = next(operand for operand in flow.operands(tensor.op) if operand.op == written)
-    shape = analysis.graph.details.shape(*tensor)
-    return "" if shape is None else shape_text(shape)
+        return _entry(self.analysis, box, f"aside:{role.value}", count, "")
 
 
 def _drawn_boxes(analysis: Analysis, drawing: Drawing) -> list[Box]:
@@ -133,11 +131,13 @@ def _drawn_boxes(analysis: Analysis, drawing: Drawing) -> list[Box]:
         # The count leads, so that no name can pass for another's second use.
         key = f"{uses[name]}:{name}" if uses[name] else name
         uses[name] += 1
-        entries.append(_entry(box, key, op_counts[box.id], devices[box.id]))
+        entries.append(_entry(analysis, box, key, op_counts[box.id], devices[box.id]))
     return entries
 
 
-def _entry(box: DrawnBox, key: str, op_count: int, device: str) -> Box:
+def _entry(analysis: Analysis, box: DrawnBox, key: str, op_count: int, device: str) -> Box:
+    dtype, is_frozen = facts.weight_types(analysis, box)
+    state = [tensor for piece in box.pieces for tensor in piece.state]
     return {
         "key": key,
         "parent": box.parent.id if box.parent and box.parent.id >= 0 else None,
@@ -153,5 +153,11 @@ def _entry(box: DrawnBox, key: str, op_count: int, device: str) -> Box:
         "count": box.count,
         "twin": box.twin.id if box.twin else None,
         "device": device,
+        "class_name": facts.class_name(analysis, box),
+        "source": facts.source_line(analysis, box),
+        "dtype": dtype,
+        "frozen": is_frozen,
+        "symbol": facts.symbol(analysis, box),
+        "state": [facts.tensor_shape(analysis, tensor) for tensor in state],
         "open": box.open,
     }

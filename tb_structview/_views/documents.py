@@ -34,6 +34,9 @@ BoxKind: TypeAlias = Literal[
     "step",
     "aside",  # The ops of one role outside the model. A chip, not part of the drawing.
 ]
+# When an edge is drawn as a label on its target: a mask always, and what every step of a repeat
+# reads while that repeat is on screen.
+Stub: TypeAlias = Literal["never", "always", "in-repeat"]
 Side: TypeAlias = Literal["a", "b", "both"]
 Status: TypeAlias = Literal["same", "added", "removed", "changed", "holds-change"]
 
@@ -104,6 +107,12 @@ class Box(TypedDict):
     count: int | None  # A repeat's steps or a loop's trips.
     twin: int | None  # Inside a later step of a repeat: the same box in the first step.
     device: str
+    class_name: str  # Of its module, where the file tells.
+    source: str  # "model.py:12"
+    dtype: str  # Of its weights.
+    frozen: bool  # All its weights are.
+    symbol: str  # "+" for a residual sum, which is drawn as that sign alone.
+    state: list[str]  # The shapes of what it hands to itself on the next trip of its loop.
     open: bool  # On the first screen of a link of version 1. Others go by `opening`.
 
 
@@ -112,7 +121,10 @@ class Edge(TypedDict):
 
     source: int
     target: int
-    shape: str
+    shape: str  # As it leaves its source, or the loops that it leaves.
+    read_shape: str  # As its target reads it, after the reshapes and slices on its way.
+    stub: Stub
+    carried: bool  # State, from one step of an unrolled cell to the next.
     inferred: bool
     back: bool  # Returns to an earlier box, as a loop's state does.
 
@@ -186,6 +198,7 @@ class OpsDocument(TypedDict):
     inputs: list[list[int]]
     boxes: list[int]  # The innermost box that holds each op.
     minor: list[int]  # Constants and plumbing, which are drawn only in the raw graph or on request.
+    variables: dict[str, str]  # The name of the variable that an op holds, by the op's index.
     calls: dict[str, str]  # The function's name, by the name scope of each inlined call.
 
 
@@ -213,10 +226,11 @@ class PairedBox(TypedDict):
 
 
 class PairedEdge(Edge):
-    """Joins PairedBoxes. `shape` is side A's."""
+    """Joins PairedBoxes. `shape` and `read_shape` are side A's."""
 
     side: Side
     shape_b: str
+    read_shape_b: str
     changed: bool  # On one side only, between boxes that both sides have.
 
 

@@ -69,4 +69,12 @@ class GraphDocuments:
             boxes = {self.table.box_of(op) for op in finding.ops}
         else:
             boxes = {box for name in finding.layers for box in layer_boxes.get(name, ())}
-        return {"kind": finding.kind, "message": finding.message, "boxes": sorted(boxes)}
+        return {"kind": finding.kind, "message": finding.message, "boxes": self._outermost(boxes)}
+
+    def _outermost(self, ids: set[int]) -> list[int]:
+        """An unused Loom stands for the boxes in it, if all of them are meant."""
+        for loom in (box for box in self.table.drawing.boxes if box.is_unused):
+            inside = {box.id for box in loom.walk() if box.pieces}
+            if inside <= ids:
+                ids = ids - inside | {loom.id}
+        return sorted(ids)

@@ -16,6 +16,8 @@ def ops_document(analysis: Analysis, op_boxes: list[int]) -> OpsDocument:
         return [texts.setdefault(text, len(texts)) for text in column]
 
     shapes = [graph.details.shape(op) for op in range(len(graph))]
+    for op, variable in graph.variables.items():
+        shapes[op] = variable.shape  # The op's own may be that of a handle.
     shape_texts = {shape: "" if shape is None else shape_text(shape) for shape in set(shapes)}
     passed = analysis.flow.passed
     return {
@@ -31,6 +33,7 @@ def ops_document(analysis: Analysis, op_boxes: list[int]) -> OpsDocument:
             for op, kind in enumerate(analysis.flow.kinds)
             if op in passed or kind in _MINOR_KINDS
         ],
+        "variables": {str(op): variable.name for op, variable in graph.variables.items()},
         "calls": {graph.names[op]: function for op, function in sorted(graph.calls.items())},
     }
 

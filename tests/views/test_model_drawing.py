@@ -263,7 +263,7 @@ def test_a_long_flat_model_is_paged():
             x = dense(x, 4 + index, f"dense_{index}")
 
     screen = outline(drawn(build), everything=False)
-    assert screen[1] == "dense_0 … dense_7: 8 Dense"
+    assert screen[1] == "8 Dense: dense_0 … dense_7"
     assert len(screen) == 8
 
 
@@ -278,7 +278,7 @@ def test_a_wide_row_is_gathered():
 
     assert outline(drawn(build), everything=False)[:2] == [
         "inputs: 8 inputs",
-        "of_age … of_zip: side by side · 8 × Dense 2",
+        "8 × Dense 2: of_age … of_zip",
     ]
 
 

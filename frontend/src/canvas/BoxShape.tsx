@@ -9,6 +9,9 @@ import type { DrawnBox } from "../layout/drawing";
 import type { Rect } from "../layout/geometry";
 import { HEADER_HEIGHT, type Label, PAGER, pagerWidth, pageText } from "../layout/labels";
 
+import { textWidth } from "../layout/text";
+import { SideShapes } from "./SideShapes";
+
 const RADIUS = 7;
 
 interface Props {
@@ -41,6 +44,7 @@ export function BoxShape({ box, side, colour, state }: Props) {
       transform={`translate(${x},${y})`}
     >
       {inside}
+      {face && <SideShapes box={box} side={side} />}
     </g>
   );
 }
@@ -53,20 +57,20 @@ function Inside({ box, side, colour }: Omit<Props, "state">) {
       class="outline"
       width={width}
       height={height}
-      rx={form === "pill" ? height / 2 : RADIUS}
+      rx={form === "pill" || form === "sign" ? height / 2 : RADIUS}
     />
   );
   if (!face || !label) return outline;
-  const tooltip = <title>{dotted(face.path || face.title, face.subtitle)}</title>;
+  const tooltip = <title>{dotted(face.path || face.title, face.class_name, face.subtitle)}</title>;
   return (
     <>
       {outline}
-      {colour && form !== "frame" && form !== "pill" && (
+      {colour && form !== "frame" && form !== "pill" && form !== "sign" && (
         <rect
           x={form === "chip" ? 4 : 7}
-          y={7}
+          y={height > 30 ? 7 : 5}
           width={4}
-          height={height - 14}
+          height={height - (height > 30 ? 14 : 10)}
           rx={2}
           fill={colour}
         />
@@ -80,9 +84,9 @@ function Inside({ box, side, colour }: Omit<Props, "state">) {
         <ClosedText box={box} label={label} />
       )}
       {item.page && (
-        <Pager item={item} side={side} right={width - 6} top={height - PAGER.height + 2} />
+        <Pager item={item} side={side} right={width - 6} top={height - PAGER.height + 1} />
       )}
-      {placeBadges(label.badges, width).map((badge) => (
+      {placeBadges(label.badges, box).map((badge) => (
         <BadgeShape key={badge.kind} {...badge} />
       ))}
       {form !== "frame" && tooltip}
@@ -93,15 +97,15 @@ function Inside({ box, side, colour }: Omit<Props, "state">) {
 function FrameText({ box, label }: { box: DrawnBox; label: Label }) {
   return (
     <>
-      <text class="heading" x={25} y={20}>
+      <text class="heading" x={25} y={19}>
         {label.title}
       </text>
-      <text class="detail" x={box.width - 12} y={20} text-anchor="end">
+      <text class="detail" x={box.width - 12} y={19} text-anchor="end">
         {label.note}
       </text>
       <g class="control" data-action="toggle">
         <rect x={3} y={3} width={21} height={HEADER_HEIGHT - 5} rx={4} />
-        <path d="M10 13h8l-4 6z" />
+        <path d="M10 12h8l-4 6z" />
       </g>
     </>
   );
@@ -109,18 +113,25 @@ function FrameText({ box, label }: { box: DrawnBox; label: Label }) {
 
 function ClosedText({ box, label }: { box: DrawnBox; label: Label }) {
   const { form, width, height, item } = box;
-  if (form === "pill")
+  if (form === "pill" || form === "sign")
     return (
-      <text x={width / 2} y={17} text-anchor="middle">
+      <text class={form === "sign" ? "title" : undefined} x={width / 2} y={15} text-anchor="middle">
         {label.title}
       </text>
     );
-  const [left, first, second] = form === "chip" ? [12, 17, 31] : [18, 20, 37];
+  const [left, first, second] =
+    form === "chip" ? [12, 15, 29] : [18, form === "slim" ? 15 : 18, 34];
+  const font = form === "chip" || form === "slim" ? "heading" : "title";
   return (
     <>
-      <text class={form === "chip" ? "heading" : "title"} x={left} y={first}>
+      <text class={font} x={left} y={first}>
         {label.title}
       </text>
+      {label.aside && (
+        <text class="detail" x={left + textWidth(label.title, font) + 7} y={first}>
+          {label.aside}
+        </text>
+      )}
       {label.subtitle && (
         <text class="detail" x={left} y={second}>
           {label.subtitle}
@@ -135,7 +146,7 @@ function ClosedText({ box, label }: { box: DrawnBox; label: Label }) {
         <g
           class="control opener"
           data-action="toggle"
-          transform={`translate(${width - 25},${height > 40 ? 5 : 2})`}
+          transform={`translate(${width - 25},${height > 40 ? 3 : 0})`}
         >
           <rect width={22} height={22} rx={4} />
           <path d="M9 7v8l6-4z" />

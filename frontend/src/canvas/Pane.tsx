@@ -1,7 +1,7 @@
 import { useLayoutEffect, useRef } from "preact/hooks";
 import type { Item } from "../diagram/scene";
 import type { Drawing, DrawnBox, DrawnEdge } from "../layout/drawing";
-import { revealed, select, toggle, toggleUnfolded, turnPage } from "../state/actions";
+import { reveal, revealed, select, toggle, toggleUnfolded, turnPage } from "../state/actions";
 import { selectedItem, trace } from "../state/drawn";
 import { marks } from "../state/found";
 import { hovered, inspectedSide, view } from "../state/view";
@@ -41,7 +41,9 @@ export function Pane({ drawing, side, camera, paint }: Props) {
     if (event.detail > 1 && action !== "previous" && action !== "next" && usedControl.current)
       return;
     usedControl.current = action !== "";
-    if (item && action) CONTROLS.get(action)?.(item);
+    const source = drawing.scene.diagram.find(read(event, "data-source"));
+    if (source) reveal([source]);
+    else if (item && action) CONTROLS.get(action)?.(item);
     else select(item?.place ?? null);
   };
   const onDoubleClick = (event: MouseEvent) => {
@@ -89,16 +91,20 @@ function boxStates({ scene }: Drawing, side: number): (box: DrawnBox) => string 
     keys.flatMap((key) => scene.diagram.find(key) ?? []).map((place) => scene.itemFor(place)),
   );
   const lit = new Set(places.map((place) => scene.itemFor(place)));
-  return ({ item, form }) =>
-    [
+  const readsSelected = ({ stubs }: DrawnBox) =>
+    stubs.some(({ links }) => links.some(({ source }) => source === selected));
+  return (box) => {
+    const { item, form } = box;
+    return [
       item === selected && "selected",
       lit.has(item) && "lit",
-      item !== selected && companions.has(item) && "companion",
+      item !== selected && (companions.has(item) || readsSelected(box)) && "companion",
       form !== "frame" && isMarked?.(item.place) && "matched",
       traced && !traced.items.has(item) && "dimmed",
     ]
       .filter(Boolean)
       .join(" ");
+  };
 }
 
 function edgeStates(): (edge: DrawnEdge) => string {

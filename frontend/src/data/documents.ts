@@ -4,6 +4,8 @@ export const OPS_PER_PAGE = 500;
 
 export type BoxKind = "input" | "output" | "layer" | "ops" | "scope" | "section" | "loop" | "cond" | "branch" | "loom" | "repeat" | "step" | "aside";
 
+export type Stub = "never" | "always" | "in-repeat";
+
 export type Side = "a" | "b" | "both";
 
 export type Status = "same" | "added" | "removed" | "changed" | "holds-change";
@@ -70,6 +72,12 @@ export interface Box {
   count: number | null;
   twin: number | null;
   device: string;
+  class_name: string;
+  source: string;
+  dtype: string;
+  frozen: boolean;
+  symbol: string;
+  state: string[];
   open: boolean;
 }
 
@@ -77,6 +85,9 @@ export interface Edge {
   source: number;
   target: number;
   shape: string;
+  read_shape: string;
+  stub: Stub;
+  carried: boolean;
   inferred: boolean;
   back: boolean;
 }
@@ -146,6 +157,7 @@ export interface OpsDocument {
   inputs: number[][];
   boxes: number[];
   minor: number[];
+  variables: Record<string, string>;
   calls: Record<string, string>;
 }
 
@@ -174,10 +186,14 @@ export interface PairedEdge {
   source: number;
   target: number;
   shape: string;
+  read_shape: string;
+  stub: Stub;
+  carried: boolean;
   inferred: boolean;
   back: boolean;
   side: Side;
   shape_b: string;
+  read_shape_b: string;
   changed: boolean;
 }
 

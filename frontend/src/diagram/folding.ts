@@ -62,7 +62,10 @@ export function isSeenThrough(place: Place, folding: Folding = CLOSED): boolean 
   const { kind, title } = faceOf(place);
   if (!place.children.length) return false;
   if (kind === "section") return !folding.open.has(place.key);
-  return (kind === "step" && !title) || folding.unframed.has(place.key);
+  // Unfolded, the steps of a repeat need their frames.
+  if (kind === "step" && (!title || !isFolded(place.parent as Place, folding))) return !title;
+  if (folding.open.has(place.key)) return false;
+  return folding.unframed.has(place.key) || (!!place.twin && isSeenThrough(place.twin, folding));
 }
 
 /** A scope or section that was seen through gets its frame. */
@@ -71,8 +74,7 @@ export function withOpen(folding: Folding, place: Place, open: boolean): Folding
   const next = { ...folding, open: new Map(folding.open), unframed: new Set(folding.unframed) };
   next.open.delete(place.key);
   next.unframed.delete(place.key);
-  if (isOpen(place, next) !== open || faceOf(place).kind === "section")
-    next.open.set(place.key, open);
+  if (isOpen(place, next) !== open || isSeenThrough(place, next)) next.open.set(place.key, open);
   return next;
 }
 

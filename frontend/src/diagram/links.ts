@@ -2,7 +2,7 @@
 
 import { groupBy, reach, remember } from "../data/collections";
 import type { PairedEdge } from "../data/documents";
-import { contains, type Place } from "./place";
+import { contains, faceOf, lineage, type Place } from "./place";
 import type { Item, Scene } from "./scene";
 
 /** What one side draws along a link. */
@@ -17,6 +17,8 @@ export interface Link {
   source: Item;
   target: Item;
   back: boolean;
+  /** It is drawn as a label on its target. */
+  isStub: boolean;
   /** One for each side; null where that side has no such edge. */
   strokes: (Stroke | null)[];
 }
@@ -42,12 +44,7 @@ class Linker {
   private readonly opItems: Map<number, Item>[];
 
   constructor(private readonly scene: Scene) {
-    this.opItems = scene.diagram.sides.map(() => new Map());
-    for (const item of scene.items) {
-      for (const { ops } of item.children.length ? [] : (item.place.members ?? [])) {
-        for (const [side, op] of ops.entries()) if (op !== null) this.opItems[side].set(op, item);
-      }
-    }
+    this.opItems = scene.diagram.sides.map((_, side) => scene.opItems(side));
   }
 
   addEdge(edge: PairedEdge): void {
@@ -56,7 +53,14 @@ class Linker {
     const to = scene.diagram.places[edge.target];
     const source = scene.itemFor(from);
     const target = scene.itemFor(to);
-    if (!source || !target || source === target || scene.hides(from, to)) return;
+    if (!source || !target || source === target) return;
+    // In a folded repeat, what goes to the next step returns to the step on screen.
+    const isHidden = scene.hides(from, to);
+    if (isHidden && !edge.carried) return;
+    const isStub =
+      edge.stub === "always" ||
+      (edge.stub === "in-repeat" &&
+        lineage(target).some(({ place }) => faceOf(place).kind === "repeat"));
     for (const side of SIDES[edge.side]) {
       const stroke = {
         shape: side ? edge.shape_b : edge.shape,
@@ -66,7 +70,7 @@ class Linker {
       const opened = holdsOps(source) || holdsOps(target);
       const ends = opened ? this.crossings(side, source, target) : [];
       for (const [a, b] of ends.length ? ends : [[source, target]])
-        this.join(a, b, side, stroke, edge.back);
+        this.join(a, b, side, stroke, edge.back || isHidden, isStub && !b.children.length);
     }
   }
 
@@ -127,16 +131,25 @@ class Linker {
     return places.flatMap((place) => ops?.inBox(place.faces[side]?.box ?? -1) ?? []);
   }
 
-  private join(source: Item, target: Item, side: number, stroke: Stroke, back: boolean): void {
+  private join(
+    source: Item,
+    target: Item,
+    side: number,
+    stroke: Stroke,
+    back: boolean,
+    isStub = false,
+  ): void {
     if (contains(source, target) || contains(target, source)) return;
     const link = remember(this.links, source.id * this.scene.items.length + target.id, () => ({
       source,
       target,
       back,
+      isStub,
       strokes: this.opItems.map(() => null),
     }));
     const known = link.strokes[side] ?? stroke;
     link.back &&= back;
+    link.isStub &&= isStub;
     link.strokes[side] = {
       shape: known.shape === stroke.shape ? stroke.shape : "",
       inferred: known.inferred && stroke.inferred,
@@ -147,11 +160,15 @@ class Linker {
 
 /** Runs an edge through the gap that the other side's extra boxes leave, instead of around it. */
 function bridgeGaps(links: Link[]): Link[] {
-  const leaving = groupBy(links, (link) => link.source);
+  const leaving = groupBy(
+    links.filter(({ isStub }) => !isStub),
+    (link) => link.source,
+  );
   return links.filter((link) => {
     const side = link.strokes.findIndex(Boolean);
     const stroke = link.strokes[side] as Stroke;
-    if (link.back || link.strokes.every(Boolean) || !link.source.place.faces[side]) return true;
+    if (link.back || link.isStub || link.strokes.every(Boolean) || !link.source.place.faces[side])
+      return true;
     if (!link.target.place.faces[side]) return true;
     const arrivals = new Map<Item, Link | null>([[link.source, null]]);
     for (const item of arrivals.keys()) {

@@ -86,10 +86,12 @@ function opPlace(parent: Place, member: Member, start: number | null, grouping: 
     const ops = grouping.ops[side];
     const path = ops.name(op);
     const title = start !== null && path === member.name ? path.slice(start) : lastSegment(path);
+    // The op that holds a variable may be called only "resource".
+    const variable = ops.variable(op);
     return newFace({
       kind: "op",
-      title,
-      subtitle: ops.type(op),
+      title: variable && !grouping.strict ? lastSegment(variable) : title,
+      subtitle: variable ? dotted("variable", ops.shape(op)) : ops.type(op),
       path,
       op,
       op_count: 1,

@@ -2,7 +2,7 @@
 
 import type { Diagram } from "./diagram";
 import { type Folding, isFolded, isOpen, isSeenThrough, type Page, pageOf } from "./folding";
-import { contains, faceOf, lineage, type Place } from "./place";
+import { contains, faceOf, lineage, opsOn, type Place } from "./place";
 
 /** A place on screen. It is an open frame if it has children. */
 export interface Item {
@@ -53,6 +53,14 @@ export class Scene {
   itemFor(place: Place): Item | undefined {
     const item = this.standIn(place)?.item;
     return item === this.root ? undefined : item;
+  }
+
+  /** The item that draws each op, of those in boxes that are open to their ops. */
+  opItems(side: number): Map<number, Item> {
+    const closed = this.items.filter(({ children }) => !children.length);
+    return new Map(
+      closed.flatMap((item) => opsOn(item.place.members ?? [], side).map((op) => [op, item])),
+    );
   }
 
   /** Whether an edge runs between steps or pages of one frame, or inside a hidden one. */

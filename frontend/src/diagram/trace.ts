@@ -1,7 +1,10 @@
+/** All that feeds a place and all that it feeds, by the model's edges and not by those on screen. */
+
 import { groupBy, reach } from "../data/collections";
+import type { Diagram } from "./diagram";
 import type { Link } from "./links";
-import { lineage } from "./place";
-import type { Item } from "./scene";
+import { lineage, opsOn, type Place } from "./place";
+import type { Item, Scene } from "./scene";
 
 export interface Trace {
   /** With the frames around them. */
@@ -10,17 +13,63 @@ export interface Trace {
   downstream: Set<Link>;
 }
 
-/** All on screen that feeds an item, and all that it feeds. */
-export function traceFrom(start: Item, links: Link[]): Trace {
-  const own = reach([start], (item) => item.children);
-  const forward = links.filter((link) => !link.back);
-  const follow = (near: "source" | "target", far: "source" | "target") => {
-    const at = groupBy(forward, (link) => link[near]);
-    const reached = reach(own, (item) => at.get(item)?.map((link) => link[far]));
-    return new Set(forward.filter((link) => reached.has(link[near])));
+type End = "source" | "target";
+
+export function traceFrom(scene: Scene, start: Place, links: Link[]): Trace {
+  const own = new Set(scene.items.filter(({ place }) => lineage(place).includes(start)));
+  const [before, after] = (["source", "target"] as const).map((towards) => {
+    const sides = [...start.faces.keys()].filter((side) => start.faces[side]);
+    return new Set(sides.flatMap((side) => reachedItems(scene, start, side, towards)));
+  });
+  const within = (items: Set<Item>, far: End, near: End) =>
+    new Set(
+      links.filter(
+        (link) => items.has(link[far]) && (items.has(link[near]) || own.has(link[near])),
+      ),
+    );
+  return {
+    items: new Set([...own, ...before, ...after].flatMap(lineage)),
+    upstream: within(before, "source", "target"),
+    downstream: within(after, "target", "source"),
   };
-  const upstream = follow("target", "source");
-  const downstream = follow("source", "target");
-  const ends = [...upstream, ...downstream].flatMap((link) => [link.source, link.target]);
-  return { items: new Set([...own, ...ends].flatMap(lineage)), upstream, downstream };
+}
+
+/**
+ * The boxes' edges leave out shared weights and shapes, and know a Loom's wiring. The ops tell which
+ * part of a box is reached. So a box counts where both agree.
+ */
+function reachedItems(scene: Scene, start: Place, side: number, towards: End): Item[] {
+  const { diagram } = scene;
+  const holder = lineage(start).findLast(({ members }) => !members) as Place;
+  const leaves = reach([holder], ({ children }) => children);
+  const boxes = reachedBoxes(diagram, leaves, side, towards);
+  const ops = diagram.ops?.[side];
+  const opsIn = ({ faces }: Place) => ops?.inBox(faces[side]?.box ?? -1) ?? [];
+  const first = start.members ? opsOn(start.members, side) : [...leaves].flatMap(opsIn);
+  const reached = ops && first.length ? ops.reached(first, towards === "target") : null;
+  const isReached = (among: number[]) => !reached || among.some((op) => reached.has(op));
+  // An output holds no op that makes its value, and a guessed edge may have no path of ops.
+  const isGuessed = diagram.edges.some(({ inferred }) => inferred);
+  const lit = new Set(
+    [...boxes]
+      .filter((box) => isGuessed || box.faces[side]?.kind === "output" || isReached(opsIn(box)))
+      .flatMap(lineage),
+  );
+  return scene.items.filter(({ place }) => {
+    if (!place.members) return lit.has(place);
+    const box = lineage(place).findLast(({ members }) => !members) as Place;
+    return (box === holder || lit.has(box)) && isReached(opsOn(place.members, side));
+  });
+}
+
+function reachedBoxes(diagram: Diagram, from: Set<Place>, side: number, towards: End): Set<Place> {
+  const edges = groupBy(
+    diagram.edges.filter((edge) => edge.side !== "ba"[side]),
+    (edge) => diagram.places[towards === "source" ? edge.target : edge.source],
+  );
+  const next = (place: Place) => edges.get(place)?.map((edge) => diagram.places[edge[towards]]);
+  return reach(
+    [...from].flatMap((place) => next(place) ?? []),
+    next,
+  );
 }

@@ -2,9 +2,9 @@
 
 import { sum } from "../data/collections";
 import { fullCount } from "../data/wording";
-import { type Face, lineage } from "../diagram/place";
+import { type Face, faceOf, lineage } from "../diagram/place";
 import type { Item } from "../diagram/scene";
-import type { Rect } from "./geometry";
+import type { Rect, Size } from "./geometry";
 import { textWidth } from "./text";
 
 export const STATUS_TEXT = new Map([
@@ -35,8 +35,16 @@ export function badgesOf(item: Item, face: Face): Badge[] {
         face.sites > 1 && !isInSharedRepeat(item, face) ? `shared × ${fullCount(face.sites)}` : "",
     },
     { kind: "tied", text: face.tiedTo.length ? "tied" : "" },
+    { kind: "frozen", text: face.frozen && !isAllFrozen(item) ? "frozen" : "" },
   ];
   return badges.filter(({ text }) => text);
+}
+
+/** Whether the frame around it, or else the whole model, is frozen too and so says it for all. */
+function isAllFrozen({ parent }: Item): boolean {
+  if (parent?.parent) return faceOf(parent.place).frozen;
+  const faces = parent?.children.map(({ place }) => faceOf(place)) ?? [];
+  return faces.every(({ frozen, parameters }) => frozen || parameters === 0);
 }
 
 /** Whether a repeat around a layer accounts for all of its sites, and so already says that they share. */
@@ -55,11 +63,12 @@ export function reachOf([first, ...others]: Badge[]): { left: number; right: num
 }
 
 /** From the box's top left corner. The first is at the right, and any others at the left. */
-export function placeBadges(badges: Badge[], boxWidth: number): (Badge & Rect)[] {
+export function placeBadges(badges: Badge[], { width: boxWidth, height }: Size): (Badge & Rect)[] {
   return badges.map((badge, index) => ({
     ...badge,
     x: index ? reachOf(badges.slice(0, index)).left : boxWidth - reachOf(badges).right + GAP,
-    y: -10,
+    // A box of one line has its text right below its border.
+    y: height < 2 * HEIGHT ? -14 : -11,
     width: widthOf(badge),
     height: HEIGHT,
   }));

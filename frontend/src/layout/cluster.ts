@@ -3,16 +3,23 @@
 import { clamp, largest, smallest } from "../data/collections";
 import { alignRows } from "./align";
 import type { Point, Rect } from "./geometry";
-import { Grid, type GridCell, type GridSegment, type Lane, type Outline } from "./grid";
+import {
+  Grid,
+  type GridCell,
+  type GridSegment,
+  type Lane,
+  type Outline,
+  type Ported,
+} from "./grid";
 import { untangle } from "./untangle";
 
-const ROW_GAP = 30;
+const ROW_GAP = 21;
 /** A gap grows by this share of the furthest that an edge runs sideways in it, up to a limit. */
 const GAP_PER_SIDESTEP = 0.08;
 const MOST_EXTRA_GAP = 30;
 const HEAD_CLEARANCE = 4;
 
-export interface Cluster extends Required<Omit<Outline, "covered">> {
+export interface Cluster extends Ported {
   /** One for each box, and one for each lane. A lane to a border ends at the cluster's edge. */
   rects: Rect[];
   routes: Point[][];
@@ -89,9 +96,9 @@ function route(segments: GridSegment[], bands: Band[]): Point[] {
 }
 
 /** Edges that meet at a closed box lean towards where they come from, so that their heads part. */
-function lean(points: Point[], { width, covered }: Outline): void {
+function lean(points: Point[], { coreWidth: width = 0, covered }: Outline): void {
   const [before, end] = points.slice(-2);
   const room = (taken = 0) =>
-    clamp(width / 2 - taken - HEAD_CLEARANCE, 0, width / 4 - HEAD_CLEARANCE);
+    clamp(width / 2 - taken - HEAD_CLEARANCE, 0, Math.max(0, width / 4 - HEAD_CLEARANCE));
   end.x += clamp((before.x - end.x) / 4, -room(covered?.left), room(covered?.right));
 }

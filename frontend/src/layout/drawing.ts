@@ -10,9 +10,10 @@ import type { Lane, Outline } from "./grid";
 import { closedSize, coveredBy, type Form, formOf, type Label, labelsOf, trimOf } from "./labels";
 import { BORDER } from "./order";
 import { placeShapes } from "./shapes";
+import { overhangOf, type Stub, statesOf, stubsOf } from "./sides";
 
 const NO_TRIM: Trim = {
-  headerHeight: 12,
+  headerHeight: 8,
   footerHeight: 4,
   titleWidth: 0,
   noteWidth: 0,
@@ -28,6 +29,9 @@ export interface DrawnBox extends Rect {
   form: Form;
   labels: (Label | null)[];
   covered: Outline["covered"];
+  stubs: Stub[];
+  /** The shapes of what it hands to itself; null if it is no cell. */
+  state: string[] | null;
 }
 
 export interface DrawnEdge {
@@ -58,13 +62,14 @@ interface Course {
 }
 
 export function layOut(scene: Scene): Drawing {
-  const links = linksOf(scene);
+  const all = linksOf(scene);
+  const links = all.filter(({ isStub }) => !isStub);
   const courses = links.map(courseOf);
   for (const siblings of groupBy(courses, ({ frame }) => frame).values()) breakCycles(siblings);
   const lanes = scene.items.map(() => new Map<string, Lane>());
   const bundles = bundlesOf(links);
   const legs = courses.map((course, index) => legsOf(course, bundles[index], lanes));
-  const { boxes, routes } = placeBoxes(scene, lanes, isChain(links));
+  const { boxes, routes } = placeBoxes(scene, lanes, all);
   const edges = courses.map(({ link, reversed }, index): DrawnEdge => {
     const points = legs[index].flatMap(({ frame, lane }) =>
       moved(routes.get(lane) ?? [], boxes[frame.id]),
@@ -142,12 +147,18 @@ function legsOf(
 }
 
 function isChain(links: Link[]): boolean {
-  const forward = links.filter(({ back }) => !back);
+  const forward = links.filter(({ back, isStub }) => !back && !isStub);
   const ends = [forward.map(({ source }) => source), forward.map(({ target }) => target)];
   return forward.length > 0 && ends.every((items) => new Set(items).size === forward.length);
 }
 
-function placeBoxes(scene: Scene, lanes: Map<string, Lane>[], chain: boolean) {
+function placeBoxes(scene: Scene, lanes: Map<string, Lane>[], links: Link[]) {
+  const chain = isChain(links);
+  const stubLinks = groupBy(
+    links.filter(({ isStub }) => isStub),
+    ({ target }) => target,
+  );
+  const states = statesOf(scene);
   const routes = new Map<Lane, Point[]>();
   const boxes = scene.items.map((item): DrawnBox => {
     const [form, labels] = [formOf(item), labelsOf(item)];
@@ -156,28 +167,40 @@ function placeBoxes(scene: Scene, lanes: Map<string, Lane>[], chain: boolean) {
       form,
       labels,
       covered: coveredBy(labels),
+      stubs: [],
+      state: states.get(item) ?? null,
       x: 0,
       y: 0,
       ...closedSize(form, labels),
     };
   });
-  const outlines: Outline[] = [...boxes];
+  const frames = new Map<Item, Outline>();
   if (chain)
     for (const card of boxes.filter(isCard)) card.width = Math.max(card.width, CHAIN_WIDTH);
   if (chain) evenOut(boxes);
   for (const { item, labels } of boxes.toReversed()) {
     if (!item.children.length) continue;
     evenOut(item.children.map(({ id }) => boxes[id]));
-    const children = item.children.map(({ id }) => outlines[id]);
+    const children = item.children.map((child) => {
+      const box = boxes[child.id];
+      box.stubs = stubsOf(child, stubLinks.get(child) ?? [], box);
+      return frames.get(child) ?? outlineOf(box);
+    });
     const frame = layOutFrame(
       children,
       [...lanes[item.id].values()],
       item.parent ? trimOf(item, labels) : NO_TRIM,
     );
-    outlines[item.id] = frame;
+    frames.set(item, frame);
     for (const [lane, points] of frame.routes) routes.set(lane, points);
     Object.assign(boxes[item.id], { width: frame.width, height: frame.height });
-    for (const { id, index } of item.children) Object.assign(boxes[id], frame.rects[index]);
+    for (const { id, index } of item.children) {
+      const { x, y, width } = frame.rects[index];
+      Object.assign(boxes[id], {
+        x: x + (width - boxes[id].width) / 2 + (children[index].axis ?? 0),
+        y,
+      });
+    }
   }
   for (const box of boxes) {
     if (!box.item.parent) continue;
@@ -185,6 +208,18 @@ function placeBoxes(scene: Scene, lanes: Map<string, Lane>[], chain: boolean) {
     box.y += boxes[box.item.parent.id].y;
   }
   return { boxes, routes };
+}
+
+function outlineOf(box: DrawnBox): Outline {
+  const { left, right } = overhangOf(box, box.stubs, box.state);
+  const { width, height, covered } = box;
+  return {
+    width: left + width + right,
+    height,
+    covered,
+    coreWidth: width,
+    axis: (left - right) / 2,
+  };
 }
 
 const isCard = ({ form }: DrawnBox) => form === "card" || form === "group";

@@ -3,7 +3,7 @@
 import { append, groupBy, largest, reach, smallest, sum } from "../data/collections";
 import { type Cluster, layOutCluster } from "./cluster";
 import { between, enclose, moved, type Point, type Rect } from "./geometry";
-import type { Lane, Outline } from "./grid";
+import type { Lane, Outline, Ported } from "./grid";
 import { BORDER } from "./order";
 
 const PADDING = 14;
@@ -22,7 +22,7 @@ export interface Trim {
 }
 
 /** Its children's places and its lanes' points are from its top left corner. */
-export interface Frame extends Required<Omit<Outline, "covered">> {
+export interface Frame extends Ported {
   rects: Rect[];
   routes: Map<Lane, Point[]>;
 }

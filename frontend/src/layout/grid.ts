@@ -23,9 +23,15 @@ export interface Lane {
 export interface Outline extends Size {
   entries?: Map<number, number>;
   exits?: Map<number, number>;
+  /** How far a closed box's own centre lies right of the centre of all that is drawn with it. */
+  axis?: number;
+  /** Its width without that. */
+  coreWidth?: number;
   /** How much of each end of a closed box's top edge its badges cover. */
   covered?: { left: number; right: number };
 }
+
+export type Ported = Required<Pick<Outline, "width" | "height" | "entries" | "exits">>;
 
 export interface GridCell extends Cell {
   row: number;
@@ -98,7 +104,7 @@ export class Grid {
     if (!child) return 0;
     const port = (end === "from" ? child.exits : child.entries)?.get(lane.bundle);
     if (port !== undefined) return port - child.width / 2;
-    return lane.reversed ? -child.width / 4 : 0;
+    return (child.axis ?? 0) + (lane.reversed ? -(child.coreWidth ?? child.width) / 4 : 0);
   }
 
   private addLane(lane: Lane, order: Order, pair: number): void {

@@ -3,33 +3,41 @@
 import { largest } from "../data/collections";
 import { dotted, fullCount, shortCount } from "../data/wording";
 import type { Page } from "../diagram/folding";
-import { type Face, faceOf } from "../diagram/place";
+import { type Face, faceOf, lineage } from "../diagram/place";
 import type { Item } from "../diagram/scene";
 import { type Badge, badgesOf, reachOf } from "./badges";
 import type { Trim } from "./frame";
 import type { Size } from "./geometry";
-import { shorten, textWidth, truncate } from "./text";
+import { type Font, shorten, textWidth, truncate } from "./text";
 
-/** An open frame, a closed one, a layer, a box without weights, or an input or output. */
-export type Form = "frame" | "group" | "card" | "chip" | "pill";
+/**
+ * An open frame; a closed one; a layer; a norm, on one line; a box without weights; a sum or a
+ * product, as its sign; an input or an output.
+ */
+export type Form = "frame" | "group" | "card" | "slim" | "chip" | "sign" | "pill";
 
 export interface Label {
   title: string;
+  /** After the title: its class. */
+  aside: string;
   subtitle: string;
   /** At the right: its parameter count. */
   note: string;
   badges: Badge[];
 }
 
-const WIDEST_TEXT = 230;
+const WIDEST_TEXT = 250;
 const WIDEST_HEADING = 190;
 const NARROWEST_CARD = 140;
-export const HEADER_HEIGHT = 30;
-export const PAGER = { height: 28, arrowWidth: 20, foldWidth: 52 };
+export const HEADER_HEIGHT = 28;
+const SIGN_SIZE = 20;
+export const PAGER = { height: 24, arrowWidth: 20, foldWidth: 52 };
 
 export function formOf({ place, children }: Item): Form {
   if (children.length) return "frame";
-  const { kind } = faceOf(place);
+  const { kind, layer_kind, symbol } = faceOf(place);
+  if (place.status === "same" && symbol) return "sign";
+  if (kind === "layer" && layer_kind === "normalization") return "slim";
   if (kind === "input" || kind === "output") return "pill";
   if (kind === "ops" || kind === "op") return "chip";
   return kind === "layer" ? "card" : "group";
@@ -41,8 +49,22 @@ export function labelsOf(item: Item): (Label | null)[] {
   return item.place.faces.map((face, side) => {
     const siblings = () =>
       item.parent?.children.map(({ place }) => faceOf(place, side).title) ?? [];
-    return face && { ...wordsOf(face, form, siblings), badges: badgesOf(item, face) };
+    const named = face && { ...face, title: titleOf(item, face, side) };
+    return named && { ...wordsOf(named, form, siblings), badges: badgesOf(item, named) };
   });
+}
+
+/** In a block, a scope without its frame lends its name to its boxes: "output.dense". */
+function titleOf({ place, parent }: Item, { title, path, kind }: Face, side: number): string {
+  const step = lineage(place).findLast((outer) => faceOf(outer).kind === "step");
+  const start = step ? faceOf(step, side).path : "";
+  const isLent =
+    start &&
+    kind !== "ops" &&
+    place.parent !== step &&
+    place !== step &&
+    place.parent !== parent?.place;
+  return isLent && path.startsWith(start) ? path.slice(start.length + 1) : title;
 }
 
 function wordsOf(face: Face, form: Form, siblings: () => string[]): Omit<Label, "badges"> {
@@ -52,15 +74,25 @@ function wordsOf(face: Face, form: Form, siblings: () => string[]): Omit<Label, 
   if (form === "frame") {
     const title = shorten(face.title, "heading", WIDEST_HEADING, siblings);
     const nature = face.kind === "layer" ? subtitle : face.note;
-    return { title, subtitle: "", note: dotted(truncate(nature, "plain", WIDEST_HEADING), note) };
+    // A repeat's badge gives its count, and its class says more than "own weights" does.
+    const aside = face.kind === "repeat" ? face.class_name : "";
+    const words = truncate(aside || nature, "plain", WIDEST_HEADING);
+    return { title, aside: "", subtitle: "", note: dotted(words, note) };
   }
-  const font = form === "pill" ? "plain" : form === "chip" ? "heading" : "title";
+  if (form === "sign") return { title: face.symbol, aside: "", subtitle: "", note: "" };
+  const font = form === "pill" ? "plain" : form === "chip" || form === "slim" ? "heading" : "title";
   const title = shorten(face.title, font, WIDEST_TEXT, siblings);
   const detail = truncate(subtitle, "plain", WIDEST_TEXT);
-  return form === "pill"
-    ? { title: dotted(title, detail), subtitle: "", note: "" }
-    : { title, subtitle: detail, note };
+  if (form === "pill") return { title: dotted(title, detail), aside: "", subtitle: "", note: "" };
+  if (form === "slim" || (form === "chip" && face.kind !== "op" && isShort(title, detail)))
+    return { title, aside: detail, subtitle: "", note: "" };
+  // A name such as "layer.0" says nothing without its class.
+  const aside = form === "group" && /\.\d+$/.test(face.title) ? face.class_name : "";
+  return { title, aside: truncate(aside, "plain", WIDEST_HEADING), subtitle: detail, note };
 }
+
+const isShort = (title: string, detail: string) =>
+  textWidth(title, "heading") + textWidth(detail, "plain") < WIDEST_HEADING;
 
 const widest = (labels: (Label | null)[], width: (label: Label) => number) =>
   largest(labels.map((one) => (one ? width(one) : 0)));
@@ -83,17 +115,25 @@ function textSize(form: Form, labels: (Label | null)[]): Size {
     ({ subtitle, note }) =>
       textWidth(subtitle, "plain") + (note ? textWidth(note, "plain") + 14 : 0),
   );
+  const firstLine = (font: Font) =>
+    widest(
+      labels,
+      ({ title, aside }) => textWidth(title, font) + (aside ? textWidth(aside, "plain") + 7 : 0),
+    );
+  if (form === "sign") return { width: SIGN_SIZE, height: SIGN_SIZE };
+  if (form === "slim") return { width: firstLine("heading") + 42, height: 22 };
   if (form === "pill")
     return {
       width: Math.max(110, widest(labels, ({ title }) => textWidth(title, "plain")) + 36),
-      height: 26,
+      height: 22,
     };
   if (form === "chip") {
-    const firstLine = widest(labels, ({ title }) => textWidth(title, "heading"));
-    return { width: Math.max(76, firstLine + 40, secondLine + 24), height: secondLine ? 38 : 26 };
+    return {
+      width: Math.max(76, firstLine("heading") + 38, secondLine + 24),
+      height: secondLine ? 36 : 22,
+    };
   }
-  const firstLine = widest(labels, ({ title }) => textWidth(title, "title"));
-  return { width: Math.max(NARROWEST_CARD, firstLine + 48, secondLine + 32), height: 46 };
+  return { width: Math.max(NARROWEST_CARD, firstLine("title") + 48, secondLine + 32), height: 42 };
 }
 
 export function pageText({ start, size, total }: Page): string {
@@ -112,8 +152,8 @@ export function pagerWidth(page: Page): number {
 export function trimOf({ place, page }: Item, labels: (Label | null)[]): Trim {
   const fold = faceOf(place).kind === "repeat" ? PAGER.foldWidth : 0;
   return {
-    headerHeight: HEADER_HEIGHT + 5,
-    footerHeight: page ? PAGER.height : 14,
+    headerHeight: HEADER_HEIGHT + 3,
+    footerHeight: page ? PAGER.height : 12,
     titleWidth: widest(labels, ({ title }) => textWidth(title, "heading")) + 28,
     noteWidth: widest(labels, ({ note, badges }) =>
       Math.max(textWidth(note, "plain") + 16, reachOf(badges).right),

@@ -1,6 +1,6 @@
 /** Writes each edge's shape beside it, where that covers nothing. */
 
-import { append, largest } from "../data/collections";
+import { append, groupBy, largest } from "../data/collections";
 import { lineage } from "../diagram/place";
 import { placeBadges } from "./badges";
 import type { DrawnBox, DrawnEdge } from "./drawing";
@@ -11,7 +11,7 @@ import { textWidth } from "./text";
 /** Past this many edges, their shapes would hide the drawing. */
 const MOST_LABELLED_EDGES = 500;
 const TEXT_HEIGHT = 11;
-const CLEARANCE = 6;
+const CLEARANCE = 5;
 /** Obstacles are filed by the bands of this height that they touch. */
 const BAND_HEIGHT = 64;
 /** Points along an S-curve, as shares of its width and height. */
@@ -51,12 +51,14 @@ export function placeShapes(edges: DrawnEdge[], boxes: DrawnBox[]): void {
   if (edges.length > MOST_LABELLED_EDGES) return;
   const obstacles = new Obstacles();
   for (const box of boxes.slice(1))
-    for (const rect of [...solidParts(box), ...badgeRects(box)]) obstacles.add(rect);
+    for (const rect of [...solidParts(box), ...badgeRects(box), ...moved(box.stubs, box)])
+      obstacles.add(rect);
   for (const { points } of edges) for (const rect of cover(points)) obstacles.add(rect);
   for (const { points } of edges) {
     const { x, y } = points[points.length - 1];
     obstacles.add({ x: x - CLEARANCE, y: y - CLEARANCE, width: 2 * CLEARANCE, height: CLEARANCE });
   }
+  const arriving = groupBy(edges, ({ link }) => link.target);
   const said = new Set<string>();
   for (const edge of edges) {
     const { source, strokes } = edge.link;
@@ -65,8 +67,20 @@ export function placeShapes(edges: DrawnEdge[], boxes: DrawnBox[]): void {
       stroke?.shape ? `${source.id} ${side} ${stroke.shape}` : [],
     );
     const isSaid = sayings.every((saying) => said.has(saying));
+    // In a residual block nearly every shape is the one before it.
+    const isUnchanged = arriving
+      .get(source)
+      ?.some(({ link }) =>
+        link.strokes.every((stroke, side) => stroke?.shape === strokes[side]?.shape),
+      );
     // An input's box gives its shape already.
-    if (isSaid || edge.reversed || boxes[source.id].form === "pill") continue;
+    if (
+      isSaid ||
+      (isUnchanged && !source.place.members) ||
+      edge.reversed ||
+      boxes[source.id].form === "pill"
+    )
+      continue;
     const width = largest(shapes.map((shape) => textWidth(shape, "plain")));
     const free = spotsBeside(edge, boxes, width).find((rect) => !obstacles.hit(rect));
     if (!free) continue;
@@ -77,7 +91,7 @@ export function placeShapes(edges: DrawnEdge[], boxes: DrawnBox[]): void {
 }
 
 function badgeRects(box: DrawnBox): Rect[] {
-  return box.labels.flatMap((label) => moved(placeBadges(label?.badges ?? [], box.width), box));
+  return box.labels.flatMap((label) => moved(placeBadges(label?.badges ?? [], box), box));
 }
 
 /** A closed box, or a frame's heading and its bottom border. */

@@ -1,10 +1,11 @@
 import type { LayerEntry } from "../data/documents";
 import { commonScope, counted, dotted, fullCount, lastSegment, scopeOf } from "../data/wording";
 import { isOpen } from "../diagram/folding";
-import { canOpen, type Face, faceOf, lineage, type Place } from "../diagram/place";
+import { type Direction, neighboursOf } from "../diagram/neighbours";
+import { canOpen, contains, type Face, faceOf, lineage, type Place } from "../diagram/place";
 import type { Scene } from "../diagram/scene";
 import { opsAt, reveal, revealBoxes, setRaw, toggle, toggleUnfolded } from "../state/actions";
-import { comparing, diagram, drawing, scene, selectedItem, subjects } from "../state/drawn";
+import { comparing, diagram, scene, selectedItem, subjects } from "../state/drawn";
 import { variablesOf } from "../state/library";
 import { update, view } from "../state/view";
 import { OpDetails } from "./OpDetails";
@@ -32,7 +33,7 @@ export function Inspector({ place, side }: { place: Place; side: number }) {
         <>
           <BoxFacts face={face} layer={layer} />
           {layer && <LayerDetails layer={layer} face={face} side={side} />}
-          <Neighbours side={side} />
+          <Neighbours place={place} side={side} />
           <InRawGraph place={place} side={side} />
         </>
       )}
@@ -72,11 +73,15 @@ function BoxFacts({ face, layer }: { face: Face; layer: LayerEntry | undefined }
   return (
     <Section title={KIND_NAMES.get(face.kind) ?? face.kind}>
       <Fact name={layer ? "kind" : isEnd ? "value" : "holds"}>{face.subtitle}</Fact>
+      <Fact name="class">{face.class_name}</Fact>
+      <Fact name="source">{face.source && breakable(face.source)}</Fact>
       <Fact name="applied at">{layer && counted(layer.site_count, "site")}</Fact>
       <Fact name={face.kind === "repeat" ? "steps" : "trips"}>
         {face.count !== null && fullCount(face.count)}
       </Fact>
       <Fact name="parameters">{face.parameters !== 0 && fullCount(face.parameters)}</Fact>
+      <Fact name="weights">{dotted(face.dtype, face.frozen && "frozen")}</Fact>
+      <Fact name="state">{face.state.filter(Boolean).join(", ")}</Fact>
       <Fact name="ops">
         {!face.subtitle.endsWith(counted(face.op_count, "op")) && fullCount(face.op_count)}
       </Fact>
@@ -87,7 +92,12 @@ function BoxFacts({ face, layer }: { face: Face; layer: LayerEntry | undefined }
 
 function LayerDetails({ layer, face, side }: { layer: LayerEntry; face: Face; side: number }) {
   const variables = variablesOf(subjects.value[side]).need()?.variables;
-  const own = variables ? layer.variables.map((index) => variables[index]) : [];
+  // One op may apply several layers, as a stack of learned values does.
+  const here = diagram.value?.sides[side].layers.filter(({ boxes }) =>
+    boxes.includes(face.box ?? -1),
+  );
+  const indices = new Set(here?.flatMap((one) => one.variables));
+  const own = variables ? [...indices].map((index) => variables[index]) : [];
   const start = commonScope(own.map(({ name }) => name)).length;
   const where = (box: number) => {
     const place = diagram.value?.placeOfBox(side, box);
@@ -138,26 +148,18 @@ function LayerDetails({ layer, face, side }: { layer: LayerEntry; face: Face; si
   );
 }
 
-function Neighbours({ side }: { side: number }) {
-  const item = selectedItem.value;
-  const links =
-    drawing.value?.edges.map(({ link }) => link).filter((link) => link.strokes[side]) ?? [];
-  const list = (title: string, near: "source" | "target", far: "source" | "target") => {
-    const crossing = links.filter(
-      (link) => item && lineage(link[near]).includes(item) && !lineage(link[far]).includes(item),
-    );
-    const distinct = [...new Map(crossing.map((link) => [link[far], link])).values()].filter(
-      (link) => link[far].place.faces[side],
-    );
-    return distinct.length ? (
+function Neighbours({ place, side }: { place: Place; side: number }) {
+  const list = (title: string, direction: Direction) => {
+    const found = scene.value ? neighboursOf(scene.value, place, side, direction) : [];
+    return found.length ? (
       <Section title={title}>
-        <Few of={distinct}>
-          {({ [far]: { place }, strokes }) => (
+        <Few of={found}>
+          {({ place: other, shapes, inferred, back }) => (
             <LinkRow
-              key={place.key}
-              name={faceOf(place, side).title}
-              note={dotted(strokes[side]?.shape, strokes[side]?.inferred && "inferred")}
-              onClick={() => reveal([place])}
+              key={other.key}
+              name={dotted(faceOf(other, side).title, stepBetween(place, other))}
+              note={dotted(shapes.join(", "), inferred && "inferred", back && "across trips")}
+              onClick={() => reveal([other])}
             />
           )}
         </Few>
@@ -166,10 +168,19 @@ function Neighbours({ side }: { side: number }) {
   };
   return (
     <>
-      {list("Inputs", "target", "source")}
-      {list("Outputs", "source", "target")}
+      {list("Inputs", "inputs")}
+      {list("Outputs", "outputs")}
     </>
   );
+}
+
+/** Steps that share their layers share their names too, so only a number tells them apart. */
+function stepBetween(place: Place, other: Place): string {
+  const step = lineage(other).find(
+    (frame) => faceOf(frame).kind === "step" && !contains(frame, place),
+  );
+  const index = step && step !== other ? (step.parent?.children.indexOf(step) ?? -1) : -1;
+  return index < 0 ? "" : `step ${index + 1}`;
 }
 
 function InRawGraph({ place, side }: { place: Place; side: number }) {

@@ -30,6 +30,7 @@ export function OpDetails({ op, side }: { op: number; side: number }) {
     <>
       <Section title="Op">
         <Fact name="type">{ops.type(op)}</Fact>
+        <Fact name="variable">{ops.variable(op)}</Fact>
         <Fact name="shape">{ops.shape(op)}</Fact>
         <Fact name="dtype">{details?.dtype}</Fact>
         <Fact name="role">{details?.role}</Fact>

@@ -1,25 +1,17 @@
-import { useEffect, useMemo } from "preact/hooks";
-import { smallest } from "../data/collections";
+import { useEffect, useMemo, useState } from "preact/hooks";
+import { type BoxTree, boxTree } from "../data/boxTree";
 import type { ModelDocument, VariableEntry } from "../data/documents";
-import {
-  type Branch,
-  depthThatFits,
-  leavesOf,
-  parametersOf,
-  rowsOf,
-  totalsOf,
-  treeOf,
-} from "../data/variableTree";
-import { shortCount } from "../data/wording";
+import { type Branch, depthThatFits, leavesOf, rowsOf } from "../data/variableTree";
 import { faceOf, lineage } from "../diagram/place";
-import { revealVariables } from "../state/actions";
+import { revealBoxes, revealVariables } from "../state/actions";
 import { selectedPlace } from "../state/drawn";
+import { view } from "../state/view";
 import { LongList } from "./LongList";
 import { TreeName, useOpening } from "./TreeName";
 
 const ROWS_AT_FIRST = 26;
 
-/** The variable scopes, in the order of the drawing and linked to it both ways. */
+/** The variables, in the boxes of the drawing and linked to it both ways. */
 export function ScopeTree({
   model,
   variables,
@@ -27,72 +19,51 @@ export function ScopeTree({
   model: ModelDocument;
   variables: VariableEntry[];
 }) {
-  const { root, all, totals, depth } = useMemo(() => {
-    const drawnAt = drawingOrder(model);
-    const flow = (index: number) =>
-      smallest(
-        variables[index].layers.map((layer) => drawnAt[layer]),
-        model.boxes.length,
-      );
-    const shown = [...variables.keys()].filter((index) => variables[index].role !== "slot");
-    const root = treeOf(
-      shown.sort((a, b) => flow(a) - flow(b)).map((index) => [index, variables[index].path]),
-    );
-    const totals = totalsOf(root, (index) => parametersOf(variables[index]));
-    return { root, all: rowsOf(root), totals, depth: depthThatFits(root, ROWS_AT_FIRST) };
-  }, [model, variables]);
-  const current = selectedBranch(model, all);
+  const tree = useMemo(() => boxTree(model, variables), [model, variables]);
+  const depth = useMemo(() => depthThatFits(tree.root, ROWS_AT_FIRST), [tree]);
+  // One box may hold many variables, and the row that was clicked stays the current one.
+  const [clicked, setClicked] = useState<{ branch: Branch; selected: string } | null>(null);
+  const current =
+    clicked?.selected === view.selected.value ? clicked.branch : selectedBranch(tree, model);
   const path = current ? lineage(current) : [];
-  const opening = useOpening((scope) => scope.depth < depth || path.includes(scope));
+  const isDrawn = (scope: Branch) => tree.boxOf.has(scope) || !tree.boxOf.size;
+  const opening = useOpening(
+    (scope) => (scope.depth < depth && isDrawn(scope)) || path.includes(scope),
+  );
   useEffect(() => opening.reopen(path), [current]);
-  const rows = rowsOf(root, opening.isOpen);
+  const rows = rowsOf(tree.root, opening.isOpen);
   if (!rows.length) return <p class="muted">This graph has no variables.</p>;
-  const figure = (branch: Branch) => {
-    const total = totals.get(branch) ?? null;
-    return branch.index !== null
-      ? variables[branch.index].shape
-      : total === 0
-        ? ""
-        : shortCount(total);
-  };
   const choose = (branch: Branch) => {
     if (branch.index === null)
       opening.setOpen(branch, branch !== current || !opening.isOpen(branch));
-    revealVariables(
-      leavesOf(branch).map((index) => variables[index]),
-      branch.path,
-    );
+    const box = tree.boxOf.get(branch);
+    const layer = box === undefined ? null : model.boxes[box].layer;
+    if (box !== undefined) revealBoxes(layer === null ? [box] : model.layers[layer].boxes);
+    else
+      revealVariables(
+        leavesOf(branch).map((index) => variables[index]),
+        branch.path,
+      );
+    setClicked({ branch, selected: view.selected.value });
   };
   return (
     <LongList rows={rows} current={current ? rows.indexOf(current) : -1}>
       {(branch) => (
         <div key={branch.key} class={`row ${branch === current ? "current" : ""}`}>
           <TreeName branch={branch} opening={opening} onClick={() => choose(branch)} />
-          <span class="muted">{figure(branch)}</span>
+          <span class="muted">{tree.figureOf(branch)}</span>
         </div>
       )}
     </LongList>
   );
 }
 
-/** For each layer, its first box. */
-function drawingOrder({ layers, boxes }: ModelDocument): number[] {
-  return layers.map((layer) => smallest(layer.boxes, boxes.length));
-}
-
-/** The scope of the selected box's variables, or of the nearest box around it that has one. */
-function selectedBranch(model: ModelDocument, all: Branch[]): Branch | undefined {
-  for (const place of selectedPlace.value ? lineage(selectedPlace.value).reverse() : []) {
-    const { layer, path } = faceOf(place);
-    const named =
-      all.find((branch) => branch.path === path) ??
-      all.find((branch) => branch.path.startsWith(`${path}/`));
-    if (path && named) return named;
-    const leaf =
-      layer === null
-        ? undefined
-        : all.find(({ index }) => index === model.layers[layer].variables[0]);
-    if (leaf) return leaf.parent?.parent ? leaf.parent : leaf;
-  }
-  return undefined;
+/** That of the selected box, or of the nearest box around it that has one. */
+function selectedBranch(tree: BoxTree, { layers }: ModelDocument): Branch | undefined {
+  const places = selectedPlace.value ? lineage(selectedPlace.value).reverse() : [];
+  return places
+    .map((place) => faceOf(place))
+    .map(({ box, layer }) => (layer === null ? box : layers[layer].boxes[0]))
+    .map((box) => (box === null ? undefined : tree.branchOf(box)))
+    .find(Boolean);
 }

@@ -124,7 +124,10 @@ export function revealBoxes(boxes: number[], side = 0): void {
     if (!comparing.value) go({ mode: "model" });
     if (view.raw.value) update({ raw: false, at: null });
     inspectedSide.value = side;
-    reveal(fewOf(boxes.flatMap((box) => diagram.value?.placeOfBox(side, box) ?? [])));
+    const places = boxes.flatMap((box) => diagram.value?.placeOfBox(side, box) ?? []);
+    reveal(fewOf(places));
+    // The others are outlined too, or the closed frames that hold them.
+    revealed.value = [...new Set([...revealed.value, ...places.map(({ key }) => key)])];
   });
 }
 

@@ -87,11 +87,7 @@ export const selectedItem = computed(
 );
 
 export const trace = computed(() => {
-  const start = view.trace.value ? selectedItem.value : undefined;
-  return start && drawing.value
-    ? traceFrom(
-        start,
-        drawing.value.edges.map(({ link }) => link),
-      )
-    : null;
+  const start = view.trace.value && selectedItem.value ? selectedPlace.value : undefined;
+  const links = drawing.value?.edges.map(({ link }) => link) ?? [];
+  return start && scene.value ? traceFrom(scene.value, start, links) : null;
 });

@@ -204,4 +204,7 @@ def _copies_in_looms(analysis: Analysis) -> list[Finding]:
         f"{copies}: equal to another layer but for an automatic suffix, with separate weights. "
         "Was the model built twice in one graph?"
     )
-    return [Finding(_KIND, message, tuple(dict.fromkeys(name for pair in pairs for name in pair)))]
+    named = {name for _, name in pairs}
+    anchors = (site.anchor for site in analysis.sites if analysis.layers[site.layer].name in named)
+    both = dict.fromkeys(name for pair in pairs for name in pair)
+    return [Finding(_KIND, message, tuple(both), tuple(anchors))]

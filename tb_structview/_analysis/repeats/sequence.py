@@ -26,13 +26,17 @@ class Segment:
         return [*self.site.ops, *self.trail]
 
 
-def sequence_segments(flow: Flow, model: Model, sites: list[Site]) -> list[Segment]:
-    """Orders sites by structure alone, finishing one branch before it starts the next."""
+def sequence_segments(
+    flow: Flow, model: Model, sites: list[Site], declared: list[Site] | None
+) -> list[Segment]:
+    """Without a declared order it goes by structure, finishing one branch before the next."""
     last_ops = {site.ops[-1]: site for site in sites}
     in_site = {op for site in sites for op in site.ops}
     crossings, chain_ends = _opposed_chains(flow, model, sites)
-    order = _depth_first(flow, model, sites, chain_ends)
-    segments = [Segment(last_ops[op]) for op in order if op in last_ops]
+    ordered = declared or [
+        last_ops[op] for op in _depth_first(flow, model, sites, chain_ends) if op in last_ops
+    ]
+    segments = list(map(Segment, ordered))
     in_model = set(model.ops)
     place = {op: index for index, segment in enumerate(segments) for op in segment.site.ops}
     for op in model.ops:

@@ -20,6 +20,7 @@ class Piece:
     ops: list[int]
     anchor: int  # The op whose name and region place it.
     site: int | None = None
+    other_sites: list[int] = field(default_factory=list)  # Applied by the very same op.
     title: str = ""
     subtitle: str = ""
     is_loss: bool = False
@@ -40,6 +41,7 @@ class Link(NamedTuple):
     received: Tensor  # The same after the reshapes and slices on its way.
     inferred: bool
     back: bool
+    is_stub: bool = False
 
 
 class Container(NamedTuple):
@@ -68,8 +70,9 @@ class DrawnBox:
     subtitle: str = ""
     path: str = ""
     pieces: list[Piece] = field(default_factory=list)  # Only in a box without children.
-    note: str = ""
     ops: list[int] = field(default_factory=list)  # The same; with constants and plumbing.
+    note: str = ""
+    holds: str = ""  # A frame's layers, in words.
     children: list["DrawnBox"] = field(default_factory=list)
     parent: "DrawnBox | None" = None
     container: Container | None = None
@@ -80,6 +83,12 @@ class DrawnBox:
     layers: frozenset[int] = frozenset()  # All that are applied inside it.
     is_trained: bool = False  # Some op inside it has a gradient.
     is_unused: bool = False  # A Loom that feeds nothing.
+    is_range: bool = False  # A group of neighbours that has no name of its own.
+    is_block: bool = False  # A scope that is one attention layer, gated MLP or the like.
+    is_chain: bool = False  # A repeat whose steps feed one another.
+    shares_weights: bool = False  # A repeat whose steps do.
+    resizes: bool = False  # It pools, strides or upsamples.
+    has_residual: bool = False  # Two paths are summed somewhere inside it.
     count: int | None = None
     twin: "DrawnBox | None" = None
     open: bool = False  # In a link of version 1.

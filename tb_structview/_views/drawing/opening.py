@@ -15,17 +15,18 @@ from tb_structview._views.drawing.elements import DrawnBox
 MOST_OPENINGS = 48
 # A lone frame is opened whatever its size, unless more boxes than this surround it.
 _MOST_BOXES_AROUND_LONE_FRAME = 13
-# A wrapper leaves out no more layers than this: an embedding and a head.
-_MOST_LAYERS_BESIDE_WRAPPER = 2
+# A wrapper leaves out no more layers than this. BERT's head has three.
+_MOST_LAYERS_BESIDE_WRAPPER = 3
 
 
 class _Priority(IntEnum):
     WRAPPER = 0
     MAIN_BLOCK = 1
-    SECTION = 2
-    SUBMODELS = 3
-    LAYERS = 4
-    ARITHMETIC = 5
+    SUBLAYER = 2
+    SECTION = 3
+    SUBMODELS = 4
+    LAYERS = 5
+    ARITHMETIC = 6
 
 
 class _Candidate(NamedTuple):
@@ -54,7 +55,7 @@ def opening_order(root: DrawnBox) -> list[Opening]:
         order.append(
             {
                 "boxes": [frame.id for frame in frames],
-                "framed": first not in wrappers,
+                "framed": first not in wrappers and not _is_plain_without_frame(root, first),
                 "needed": first in lone,
                 "after": None if first.kind == "section" else larger_sibling.get(siblings),
             }
@@ -75,7 +76,7 @@ def _is_worth_opening(
     root: DrawnBox, frames: list[DrawnBox], trained_parts: set[frozenset[int]]
 ) -> bool:
     first = frames[0]
-    if first.kind == "section":
+    if first.kind == "section" or _is_sublayer(root, first):
         return True
     is_evaluation_copy = first.layers in trained_parts and not any(f.is_trained for f in frames)
     return (
@@ -106,7 +107,8 @@ def _wrappers(root: DrawnBox) -> list[DrawnBox]:
     wrappers: list[DrawnBox] = []
     frame = root
     while True:
-        parts = [box for box in frame.contents() if box.children and _is_part(box)]
+        parts = [box for box in frame.contents() if len(box.layers) > _MOST_LAYERS_BESIDE_WRAPPER]
+        parts = [box for box in parts if _is_part(box)]
         if len(parts) != 1 or parts[0].kind != "scope":
             return wrappers
         (frame,) = parts
@@ -116,13 +118,28 @@ def _wrappers(root: DrawnBox) -> list[DrawnBox]:
         wrappers.append(frame)
 
 
+def _is_plain_without_frame(root: DrawnBox, frame: DrawnBox) -> bool:
+    """A folded repeat's own frame serves its step too, and the list of modules around it."""
+    inside = frame.contents()
+    only_wraps = len(inside) == 2 and not inside[0].children and _is_main_block(root, inside[1])
+    return (
+        frame.kind == "step" or _is_sublayer(root, frame) or (frame.kind == "scope" and only_wraps)
+    )
+
+
+def _is_sublayer(root: DrawnBox, frame: DrawnBox) -> bool:
+    """A scope that hides one of the main block's residual sums, as BERT's `output` does."""
+    is_in_main_block = any(_is_main_block(root, outer) for outer in frame.ancestors())
+    return frame.kind == "scope" and frame.has_residual and not frame.is_block and is_in_main_block
+
+
 def _is_part(box: DrawnBox) -> bool:
     return len(box.layers) > 1 and box.layer_kind is None
 
 
 def _is_main_block(root: DrawnBox, box: DrawnBox) -> bool:
-    """A repeat with over a third of the layers: a decoder's stack, or T5's two."""
-    return box.kind == "repeat" and 3 * len(box.layers) > len(root.layers)
+    """A repeat with over a quarter of the layers: a decoder's stack, or T5's two."""
+    return box.kind == "repeat" and 4 * len(box.layers) > len(root.layers)
 
 
 def _candidates(
@@ -151,8 +168,10 @@ def _candidates(
 def _priority(root: DrawnBox, frame: DrawnBox) -> _Priority:
     if frame.kind == "step" and frame.parent and _is_main_block(root, frame.parent):
         return _Priority.MAIN_BLOCK
-    if any(_is_main_block(root, box) for box in (frame, *frame.contents())):
+    if any(_is_main_block(root, box) for box in frame.walk()):
         return _Priority.MAIN_BLOCK
+    if _is_sublayer(root, frame):
+        return _Priority.SUBLAYER
     if frame.kind == "section":
         return _Priority.SECTION
     shown = frame.contents()

@@ -16,14 +16,14 @@ def weigh(analysis: Analysis, root: DrawnBox) -> None:
         if box.children:
             box.layers = frozenset().union(*(child.layers for child in box.children))
             box.is_trained = any(child.is_trained for child in box.children)
-            held = {index for layer in box.layers for index in weights[layer]}
             is_known = all(child.parameters is not None for child in box.children)
-            box.parameters = sum(sizes[index] for index in held) if is_known else None
-            continue
-        box.is_trained = _has_gradient(analysis, box)
-        if box.layer is not None:
-            box.layers = frozenset([box.layer])
-            box.parameters = analysis.layers[box.layer].parameters
+        else:
+            box.is_trained = _has_gradient(analysis, box)
+            sites = [site for piece in box.pieces for site in (piece.site, *piece.other_sites)]
+            box.layers = frozenset(analysis.sites[site].layer for site in sites if site is not None)
+            is_known = all(analysis.layers[layer].parameters is not None for layer in box.layers)
+        held = {index for layer in box.layers for index in weights[layer]}
+        box.parameters = sum(sizes[index] for index in held) if is_known else None
 
 
 def _has_gradient(analysis: Analysis, box: DrawnBox) -> bool:

@@ -57,10 +57,11 @@ def compare_document(
 
 
 def _table(documents: GraphDocuments, repeats: tuple[Repeat, ...]) -> BoxTable:
-    analysis = documents.analysis
-    if repeats == analysis.repeats:
-        return documents.table
-    return BoxTable(analysis, draw(analysis, repeats))
+    """Without sections, which the two sides would cut at different places."""
+    analysis, own = documents.analysis, documents.table
+    if repeats == analysis.repeats and all(box.kind != "section" for box in own.drawing.boxes):
+        return own
+    return BoxTable(analysis, draw(analysis, repeats, with_sections=False))
 
 
 def _side(table: BoxTable) -> ComparedSide:

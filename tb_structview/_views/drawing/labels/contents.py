@@ -7,7 +7,8 @@ from tb_structview._layer_specs import LayerKind, LayerSpec
 from tb_structview._layer_wording import layer_text, layer_title
 from tb_structview._ops import OpKind
 from tb_structview._views.drawing.elements import DrawnBox
-from tb_structview._views.drawing.labels.ops import describe_ops, is_attention
+from tb_structview._views.drawing.labels.frames import repeat_words
+from tb_structview._views.drawing.labels.ops import describe_ops, is_attention, op_word
 from tb_structview._wording import counted
 
 _MAX_LISTED_KINDS = 3
@@ -18,6 +19,8 @@ _BESIDE_PROJECTIONS = (LayerKind.NORMALIZATION, LayerKind.OTHER)
 
 # One of these says more about a model than any number of dense layers.
 _TELLING_FIRST = {LayerKind.RECURRENT: 0, LayerKind.ATTENTION: 1, LayerKind.CONVOLUTION: 2}
+# In a file without weights, these stand for its layers.
+_MAIN_OPS = (OpKind.CONV, OpKind.MATMUL, OpKind.CELL, OpKind.POOL)
 _RESIDUAL = "residual block"
 _BRANCHING = "branching block"
 
@@ -32,9 +35,10 @@ def describe_contents(analysis: Analysis, root: DrawnBox) -> None:
         inside = joins.pop(box, None) or Counter(_joins(analysis, box))
         if inside:
             joins[box.parent].update(inside)
+        box.has_residual = _RESIDUAL in inside
         if box.site is not None:
-            site = analysis.sites[box.site]
-            specs[box] = {site.layer: site.spec}
+            sites = (analysis.sites[site] for site in (box.site, *box.pieces[0].other_sites))
+            specs[box] = {site.layer: site.spec for site in sites}
         if not box.children:
             continue
         inner = max((loops.pop(child, []) for child in box.children), key=len)
@@ -42,9 +46,10 @@ def describe_contents(analysis: Analysis, root: DrawnBox) -> None:
         held = {
             layer: spec for child in box.children for layer, spec in specs.pop(child, {}).items()
         }
-        specs[box] = _as_attention(analysis, box, held) or held
+        attention = _as_attention(analysis, box, held)
+        specs[box], box.is_block = attention or held, bool(attention)
         if box.kind == "repeat":
-            parts = [box.subtitle, box.children[0].subtitle]
+            parts = [repeat_words(box), box.children[0].subtitle]
         elif box.is_unused:
             parts = [box.note]
         elif (
@@ -56,8 +61,17 @@ def describe_contents(analysis: Analysis, root: DrawnBox) -> None:
             parts = [box.note if box.kind == "scope" else "", "copy of the model"]
         else:
             note = _nested_loops(loops[box]) if len(loops[box]) > 1 else box.note
-            parts = [note, _describe(analysis, box, list(specs[box].values()), inside)]
+            box.holds = _describe(analysis, box, list(specs[box].values()), inside)
+            parts = [note, box.holds]
         box.subtitle = " · ".join(filter(None, parts))
+
+
+def name_ranges(root: DrawnBox) -> None:
+    """Titles each group without a name by what it holds. Its first and last names go below."""
+    for box in root.walk():
+        if box.is_range:
+            box.path = box.subtitle = box.title
+            box.title = box.holds or box.title
 
 
 def _nested_loops(loops: list[DrawnBox]) -> str:
@@ -71,7 +85,7 @@ def _describe(
 ) -> str:
     """Also sets `layer_kind` on a scope that amounts to one layer, such as a conv with its norm."""
     if not specs:
-        return _describe_unweighted(analysis, frame) if frame.kind == "scope" else ""
+        return _describe_unweighted(analysis, frame) if frame.kind in ("scope", "section") else ""
     main = [spec for spec in specs if spec.kind is not LayerKind.NORMALIZATION]
     norms = [spec for spec in specs if spec.kind is LayerKind.NORMALIZATION]
     if len(main) == 1 and len(norms) <= 1:
@@ -83,7 +97,7 @@ def _describe(
         ]
         return " · ".join(filter(None, words))
     is_convolutional = all(spec.kind is LayerKind.CONVOLUTION for spec in main)
-    return (_motif(frame, joins) if is_convolutional else "") + _inventory(main or norms)
+    return (_motif(frame, joins) if is_convolutional else "") + inventory(main or norms)
 
 
 def _joins(analysis: Analysis, box: DrawnBox) -> list[str]:
@@ -134,14 +148,16 @@ def _describe_unweighted(analysis: Analysis, frame: DrawnBox) -> str:
     if all(box.kind in ("input", "output") for box in leaves):
         return counted(len(leaves), leaves[0].kind)
     ops = [op for box in leaves for piece in box.pieces for op in piece.ops]
-    description = describe_ops(analysis, ops, [])
+    main = Counter(op_word(analysis, op) for op in ops if analysis.flow.kinds[op] in _MAIN_OPS)
+    counts = [f"{count:,} {word}" for word, count in main.most_common(_MAX_LISTED_KINDS)]
+    description = " · ".join(counts) if main.total() > 1 else describe_ops(analysis, ops, [])
     if not frame.title:
         frame.title = description
         return counted(len(ops), "op")
     return description
 
 
-def _inventory(specs: list[LayerSpec]) -> str:
+def inventory(specs: list[LayerSpec]) -> str:
     """Such as "GRU 200 · 4 Conv · 2 Dense"."""
     if len({layer_text(spec) for spec in specs}) == 1:
         return f"{len(specs)} × {layer_text(specs[0])}" if len(specs) > 1 else layer_text(specs[0])

@@ -47,16 +47,19 @@ def _region_note(analysis: Analysis, number: int) -> str:
 
 def _name_repeat(box: DrawnBox, repeat: Repeat) -> None:
     box.count = len(box.children)
-    if repeat.shared_weights:
-        noun = "steps" if repeat.chained else "copies"
-        box.note = box.subtitle = f"{box.count:,} {noun}, shared weights"
-    else:
-        arrangement = "" if repeat.chained else " side by side"
-        box.subtitle = f"× {box.count:,}{arrangement}"
-        box.note = f"{box.subtitle}, own weights" if repeat.layers else box.subtitle
+    box.is_chain, box.shares_weights = repeat.chained, repeat.shared_weights
+    has_own_weights = repeat.layers and not repeat.shared_weights
+    box.note = repeat_words(box) + (", own weights" if has_own_weights else "")
+    if not repeat.shared_weights:
         for step in box.children:
             step.title = step.title or _shared_words(step.children)
     box.title = box.title or _steps_title(box.children[0], box.children[-1])
+
+
+def repeat_words(box: DrawnBox) -> str:
+    if box.shares_weights:
+        return f"{box.count:,} {'steps' if box.is_chain else 'copies'}, shared weights"
+    return f"× {box.count:,}{'' if box.is_chain else ' side by side'}"
 
 
 def _steps_title(first: DrawnBox, last: DrawnBox) -> str:

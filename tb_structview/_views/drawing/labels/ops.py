@@ -9,7 +9,7 @@ from tb_structview._ops import ACTIVATIONS, OpKind
 from tb_structview._views.drawing.elements import DrawnBox
 
 _MAX_LISTED_TYPES = 3
-_WORDS = {OpKind.ATTENTION: "attention", OpKind.DROPOUT: "dropout", OpKind.CHOICE: "choose branch"}
+_WORDS = {OpKind.ATTENTION: "attention", OpKind.CHOICE: "choose branch"}
 
 
 def label_ops(analysis: Analysis, box: DrawnBox) -> None:
@@ -20,8 +20,17 @@ def label_ops(analysis: Analysis, box: DrawnBox) -> None:
     box.path = box.path or (names[ops[0]] if len(ops) == 1 else parent_scope(names[ops[-1]]))
     name = box.title or authors_name(analysis, ops[-1])
     box.title = name or description
-    if name and not (letters(name) == letters(description) and description.isalpha()):
+    if name and description.startswith(f"{name} ") and len(ops) == 1:
+        box.title = description  # "dropout 0.1" says all that the name "dropout" does.
+    elif name and not (letters(name) == letters(description) and description.isalpha()):
         box.subtitle = description
+
+
+def changes_resolution(analysis: Analysis, op: int) -> bool:
+    graph, kind = analysis.graph, analysis.flow.kinds[op]
+    stride = kind is OpKind.CONV and graph.dialect.settings(graph, op).get("stride")
+    is_strided = isinstance(stride, tuple) and set(stride) != {1}
+    return is_strided or kind in (OpKind.POOL, OpKind.RESIZE)
 
 
 def describe_ops(analysis: Analysis, ops: list[int], with_constants: list[int]) -> str:
@@ -55,6 +64,9 @@ def _idiom(main: list[OpKind], present: set[OpKind]) -> str:
 
 def op_word(analysis: Analysis, op: int) -> str:
     graph, spec = analysis.graph, analysis.flow.specs[op]
+    if spec.kind is OpKind.DROPOUT:
+        rate = graph.dialect.settings(graph, op).get("rate")
+        return f"dropout {rate:.3g}" if isinstance(rate, float) else "dropout"
     if op in graph.declared_layers:
         return layer_text(graph.declared_layers[op].spec)
     if spec.kind in ACTIVATIONS:

@@ -1,9 +1,14 @@
-"""Gathers the children of a crowded frame into sections, so that it can be taken in at a glance."""
+"""Gathers the children of a crowded frame into groups, so that it can be taken in at a glance.
+
+A group is one row, or a run of neighbours in flow order, so it adds no cycle.
+"""
 
 from collections import Counter
 from itertools import accumulate, groupby
 
+from tb_structview._analysis.naming import stem
 from tb_structview._layer_specs import LayerKind
+from tb_structview._views.documents import BoxKind
 from tb_structview._views.drawing.elements import DrawnBox, rows_of
 from tb_structview._views.drawing.names import SPAN_MARK, numbered_prefix, span
 
@@ -13,33 +18,60 @@ _FEW_CHILDREN = 12
 # Above this, each stretch between a fork and a join is gathered, if that leaves few enough.
 _MANY_CHILDREN = 18
 _MIN_STRETCHES = 4
-# Above this, the children are cut into pages.
-MAX_CHILDREN = 36
-PAGES = 10
-_MIN_PAGE_SIZE = 8
+# Above this, the children are cut into about `_RUNS` runs.
+_MAX_CHILDREN = 36
+_RUNS = 7
+_SHORTEST_RUN = 8
+# What the tab has room for in a window of 1280×720.
+_ROWS_ON_SCREEN = 7
+_COLUMNS_ON_SCREEN = 3
+_SHORTEST_SECTION = 3
+# A block that halves the resolution does so within this many boxes: norm, relu, padding, conv.
+_RESIZE_LOOKAHEAD = 4
 
 
-def add_sections(root: DrawnBox) -> None:
-    """Each section gathers one row, or neighbours in flow order, so it adds no cycle."""
+def group_crowded_frames(root: DrawnBox) -> None:
     for frame in root.walk():
         if frame.kind == "repeat" or len(frame.children) <= _MAX_IN_ROW:
             continue
-        inputs = [box for box in frame.children if box.kind == "input"]
-        outputs = [box for box in frame.children if box.kind == "output"]
-        inner = frame.children[len(inputs) : len(frame.children) - len(outputs)]
+        inputs, inner, outputs = _between_ends(frame)
         if frame is not root and not inner:
-            frame.children = _by_page(frame.children)
+            frame.children = _by_run(frame.children)
             continue
-        if len(inner) > _FEW_CHILDREN or _is_stage(frame):
+        is_stage = frame.kind == "scope" and not frame.path
+        if len(inner) > _FEW_CHILDREN or is_stage:
             inner = _regrouped(inner, _by_name(inner, frame.title))
         inner = _regrouped(inner, _by_row(inner))
         if len(inner) > _MANY_CHILDREN:
             inner = _regrouped(inner, _by_stretch(inner))
-        frame.children = _row(inputs, "inputs") + _by_page(inner) + _row(outputs, "outputs")
+        frame.children = _ends(inputs, "inputs") + _by_run(inner) + _ends(outputs, "outputs")
+
+
+def add_sections(root: DrawnBox) -> bool:
+    """Adds the groups that are drawn only in a window too small for their boxes. False if none."""
+    pending, is_changed = [root], False
+    for frame in pending:
+        pending += [box for box in frame.children if box.children and box.kind != "repeat"]
+        inputs, inner, outputs = _between_ends(frame)
+        if frame.layer_kind or not (frame.layers or frame is root):
+            continue
+        grouped = _regrouped(inner, _by_namesakes(inner))
+        is_tall = len(rows_of(frame.children)) > _ROWS_ON_SCREEN - (frame is not root)
+        if is_tall or any(box.kind == "repeat" for box in grouped):
+            grouped = _regrouped(grouped, _between_parts(grouped))
+        if len(grouped) < len(inner):
+            frame.children, is_changed = inputs + grouped + outputs, True
+    return is_changed
+
+
+def _between_ends(frame: DrawnBox) -> tuple[list[DrawnBox], list[DrawnBox], list[DrawnBox]]:
+    inputs = [box for box in frame.children if box.kind == "input"]
+    outputs = [box for box in frame.children if box.kind == "output"]
+    return inputs, frame.children[len(inputs) : len(frame.children) - len(outputs)], outputs
 
 
 def _regrouped(before: list[DrawnBox], after: list[DrawnBox]) -> list[DrawnBox]:
-    """Makes the boxes that were gathered into sections feed, and be fed, as those sections."""
+    """Makes the boxes that were gathered into groups feed, and be fed, as those groups."""
     if len(after) == len(before):
         return before
     kept = set(before)
@@ -53,7 +85,7 @@ def _regrouped(before: list[DrawnBox], after: list[DrawnBox]) -> list[DrawnBox]:
     return after
 
 
-def _row(ends: list[DrawnBox], title: str) -> list[DrawnBox]:
+def _ends(ends: list[DrawnBox], title: str) -> list[DrawnBox]:
     return ends if len(ends) <= _MAX_IN_ROW else [DrawnBox("scope", title, children=ends)]
 
 
@@ -64,8 +96,35 @@ def _by_row(boxes: list[DrawnBox]) -> list[DrawnBox]:
     return [
         box
         for row in rows
-        for box in (row if len(row) <= _MAX_IN_ROW else [_section(row, "side by side")])
+        for box in (row if len(row) <= _MAX_IN_ROW else [_group(row, note="side by side")])
     ]
+
+
+def _by_namesakes(boxes: list[DrawnBox]) -> list[DrawnBox]:
+    """Gathers the likes of "head_0" to "head_5" where they make a row too wide."""
+    result = []
+    for row in rows_of(boxes):
+        stems = Counter(stem(box.title) for box in row)
+        ((name, count),) = stems.most_common(1)
+        alike = [box for box in row if stem(box.title) == name]
+        if _COLUMNS_ON_SCREEN < count < len(boxes):
+            row = [_group(alike, "section", "side by side"), *(b for b in row if b not in alike)]
+        result += row
+    return result
+
+
+def _between_parts(boxes: list[DrawnBox]) -> list[DrawnBox]:
+    """Gathers the plain layers around a model's larger parts: its stem, say, or its head."""
+    parts = {box for box in boxes if box.children and not box.layer_kind and len(box.layers) > 1}
+    if len(parts) > _ROWS_ON_SCREEN - 2:
+        parts = {box for box in parts if box.kind == "repeat" and 3 * len(box.layers) > len(boxes)}
+    length = max(_SHORTEST_SECTION + 1, -(-len(boxes) // (_ROWS_ON_SCREEN - 3)))
+    result = []
+    for is_part, neighbours in groupby(boxes, parts.__contains__):
+        for run in [list(neighbours)] if is_part else _cut(list(neighbours), length):
+            is_section = not is_part and _SHORTEST_SECTION <= len(run) < len(boxes)
+            result += [_group(run, "section")] if is_section else run
+    return result
 
 
 def _by_stretch(boxes: list[DrawnBox]) -> list[DrawnBox]:
@@ -79,11 +138,7 @@ def _by_stretch(boxes: list[DrawnBox]) -> list[DrawnBox]:
             stretches.append([box])
     if not _MIN_STRETCHES <= len(stretches) <= _FEW_CHILDREN:
         return boxes
-    return [_section(stretch) if len(stretch) > 1 else stretch[0] for stretch in stretches]
-
-
-def _is_stage(frame: DrawnBox) -> bool:
-    return frame.kind == "scope" and not frame.path
+    return [_group(stretch) if len(stretch) > 1 else stretch[0] for stretch in stretches]
 
 
 def _shared_prefix(title: str, known: str) -> str:
@@ -112,30 +167,46 @@ def _by_name(boxes: list[DrawnBox], known: str) -> list[DrawnBox]:
     ]
 
 
-def _by_page(boxes: list[DrawnBox]) -> list[DrawnBox]:
-    """Cuts into about PAGES runs, each where the fewest values cross."""
-    if len(boxes) <= MAX_CHILDREN:
+def _by_run(boxes: list[DrawnBox]) -> list[DrawnBox]:
+    if len(boxes) <= _MAX_CHILDREN:
         return boxes
+    return list(map(_group, _cut(boxes, max(len(boxes) // _RUNS, _SHORTEST_RUN))))
+
+
+def _cut(boxes: list[DrawnBox], length: int) -> list[list[DrawnBox]]:
+    """Runs of about this length, cut where the graph narrows, branches or changes resolution."""
     position = {box: index for index, box in enumerate(boxes)}
-    change = [0] * (len(boxes) + 1)
+    width_change, branch_points = [0] * (len(boxes) + 1), set()
     for index, box in enumerate(boxes):
-        reach = max((position.get(target, index) for target in box.feeds), default=index)
-        change[index + 1] += 1
-        change[reach + 1] -= 1
-    crossing = list(accumulate(change))
-    size = max(len(boxes) // PAGES, _MIN_PAGE_SIZE)
-    pages, start = [], 0
+        targets = [position[target] for target in box.feeds if target in position]
+        near = [target for target in targets if target - index <= 2 * length]
+        if near and len(near) < len(targets):
+            branch_points.add(index + 1)  # A head or a long skip leaves here.
+        width_change[index + 1] += 1
+        width_change[max(near or targets, default=index) + 1] -= 1
+    width = list(accumulate(width_change))
+    resizes = [any(inner.resizes for inner in box.walk()) for box in boxes]
+
+    def cost(cut: int, aim: int) -> tuple[int, bool, bool, int]:
+        starts_stage = any(resizes[cut : cut + min(_RESIZE_LOOKAHEAD, max(1, length // 4))])
+        return width[cut], cut not in branch_points, not starts_stage, abs(cut - aim)
+
+    runs, start = [], 0
     while start < len(boxes):
-        end, aim = len(boxes), start + size
-        if end - start > size * 3 // 2:
-            window = range(start + size // 2, min(start + size * 2, end - 1))
-            end = min(window, key=lambda cut: (crossing[cut], abs(cut - aim)))
-        pages.append(_section(boxes[start:end]))
+        end = len(boxes)
+        if end - start > length * 3 // 2:
+            half = -(-length * 2 // 3)
+            window = range(start + half, min(start + length * 2, end - half) + 1)
+            end = min(window, key=lambda cut: cost(cut, start + length), default=end)
+        runs.append(boxes[start:end])
         start = end
-    return pages
+    return runs
 
 
-def _section(boxes: list[DrawnBox], note: str = "") -> DrawnBox:
+def _group(boxes: list[DrawnBox], kind: BoxKind = "scope", note: str = "") -> DrawnBox:
     minor = LayerKind.NORMALIZATION.value
     named = [box for box in boxes if box.kind != "ops" and box.layer_kind != minor] or boxes
-    return DrawnBox("scope", span(named[0].title, named[-1].title), children=boxes, note=note)
+    group = DrawnBox(kind, span(named[0].title, named[-1].title), children=boxes, note=note)
+    group.is_range = len({box.title for box in named}) > 1
+    group.open = kind == "section"
+    return group

@@ -4,8 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable
 
 from tb_structview._analysis.results import Analysis
-from tb_structview._layer_wording import layer_text
 from tb_structview._views.drawing.elements import Container, DrawnBox, Leaf, Link, Piece, Place
+from tb_structview._views.drawing.labels.contents import inventory
+from tb_structview._views.drawing.names import span
 from tb_structview._views.drawing.nesting.calls import split_calls
 from tb_structview._views.drawing.nesting.partition import acyclic_groups
 from tb_structview._views.drawing.nesting.scopes import CopyScope
@@ -106,10 +107,12 @@ def _leaf_box(analysis: Analysis, pieces: list[Piece], leaf: Leaf) -> DrawnBox:
     if first.site is not None:
         site = analysis.sites[first.site]
         layer = analysis.layers[site.layer]
+        others = [analysis.sites[index] for index in first.other_sites]
+        last = analysis.layers[others[-1].layer] if others else layer
         return DrawnBox(
             "layer",
-            layer.path[-1] if layer.path else layer.name,
-            layer_text(site.spec),
+            span(*(one.path[-1] if one.path else one.name for one in (layer, last))),
+            inventory([site.spec, *(other.spec for other in others)]),
             layer.name,
             pieces,
             site=first.site,

@@ -65,7 +65,10 @@ def _claim_conds(data: DataFlow, piece_of: dict[int, Piece]) -> dict[Piece, int]
 
 def _claim_sites(data: DataFlow, piece_of: dict[int, Piece]) -> None:
     for index, site in enumerate(data.analysis.sites):
-        if site.anchor not in piece_of and site.anchor not in data.at_first_depth:
+        known = piece_of.get(site.anchor)
+        if known and known.anchor == site.anchor and known.site not in (None, index):
+            known.other_sites.append(index)
+        elif not known and site.anchor not in data.at_first_depth:
             ops = [op for op in site.ops if op not in piece_of and op not in data.input_ops]
             piece_of.update(dict.fromkeys(ops, Piece("layer", ops, site.anchor, index)))
 

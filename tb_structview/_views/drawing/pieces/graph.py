@@ -7,10 +7,12 @@ from tb_structview._analysis.data_flow import DataFlow
 from tb_structview._analysis.looms.wiring import Source
 from tb_structview._analysis.results import Analysis
 from tb_structview._graph import Tensor
+from tb_structview._names import parent_scope
 from tb_structview._views.drawing.elements import Link, Piece
 from tb_structview._views.drawing.pieces.claims import claim_ops
 from tb_structview._views.drawing.pieces.ends import input_pieces, noise_source, output_pieces
 from tb_structview._views.drawing.pieces.pruning import prune
+from tb_structview._views.drawing.pieces.side_inputs import absorb_preparation, side_inputs
 
 # A source, and the operand that it has become when it is read.
 Arrival = tuple[Source, Tensor]
@@ -46,7 +48,10 @@ def build_pieces(analysis: Analysis) -> PieceGraph:
 
     everything = [*dict.fromkeys(inputs.values()), *inner, *outputs]
     links = _links(data, arrivals, inputs, piece_of)
-    pieces, links = _put_in_order(*prune(analysis, everything, links))
+    pieces, links = prune(analysis, everything, links)
+    side = side_inputs(analysis, pieces, links)
+    absorbed, links = absorb_preparation(analysis, side, pieces, links)
+    pieces, links = _put_in_order([piece for piece in pieces if piece not in absorbed], links)
     kept = set(pieces)
     piece_of = {op: piece for op, piece in piece_of.items() if piece in kept}
     whole_conds = {piece: cond for piece, cond in whole_conds.items() if piece in kept}
@@ -86,10 +91,22 @@ def _links(
                 continue
             known = links.get((source, target))
             if known is None or (known.back and not back):
-                # Out of a loop comes what all its trips made: 100×256, where one trip makes 256.
-                sent = tensor if data.is_in_region_of(arrival.op, tensor.op) else arrival
+                sent = arrival if _leaves_as_it_arrives(data, tensor, arrival, target) else tensor
                 links[source, target] = Link(source, target, sent, arrival, inferred, back)
     return list(links.values())
+
+
+def _leaves_as_it_arrives(data: DataFlow, made: Tensor, arrival: Tensor, target: Piece) -> bool:
+    """Whether the rearranging on its way is done by the loop or the module that makes it.
+
+    A loop gives 100×256 where one trip makes 256, and attention joins its heads before it returns.
+    """
+    graph = data.analysis.graph
+    if not data.is_in_region_of(arrival.op, made.op):
+        return True
+    module = parent_scope(graph.names[arrival.op])
+    inside = [graph.names[op].startswith(f"{module}/") for op in (made.op, target.anchor)]
+    return module in graph.module_classes and inside == [True, False]
 
 
 def _put_in_order(pieces: list[Piece], links: list[Link]) -> tuple[list[Piece], list[Link]]:

@@ -1,0 +1,74 @@
+"""Finds side inputs: masks, lengths and the like, which are drawn as stubs and not as edges."""
+
+import re
+from collections import defaultdict
+
+from tb_structview._analysis.results import Analysis
+from tb_structview._graph import TOP_LEVEL
+from tb_structview._layer_specs import LayerKind
+from tb_structview._views.drawing.elements import Link, Piece
+from tb_structview._walks import postorder
+
+_SIDE_NAME = re.compile(r"mask|length|(?<![a-z])lens?(?![a-z])", re.IGNORECASE)
+
+
+def side_inputs(analysis: Analysis, pieces: list[Piece], links: list[Link]) -> set[Piece]:
+    """The inputs that are no layer's data: integers, masks by name, and those that reach no layer.
+
+    In `lstm(embed(tokens), lengths)` the lengths reach a layer, but only beside other data.
+    """
+    sources, targets = _neighbours(links)
+    layers = [piece for piece in pieces if piece.site is not None]
+    after_layers = set(postorder(layers, targets.__getitem__))
+    inputs = {piece for piece in pieces if piece.kind == "input"}
+    likely = {piece for piece in inputs if _looks_like_side_input(analysis, piece)}
+    if len(inputs) < 2 or not layers:
+        return set()
+    likely |= inputs.difference(postorder(layers, sources.__getitem__))
+    data = inputs - likely
+    for layer in layers:
+        if after_layers.isdisjoint(sources[layer]):
+            fed_by = inputs.intersection(postorder([layer], sources.__getitem__))
+            is_lookup = analysis.sites[layer.site or 0].spec.kind is LayerKind.EMBEDDING
+            if is_lookup or fed_by <= likely:
+                data |= fed_by
+    return inputs - data if data else set()
+
+
+def absorb_preparation(
+    analysis: Analysis, side: set[Piece], pieces: list[Piece], links: list[Link]
+) -> tuple[dict[Piece, Piece], list[Link]]:
+    """Moves the ops that only prepare one side input, as `1 - mask` does, into that input.
+
+    Returns the input that took each such piece, and the links with the stubs marked.
+    """
+    sources, _ = _neighbours(links)
+    absorbed: dict[Piece, Piece] = {}
+    for piece in pieces if side else ():
+        origins = {absorbed.get(source, source) for source in sources[piece]}
+        is_outside_loops = analysis.graph.region_of.get(piece.anchor, TOP_LEVEL) == TOP_LEVEL
+        if piece.kind == "ops" and is_outside_loops and len(origins) == 1 and origins <= side:
+            absorbed[piece] = origins.pop()
+            absorbed[piece].ops += piece.ops
+    kept = {}
+    for link in links:
+        if link.target not in absorbed:
+            source = absorbed.get(link.source, link.source)
+            is_stub = source in side and link.target.kind != "output"
+            kept[source, link.target] = link._replace(source=source, is_stub=is_stub)
+    return absorbed, list(kept.values())
+
+
+def _looks_like_side_input(analysis: Analysis, piece: Piece) -> bool:
+    tensors = (entry for entry in analysis.model.inputs if entry.tensor.op in piece.ops)
+    is_discrete = all((entry.dtype or "").startswith(("int", "bool")) for entry in tensors)
+    return is_discrete or bool(_SIDE_NAME.search(piece.title))
+
+
+def _neighbours(links: list[Link]) -> tuple[dict[Piece, list[Piece]], dict[Piece, list[Piece]]]:
+    sources: dict[Piece, list[Piece]] = defaultdict(list)
+    targets: dict[Piece, list[Piece]] = defaultdict(list)
+    for link in links:
+        sources[link.target].append(link.source)
+        targets[link.source].append(link.target)
+    return sources, targets

@@ -1,0 +1,39 @@
+"""Tells what an edge means to the repeats around its ends."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from tb_structview._views.drawing.elements import DrawnBox, Ends
+
+
+def repeat_edges(edges: Iterable[Ends]) -> tuple[set[Ends], set[Ends]]:
+    """The edges that carry an unrolled cell's state, and those that give every block one value.
+
+    A decoder's blocks are a chain, and each also reads the encoder's output and the positions.
+    """
+    carried = set()
+    entering: dict[DrawnBox, dict[DrawnBox, list[tuple[DrawnBox, Ends]]]] = defaultdict(dict)
+    for ends in edges:
+        source, target = ends
+        source_steps = _steps_around(source)
+        for repeat, step in _steps_around(target).items():
+            if repeat not in source_steps and not repeat.shares_weights:
+                entering[repeat].setdefault(source, []).append((step, ends))
+            elif repeat.shares_weights and source_steps.get(repeat, step) is not step:
+                carried.add(ends)
+    to_every_step: set[Ends] = set()
+    for by_source in entering.values():
+        common = [uses for uses in by_source.values() if len({step for step, _ in uses}) > 1]
+        # If nothing else enters, that value is the repeat's main input.
+        if len(common) < len(by_source):
+            to_every_step.update(ends for uses in common for _, ends in uses)
+    return carried, to_every_step
+
+
+def _steps_around(box: DrawnBox) -> dict[DrawnBox, DrawnBox]:
+    """By repeat, for those whose steps are a chain."""
+    return {
+        step.parent: step
+        for step in box.ancestors()
+        if step.kind == "step" and step.parent and step.parent.is_chain
+    }
