@@ -13,7 +13,7 @@ from tb_structview._compare.changes.readings.settings import read_settings
 from tb_structview._compare.changes.readings.shares import share_of_uses
 from tb_structview._compare.changes.readings.statements import Reading, Rewiring
 from tb_structview._compare.changes.readings.wiring import is_loom_routing, read_wiring
-from tb_structview._compare.changes.relatedness import are_unrelated
+from tb_structview._compare.changes.relatedness import are_related
 from tb_structview._compare.changes.splitting import split
 from tb_structview._compare.changes.words.model import layers_text, share_text, word_group
 from tb_structview._compare.changes.words.values import evidence_text
@@ -30,7 +30,7 @@ def model_changes(alignment: Alignment) -> tuple[Alignment, list[Change]]:
     edits.sort(key=lambda edit: _flow_place(alignment, edit))
     readings = [_read(alignment, edit) for edit in edits]
     causes = find_causes(alignment, readings)
-    if are_unrelated(alignment, equal_readings(r for r in readings if r not in causes)):
+    if not are_related(alignment, len(equal_readings(r for r in readings if r not in causes))):
         return _another_architecture(alignment)
     return alignment, [_change(alignment, group) for group in grouped(alignment, readings, causes)]
 

@@ -1,25 +1,44 @@
-"""Decides whether one model can be an edit of the other. Any two have some ops that match."""
+"""Decides whether one model can be an edit of the other.
 
-from tb_structview._compare.changes.groups import Group
+Any two models have some ops that match, and a list of edits between unrelated ones is invention.
+The shares were chosen on all pairs of 60 test models, and on 250 pairs with a known edit.
+"""
+
 from tb_structview._compare.matching.alignment import Alignment
+from tb_structview._compare.matching.names import shared_names
+from tb_structview._compare.side import Side
 
-_FEW_CHANGES = 2
-_MIN_WEIGHTS_KEPT = 0.25
-_MIN_OF_SMALLER_PAIRED = 0.9
-_MIN_OF_LARGER_PAIRED = 0.6
+_ONE_IDEA = 2  # In edits: a new layer, and an input for it.
+_FEW_EDITS = 6
+_TINY = 3  # In layers. One that stays is then a fair part of the model.
+_MOST = 0.75
 
 
-def are_unrelated(alignment: Alignment, groups: list[Group]) -> bool:
-    a, b, pairs = alignment.a, alignment.b, alignment.pairs
-    counts = [len(side.analysis.layers) for side in (a, b)]
-    replaced = sum(counts) - 2 * len(alignment.layer_pairs)
-    if not (len(groups) > _FEW_CHANGES or (min(counts) > 1 and replaced > sum(counts) / 2)):
-        return False
-    weights = min(sum(map(side.is_weight, range(len(side.form)))) for side in (a, b))
-    kept = sum(
-        a.is_weight(node) and a.form.keys[node] == b.form.keys[pairs[node]] for node in pairs
-    )
-    if kept > max(1, _MIN_WEIGHTS_KEPT * weights):  # One equal bias is chance.
-        return False
-    smaller, larger = sorted((len(a.form), len(b.form)))
-    return len(pairs) < min(_MIN_OF_SMALLER_PAIRED * smaller, _MIN_OF_LARGER_PAIRED * larger)
+def are_related(alignment: Alignment, edit_count: int) -> bool:
+    a, b, pairs, layer_pairs = alignment.a, alignment.b, alignment.pairs, alignment.layer_pairs
+    fewer, more = sorted(len(side.analysis.layers) for side in (a, b))
+    paired_share = len(pairs) / max(len(a.form), len(b.form), 1)
+    if fewer <= 1:  # The layers say too little.
+        return edit_count <= _ONE_IDEA or paired_share >= _MOST
+    names = shared_names(_layer_names(a), _layer_names(b))
+    alike = [(x, y) for x, y in layer_pairs.items() if a.layer(x).spec.kind is b.layer(y).spec.kind]
+    named = {x for x, y in alike if x in names[0] and names[0][x] == names[1].get(y)}
+    equal = {x for x, y in alike if _sizes(a, x) == _sizes(b, y)}
+    keeps_input = any(a.form.keys[n] == b.form.keys[pairs[n]] for n in a.form.inputs if n in pairs)
+    # Any two models may have layers called `dense` and `dense_1`, so names need some support.
+    if 2 * len(named) > fewer and (keeps_input or 2 * len(equal) > fewer or len(alike) == more):
+        return True
+    keeps_layers = 2 * len(named | equal) > fewer or (fewer <= _TINY and bool(named & equal))
+    if keeps_layers and edit_count <= _ONE_IDEA:
+        return True
+    keeps_wiring = len(alike) == more and paired_share >= _MOST
+    return edit_count <= _FEW_EDITS and (keeps_wiring or len(equal) >= _MOST * more)
+
+
+def _layer_names(side: Side) -> dict[int, str]:
+    return {index: "/".join(layer.path) for index, layer in enumerate(side.analysis.layers)}
+
+
+def _sizes(side: Side, index: int) -> tuple[int | None, int | None]:
+    layer = side.layer(index)
+    return layer.spec.units, layer.parameters

@@ -74,7 +74,7 @@ class Matcher:
         self._anchor_in_order(plain, rules)
         self._pair_unique(kinds, lambda side, node: not (side.operands[node] or side.users[node]))
         pairs = {node: other for node, other in enumerate(self.partners[0]) if other != UNPAIRED}
-        return pairs | _pair_weights(a, b, pairs)
+        return pairs | _pair_weights(a, b, pairs, trusts_names=self.scopes is not None)
 
     def _pair(self, node: int, other: int) -> bool:
         """Pairs two nodes unless their names forbid it."""
@@ -237,7 +237,9 @@ def _both_ways(labels: Labels | None, by_slot: bool = True, in_order: bool = Fal
     return [_Rule(labels, upward, by_slot, in_order) for upward in (True, False)]
 
 
-def _pair_weights(a: MatchNodes, b: MatchNodes, pairs: dict[int, int]) -> dict[int, int]:
+def _pair_weights(
+    a: MatchNodes, b: MatchNodes, pairs: dict[int, int], trusts_names: bool
+) -> dict[int, int]:
     """By their paired users; among equals, as when sharing ends, by name and then first use."""
     votes: Counter[tuple[int, int]] = Counter()
     for node in sorted(a.weight_operands.keys() & pairs.keys()):
@@ -256,4 +258,6 @@ def _pair_weights(a: MatchNodes, b: MatchNodes, pairs: dict[int, int]) -> dict[i
         for weight in a.weights
         if weight in a.names and (key := (a.names[weight], a.plain[weight])) in by_name
     ]
-    return one_to_one([*ranked, *same_names])
+    # A counter or a running loss is read in many like places, and its name tells more than they do.
+    outside_layers = [pair for pair in same_names if pair[0] not in a.side.layer_of]
+    return one_to_one([*outside_layers * trusts_names, *ranked, *same_names])
