@@ -97,9 +97,13 @@ class Dialect:
         """One spelling for a gather that has several. `constants` are values by slot."""
         return spelling
 
-    def named_gradients(self, graph: OpGraph) -> set[int]:
-        """The ops whose names say that the framework made them to compute a gradient."""
-        return set()
+    def named_gradients(self, graph: OpGraph) -> list[set[int]]:
+        """The ops of each scope whose name says that it computes a gradient."""
+        return []
+
+    def replica_named_in(self, op_name: str) -> str:
+        """Which further replica of the model an op's name puts it in. Empty for the first."""
+        return ""
 
     def optimizer_named_in(self, op_name: str) -> set[str]:
         """For an optimizer that is written as plain arithmetic."""

@@ -104,8 +104,15 @@ class DeclaredLayer:
 class Unseen(NamedTuple):
     """Something that the file lacks, and that could hide an edit."""
 
-    what: str  # Completes "The file does not hold ...": "the number of rows".
+    what: str  # Completes "Not in the file: ...", as in "the number of rows".
     ops: tuple[int, ...] = ()  # The ops or variables that it concerns. Empty for the whole model.
+
+
+class Gap(NamedTuple):
+    """An `Unseen` as it is told: by the layers, or else the ops, that it concerns."""
+
+    what: str
+    layers: tuple[str, ...] = ()
 
 
 class SourceLine(NamedTuple):
@@ -195,6 +202,8 @@ class OpGraph:
     outputs: tuple[Tensor, ...] | None = None  # None where the file declares none, as in TF1.
     output_names: tuple[str, ...] = ()  # One for each output, where the file names them.
     forward_only: bool = False  # The file holds a model and nothing else, so no op is a loss.
+    serving: bool = False  # The outputs are a serving signature's, so none of them is a loss.
+    mirror_devices: set[str] = field(default_factory=set)  # Those that hold copies of variables.
     uncounted: set[int] = field(default_factory=set)  # Ops that may hold undescribed weights.
     # As `OpDetails.options`, for the whole model: what Keras' `compile` was given.
     options: dict[str, Attribute] = field(default_factory=dict)

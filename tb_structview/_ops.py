@@ -36,6 +36,7 @@ class OpKind(int, Enum):
 
     # Plumbing.
     IDENTITY = auto()  # A copy that an author may have written, to name a value.
+    READ = auto()  # Takes a variable's value at one moment.
     COPY = auto()  # Any other op whose outputs are its first operand.
     CALL = auto()  # What is left of an inlined call: output i is operand i.
     NO_OP = auto()
@@ -135,6 +136,9 @@ class OpKind(int, Enum):
     INCREMENT = auto()
     SCATTER = auto()
 
+    TABLE_LOOKUP = auto()
+    TABLE_WRITE = auto()  # What first fills a table is an INITIALIZER.
+
     # Around the model.
     LOSS = auto()  # Its word says what it measures.
     METRIC = auto()
@@ -155,7 +159,7 @@ def _any_of(*kinds: OpKind) -> frozenset[OpKind]:
 INPUTS = _any_of(OpKind.INPUT, OpKind.NEXT_BATCH)
 NOISE = _any_of(OpKind.UNIFORM_NOISE, OpKind.NORMAL_NOISE, OpKind.OTHER_NOISE, OpKind.NOISE_LIKE)
 SHAPE_READERS = _any_of(OpKind.SHAPE, OpKind.SIZE, OpKind.FILL_LIKE, OpKind.NOISE_LIKE)
-COPIES = _any_of(OpKind.IDENTITY, OpKind.COPY, OpKind.CALL)
+COPIES = _any_of(OpKind.IDENTITY, OpKind.READ, OpKind.COPY, OpKind.CALL)
 LOOM_ROUTING = _any_of(OpKind.LOOM_ARGUMENT, OpKind.LOOM_STATE, OpKind.LOOM_RESULT)
 ROUTING = LOOM_ROUTING | {OpKind.LOOP_VARIABLE, OpKind.LOOP_RESULT, OpKind.CHOICE}
 RESHAPES = _any_of(OpKind.RESHAPE, OpKind.SQUEEZE, OpKind.EXPAND, OpKind.CAST)

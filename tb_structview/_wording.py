@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from tb_structview._graph import Shape
+from tb_structview._graph import Gap, Shape
 
 _COUNT_UNITS = ((10**9, "B"), (10**6, "M"), (10**3, "k"))
 
@@ -40,3 +40,7 @@ def listed(names: Sequence[str], most: int = 3) -> str:
     if len(names) > most + 1:
         return f"{', '.join(names[:most])} and {len(names) - most:,} more"
     return f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else "".join(names)
+
+
+def gap_text(gap: Gap) -> str:
+    return f"Not in the file: {gap.what}" + (f" ({listed(gap.layers)})." if gap.layers else ".")

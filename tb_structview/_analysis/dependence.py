@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from tb_structview._analysis.results import Flow, Variable
 from tb_structview._graph import WEIGHT_ROLES, OpGraph
-from tb_structview._ops import INPUTS, KERNEL_USERS, REDUCTIONS, SHAPE_READERS, WRITES, OpKind
+from tb_structview._ops import KERNEL_USERS, REDUCTIONS, SHAPE_READERS, WRITES, OpKind
 from tb_structview._walks import reach, reach_within
 
 
@@ -13,12 +13,6 @@ class Dependence:
     varying: set[int]  # Forward ops whose values depend on data.
     weighted: set[int]  # Weights, and forward ops made of weights and constants alone.
     applications: set[int]  # Varying ops with a weighted operand.
-
-
-def input_ops(graph: OpGraph, flow: Flow) -> set[int]:
-    """Where data enters. A resource that is no variable is a handle, not data."""
-    ops = flow.ops_of(INPUTS)
-    return {op for op in ops if graph.details.dtype(op) != "resource"} | graph.weavers.keys()
 
 
 def data_ops(flow: Flow, inputs: set[int], aside: set[int]) -> set[int]:

@@ -1,11 +1,13 @@
 """What the passes find. Ops are indices into the op graph throughout."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum
 from functools import cached_property
+from typing import NamedTuple
 
 from tb_structview._graph import (
+    Gap,
     OpGraph,
     Shape,
     Tensor,
@@ -16,6 +18,7 @@ from tb_structview._graph import (
 )
 from tb_structview._layer_specs import LayerSpec
 from tb_structview._ops import OpKind, OpSpec
+from tb_structview._wording import gap_text
 
 # Values of `Model.loss` for a loss that no rule can name, and for metrics without a loss.
 UNNAMED_LOSS = "objective"
@@ -103,6 +106,14 @@ class ModelInput:
     name: str
     shape: Shape | None  # With the batch.
     dtype: str | None
+    batch_axis: int | None = 0  # None for an input that is a single example.
+
+
+class Guard(NamedTuple):
+    """A loop or a cond around a write."""
+
+    condition: Tensor
+    branch: str  # "true", "case 2", or "loop".
 
 
 @dataclass(frozen=True)
@@ -121,6 +132,10 @@ class Model:
     applications: set[int]  # Varying ops with a weighted operand.
     depths: dict[int, int]  # The most applications on any path to each varying op.
     loss: str | None = None  # "cross-entropy", "squared error", ...; None if there is no loss.
+    # What the data flow does not show of state: the writes that a read or a write waits for, and
+    # the conditions under which a write runs.
+    after_writes: dict[int, tuple[int, ...]] = field(default_factory=dict)
+    guards: dict[int, tuple[Guard, ...]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -226,6 +241,17 @@ class Finding:
 
 
 @dataclass(frozen=True)
+class Copy:
+    """One of several whole applications of the model in a graph."""
+
+    scope: str | None  # The outermost that holds it and no other copy.
+    sites: tuple[int, ...]
+    ops: frozenset[int]  # Its layers' ops, and all that is made from them.
+    own_layers: tuple[int, ...]  # Those that the original does not apply.
+    trained: bool
+
+
+@dataclass(frozen=True, eq=False)
 class Analysis:
     graph: OpGraph
     flow: Flow
@@ -238,11 +264,16 @@ class Analysis:
     site_of: dict[int, int]  # From op to site.
     loops: tuple[Loop, ...]
     looms: tuple[Loom, ...]
-    repeats: tuple[Repeat, ...]  # Outer before inner.
-    findings: tuple[Finding, ...]
     optimizers: tuple[str, ...]  # "Adam", "Momentum", ...
     scope: str | None = None  # The name scope that the model was looked for in.
-    caveats: tuple[str, ...] = ()  # The graph's, and those that analysis adds.
+    repeats: tuple[Repeat, ...] = ()  # Outer before inner.
+    copies: tuple[Copy, ...] = ()  # The original first. Empty if there is only that.
+    findings: tuple[Finding, ...] = ()
+    unseen: tuple[Gap, ...] = ()
+
+    @property
+    def caveats(self) -> tuple[str, ...]:
+        return (*map(gap_text, self.unseen), *self.graph.caveats)
 
     @property
     def trainable_parameters(self) -> int | None:

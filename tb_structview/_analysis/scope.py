@@ -1,11 +1,12 @@
 """Narrows the search for a model to the ops under one name scope."""
 
-from tb_structview._analysis.results import Model, Variable
+from tb_structview._analysis.results import Analysis, Model, Variable
 from tb_structview._errors import GraphError
 from tb_structview._graph import OpGraph
 from tb_structview._names import last_part
 from tb_structview._wording import listed
 
+ROOT_SCOPE = "/"
 _SCOPES_SUGGESTED = 8
 
 
@@ -33,3 +34,13 @@ def variables_used(variables: tuple[Variable, ...], model: Model) -> tuple[Varia
     ops = set(model.ops)
     read = {variable.name for variable in variables if not ops.isdisjoint(variable.ops)}
     return tuple(v for v in variables if v.name in read or v.slot_of in read)
+
+
+def ops_beside_copies(whole: Analysis) -> set[int] | None:
+    """For the scope "/": all but the ops under the further copies' scopes. None if that is all."""
+    prefixes = tuple(f"{copy.scope}/" for copy in whole.copies[1:] if copy.scope)
+    if not prefixes:
+        return None
+    others = {op for copy in whole.copies[1:] if copy.scope for op in copy.ops}
+    names = whole.graph.names
+    return {op for op, name in enumerate(names) if not name.startswith(prefixes)} - others

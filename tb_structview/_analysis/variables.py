@@ -76,7 +76,9 @@ class _Roles:
         noisy = reach(flow.ops_of(NOISE), flow.consumers, avoid=stops)
         self._computed = data | reach(noisy.intersection(products), flow.consumers, avoid=stops)
         # A file that holds only a model leaves it to its importer to mark these.
-        self._statistics = set() if graph.forward_only else self._moving_statistics()
+        self._statistics = (
+            set() if graph.forward_only else moving_statistics(graph, flow, self._applied, data)
+        )
 
     def of(self, op: int) -> VariableRole:
         stored, training = self._graph.variables[op], self._training
@@ -163,35 +165,34 @@ class _Roles:
             if user not in self._training.backward
         )
 
-    def _moving_statistics(self) -> set[int]:
-        """In a graph that never updates them, only wiring tells these from a norm's weights."""
-        flow, variables = self._flow, self._graph.variables
-        reshapes = set(flow.ops_of(RESHAPES | {OpKind.CHOICE, OpKind.VARIABLE}))
 
-        def behind(ops: list[int], through: set[int]) -> set[int]:
-            allowed = (reshapes | through) - self._data
-            return reach_within(ops, flow.inputs, allowed) & variables.keys()
+def moving_statistics(graph: OpGraph, flow: Flow, forward: set[int], data: set[int]) -> set[int]:
+    """In a graph that never updates them, only wiring tells these from a norm's weights."""
+    variables = graph.variables
+    reshapes = set(flow.ops_of(RESHAPES | {OpKind.CHOICE, OpKind.VARIABLE}))
 
-        fused = flow.ops_of([OpKind.BATCH_NORM])
-        statistics = (flow.operand(op, name) for op in fused for name in ("mean", "variance"))
-        found = behind([op for op in statistics if op is not None], set())
-        roots = [op for op in flow.ops_of(ROOTS) if op in self._applied]
-        variances = behind(
-            [op for op in roots if op not in self._data], set(flow.ops_of([OpKind.ADD]))
-        )
-        scopes = {parent_scope(variables[op].name) for op in variances}
-        subtracted = [
-            flow.inputs[op][-1]
-            for op in flow.ops_of([OpKind.SUB, OpKind.NEG])
-            if scopes
-            if op in self._applied and flow.inputs[op] and flow.inputs[op][-1] not in self._data
-        ]
-        # mean * (rsqrt(variance) * gamma): the mean is the factor without the root.
-        factors = [
-            source
-            for op in subtracted
-            for source in (flow.inputs[op] if flow.kinds[op] is OpKind.MUL else (op,))
-            if source in reshapes
-        ]
-        means = {op for op in behind(factors, set()) if parent_scope(variables[op].name) in scopes}
-        return found | variances | means
+    def behind(ops: list[int], through: set[int]) -> set[int]:
+        allowed = (reshapes | through) - data
+        return reach_within(ops, flow.inputs, allowed) & variables.keys()
+
+    fused = flow.ops_of([OpKind.BATCH_NORM])
+    statistics = (flow.operand(op, name) for op in fused for name in ("mean", "variance"))
+    found = behind([op for op in statistics if op is not None], set())
+    roots = [op for op in flow.ops_of(ROOTS) if op in forward]
+    variances = behind([op for op in roots if op not in data], set(flow.ops_of([OpKind.ADD])))
+    scopes = {parent_scope(variables[op].name) for op in variances}
+    subtracted = [
+        flow.inputs[op][-1]
+        for op in flow.ops_of([OpKind.SUB, OpKind.NEG])
+        if scopes
+        if op in forward and flow.inputs[op] and flow.inputs[op][-1] not in data
+    ]
+    # mean * (rsqrt(variance) * gamma): the mean is the factor without the root.
+    factors = [
+        source
+        for op in subtracted
+        for source in (flow.inputs[op] if flow.kinds[op] is OpKind.MUL else (op,))
+        if source in reshapes
+    ]
+    means = {op for op in behind(factors, set()) if parent_scope(variables[op].name) in scopes}
+    return found | variances | means

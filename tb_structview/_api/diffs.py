@@ -1,15 +1,17 @@
 """Comparing two models."""
 
 import copy
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from tb_structview._api.stored import from_description, read_stored
 from tb_structview._api.structures import Structure, load
 from tb_structview._collector import collector_paused
 from tb_structview._compare import compare, headline
+from tb_structview._compare.canonical.fingerprint import first_released_fingerprint
 from tb_structview._compare.results import Comparison, Verdict
 from tb_structview._compare.stored import StoredModel, compare_stored
+from tb_structview._compare.unseen import strictly
 from tb_structview._views.diff_description import DescribedSide, describe_diff
 from tb_structview._wording import printable
 
@@ -35,7 +37,7 @@ class Diff:
     @property
     def same_model(self) -> bool:
         """Whether the verdict is "identical" or "same-model"."""
-        return self.verdict in ("identical", "same-model")
+        return self._comparison.is_same
 
     def to_dict(self) -> dict[str, Any]:
         """The verdict and the changes, ready for JSON."""
@@ -73,35 +75,41 @@ class Diff:
 
 
 @collector_paused()
-def diff(a: object, b: object) -> Diff:
+def diff(a: object, b: object, strict: bool = False) -> Diff:
     """Compares two models: `a` is before, and `b` after.
 
     Each is anything that `load` takes, a fingerprint, or a stored description: the result of
-    `Structure.to_dict`, or the path of a JSON file that holds one.
+    `Structure.to_dict`, or the path of a JSON file that holds one. With `strict` the
+    verdict is "undecided", not "same", where the files lack something that could hide an edit.
 
     Raises:
         GraphError: A source cannot be read.
     """
     before, after = (read_stored(side) or load(side) for side in (a, b))
     if isinstance(before, Structure) and isinstance(after, Structure):
-        return Diff(compare(before._analysis, after._analysis), before, after)
-    return Diff(compare_stored(_stored_form(before), _stored_form(after)), before, after)
+        found = compare(before._analysis, after._analysis)
+    else:
+        found = compare_stored(_stored_form(before), _stored_form(after))
+    return Diff(strictly(found) if strict else found, before, after)
 
 
-def assert_same_model(a: object, b: object) -> None:
+def assert_same_model(a: object, b: object, strict: bool = False) -> None:
     """Takes what `diff` takes.
 
     Raises:
         AssertionError: The models differ, or it is undecided. The message lists the changes.
     """
     __tracebackhide__ = True  # pytest then points at the caller's line.
-    found = diff(a, b)
+    found = diff(a, b, strict)
     if not found.same_model:
         raise AssertionError(str(found))
 
 
 def _stored_form(side: Structure | StoredModel) -> StoredModel:
-    return side if isinstance(side, StoredModel) else from_description(side.to_dict(), repr(side))
+    if isinstance(side, StoredModel):
+        return side
+    earlier = partial(first_released_fingerprint, side._analysis)
+    return from_description(side.to_dict(), repr(side))._replace(first_released_fingerprint=earlier)
 
 
 def _described(side: Structure | StoredModel) -> DescribedSide:

@@ -8,7 +8,8 @@ from typing import Any, TypeVar
 
 from tb_structview._compare.modes import Dropout, ModeSummary
 from tb_structview._compare.stored import Outline, StoredLayer, StoredModel
-from tb_structview._graph import Mode
+from tb_structview._graph import Gap, Mode
+from tb_structview._layer_specs import LayerKind, LayerSpec, Variant, activation_word
 from tb_structview._sources.decoding.text_encoding import decode_text, encoding_of
 from tb_structview._sources.faults import blaming, graph_error
 from tb_structview._sources.locations import Location, kind_of, locate, open_file, status_of
@@ -18,6 +19,17 @@ _FINGERPRINT = re.compile(r"sv[0-9]+-[0-9a-f]{32,}")
 _HEAD_BYTES = 256
 # Ten times the description of a million ops. A larger file is left to the graph readers.
 _MAX_BYTES = 256 * 1024**2
+_FIRST_FORM = re.compile(
+    r"(?:Bidirectional )?(?P<variant>\w+)(?:(?<=Conv) (?P<kernel>\d+(?:×\d+)*),)?"
+)
+_VARIANTS = [variant.value for variant in Variant]
+_SETTING_TYPES: dict[str, type | tuple[type, ...]] = {
+    **dict.fromkeys(("variant", "type_name"), str),
+    **dict.fromkeys(("rows", "groups", "heads", "key_value_heads", "bias", "bidirectional"), int),
+    **dict.fromkeys(("shape", "kernel", "stride", "dilation", "stacked_units"), list),
+    "padding": (str, list),
+    "epsilon": float,
+}
 _Value = TypeVar("_Value")
 
 
@@ -63,7 +75,13 @@ def from_description(description: Mapping[str, Any], origin: str) -> StoredModel
         if not _FINGERPRINT.fullmatch(fingerprint):
             raise TypeError(f"{fingerprint!r} is not a fingerprint")
         count = None if parameters is None else _checked(parameters, int)
-        return StoredModel(fingerprint, count, _outline(description), _other_mode(description))
+        return StoredModel(
+            fingerprint,
+            count,
+            _outline(description),
+            _other_mode(description),
+            _unseen(description),
+        )
     except (KeyError, TypeError, ValueError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise graph_error(origin, f"is a damaged description: {cause}") from None
@@ -73,7 +91,7 @@ def _outline(description: Mapping[str, Any]) -> Outline:
     layers = [
         StoredLayer(
             _checked(layer["name"], str),
-            _checked(layer["form"], str),
+            _spec(layer),
             _checked(layer["sites"], int),
             None if layer["parameters"] is None else _checked(layer["parameters"], int),
         )
@@ -81,6 +99,47 @@ def _outline(description: Mapping[str, Any]) -> Outline:
     ]
     edges = [(_checked(e["from"], str), _checked(e["to"], str)) for e in description["layer_edges"]]
     return Outline(_checked(description["dialect"], str), layers, edges)
+
+
+def _spec(layer: Mapping[str, Any]) -> LayerSpec:
+    settings = layer["settings"] if "settings" in layer else _settings_in(layer["form"])
+    known: dict[str, Any] = {
+        name: tuple(value) if isinstance(value, list) else value
+        for name, value in _checked(settings, dict).items()
+        if name in _SETTING_TYPES and _holds(value, _SETTING_TYPES[name])
+    }
+    variant = known.pop("variant", None)
+    units, activation = layer["units"], layer["activation"]
+    return LayerSpec(
+        LayerKind(layer["kind"]),
+        variant=Variant(variant) if variant in _VARIANTS else None,
+        units=None if units is None else _checked(units, int),
+        activation=activation_word(_checked(activation or "", str)),
+        **known,
+    )
+
+
+def _holds(value: object, expected: type | tuple[type, ...]) -> bool:
+    items = value if isinstance(value, list) else ()
+    return isinstance(value, expected) and all(isinstance(item, int) for item in items)
+
+
+def _settings_in(form: object) -> dict[str, object]:
+    """The first release stored a layer's settings only as words: "Conv 3×3, 64 /2 · relu"."""
+    match = _FIRST_FORM.match(_checked(form, str))
+    if not match or match["variant"] not in _VARIANTS:
+        return {}
+    kernel = match["kernel"] and [int(length) for length in match["kernel"].split("×")]
+    return {"variant": match["variant"], "kernel": kernel}
+
+
+def _unseen(description: Mapping[str, Any]) -> tuple[Gap, ...] | None:
+    if "unseen" not in description:
+        return None
+    return tuple(
+        Gap(_checked(gap["what"], str), tuple(_checked(name, str) for name in gap["layers"]))
+        for gap in description["unseen"]
+    )
 
 
 def _other_mode(description: Mapping[str, Any]) -> ModeSummary | None:

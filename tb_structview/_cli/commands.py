@@ -185,6 +185,7 @@ def fingerprint(sources: tuple[str, ...], scope: str | None) -> None:
 @click.argument("b")
 @click.option("--scope-a", metavar="NAME", help="Only A's model under this name scope.")
 @click.option("--scope-b", metavar="NAME", help="Only B's model under this name scope.")
+@click.option("--strict", is_flag=True, help="Undecided unless the files tell everything.")
 @click.option("-v", "--verbose", is_flag=True, help="List the ops and attributes that differ.")
 @click.option("--html", type=_OUTPUT_FILE, help="Also write the two side by side, as one file.")
 @click.option("--markdown", is_flag=True, help="Print Markdown, for a pull request.")
@@ -195,6 +196,7 @@ def diff_command(
     b: str,
     scope_a: str | None,
     scope_b: str | None,
+    strict: bool,
     verbose: bool,
     html: Path | None,
     markdown: bool,
@@ -213,7 +215,7 @@ def diff_command(
         _refuse_to_overwrite(html, (a, b))
     sides = _side(a, scope_a), _side(b, scope_b)
     with terminal.progress("comparing") as set_stage:
-        found = diff(*sides)
+        found = diff(*sides, strict=strict)
         if html is not None:
             from tb_structview._api.exports import export_html
 

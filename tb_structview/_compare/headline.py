@@ -8,13 +8,14 @@ _LINE_LENGTH = 100
 
 
 def headline(comparison: Comparison) -> str:
+    doubt = " as far as the files tell" if comparison.unseen else ""
     if comparison.verdict == "identical":
-        return "identical"
+        return f"identical{doubt}"
     if comparison.verdict == "undecided":
         return comparison.reason
     if comparison.verdict == "same-model":
         messages = [change.message for change in comparison.changes]
-        return f"same model; {_joined(messages)}" if messages else "same model"
+        return f"same model{doubt}; {_joined(messages)}" if messages else f"same model{doubt}"
     return _joined([change.message for change in comparison.changes if change.part == "model"])
 
 

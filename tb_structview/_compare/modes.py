@@ -4,13 +4,13 @@ Fingerprints cover only the mode that was asked for, as they always have. A desc
 other mode's beside it, and one that lacks it is judged without.
 """
 
-import weakref
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from tb_structview._analysis import analyse
+from tb_structview._analysis.caching import once_per_analysis
 from tb_structview._analysis.literals import numbers
 from tb_structview._analysis.results import Analysis
 from tb_structview._compare import verdict
@@ -21,7 +21,6 @@ from tb_structview._names import parent_scope
 from tb_structview._ops import NOISE, OpKind
 from tb_structview._wording import listed
 
-_SAME = ("identical", "same-model")
 _RATE_DIGITS = 6  # A float32 constant is not the number that its author wrote.
 
 
@@ -38,17 +37,14 @@ class ModeSummary(NamedTuple):
     dropouts: tuple[Dropout, ...]  # In flow order. Only those that the first mode does not show.
 
 
-_analyses: dict[int, Analysis] = {}  # By the first mode's id, for as long as that one lives.
-
-
 def in_other_mode(analysis: Analysis) -> Analysis:
+    return _other_analysis(analysis) or analysis
+
+
+@once_per_analysis
+def _other_analysis(analysis: Analysis) -> Analysis | None:
     other = analysis.graph.other_mode
-    if other is None or other.graph is None:
-        return analysis
-    if id(analysis) not in _analyses:
-        _analyses[id(analysis)] = analyse(other.graph(), analysis.scope)
-        weakref.finalize(analysis, _analyses.pop, id(analysis), None)
-    return _analyses[id(analysis)]
+    return analyse(other.graph(), analysis.scope) if other and other.graph else None
 
 
 def summarize_mode(analysis: Analysis) -> ModeSummary | None:
@@ -66,7 +62,7 @@ def compare(a: Analysis, b: Analysis) -> Comparison:
     if mode_a.graph is None and mode_b.graph is None:
         return first
     dropouts = _hidden_dropouts(a), _hidden_dropouts(b)
-    if first.verdict not in _SAME:
+    if not first.is_same:
         # Every other edit shows in both modes, and a block that is added brings its dropout along.
         changes = _rate_changes(*dropouts) if len(dropouts[0]) == len(dropouts[1]) else []
         return _with_changes(first, changes, mode_a.mode)
@@ -74,7 +70,7 @@ def compare(a: Analysis, b: Analysis) -> Comparison:
     second = verdict.compare(other_a, other_b)
     if second.verdict == "undecided":
         return replace(first, verdict="undecided", reason=second.reason)
-    if second.verdict in _SAME:
+    if second.is_same:
         return first
     changes = _dropout_changes(*dropouts)
     told = {dropout.name for side in dropouts for dropout in side} if changes else set()
@@ -89,7 +85,7 @@ def compare(a: Analysis, b: Analysis) -> Comparison:
 def with_stored_mode(first: Comparison, a: ModeSummary | None, b: ModeSummary | None) -> Comparison:
     if not a or not b or a.mode is not b.mode or a.fingerprint == b.fingerprint:
         return first
-    if first.verdict not in _SAME:
+    if not first.is_same:
         is_comparable = first.verdict == "different" and len(a.dropouts) == len(b.dropouts)
         return _with_changes(
             first, _rate_changes(a.dropouts, b.dropouts) if is_comparable else [], a.mode

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
+from tb_structview._graph import Gap
+
 Verdict: TypeAlias = Literal["identical", "same-model", "different", "undecided"]
 Part: TypeAlias = Literal["model", "loss", "training", "input", "other"]
 MAX_DIFFERENCES = 400  # Of one change. Past these nobody reads on, and its ops still hold them all.
@@ -46,3 +48,8 @@ class Comparison:
     op_pairs: dict[int, int]
     layer_pairs: dict[int, int]
     variable_pairs: dict[int, int]
+    unseen: tuple[Gap, ...] = ()  # What either file lacks. `caveats` holds it too, in words.
+
+    @property
+    def is_same(self) -> bool:
+        return self.verdict in ("identical", "same-model")

@@ -4,23 +4,31 @@ The fingerprints give the verdict. The layers can only say where to look.
 """
 
 from collections import defaultdict, deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
 from tb_structview._compare.modes import ModeSummary, with_stored_mode
 from tb_structview._compare.results import Change, Comparison, Verdict
+from tb_structview._compare.unseen import with_unseen
+from tb_structview._graph import Gap
+from tb_structview._layer_specs import LayerSpec
+from tb_structview._layer_wording import layer_change_text, layer_text
 
 _BY_FINGERPRINT = "Judged by fingerprints; only the graphs themselves can be compared op by op."
 _ONLY_FINGERPRINT = "The fingerprints differ. A stored `summary --json` would say in which layers."
 _BETWEEN_LAYERS = (
     "The layers are alike, so the edit is to an input, an attribute or an op without weights."
 )
+_COVERED_LESS = Gap(
+    "what fingerprints have come to cover since an earlier release stored this one, such as state "
+    "and lookup tables; store a new one"
+)
 
 
 class StoredLayer(NamedTuple):
     name: str
-    form: str
+    spec: LayerSpec
     sites: int
     parameters: int | None
 
@@ -36,6 +44,9 @@ class StoredModel(NamedTuple):
     trainable_parameters: int | None = None
     outline: Outline | None = None
     other_mode: ModeSummary | None = None
+    unseen: tuple[Gap, ...] | None = None  # None if the first release may have stored it.
+    # Where the graph is at hand, gives the fingerprint that the first release gave it.
+    first_released_fingerprint: Callable[[], str] | None = None
 
 
 def compare_stored(a: StoredModel, b: StoredModel) -> Comparison:
@@ -46,9 +57,12 @@ def compare_stored(a: StoredModel, b: StoredModel) -> Comparison:
         edits = list(_layer_changes(a.outline.layers, b.outline.layers, partners))
         changes = _under_causes(edits, b.outline) or _rewiring(a.outline, b.outline, partners)
     verdict: Verdict = "different"
-    reason = _why_incomparable(a, b)
+    reason, gaps = _why_incomparable(a, b), (*(a.unseen or ()), *(b.unseen or ()))
     if a.fingerprint == b.fingerprint:
         verdict, changes = "same-model", []
+    elif not reason and (_was_fingerprint_of(a, b) or _was_fingerprint_of(b, a)):
+        verdict, changes = "same-model", []
+        gaps += (_COVERED_LESS,)
     elif reason:
         verdict = "undecided"
     elif not changes:
@@ -56,7 +70,12 @@ def compare_stored(a: StoredModel, b: StoredModel) -> Comparison:
         changes = [Change("model", "changed", message)]
     renames = tuple((old, new) for old, new in partners.items() if old != new)
     found = Comparison(verdict, reason, (_BY_FINGERPRINT,), tuple(changes), renames, {}, {}, {})
-    return with_stored_mode(found, a.other_mode, b.other_mode)
+    return with_unseen(with_stored_mode(found, a.other_mode, b.other_mode), gaps)
+
+
+def _was_fingerprint_of(stored: StoredModel, graph: StoredModel) -> bool:
+    earlier = graph.first_released_fingerprint
+    return stored.unseen is None and earlier is not None and earlier() == stored.fingerprint
 
 
 def _why_incomparable(a: StoredModel, b: StoredModel) -> str:
@@ -74,17 +93,28 @@ def _partners(a: list[StoredLayer], b: list[StoredLayer]) -> dict[str, str]:
     Automatic names shift when a layer is inserted, so what a layer is counts before its name.
     """
     partners: dict[str, str] = {}
-    for fields in ("name", "form", "parameters"), ("form", "parameters"), ("name",), ("form",):
+    keys: list[Callable[[StoredLayer], object]] = [
+        lambda layer: (layer.name, _outline_of(layer), layer.parameters),
+        lambda layer: (_outline_of(layer), layer.parameters),
+        lambda layer: layer.name,
+        _outline_of,
+    ]
+    for key in keys:
         taken = set(partners.values())
-        waiting: defaultdict[tuple[object, ...], deque[str]] = defaultdict(deque)
+        waiting: defaultdict[object, deque[str]] = defaultdict(deque)
         for layer in b:
             if layer.name not in taken:
-                waiting[tuple(getattr(layer, field) for field in fields)].append(layer.name)
+                waiting[key(layer)].append(layer.name)
         for layer in a:
-            candidates = waiting[tuple(getattr(layer, field) for field in fields)]
+            candidates = waiting[key(layer)]
             if candidates and layer.name not in partners:
                 partners[layer.name] = candidates.popleft()
     return {layer.name: partners[layer.name] for layer in a if layer.name in partners}
+
+
+def _outline_of(layer: StoredLayer) -> object:
+    """The part of its spec that descriptions of every release hold."""
+    return layer.spec.kind, layer.spec.units, layer.spec.activation or ""
 
 
 def _layer_changes(
@@ -94,16 +124,18 @@ def _layer_changes(
     for old in a:
         new = unmatched.pop(partners[old.name], None) if old.name in partners else None
         if new is None:
-            yield Change("model", "removed", f"{old.name} removed", old.form, (old.name,))
+            yield Change(
+                "model", "removed", f"{old.name} removed", layer_text(old.spec), (old.name,)
+            )
         elif edit := _edit(old, new):
             yield Change("model", edit[0], f"{new.name}: {edit[1]}", "", (old.name,), (new.name,))
     for new in unmatched.values():
-        yield Change("model", "added", f"{new.name} added", new.form, (), (new.name,))
+        yield Change("model", "added", f"{new.name} added", layer_text(new.spec), (), (new.name,))
 
 
 def _edit(old: StoredLayer, new: StoredLayer) -> tuple[str, str] | None:
-    if old.form != new.form:
-        return "changed", f"{old.form} → {new.form}"
+    if change := layer_change_text(old.spec, new.spec):
+        return "changed", change
     if old.sites != new.sites:
         return "sharing", f"{old.sites:,} → {new.sites:,} sites"
     if old.parameters and new.parameters and old.parameters != new.parameters:

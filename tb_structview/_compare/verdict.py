@@ -1,17 +1,22 @@
 """Decides whether two graphs hold the same model, and gathers what changed."""
 
 from dataclasses import replace
+from itertools import chain
 
+from tb_structview._analysis.model.readings import other_readings
 from tb_structview._analysis.results import Analysis
-from tb_structview._compare.canonical.fingerprint import is_isomorphism
+from tb_structview._compare.batch_sizes import differ_only_in_batch
+from tb_structview._compare.canonical.fingerprint import canonical, is_isomorphism
 from tb_structview._compare.changes import lineup
 from tb_structview._compare.changes.listing import model_changes
 from tb_structview._compare.changes.outside.listing import outside_changes
 from tb_structview._compare.matching.alignment import Alignment
 from tb_structview._compare.matching.search import match_nodes
 from tb_structview._compare.missing_shapes import borrowed_shapes, with_shapes
+from tb_structview._compare.outside_weights import unexplained_weights
 from tb_structview._compare.results import Change, Comparison, Verdict
 from tb_structview._compare.side import Side
+from tb_structview._compare.unseen import with_unseen
 from tb_structview._graph import OpGraph
 from tb_structview._ops import OpKind
 
@@ -26,6 +31,10 @@ _NO_SHAPES = (
 _PARTIAL_SHAPES = (
     "Lengths that only one file holds are not compared. They are why the fingerprints differ."
 )
+_OTHER_ENDING = (
+    "One graph has further ops that only its loss or a metric reads. They are why the fingerprints "
+    "differ."
+)
 _FOLDED_SHAPES = (
     "Only one graph fixes its batch size, so TensorFlow wrote constants where the other reads "
     "shapes. Changes to Shape ops may be only that; log both with one batch size to be sure."
@@ -33,15 +42,40 @@ _FOLDED_SHAPES = (
 
 
 def compare(a: Analysis, b: Analysis) -> Comparison:
+    return with_unseen(_compare_graphs(a, b), a.unseen, b.unseen)
+
+
+def _compare_graphs(a: Analysis, b: Analysis) -> Comparison:
     if a.graph.dialect.name != b.graph.dialect.name:
         return _across_dialects(a, b)
     alignment, is_same = _aligned(a, b)
-    if not is_same:
-        return _with_borrowed_shapes(alignment) or _not_the_same(alignment)
-    comparison = _comparison("same-model", alignment, [])
-    if not comparison.changes and _identical(a, b):
-        return replace(comparison, verdict="identical")
-    return comparison
+    if is_same:
+        comparison = _same(alignment)
+        if not comparison.changes and _identical(a, b):
+            return replace(comparison, verdict="identical")
+        return comparison
+    if differ_only_in_batch(a, b, alignment.a.form.batch, alignment.b.form.batch):
+        return _same(alignment)
+    return _with_other_ending(a, b) or _with_borrowed_shapes(alignment) or _not_the_same(alignment)
+
+
+def _same(alignment: Alignment, *notes: str) -> Comparison:
+    changes = unexplained_weights(alignment.a.analysis, alignment.b.analysis)
+    comparison = _comparison("different" if changes else "same-model", alignment, changes)
+    return replace(comparison, caveats=(*comparison.caveats, *notes))
+
+
+def _with_other_ending(a: Analysis, b: Analysis) -> Comparison | None:
+    """Where a loss leaves it open at which op one model ends, the other graph may settle it."""
+    pairs = chain(
+        ((replace(a, model=model), b) for model in other_readings(a)),
+        ((a, replace(b, model=model)) for model in other_readings(b)),
+    )
+    for first, second in pairs:
+        is_as_large = len(first.model.varying) == len(second.model.varying)
+        if is_as_large and canonical(first).fingerprint == canonical(second).fingerprint:
+            return _same(_aligned(first, second)[0], _OTHER_ENDING)
+    return None
 
 
 def _aligned(a: Analysis, b: Analysis) -> tuple[Alignment, bool]:
@@ -70,8 +104,7 @@ def _with_borrowed_shapes(alignment: Alignment) -> Comparison | None:
         return _not_the_same(alignment)
     if any(weight.shape is None for weight in lacking):
         return replace(_comparison("undecided", alignment, []), reason=_NO_SHAPES)
-    comparison = _comparison("same-model", alignment, [])
-    return replace(comparison, caveats=(*comparison.caveats, _PARTIAL_SHAPES))
+    return _same(alignment, _PARTIAL_SHAPES)
 
 
 def _not_the_same(alignment: Alignment) -> Comparison:
@@ -131,7 +164,7 @@ def _across_dialects(a: Analysis, b: Analysis) -> Comparison:
 
 
 def _caveats(a: Analysis, b: Analysis) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(a.caveats + b.caveats))
+    return tuple(dict.fromkeys(a.graph.caveats + b.graph.caveats))
 
 
 def _renames(a: Analysis, b: Analysis, layers: dict[int, int]) -> tuple[tuple[str, str], ...]:

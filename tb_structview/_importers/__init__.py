@@ -7,7 +7,7 @@ from tb_structview._importers.graph_defs import import_graph_def
 from tb_structview._importers.keras import import_keras
 from tb_structview._importers.onnx import import_onnx
 from tb_structview._importers.pytorch.exported import import_exported
-from tb_structview._importers.tensorflow import import_tensorflow
+from tb_structview._importers.tensorflow.loading import import_tensorflow
 from tb_structview._sources.payload import Format, Payload
 
 

@@ -11,7 +11,7 @@ from tb_structview._importers.pytorch import import_pytorch, is_pytorch, recorde
 from tb_structview._importers.pytorch.recordings import import_capture
 from tb_structview._importers.recorded.records import Recording
 from tb_structview._importers.recorded.stored import framework_of, from_graph_def
-from tb_structview._importers.tensorflow import import_tensorflow
+from tb_structview._importers.tensorflow.loading import import_tensorflow
 from tb_structview._sources.payload import Payload
 
 _RECORDING_IMPORTERS: dict[str, Callable[[Recording, str], OpGraph]] = {

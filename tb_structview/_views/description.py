@@ -8,8 +8,11 @@ from typing import Any
 
 from tb_structview._analysis.layers.edges import layer_edges
 from tb_structview._analysis.results import Analysis, Layer, Loom, Variable
+from tb_structview._compare.copies import all_findings, check_copies
 from tb_structview._compare.modes import summarize_mode
+from tb_structview._layer_specs import LayerSpec
 from tb_structview._layer_wording import layer_text
+from tb_structview._views.diff_description import describe_gap
 
 SCHEMA = 1
 
@@ -48,8 +51,13 @@ def describe(analysis: Analysis, fingerprint: str) -> dict[str, Any]:
         ],
         "findings": [
             {"kind": finding.kind, "message": finding.message, "layers": list(finding.layers)}
-            for finding in analysis.findings
+            for finding in all_findings(analysis)
         ],
+        "copies": [
+            {"scope": copy.scope, "same_model": copy.same_model, "same_weights": copy.same_weights}
+            for copy in sorted(check_copies(analysis), key=lambda copy: copy.scope or "")
+        ],
+        "unseen": [describe_gap(gap) for gap in analysis.unseen],
         "caveats": list(analysis.caveats),
     }
 
@@ -108,8 +116,19 @@ def _layer(analysis: Analysis, layer: Layer) -> dict[str, Any]:
         "form": layer_text(layer.spec),
         "units": layer.spec.units,
         "activation": layer.spec.activation or None,
+        "settings": _settings(layer.spec),
         "parameters": layer.parameters,
         "variables": sorted(analysis.written_name(analysis.variables[i]) for i in layer.variables),
+    }
+
+
+def _settings(spec: LayerSpec) -> dict[str, Any]:
+    """What is known of a layer beyond its kind, units and activation."""
+    values = vars(spec) | {"variant": spec.variant and spec.variant.value}
+    return {
+        name: list(value) if isinstance(value, tuple) else value
+        for name, value in values.items()
+        if value is not None and name not in ("kind", "units", "activation")
     }
 
 

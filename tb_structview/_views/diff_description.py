@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from typing import NamedTuple, TypedDict
 
 from tb_structview._compare.results import Change, Comparison, Part, Verdict
+from tb_structview._graph import Gap
+from tb_structview._wording import gap_text
 
 SCHEMA = 1
 
@@ -38,10 +40,17 @@ class Rename(TypedDict):
     b: str
 
 
+class GapDescription(TypedDict):
+    what: str
+    message: str
+    layers: list[str]
+
+
 class DiffDescription(TypedDict):
     schema: int
     verdict: Verdict
     reason: str
+    unseen: list[GapDescription]
     caveats: list[str]
     warnings: list[str]
     trainable_parameters: ParameterCounts
@@ -62,6 +71,7 @@ def describe_diff(comparison: Comparison, a: DescribedSide, b: DescribedSide) ->
         "schema": SCHEMA,
         "verdict": comparison.verdict,
         "reason": comparison.reason,
+        "unseen": [describe_gap(gap) for gap in comparison.unseen],
         "caveats": list(comparison.caveats),
         "warnings": [
             *(f"A: {line}" for line in a.warnings),
@@ -71,6 +81,10 @@ def describe_diff(comparison: Comparison, a: DescribedSide, b: DescribedSide) ->
         "changes": [_describe_change(change, a, b) for change in comparison.changes],
         "renames": [{"a": old, "b": new} for old, new in comparison.renames],
     }
+
+
+def describe_gap(gap: Gap) -> GapDescription:
+    return {"what": gap.what, "message": gap_text(gap), "layers": list(gap.layers)}
 
 
 def _describe_change(change: Change, a: DescribedSide, b: DescribedSide) -> ChangeDescription:

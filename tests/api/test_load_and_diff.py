@@ -44,6 +44,7 @@ def test_a_diff_as_data():
         "schema": 1,
         "verdict": "different",
         "reason": "",
+        "unseen": [],
         "caveats": [],
         "warnings": [],
         "trainable_parameters": {"a": 264, "b": 528, "change": 264},

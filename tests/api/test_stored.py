@@ -28,7 +28,7 @@ def test_the_verdict_says_that_it_rests_on_fingerprints():
 
 def test_a_resized_layer_is_one_change_with_its_consequence():
     (change,) = sv.diff(STORED, dense_graph(48)).to_dict()["changes"]
-    assert change["message"] == "hidden: Dense 24 · relu → Dense 48 · relu"
+    assert change["message"] == "hidden: 24 → 48 units"
     assert change["consequences"] == ["logits: 72 → 144 parameters"]
 
 

@@ -9,8 +9,8 @@ import tb_structview as sv
 from tb_structview._collector import collector_paused
 
 CALLS = {
-    "assert_same_model": ["a", "b"],
-    "diff": ["a", "b"],
+    "assert_same_model": ["a", "b", "strict"],
+    "diff": ["a", "b", "strict"],
     "export_html": ["source", "path", "training"],
     "export_image": ["source", "path"],
     "find_graphs": ["path"],

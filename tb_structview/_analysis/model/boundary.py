@@ -1,19 +1,22 @@
-"""Finds the forward computation among everything else that a graph holds.
+"""Decides where the model ends and the loss begins.
 
-The core is the applications of weights and their ancestors. The tail follows it, up to the loss.
-The model is the core, and the ancestors of what the loss reads or the graph gives out.
+In `mean(square(sigmoid(x @ w + b) - y))`, the product and the sum apply weights: with what feeds
+them they are the *core*. The rest is the *tail*. In it the subtraction starts the loss, so the
+sigmoid is a prediction. The model is the core, the predictions, the results that no loss reads,
+and all their ancestors.
 """
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from tb_structview._analysis.model.forward import ForwardPass
+from tb_structview._analysis.model.inputs import describe_input
 from tb_structview._analysis.model.losses import find_loss
 from tb_structview._analysis.model.outputs import can_be_fetched, find_results
 from tb_structview._analysis.model.predictions import predictions_behind, unread_probabilities
 from tb_structview._analysis.model.tail import Tail, find_tail
-from tb_structview._analysis.results import Model, ModelInput
-from tb_structview._graph import OpGraph, Tensor
+from tb_structview._analysis.results import Model
+from tb_structview._graph import Tensor
 from tb_structview._ops import ACTIVATIONS, REDUCTIONS, SHAPE_READERS, OpKind
 from tb_structview._walks import reach, reach_within
 
@@ -30,33 +33,54 @@ def find_model(forward: ForwardPass) -> ModelAndLoss:
         return ModelAndLoss(_whole_graph(forward), set())
     flow, tail = forward.flow, find_tail(forward)
     loss = find_loss(forward, tail)
-    scored = reach_within(loss.ends, flow.consumers, tail.ops)
-    results = find_results(forward, tail, scored)
-    spared = _ancestors(forward, results)
-    starts = loss.starts - spared
-    loss_ops = reach_within(starts | scored, flow.consumers, tail.ops) - spared
+
+    # What a result needs is the model's, even if it looks like the start of a loss.
+    past_loss = reach_within(loss.ends, flow.consumers, tail.ops)
+    results = find_results(forward, tail, past_loss)
+    behind_results = _ancestors(forward, results)
+    starts = loss.starts - behind_results
+    loss_ops = reach_within(starts | past_loss, flow.consumers, tail.ops) - behind_results
 
     first_starts = {op for op in starts if loss_ops.isdisjoint(flow.inputs[op])}
     predictions = predictions_behind(forward, tail, first_starts, loss_ops)
     predictions += unread_probabilities(forward, tail, predictions, loss_ops)
+    predictions += _other_heads(forward, tail, behind_results, predictions, loss_ops)
 
-    # A term made from what is already in the model is a penalty or a report. A term that brings a
-    # layer of its own is how that layer's result is used.
-    fresh = _from_other_layers(forward, tail, spared, predictions)
-    if readers := {op for op in loss_ops if fresh.intersection(flow.inputs[op]) - loss_ops}:
-        predictions += [
-            t for t in predictions_behind(forward, tail, readers, loss_ops) if t.op in fresh
-        ]
-        fresh = _from_other_layers(forward, tail, spared, predictions)
-    predictions += _reported(forward, tail, fresh - loss_ops, has_loss=bool(loss_ops))
-
-    ops = tail.core | spared
+    ops = tail.core | behind_results
     ops |= reach([tensor.op for tensor in predictions], forward.sources, avoid=ops)
     declared = forward.outputs is not None and not loss_ops
     outputs = results if declared and results else _ends(forward, ops, results + predictions)
     ops |= forward.ancestors(_carried_state(forward, tail, ops))
-    model = _model(forward, ops, outputs, declared, loss.name if loss_ops else None)
+    model = build_model(forward, ops, outputs, declared, loss.name if loss_ops else None)
     return ModelAndLoss(model, loss_ops - ops)
+
+
+def _other_heads(
+    forward: ForwardPass, tail: Tail, known: set[int], predictions: list[Tensor], loss_ops: set[int]
+) -> list[Tensor]:
+    """The results of layers that no prediction so far is made from.
+
+    In `loss + mean(abs(h))` the second term is a penalty if `h` leads to a prediction. If `h` comes
+    from a layer of its own, `abs(h)` is how that layer's result is used.
+    """
+    flow, found = forward.flow, list[Tensor]()
+
+    def unexplained() -> set[int]:
+        layers = forward.applications - known - _ancestors(forward, predictions + found)
+        return reach_within(layers, flow.consumers, tail.derived)
+
+    heads = unexplained()
+    if readers := {op for op in loss_ops if heads.intersection(flow.inputs[op]) - loss_ops}:
+        found += [t for t in predictions_behind(forward, tail, readers, loss_ops) if t.op in heads]
+        heads = unexplained()
+    return found + _reported(forward, tail, heads - loss_ops, has_loss=bool(loss_ops))
+
+
+def every_op(forward: ForwardPass) -> Model:
+    """What to fall back on: a model that leaves nothing out can never give a false "same"."""
+    ops = set(forward.flow.ops_of(forward.flow.of_kind))
+    ends = forward.tensors({op for op in ops if not forward.flow.consumers[op]})
+    return build_model(forward, ops, forward.outputs or ends, bool(forward.outputs), None)
 
 
 def _whole_graph(forward: ForwardPass) -> Model:
@@ -70,53 +94,45 @@ def _whole_graph(forward: ForwardPass) -> Model:
         ends = (ends & (forward.writes | forward.aside)) | {t.op for t in forward.outputs}
     ops = forward.ancestors(ends) if ends else computing or set(range(len(forward.graph)))
     outputs = forward.outputs or forward.tensors(ends or ops)
-    return _model(forward, ops, outputs, bool(forward.outputs), None)
+    return build_model(forward, ops, outputs, bool(forward.outputs), None)
 
 
 def _ancestors(forward: ForwardPass, tensors: list[Tensor]) -> set[int]:
     return forward.ancestors({tensor.op for tensor in tensors})
 
 
-def _from_other_layers(
-    forward: ForwardPass, tail: Tail, spared: set[int], predictions: list[Tensor]
-) -> set[int]:
-    """The applications that are not yet in the model, and what is made from them."""
-    left_out = forward.applications - spared - _ancestors(forward, predictions)
-    return reach_within(left_out, forward.flow.consumers, tail.derived)
-
-
-def _reported(forward: ForwardPass, tail: Tail, fresh: set[int], has_loss: bool) -> list[Tensor]:
+def _reported(forward: ForwardPass, tail: Tail, heads: set[int], has_loss: bool) -> list[Tensor]:
     """Results that only a summary, an assertion or a variable receives."""
     flow = forward.flow
     if has_loss:
         # The model was found by its loss; how its other copies are plotted is not part of it.
         activations = tail.ops.intersection(flow.ops_of(ACTIVATIONS))
-        ends = reach_within(fresh & tail.core, flow.consumers, activations)
+        ends = reach_within(heads & tail.core, flow.consumers, activations)
         for write in forward.writes - forward.aside:
-            ends |= fresh.intersection(flow.inputs[write])
-        ends |= _plotted_heads(forward, tail, fresh)
+            ends |= heads.intersection(flow.inputs[write])
+        ends |= _plotted_heads(forward, tail, heads)
     else:
         receivers = (forward.aside - forward.backward) | forward.writes
-        ends = {op for op in fresh if not receivers.isdisjoint(flow.consumers[op])}
+        ends = {op for op in heads if not receivers.isdisjoint(flow.consumers[op])}
     return forward.tensors(ends & forward.varying)
 
 
-def _plotted_heads(forward: ForwardPass, tail: Tail, fresh: set[int]) -> set[int]:
+def _plotted_heads(forward: ForwardPass, tail: Tail, heads: set[int]) -> set[int]:
     """What summaries receive of layers that no loss trains. Their endings show nowhere else."""
     flow, weighted = forward.flow, forward.weighted
-    scored = reach_within(forward.applications - fresh, flow.inputs, weighted)
+    scored = reach_within(forward.applications - heads, flow.inputs, weighted)
     own = reach_within(weighted - scored, flow.consumers, weighted) & weighted
-    heads = {op for op in forward.applications & fresh if not own.isdisjoint(flow.inputs[op])}
-    unreduced = (tail.ops & fresh).difference(flow.ops_of(REDUCTIONS))
+    layers = {op for op in forward.applications & heads if not own.isdisjoint(flow.inputs[op])}
+    unreduced = (tail.ops & heads).difference(flow.ops_of(REDUCTIONS))
     plots = flow.ops_of([OpKind.HISTOGRAM])
     plotted = {source for op in plots for source in flow.inputs[op]}
-    return plotted & reach_within(heads, flow.consumers, unreduced)
+    return plotted & reach_within(layers, flow.consumers, unreduced)
 
 
 def _carried_state(forward: ForwardPass, tail: Tail, ops: set[int]) -> set[int]:
     """Writes of what the model reads on its next call, as a stateful cell's are.
 
-    Moving statistics and counters are left out, since training adds them.
+    These are the writes that the first release's fingerprints cover. `state.py` finds the rest.
     """
     graph, flow = forward.graph, forward.flow
     return {
@@ -156,7 +172,7 @@ def _ends(forward: ForwardPass, ops: set[int], candidates: list[Tensor]) -> list
     return [tensor for tensor in ends if can_be_fetched(forward.graph, tensor.op)] or ends
 
 
-def _model(
+def build_model(
     forward: ForwardPass, ops: set[int], outputs: Sequence[Tensor], declared: bool, loss: str | None
 ) -> Model:
     flow, inputs = forward.flow, forward.inputs & ops
@@ -174,7 +190,9 @@ def _model(
             depths[op] = deepest + (op in forward.applications)
     return Model(
         ops=ordered,
-        inputs=tuple(_input(forward.graph, t) for t in sorted(read) if t.op in inputs),
+        inputs=tuple(
+            describe_input(forward.graph, flow, varying, t) for t in sorted(read) if t.op in inputs
+        ),
         outputs=tuple(outputs),
         outputs_declared=declared,
         varying=varying,
@@ -183,9 +201,3 @@ def _model(
         depths=depths,
         loss=loss,
     )
-
-
-def _input(graph: OpGraph, tensor: Tensor) -> ModelInput:
-    name = graph.names[tensor.op]
-    label = f"{name}:{tensor.port}" if tensor.port else name
-    return ModelInput(tensor, label, graph.details.shape(*tensor), graph.details.dtype(*tensor))

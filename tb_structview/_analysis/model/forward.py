@@ -20,6 +20,7 @@ class ForwardPass:
     aside: set[int]  # Ops that cannot be part of the forward pass.
     backward: set[int]  # Part of `aside`. A value that only these read is still an output.
     trained: bool
+    serving: bool  # The outputs are the model's, even one that looks like a loss.
     varying: set[int]
     weighted: set[int]
     applications: set[int]
@@ -58,6 +59,7 @@ def find_forward_pass(
     training: Training,
     dependence: Dependence,
     inside: set[int] | None,
+    serving: bool,
 ) -> ForwardPass:
     """`inside` narrows it to a scope's ops, and the weights and constants that they read."""
     forward = ForwardPass(
@@ -68,6 +70,7 @@ def find_forward_pass(
         aside=training.aside,
         backward=training.backward,
         trained=bool(training.gradients),
+        serving=serving and inside is None,
         varying=dependence.varying,
         weighted=dependence.weighted,
         applications=dependence.applications,

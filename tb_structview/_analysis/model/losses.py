@@ -32,7 +32,7 @@ class Loss:
 
 def find_loss(forward: ForwardPass, tail: Tail) -> Loss:
     flow = forward.flow
-    if forward.graph.forward_only:
+    if forward.graph.forward_only or (forward.serving and not forward.trained):
         return Loss(None, set(), set())
     named = [op for op in flow.ops_of(LOSSES) if op in tail.ops]
     starts = {op: flow.specs[op].word if flow.kinds[op] is OpKind.LOSS else None for op in named}

@@ -17,6 +17,8 @@ def find_results(forward: ForwardPass, tail: Tail, scored: set[int]) -> list[Ten
     """The outputs that are not among `scored`, the losses and metrics."""
     if forward.outputs is None:
         return _unread_results(forward, tail, scored)
+    if forward.serving:
+        return [output for output in forward.outputs if output.op not in forward.aside]
     return [
         output
         for output in forward.outputs
@@ -44,7 +46,7 @@ def _unread_results(forward: ForwardPass, tail: Tail, scored: set[int]) -> list[
     candidates = (tail.derived & forward.varying) | unweighted
     candidates -= scored | forward.inputs | forward.writes
 
-    named = _named_values(graph, flow, candidates)
+    named = named_values(graph, flow, candidates)
     named_ops = {tensor.op for tensor in named}
     ends = {op for op in candidates if _is_unread(forward, op) and can_be_fetched(graph, op)}
     ends -= named_ops
@@ -54,7 +56,7 @@ def _unread_results(forward: ForwardPass, tail: Tail, scored: set[int]) -> list[
     return sorted(named.union(forward.tensors(ends)), key=lambda t: (flow.rank[t.op], t.port))
 
 
-def _named_values(graph: OpGraph, flow: Flow, candidates: set[int]) -> set[Tensor]:
+def named_values(graph: OpGraph, flow: Flow, candidates: set[int]) -> set[Tensor]:
     """Values that end in an Identity, which is how an author names an output."""
     unread = {
         op
@@ -84,10 +86,10 @@ def _spare_exits(graph: OpGraph, flow: Flow, exits: set[int], wanted: set[int]) 
     def loop_of(op: int) -> int | None:
         return graph.region_of.get(_value_behind(flow, op))
 
-    fruitful = {loop_of(op) for op in wanted.intersection(flow.ops_of(_EXITS))}
+    with_result = {loop_of(op) for op in wanted.intersection(flow.ops_of(_EXITS))}
     # With no exit read, as in a Loom without a loss, the result is what no layer goes on to use.
-    fruitful.update(loop_of(op) for op in exits if _value_behind(flow, op) not in wanted)
-    return {op for op in exits if _value_behind(flow, op) in wanted and loop_of(op) in fruitful}
+    with_result.update(loop_of(op) for op in exits if _value_behind(flow, op) not in wanted)
+    return {op for op in exits if _value_behind(flow, op) in wanted and loop_of(op) in with_result}
 
 
 def _value_behind(flow: Flow, op: int) -> int:

@@ -1,23 +1,34 @@
 """Finds the further copies of a model that a distribution strategy makes, one for each device."""
 
-import re
 from collections import Counter, defaultdict
 
 from tb_structview._analysis.labels import OpLabels
 from tb_structview._analysis.results import Flow, Model
 from tb_structview._graph import OpGraph
 
-_REPLICA_SCOPE = re.compile(r"(?:^|/)replica_([1-9]\d*)/")
 
+def find_replicas(graph: OpGraph, flow: Flow, model: Model, by_device: bool) -> set[int]:
+    """The varying ops of the later replicas, if each computes just what the first one does.
 
-def find_replicas(graph: OpGraph, flow: Flow, model: Model) -> set[int]:
-    """The varying ops of the later replicas, if each computes just what the first one does."""
-    if not any("replica_" in graph.names[op] for op in model.applications):
+    A replica is known by its framework's name for it, or by the device of the mirrors it reads.
+    """
+
+    def replica_on_device(op: int) -> str:
+        device = graph.details.device(op)
+        return device if device in graph.mirror_devices else ""
+
+    def replica_named(op: int) -> str:
+        return graph.dialect.replica_named_in(graph.names[op])
+
+    if any(map(replica_named, model.applications)):
+        replica_of = replica_named
+    elif by_device and graph.mirror_devices:
+        replica_of = replica_on_device
+    else:
         return set()
     copies: dict[str, set[int]] = defaultdict(set)
     for op in model.varying.difference(entry.tensor.op for entry in model.inputs):
-        match = _REPLICA_SCOPE.search(graph.names[op])
-        copies[match[1] if match else ""].add(op)
+        copies[replica_of(op)].add(op)
     first = copies.pop("", set())
     later = {op for ops in copies.values() for op in ops}
     labels = OpLabels(graph, flow, model.weighted)

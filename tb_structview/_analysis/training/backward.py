@@ -1,6 +1,6 @@
 """Finds what trains the model: gradients, updates, and the optimizer's own variables."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from tb_structview._analysis.results import Flow
 from tb_structview._analysis.training.gradients import (
@@ -9,6 +9,11 @@ from tb_structview._analysis.training.gradients import (
     serving_only,
     unnamed_gradients,
 )
+from tb_structview._analysis.training.predicted import (
+    falsely_named,
+    predicting_gradients,
+    served_ops,
+)
 from tb_structview._graph import OpGraph
 from tb_structview._ops import HOUSEKEEPING, KERNEL_USERS, LOSSES, WRITES, OpKind
 from tb_structview._walks import reach, reach_within
@@ -16,32 +21,45 @@ from tb_structview._walks import reach, reach_within
 
 @dataclass(frozen=True)
 class Training:
-    gradients: set[int]  # Ops that compute a gradient.
-    backward: set[int]  # Those, the updates, and all else that is made from a gradient.
-    aside: set[int]  # The backward ops, and the others that are never part of a forward pass.
-    updates: list[int]
-    trained: set[int]  # Variable ops that an optimizer updates.
-    slots: set[int]  # Variable ops that only the optimizer reads.
-    optimizers: tuple[str, ...]
+    gradients: set[int] = field(default_factory=set)  # Ops that compute a gradient.
+    # Those, the updates, and all else that is made from a gradient.
+    backward: set[int] = field(default_factory=set)
+    # The backward ops, and the others that are never part of a forward pass.
+    aside: set[int] = field(default_factory=set)
+    updates: list[int] = field(default_factory=list)
+    trained: set[int] = field(default_factory=set)  # Variable ops that an optimizer updates.
+    slots: set[int] = field(default_factory=set)  # Variable ops that only the optimizer reads.
+    optimizers: tuple[str, ...] = ()
 
 
-def find_training(graph: OpGraph, flow: Flow, sources: set[int]) -> Training:
-    """`sources` are the ops at which data enters."""
-    named = graph.dialect.named_gradients(graph)
+def find_training(graph: OpGraph, flow: Flow, sources: set[int], first_release: bool) -> Training:
+    """`sources` are the ops at which data enters.
+
+    Everything made from a gradient is set aside, so the first step is to decide which ops are
+    gradients. An update is then an optimizer's op or a write among those.
+    """
+    scopes = graph.dialect.named_gradients(graph)
+    named = set().union(*scopes)
     seeds = named.union(flow.ops_of([OpKind.GRADIENT]))
     applies = [op for op in flow.ops_of([OpKind.OPTIMIZER_STEP]) if flow.inputs[op]]
     after_named = reach(named, flow.consumers)
-    if inner := inner_gradients(graph, flow, named, after_named, seeds):
-        seeds -= inner
+    others = (seeds - after_named).union(applies)
+    backward = after_named | reach(others, flow.consumers, avoid=after_named)
+    predictive = inner_gradients(graph, flow, named, after_named, seeds)
+    if seeds and not first_release:
+        predictive |= falsely_named(graph, flow, scopes) | (seeds & served_ops(graph, flow))
+        if named:
+            predictive |= predicting_gradients(graph, flow, sources, seeds, backward)
+    if predictive:
+        seeds -= predictive
         backward = reach([*seeds, *applies], flow.consumers)
-    else:
-        others = (seeds - after_named).union(applies)
-        backward = after_named | reach(others, flow.consumers, avoid=after_named)
     housekeeping = set(flow.ops_of(HOUSEKEEPING))
+    if not first_release and graph.variables:
+        housekeeping |= _assertion_guards(graph, flow)
     writes = _written_variables(flow)
     if not applies and backward.isdisjoint(writes) and not flow.ops_of(LOSSES):
         # Nothing is trained, so any gradient is a result: a force, a saliency map.
-        return Training(set(), set(), housekeeping, [], set(), set(), ())
+        return Training(aside=housekeeping)
     if backward and not named:
         seeds |= unnamed_gradients(graph, flow)
         backward = reach([*seeds, *applies], flow.consumers)
@@ -71,6 +89,27 @@ def find_training(graph: OpGraph, flow: Flow, sources: set[int]) -> Training:
     return Training(
         gradients, backward, backward | housekeeping, updates, trained, slots - trained, names
     )
+
+
+def _assertion_guards(graph: OpGraph, flow: Flow) -> set[int]:
+    """The cond around an assertion, which gives nothing, and the tests that only it reads."""
+    assertions = set(flow.ops_of([OpKind.ASSERTION]))
+    conds = {region for op in assertions for region in graph.regions_around(op)[-2:-1]}
+    guards = {
+        op
+        for op in flow.ops_of([OpKind.CHOICE])
+        if graph.region_of.get(op) in conds
+        and not flow.consumers[op]
+        and graph.details.dtype(op) == "bool"
+    }
+    checks, pending = guards | assertions, list(guards)
+    while pending:
+        for source in flow.inputs[pending.pop()]:
+            is_test = flow.inputs[source] and graph.details.dtype(source) == "bool"
+            if is_test and source not in checks and checks.issuperset(flow.consumers[source]):
+                checks.add(source)
+                pending.append(source)
+    return checks
 
 
 def _with_what_feeds_them(flow: Flow, gradients: set[int], backward: set[int]) -> set[int]:

@@ -1,17 +1,17 @@
 """A model's canonical form, its fingerprint, and the proof that two forms are the same."""
 
-import weakref
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import chain
 
 from tb_structview._analysis import analyse
+from tb_structview._analysis.caching import once_per_analysis
 from tb_structview._analysis.results import Analysis
 from tb_structview._compare.canonical.form import CanonicalForm, build_form
 from tb_structview._compare.canonical.literals import digest_of
 from tb_structview._compare.canonical.ordering import Ordering, order_nodes
 
-# Users store fingerprints. Raise this whenever the same file would get another one.
+# Users store fingerprints. A rule that moves one must be left out by `first_released_fingerprint`.
 _SCHEME = "sv1"
 
 
@@ -22,18 +22,11 @@ class Canonical:
     fingerprint: str
 
 
-# By the analysis' id, for as long as it lives. An Analysis holds lists, so it cannot be a key.
-_cache: dict[int, Canonical] = {}
-
-
+@once_per_analysis
 def canonical(analysis: Analysis) -> Canonical:
-    found = _cache.get(id(analysis))
-    if found is None:
-        form = build_form(analysis)
-        ordering = order_nodes(form, analysis.graph.names)
-        found = _cache[id(analysis)] = Canonical(form, ordering, _fingerprint(form, ordering.nodes))
-        weakref.finalize(analysis, _cache.pop, id(analysis), None)
-    return found
+    form = build_form(analysis)
+    ordering = order_nodes(form, analysis.graph.names)
+    return Canonical(form, ordering, _fingerprint(form, ordering.nodes))
 
 
 def fingerprint(analysis: Analysis) -> str:
@@ -41,6 +34,15 @@ def fingerprint(analysis: Analysis) -> str:
     if analysis.graph.as_fingerprinted:
         analysis = analyse(analysis.graph.as_fingerprinted(), analysis.scope)
     return canonical(analysis).fingerprint
+
+
+def first_released_fingerprint(analysis: Analysis) -> str:
+    """It differs from today's where fingerprints have come to cover more."""
+    graph = analysis.graph
+    if reimport := graph.as_first_released or graph.as_fingerprinted:
+        graph = reimport()
+        graph = graph.as_fingerprinted() if graph.as_fingerprinted else graph
+    return canonical(analyse(graph, analysis.scope, first_release=True)).fingerprint
 
 
 def _fingerprint(form: CanonicalForm, nodes: list[int]) -> str:

@@ -59,12 +59,14 @@ class CanonicalForm:
         return len(self.ops)
 
 
-def build_form(analysis: Analysis) -> CanonicalForm:
-    return _FormBuilder(analysis).build()
+def build_form(analysis: Analysis, at_batch: int | None = None) -> CanonicalForm:
+    """With `at_batch` the batch size is written out, also where the graph reads it from a shape."""
+    return _FormBuilder(analysis, at_batch).build()
 
 
 class _FormBuilder:
-    def __init__(self, analysis: Analysis) -> None:
+    def __init__(self, analysis: Analysis, at_batch: int | None) -> None:
+        self.at_batch = at_batch
         self.graph, self.flow, self.model = analysis.graph, analysis.flow, analysis.model
         self.details = self.graph.details
         self.form = CanonicalForm(self.graph.dialect.name)
@@ -109,25 +111,11 @@ class _FormBuilder:
         self.node_of.setdefault(model_input.tensor.op, node)
         self.form.inputs[node] = model_input
         shape, batch = model_input.shape, None
-        if shape:
-            axis = 1 if len(shape) > 2 and self._is_time_major(model_input) else 0
-            if 0 < self.graph.batch_axes.get(model_input.tensor.op, 0) < len(shape):
-                axis = self.graph.batch_axes[model_input.tensor.op]
+        if shape and (axis := model_input.batch_axis) is not None:
             shape, batch = (*shape[:axis], None, *shape[axis + 1 :]), shape[axis]
         label = Label(INPUT, (("dtype", model_input.dtype),), shapes=(shape,))
         self._add(model_input.tensor.op, label, [])
         return batch
-
-    def _is_time_major(self, model_input: ModelInput) -> bool:
-        """An input that is taken apart along its first axis has its batch on the second."""
-        flow = self.flow
-        return any(
-            flow.kinds[user] is OpKind.UNSTACK
-            and user in self.model.varying
-            and flow.operands(user) == [model_input.tensor]
-            and not self.details.attributes(user).get("axis")
-            for user in flow.consumers[model_input.tensor.op]
-        )
 
     def _fold_constants(self) -> list[int]:
         """Works out the constants, and returns the ops that become nodes."""
@@ -151,6 +139,11 @@ class _FormBuilder:
         if spec.kind is OpKind.CONST:
             constant = self.details.constant(op)
             return None if constant is None else literals.from_constant(constant)
+        if self.at_batch and spec.kind is OpKind.SHAPE and len(self.flow.inputs[op]) == 1:
+            first, *others = self.details.shape(*self.flow.operands(op)[0]) or (None, None)
+            if None not in others:
+                lengths = [length or self.at_batch for length in (first, *others)]
+                return literals.listed(self.details.dtype(op) or "", (len(lengths),), lengths)
         for source in self.flow.inputs[op]:
             if source not in folded:
                 return None
@@ -171,6 +164,8 @@ class _FormBuilder:
         spec = self.flow.specs[op]
         edges, constants = self._operands(op, spec)
         identity, attributes = spec.identity, self._attributes(op, spec)
+        if op in self.model.after_writes or op in self.model.guards:
+            attributes += self._add_conditions(op, edges)
         widths = self._widths(op, spec) if self.unsized else ()
         if spec.kind is OpKind.GATHER:
             values = {slot: literal.values for slot, literal in constants}
@@ -210,12 +205,26 @@ class _FormBuilder:
             constants.sort(key=ascii)
         return edges, tuple(constants)
 
+    def _add_conditions(self, op: int, edges: list[Edge]) -> tuple[tuple[str, Attribute], ...]:
+        """Adds what the op waits for as further operands, and names the branches that it is in."""
+        slot, folded = len(self.flow.inputs[op]), self.form.folded
+        writes = self.model.after_writes.get(op, ())
+        edges += [(slot * SLOT, self.node_of[write]) for write in writes]
+        branches: list[Attribute] = []
+        for place, ((source, port), branch) in enumerate(self.model.guards.get(op, ()), slot + 1):
+            if source in folded:
+                branches.append(f"{branch} if {folded[source]}")
+            else:
+                branches.append(branch)
+                edges.append((place * SLOT + port, self.node_of[source]))
+        return (("runs in", tuple(branches)),) if branches else ()
+
     def _without_batch(self, op: int, slot: int, value: Literal) -> Literal:
-        spec = self.flow.specs[op]
+        spec, batch = self.flow.specs[op], None if self.at_batch else self.form.batch
         spreads_weight = spec.kind is OpKind.TILE and op in self.model.weighted
         if spreads_weight or spec.slot("shape") == slot:
-            return literals.shape_without_batch(spec.kind, value, self.form.batch)
-        return literals.fill_without_batch(value, self.form.batch)
+            return literals.shape_without_batch(spec.kind, value, batch)
+        return literals.fill_without_batch(value, batch)
 
     def _attributes(self, op: int, spec: OpSpec) -> tuple[tuple[str, Attribute], ...]:
         if spec.kind in ROUTING:  # Made from other ops, whose attributes do not describe it.

@@ -23,6 +23,7 @@ class Literal:
     values: tuple[Scalar, ...] | None  # Flat, or one value if they are all equal.
     digest: str = ""  # Stands in where the values are not known.
     parts: tuple["Literal", ...] = ()  # What it is computed from, for messages.
+    recipe: str = ""  # The attributes and port that it is computed with.
 
     def __repr__(self) -> str:
         return f"<{self.dtype} {self.shape} {self.values} {self.digest}>"
@@ -44,10 +45,10 @@ def digest_of(text: str) -> str:
 def from_constant(constant: Constant) -> Literal:
     if constant.values is None:
         return Literal(constant.dtype, constant.shape, None, constant.digest)
-    return _listed(constant.dtype, constant.shape, constant.values)
+    return listed(constant.dtype, constant.shape, constant.values)
 
 
-def _listed(dtype: str, shape: tuple[int | str, ...], values: Sequence[Scalar]) -> Literal:
+def listed(dtype: str, shape: tuple[int | str, ...], values: Sequence[Scalar]) -> Literal:
     uniform = len(values) > 1 and len(set(map(repr, values))) == 1
     return Literal(dtype, shape, tuple(values[:1] if uniform else values))
 
@@ -57,12 +58,15 @@ def computed(graph: OpGraph, op: int, spec: OpSpec, operands: Sequence[Literal])
     value = _evaluate(graph, op, spec, operands)
     if value is not None:
         return value
-    digest = digest_of(ascii((tuple(graph.details.attributes(op).items()), operands)))
-    return Literal(spec.identity, (), None, digest, tuple(operands))
+    attributes = tuple(graph.details.attributes(op).items())
+    digest = digest_of(ascii((attributes, operands)))
+    return Literal(spec.identity, (), None, digest, tuple(operands), ascii(attributes))
 
 
 def at_port(literal: Literal, port: int) -> Literal:
-    return replace(literal, digest=f"{literal.digest}:{port}") if port else literal
+    if not port:
+        return literal
+    return replace(literal, digest=f"{literal.digest}:{port}", recipe=f"{literal.recipe}:{port}")
 
 
 def _evaluate(graph: OpGraph, op: int, spec: OpSpec, operands: Sequence[Literal]) -> Literal | None:
@@ -77,7 +81,7 @@ def _evaluate(graph: OpGraph, op: int, spec: OpSpec, operands: Sequence[Literal]
     if spec.kind is OpKind.STACK and not any(ranks):
         dtypes = {operand.dtype for operand in operands}
         values = [value for part in parts for value in part]
-        return _listed(dtypes.pop(), (len(values),), values) if len(dtypes) == 1 else None
+        return listed(dtypes.pop(), (len(values),), values) if len(dtypes) == 1 else None
     if (
         spec.kind is OpKind.SLICE
         and ranks[:2] == [1, 1]
@@ -90,7 +94,7 @@ def _evaluate(graph: OpGraph, op: int, spec: OpSpec, operands: Sequence[Literal]
         return Literal(operands[0].dtype, (1,), parts[0])
     if spec.kind is OpKind.CONCAT and spec.slot("axis") == -1 and set(ranks[:-1]) == {1}:
         values = [value for part in parts[:-1] for value in part]
-        return _listed(operands[0].dtype, (len(values),), values)
+        return listed(operands[0].dtype, (len(values),), values)
     return None
 
 
@@ -101,9 +105,9 @@ def shape_without_batch(kind: OpKind, literal: Literal, batch: int | None) -> Li
         return literal
     # The other lengths of a reshape decide its first, so writing -1 there never changes it.
     if kind is OpKind.RESHAPE and -1 not in lengths:
-        return _listed(literal.dtype, literal.shape, (-1, *lengths[1:]))
+        return listed(literal.dtype, literal.shape, (-1, *lengths[1:]))
     if len(lengths) > 1 and lengths[0] == batch:
-        return _listed(literal.dtype, literal.shape, (BATCH, *lengths[1:]))
+        return listed(literal.dtype, literal.shape, (BATCH, *lengths[1:]))
     return literal
 
 

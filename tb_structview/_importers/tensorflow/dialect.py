@@ -16,6 +16,7 @@ _GRADIENT_TYPE = re.compile(r".*Grad(V\d)?")
 _OPTIMIZER_TYPE = re.compile(r"(?:Resource)?(?:Sparse)?Apply(.*?)(?:V2)?")
 _REDRAWN_TYPE = re.compile(r"Random|Multinomial|TruncatedNormal|CandidateSampler|PyFunc")
 _GRADIENT_SCOPE = re.compile(r"(?:^|/)(?:gradients(?:_\d+)?|gradient_tape)/")
+_REPLICA_SCOPE = re.compile(r"(?:^|/)replica_([1-9]\d*)/")
 _OPTIMIZER_NAMES = {
     name.lower(): name
     for name in [
@@ -82,6 +83,8 @@ class _TensorFlow(Dialect):
             if name in _PER_AXIS and kind in (OpKind.CONV, OpKind.POOL) and type(value) is tuple:
                 # It has an entry for the batch and one for the channels.
                 settings[_PER_AXIS[name]] = value[2:] if channels_first else value[1:-1]
+            elif name == "new_axis_mask" and isinstance(value, int):
+                settings["adds_first_axis"] = bool(value & 1)
             elif name == "padding" and isinstance(value, str):
                 settings[name] = value.lower()
             else:
@@ -142,7 +145,7 @@ class _TensorFlow(Dialect):
             return Spelling("Gather", attributes, _GATHER_AXIS_SLOT if on_first_axis else None)
         return spelling
 
-    def named_gradients(self, graph: OpGraph) -> set[int]:
+    def named_gradients(self, graph: OpGraph) -> list[set[int]]:
         scopes: dict[str, list[int]] = defaultdict(list)
         scope = ""
         for op, name in enumerate(graph.names):
@@ -152,19 +155,29 @@ class _TensorFlow(Dialect):
             elif "gradient" in name and (match := _GRADIENT_SCOPE.search(name)):
                 scope = name[: match.end()]
                 scopes[scope].append(op)
-        found = set()
-        for scope, ops in scopes.items():
-            # An author may call a scope "gradients" too; TensorFlow's own holds "<op>_grad" scopes.
-            if scope.endswith("gradient_tape/") or any(
+        # An author may call a scope "gradients" too; TensorFlow's own holds "<op>_grad" scopes.
+        found = [
+            ops
+            for scope, ops in scopes.items()
+            if scope.endswith("gradient_tape/")
+            or any(
                 "_grad" in graph.names[op][len(scope) :]
                 or self.spec(graph.types[op]).kind is OpKind.GRADIENT
                 for op in ops
-            ):
-                found.update(ops)
+            )
+        ]
         backward = (op for op, function in graph.calls.items() if "_backward_" in function)
         if calls := tuple(f"{graph.names[op]}/" for op in backward):
-            found.update(op for op, name in enumerate(graph.names) if name.startswith(calls))
-        return found - graph.variables.keys()
+            called: dict[str, list[int]] = defaultdict(list)
+            for op, name in enumerate(graph.names):
+                if name.startswith(calls):
+                    called[next(filter(name.startswith, calls))].append(op)
+            found += called.values()
+        return [set(ops) - graph.variables.keys() for ops in found]
+
+    def replica_named_in(self, op_name: str) -> str:
+        match = _REPLICA_SCOPE.search(op_name) if "replica_" in op_name else None
+        return match[1] if match else ""
 
     def optimizer_named_in(self, op_name: str) -> set[str]:
         parts = (without_suffix(part).lower() for part in op_name.split("/"))

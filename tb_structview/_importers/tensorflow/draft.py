@@ -32,7 +32,11 @@ class UniqueNames:
 
 
 class Draft:
-    def __init__(self, graph_def: Any, origin: str, added_nodes: Sequence[Any] = ()) -> None:
+    def __init__(
+        self, graph_def: Any, origin: str, first_release: bool, added_nodes: Sequence[Any] = ()
+    ) -> None:
+        self.first_release = first_release
+        self.used_later_rule = False  # See `OpGraph.as_first_released`.
         self.repairs = Repairs(origin)
         self.library = Library(graph_def.library, self.repairs)
         self.body = body = BodyReader([*graph_def.node, *added_nodes], self.repairs).body

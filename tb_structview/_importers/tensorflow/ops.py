@@ -28,8 +28,9 @@ _KINDS = {
     OpKind.SIZE: """
         Size Rank TensorListLength TensorListElementShape TensorArraySizeV2 TensorArraySizeV3""",
     OpKind.FILL_LIKE: "ZerosLike OnesLike",
+    OpKind.READ: "ReadVariableOp",
     OpKind.COPY: """
-        RefIdentity ReadVariableOp Snapshot StopGradient PreventGradient DebugIdentity
+        RefIdentity Snapshot StopGradient PreventGradient DebugIdentity
         CheckNumerics EnsureShape Print Enter RefEnter Switch RefSwitch _SwitchN NextIteration
         RefNextIteration LoopCond _Retval""",
     OpKind.NO_OP: "NoOp",
@@ -117,6 +118,8 @@ _KINDS = {
     OpKind.ASSIGN: "Assign AssignVariableOp",
     OpKind.INCREMENT: "AssignAdd AssignSub AssignAddVariableOp AssignSubVariableOp CountUpTo",
     OpKind.SCATTER: f"{_SCATTERS} StridedSliceAssign ResourceStridedSliceAssign",
+    OpKind.TABLE_LOOKUP: "LookupTableFind LookupTableFindV2",
+    OpKind.TABLE_WRITE: "LookupTableInsert LookupTableInsertV2 LookupTableRemoveV2",
     OpKind.LOSS: """
         SoftmaxCrossEntropyWithLogits SparseSoftmaxCrossEntropyWithLogits CTCLoss CTCLossV2""",
     OpKind.METRIC: "InTopK InTopKV2",
@@ -129,7 +132,8 @@ _KINDS = {
         MapStage DeleteIterator""",
     OpKind.INITIALIZER: """
         VarIsInitializedOp IsVariableInitialized InitializeTableV2 InitializeTableFromTextFileV2
-        LookupTableImportV2""",
+        LookupTableImportV2 InitializeTable InitializeTableFromTextFile
+        InitializeTableFromDataset""",
     OpKind.SAVER: """
         Save SaveV2 SaveSlices Restore RestoreV2 RestoreSlice MergeV2Checkpoints ShardedFilename""",
     OpKind.SUMMARY: """
@@ -169,6 +173,13 @@ _OPERANDS = {
     "SplitV": "input sizes axis",
     "Slice": "input begin size",
     "StridedSlice": "input begin end strides",
+    "InitializeTable InitializeTableV2 LookupTableImportV2": "table keys values",
+    "LookupTableInsert LookupTableInsertV2 LookupTableRemoveV2": "table keys values",
+    "InitializeTableFromTextFile InitializeTableFromTextFileV2": "table file",
+    "InitializeTableFromDataset": "table dataset",
+    "LookupTableFind LookupTableFindV2": "table keys default",
+    "MakeIterator": "dataset iterator",
+    "DatasetToSingleElement": "dataset",
     "OneHot": "indices depth",
     "Pad PadV2 MirrorPad": "input padding",
     "Pow": "input exponent",

@@ -13,6 +13,7 @@ from tb_structview._importers.tensorflow.variables.declared import DECLARATIONS
 
 _DEFAULT_SIGNATURES = ("serving_default", "serve", "predict")
 _FROZEN_FUNCTION_NAME = re.compile(r"/ReadVariableOp/resource$|^Func/.*/(?:in|out)put/_\d+$")
+_SUPERVISED = "tensorflow/supervised/"  # How an Estimator exports training and evaluation.
 _INTERNAL_SIGNATURE_PREFIX = "__saved_model_"
 
 
@@ -20,27 +21,31 @@ def offered_signatures(signatures: Any) -> set[str]:
     return {name for name in signatures if not name.startswith(_INTERNAL_SIGNATURE_PREFIX)}
 
 
-def signature_outputs(draft: Draft, signatures: Any, key: str | None) -> tuple[Tensor, ...] | None:
+def read_signature(draft: Draft, signatures: Any, key: str | None) -> None:
+    """Gives the graph the outputs of the signature `key`, or of the default one."""
     offered = offered_signatures(signatures)
     if key is None:
         key = next((name for name in _DEFAULT_SIGNATURES if name in offered), None)
         key = key or min(offered, default=None)
         if key is None:
-            return None
+            return
     elif key not in offered:
         raise GraphError(
             f"{draft.graph.origin}: no signature is called {key!r}; "
             f"it has {list_names(offered) or 'none'}"
         )
-    outputs = []
-    for _, output in sorted(signatures[key].outputs.items()):
+    outputs, labels = [], []
+    for label, output in sorted(signatures[key].outputs.items()):
         for text in _tensor_names(output):
             name, _, port = text.partition(":")
             if name in draft.body.index:
                 outputs.append(Tensor(draft.body.index[name], int(port) if is_port(port) else 0))
+                labels.append(label)
             else:
                 draft.repairs.note(Repair.MISSING_OUTPUT, text)
-    return tuple(outputs) or None
+    graph = draft.graph
+    graph.outputs, graph.output_names = tuple(outputs) or None, tuple(labels)
+    graph.serving = bool(outputs) and not signatures[key].method_name.startswith(_SUPERVISED)
 
 
 def function_outputs(draft: Draft) -> tuple[Tensor, ...] | None:

@@ -43,6 +43,8 @@ def heading_lines(description: DiffDescription) -> list[str]:
     headline = styled(*_HEADLINES[description["verdict"]])
     if description["verdict"] == "different":
         headline += f": {counted(change_count, 'change')} to the model"
+    elif description["unseen"] and description["verdict"] != "undecided":
+        headline += ", as far as the files tell"
     notes = [description["reason"], *description["caveats"]]
     return [
         headline,

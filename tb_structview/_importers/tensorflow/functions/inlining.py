@@ -13,6 +13,17 @@ from tb_structview._importers.tensorflow.functions.calls import Call, CallPlan
 from tb_structview._importers.tensorflow.functions.library import Function
 from tb_structview._ops import OpKind
 
+# Endings of the op types whose order matters. Inside a call they wait for what the call does.
+_ORDERED = (
+    "VariableOp",
+    "ResourceGather",
+    "ScatterUpdate",
+    "ScatterAdd",
+    "PartitionedCall",
+    "If",
+    "While",
+)
+
 
 def inline_calls(draft: Draft, ops: Iterable[int]) -> None:
     """Inlines the calls among `ops`, and all calls in those. Each stays as an IdentityN."""
@@ -25,11 +36,13 @@ class _Inliner:
         self._graph = draft.graph
         self._plan = plan
         self._pending = deque(plan.top_level.items())
+        self._waited_for: tuple[int, ...] = ()  # The control inputs of the call being inlined.
 
     def run(self) -> None:
         graph = self._graph
         while self._pending:
             op, call = self._pending.popleft()
+            self._waited_for = graph.controls.get(op, ())
             results = self._expand(op, call, graph.region_of.get(op, TOP_LEVEL))
             graph.types[op] = "IdentityN"
             self._draft.connect(op, results)
@@ -107,6 +120,10 @@ class _Inliner:
                 graph.inputs[first + local] = tuple([first + source for source in sources])
         for local, sources in body.controls.items():
             graph.controls[first + local] = tuple(bind(source).op for source in sources)
+        if self._waited_for:
+            for op in range(first, len(graph)):
+                if graph.types[op].endswith(_ORDERED):
+                    graph.controls[op] = graph.controls.get(op, ()) + self._waited_for
         if function.effects:
             effects = tuple(bind(source).op for source in function.effects)
             graph.controls[caller] = graph.controls.get(caller, ()) + effects

@@ -72,10 +72,34 @@ def _join(draft: Draft, ops: list[int], pattern: re.Pattern[str], replacement: s
         primary = by_name.get(pattern.sub(replacement, variable.name), op)
         is_other = variables.get(primary, variable).name != variable.name
         if is_other and variables[primary].shape == variable.shape:
-            del variables[op]
-            draft.graph.types[op] = "Identity"
-            draft.connect(op, [Tensor(primary, 0)])
+            _make_mirror(draft, op, primary)
     return len(variables) < count
+
+
+def join_unnamed_mirrors(draft: Draft) -> None:
+    """A mirror lies on another device, and starts from a copy of its original's initial value."""
+    graph = draft.graph
+    devices = {op: draft.details.device(op) for op in graph.variables}
+    if draft.first_release or len(set(devices.values())) < 2:
+        return
+    assigned = [graph.inputs[op] for op in draft.ops_of_type({"Assign", "AssignVariableOp"})]
+    initial = dict(pair for pair in reversed(assigned) if len(pair) == 2 and pair[0] in devices)
+    owners = {value: variable for variable, value in initial.items()}
+    for op, value in initial.items():
+        copied = graph.inputs[value][:1] if graph.types[value] == "Identity" else ()
+        for primary in (owners[source] for source in copied if source in owners):
+            if primary in graph.variables and devices[primary] != devices[op]:
+                _make_mirror(draft, op, primary)
+                draft.used_later_rule = True
+
+
+def _make_mirror(draft: Draft, op: int, primary: int) -> None:
+    graph, device = draft.graph, draft.details.device(op)
+    del graph.variables[op]
+    graph.types[op] = "Identity"
+    draft.connect(op, [Tensor(primary, 0)])
+    if device != draft.details.device(primary):
+        graph.mirror_devices.add(device)
 
 
 def _collected_names(collection: Any) -> list[str]:

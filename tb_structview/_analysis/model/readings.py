@@ -1,0 +1,75 @@
+"""Other places at which a model may end, where a loss or a metric makes that uncertain."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from tb_structview._analysis.model.outputs import named_values
+from tb_structview._analysis.results import Analysis, Model
+from tb_structview._graph import Tensor
+from tb_structview._ops import ACTIVATIONS, WRITES, OpKind
+from tb_structview._walks import postorder, reach_within
+
+
+def model_ending_at(
+    analysis: Analysis, outputs: list[Tensor], effects: Iterable[int] = ()
+) -> Model:
+    """The part of the graph that gives these values and makes these writes."""
+    flow, model = analysis.flow, analysis.model
+    inputs = {entry.tensor: entry for entry in model.inputs}
+    entries = {tensor.op for tensor in inputs}
+    roots = [*(tensor.op for tensor in outputs), *effects]
+    ops = set(postorder(roots, lambda op: () if op in entries else flow.inputs[op]))
+    read = {
+        t
+        for op in ops - entries
+        if entries.intersection(flow.inputs[op])
+        for t in flow.operands(op)
+    }
+    return replace(
+        model,
+        ops=sorted(ops, key=flow.rank.__getitem__),
+        inputs=tuple(inputs[tensor] for tensor in sorted(read.intersection(inputs))),
+        outputs=tuple(outputs),
+        outputs_declared=False,
+        varying=reach_within(model.varying & ops, flow.consumers, ops.difference(model.ops)),
+        after_writes={
+            op: writes for op, writes in model.after_writes.items() if ops.issuperset(writes)
+        },
+    )
+
+
+def other_readings(analysis: Analysis) -> Iterator[Model]:
+    """The model without what may be the loss's, and with what may be a prediction."""
+    graph, flow, model = analysis.graph, analysis.flow, analysis.model
+    if model.loss is None or graph.outputs is not None:
+        return
+    in_model = set(model.ops)
+    effects = [
+        op
+        for op in flow.ops_of([*WRITES, OpKind.TABLE_WRITE, OpKind.INITIALIZER])
+        if op in in_model
+    ]
+    unread = [tensor for tensor in model.outputs if not flow.consumers[tensor.op]]
+
+    # `logits = identity(h); loss(h / temperature)`: the author named the output before dividing.
+    named = sorted(named_values(graph, flow, model.varying))
+    if named:
+        cut = model_ending_at(analysis, list(dict.fromkeys([*named, *unread])), effects)
+        dropped = in_model.difference(cut.ops)
+        if dropped and not any(
+            op in model.applications or flow.kinds[op] in ACTIVATIONS for op in dropped
+        ):
+            yield cut
+
+    # An argmax that a metric reads may be the metric's own, or the predicted class.
+    classes = [op for op in flow.ops_of([OpKind.ARGMAX]) if flow.consumers[op] and flow.inputs[op]]
+    scores = {tensor.op for tensor in model.outputs}
+    scores |= {op for op in flow.ops_of([OpKind.SOFTMAX]) if scores.intersection(flow.inputs[op])}
+    counted = [op for op in classes if op not in in_model and flow.inputs[op][0] in scores]
+    if counted:
+        yield model_ending_at(
+            analysis, [*model.outputs, *(Tensor(op, 0) for op in counted)], effects
+        )
+    kept = [tensor for tensor in model.outputs if tensor.op not in classes]
+    if kept and len(kept) < len(model.outputs):
+        yield model_ending_at(analysis, kept, effects)
