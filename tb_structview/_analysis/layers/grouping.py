@@ -47,14 +47,14 @@ def group_applications(
         for draft in placement.drafts
     ]
     sites: list[SiteDraft] = []
-    carried: dict[int, list[SiteDraft]] = {}
+    open_sites: dict[int, list[SiteDraft]] = {}
     for op in model.ops:
         layer = placement.layer_of.get(op)
-        if layer is None and carried.keys().isdisjoint(flow.inputs[op]):
+        if layer is None and open_sites.keys().isdisjoint(flow.inputs[op]):
             continue
         if op not in model.varying or (layer is None and flow.kinds[op] in ROUTING):
             continue
-        arriving = [site.root() for s in flow.inputs[op] for site in carried.get(s, ())]
+        arriving = [site.root() for s in flow.inputs[op] for site in open_sites.get(s, ())]
         if layer is not None:
             own = [weight for weight in placement.weights_of[op] if weight in quotas[layer]]
             sites.append(SiteDraft(layer, [op], dict.fromkeys(own, 1)))
@@ -64,11 +64,11 @@ def group_applications(
             del distinct[1:]  # No other site continues past an application.
         unfinished = [site for site in reversed(distinct) if site.uses != quotas[site.layer]]
         if unfinished:
-            carried[op] = unfinished
+            open_sites[op] = unfinished
     roots = [site for site in sites if site.merged_into is None]
     for site in roots:
         site.applications.sort(key=flow.rank.__getitem__)
-    return roots, carried
+    return roots, open_sites
 
 
 def _merge(

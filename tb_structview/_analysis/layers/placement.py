@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
+from tb_structview._analysis.layers.crowded_scopes import holds_several_layers
 from tb_structview._analysis.results import Flow, Model, Variable
 from tb_structview._graph import OpGraph
 from tb_structview._names import last_part, parent_scope, without_numbers
@@ -36,7 +37,7 @@ def place_weights(
     variable_of: dict[int, int],
 ) -> Placement:
     weights_of = _weights_behind(flow, model, variable_of)
-    layer_names = _layer_names(graph, flow, weights_of, variables)
+    layer_names = _layer_names(graph, flow, model, weights_of, variables)
     indices: dict[str, int] = {}
     drafts: list[LayerDraft] = []
     layer_of: dict[int, int] = {}
@@ -82,6 +83,7 @@ def _weights_behind(
 def _layer_names(
     graph: OpGraph,
     flow: Flow,
+    model: Model,
     weights_of: dict[int, tuple[int, ...]],
     variables: tuple[Variable, ...],
 ) -> dict[int, str]:
@@ -89,13 +91,17 @@ def _layer_names(
     scopes: dict[str, list[int]] = defaultdict(list)
     for weight in sorted({weight for weights in weights_of.values() for weight in weights}):
         scopes[parent_scope(variables[weight].name)].append(weight)
+    applications: dict[str, dict[int, tuple[int, ...]]] = defaultdict(dict)
+    for op, applied in weights_of.items():
+        if op not in graph.declared_layers:
+            applications[parent_scope(variables[applied[0]].name)][op] = applied
     names: dict[int, str] = {}
     loose: set[int] = set()
     parts = graph.dialect.layer_parts
     for scope, weights in scopes.items():
         kernels = [variables[w].name for w in weights if len(variables[w].shape or ()) > 1]
         numbered = len({without_numbers(name) for name in kernels}) < len(kernels)
-        if not scope or numbered:
+        if not scope or numbered or holds_several_layers(flow, model, applications[scope]):
             loose.update(weights)
             names.update((weight, variables[weight].name) for weight in weights)
             continue

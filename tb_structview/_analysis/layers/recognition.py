@@ -85,7 +85,6 @@ def _cell(graph: OpGraph, flow: Flow, site: SiteFacts) -> LayerSpec | None:
     if not matrices or kind not in (OpKind.MATMUL, OpKind.CONV):
         return None
     kernel = matrices[0][:-2] if kind is OpKind.CONV else None
-    columns = sum(shape[-1] or 0 for shape in site.shapes if shape and len(shape) == 1)
     sigmoids = site.gates.count(OpKind.SIGMOID)
     if sigmoids >= _LSTM_SIGMOIDS:
         cell, gate_count = Variant.LSTM, sigmoids + 1
@@ -95,8 +94,19 @@ def _cell(graph: OpGraph, flow: Flow, site: SiteFacts) -> LayerSpec | None:
         return LayerSpec(LayerKind.RECURRENT, Variant.RNN, units=matrices[0][-1], kernel=kernel)
     else:
         return None
-    units = (columns or matrices[0][-1] or 0) // gate_count or None
+    units = _cell_units(site.shapes, matrices, gate_count)
     return LayerSpec(LayerKind.RECURRENT, cell, units=units, kernel=kernel)
+
+
+def _cell_units(shapes: list[Shape | None], matrices: list[Shape], gate_count: int) -> int | None:
+    """The gates lie side by side in one kernel or a few, or else each has its own."""
+    widths = {shape[-1] for shape in matrices}
+    kernels = [shape for shape in matrices if shape[:-1] != (2,)]  # A GRU may stack two biases.
+    if len(widths) == 1 and len(kernels) >= gate_count:
+        return widths.pop()
+    # A bias is as wide as a kernel. A peephole, or a norm's scale, is only as wide as one gate.
+    biases = [shape[0] or 0 for shape in shapes if shape and len(shape) == 1 and shape[0] in widths]
+    return (sum(biases) or matrices[0][-1] or 0) // gate_count or None
 
 
 def _is_plain_cell(flow: Flow, site: SiteFacts, matrices: list[Shape]) -> bool:
@@ -206,13 +216,22 @@ def _normalization(graph: OpGraph, flow: Flow, site: SiteFacts) -> LayerSpec | N
     if not is_fused and flow.kinds[site.anchor] not in ARITHMETIC:
         return None
     before = [site.anchor] if is_fused else _ops_before(flow, site)
-    if _NORM_MARKS.isdisjoint(flow.kinds[op] for op in before):
+    if _NORM_MARKS.isdisjoint(flow.kinds[op] for op in before) or _is_logarithm(flow, before):
         return None
     return LayerSpec(
         LayerKind.NORMALIZATION,
         Variant.BATCH_NORM if is_fused else _norm_variant(graph, flow, site, before),
         units=_width(site.shapes[0]),
         epsilon=_epsilon(graph, flow, before),
+    )
+
+
+def _is_logarithm(flow: Flow, ops: list[int]) -> bool:
+    """`sqrt(exp(log_variance))` is a learned deviation, and normalizes nothing."""
+    return any(
+        flow.kinds[op] is OpKind.EXP and flow.kinds[source] is OpKind.VARIABLE
+        for op in ops
+        for source in flow.inputs[op]
     )
 
 
@@ -257,6 +276,8 @@ def _ops_before(flow: Flow, site: SiteFacts) -> list[int]:
 def _plain(flow: Flow, site: SiteFacts) -> LayerSpec:
     kind, shape = flow.kinds[site.anchor], site.shapes[0]
     variant = _PLAIN_VARIANTS.get(kind)
+    if _is_logarithm(flow, _ops_before(flow, site)):
+        variant = Variant.LEARNED_VALUE
     if (
         kind is OpKind.MUL
         and any(flow.kinds[op] is OpKind.RELU for op in flow.inputs[site.anchor])

@@ -21,7 +21,9 @@ from tb_structview._ops import (
 
 # More than the gates of any cell.
 _MAX_GATE_OPS = 48
-_GATE_KINDS = ARITHMETIC | SLICES | ACTIVATIONS | {OpKind.CLIP}
+_CLIPS = frozenset({OpKind.CLIP, OpKind.MAXIMUM, OpKind.MINIMUM})
+_GATE_KINDS = ARITHMETIC | SLICES | ACTIVATIONS | _CLIPS | {OpKind.DIV}
+_HARD_SIGMOID_ENDS = ((OpKind.MAXIMUM, [OpKind.MINIMUM]), (OpKind.DIV, [OpKind.ACTIVATION]))
 _SPELLING_MARKS = ({OpKind.ERF}, {OpKind.POW, OpKind.TANH}, {OpKind.SIGMOID})
 _SPELLING_KINDS = frozenset({OpKind.ADD, OpKind.MUL, OpKind.NEG, OpKind.DIV}).union(
     *_SPELLING_MARKS
@@ -38,26 +40,26 @@ def find_sites(
     placement: Placement,
     looms: tuple[Loom, ...],
 ) -> list[SiteDraft]:
-    sites, carried = group_applications(graph, flow, model, placement)
+    sites, open_sites = group_applications(graph, flow, model, placement)
     claims = _Claims(graph, flow, model, sites)
     # A scope that also holds other layers does not own every op named under it.
     paths = [draft.name.split("/") for draft in placement.drafts]
     parents = {"/".join(path[:end]) for path in paths for end in range(1, len(path))}
-    homes = {}
+    scopes = {}
     for site in sites:
-        claims.take_between(site, carried)
+        claims.take_between(site, open_sites)
         name = placement.drafts[site.layer].name
-        if name not in parents and (home := _home_scope(graph, site, name)):
-            homes[site] = home
-    for site, home in homes.items():
-        claims.take_feeders(site, home, REARRANGEMENTS)
+        if name not in parents and (scope := _call_scope(graph, site, name)):
+            scopes[site] = scope
+    for site, scope in scopes.items():
+        claims.take_sources(site, scope, REARRANGEMENTS)
     for site in sites:
         if site.applications[0] not in graph.declared_layers:
             claims.take_joins_and_gates(site)
-    for site, home in homes.items():
-        claims.take_followers(site, home)
-    for site, home in homes.items():
-        claims.take_feeders(site, home, None)
+    for site, scope in scopes.items():
+        claims.take_followers(site, scope)
+    for site, scope in scopes.items():
+        claims.take_sources(site, scope, None)
     for block in (block for loom in looms for depth in loom.depths for block in depth):
         claims.take_block(block.ops)
     for site in sites:
@@ -67,7 +69,7 @@ def find_sites(
     return sorted(sites, key=lambda site: flow.rank[site.applications[-1]])
 
 
-def _home_scope(graph: OpGraph, site: SiteDraft, layer_name: str) -> str | None:
+def _call_scope(graph: OpGraph, site: SiteDraft, layer_name: str) -> str | None:
     """The name scope that the layer made for this call, if it made one."""
     wanted = last_part(layer_name)
     scope = parent_scope(graph.names[site.applications[0]])
@@ -107,18 +109,18 @@ class _Claims:
         region_of = self._graph.region_of
         return op in self._free and region_of.get(op) == region_of.get(site.applications[0])
 
-    def _is_plain(self, op: int, home: str) -> bool:
+    def _is_plain(self, op: int, scope: str) -> bool:
         """False for a pooling, dropout or the like, which gets a box of its own."""
-        is_dropout = "dropout" in self._graph.names[op][len(home) :]
+        is_dropout = "dropout" in self._graph.names[op][len(scope) :]
         return not (is_dropout or self._flow.kinds[op] in _STANDALONE)
 
     def _users(self, op: int) -> list[int]:
         return [user for user in self._flow.consumers[op] if user in self._in_model]
 
     def _followers(
-        self, site: SiteDraft, kinds: Container[OpKind] | None, home: str, most: int
+        self, site: SiteDraft, kinds: Container[OpKind] | None, scope: str, most: int
     ) -> list[int]:
-        """Free ops made from the site's values, and from nothing that is computed after it.
+        """Unclaimed ops made from the site's values, and from nothing that is computed after it.
 
         With no `kinds`, any plain op will do.
         """
@@ -133,9 +135,9 @@ class _Claims:
             op = flow.order[heappop(pending)]
             if (
                 op in inside
-                or not (flow.kinds[op] in kinds if kinds else self._is_plain(op, home))
+                or not (flow.kinds[op] in kinds if kinds else self._is_plain(op, scope))
                 or region_of.get(op) != region
-                or not names[op].startswith(home)
+                or not names[op].startswith(scope)
             ):
                 continue
             for source in flow.inputs[op]:
@@ -149,11 +151,13 @@ class _Claims:
                         heappush(pending, rank[user])
         return found
 
-    def take_between(self, site: SiteDraft, carried: dict[int, list[SiteDraft]]) -> None:
+    def take_between(self, site: SiteDraft, open_sites: dict[int, list[SiteDraft]]) -> None:
         pending = site.applications[1:]
         while pending:
             for source in self._flow.inputs[pending.pop()]:
-                if source in self._free and any(s.root() is site for s in carried.get(source, ())):
+                if source in self._free and any(
+                    s.root() is site for s in open_sites.get(source, ())
+                ):
                     self._take(site, [source])
                     pending.append(source)
 
@@ -161,13 +165,13 @@ class _Claims:
         """Takes, by wiring alone, a cell's gates or else the sum that joins the site's branches."""
         flow = self._flow
         followers = self._followers(site, _GATE_KINDS, "", _MAX_GATE_OPS)
-        kinds = [flow.kinds[op] for op in site.ops + followers]
+        kinds = [self._kind_in_cell(op) for op in site.ops + followers]
         is_cut = not SLICES.isdisjoint(kinds)
         gates = kinds.count(OpKind.SIGMOID)
         if (gates >= 2 and OpKind.MUL in kinds) or (gates and is_cut and OpKind.TANH in kinds):
             site.gates = kinds
             self._take(site, followers)
-            self.take_feeders(site, "", [OpKind.CONCAT])
+            self.take_sources(site, "", [OpKind.CONCAT])
             return
         inside = set(site.ops)
         for count, op in enumerate(followers if len(site.applications) > 1 else (), start=1):
@@ -178,10 +182,18 @@ class _Claims:
                 return
             inside.add(op)
 
-    def take_followers(self, site: SiteDraft, home: str) -> None:
-        self._take(site, self._followers(site, None, home, len(self._free)))
+    def _kind_in_cell(self, op: int) -> OpKind:
+        """A hard sigmoid is a gate too: `clip(0.2 * x + 0.5, 0, 1) * c`, `relu6(x + 3) / 6 * c`."""
+        flow, varying = self._flow, self._model.varying
+        kind, sources = flow.kinds[op], [flow.kinds[s] for s in flow.inputs[op] if s in varying]
+        is_clipped = kind is OpKind.CLIP or (kind, sources) in _HARD_SIGMOID_ENDS
+        is_gate = is_clipped and any(flow.kinds[user] is OpKind.MUL for user in flow.consumers[op])
+        return OpKind.SIGMOID if is_gate else kind
 
-    def take_feeders(self, site: SiteDraft, home: str, kinds: Container[OpKind] | None) -> None:
+    def take_followers(self, site: SiteDraft, scope: str) -> None:
+        self._take(site, self._followers(site, None, scope, len(self._free)))
+
+    def take_sources(self, site: SiteDraft, scope: str, kinds: Container[OpKind] | None) -> None:
         """Ops in the layer's own scope that feed nothing but the site."""
         flow, names = self._flow, self._graph.names
         pending = list(site.ops)
@@ -189,9 +201,9 @@ class _Claims:
             for source in flow.inputs[pending.pop()]:
                 if (
                     source in self._free
-                    and (flow.kinds[source] in kinds if kinds else self._is_plain(source, home))
+                    and (flow.kinds[source] in kinds if kinds else self._is_plain(source, scope))
                     and self._is_free_for(site, source)
-                    and names[source].startswith(home)
+                    and names[source].startswith(scope)
                     and all(
                         self._owner.get(user) is site or flow.kinds[user] in SHAPE_READERS
                         for user in self._users(source)

@@ -36,14 +36,14 @@ class _Frame:
     joined: _Frame | None = None
     branches: dict[int, _Frame] = field(default_factory=dict)
 
-    def leader(self) -> _Frame:
-        leader = self
-        while leader.joined is not None:
-            leader = leader.joined
+    def root(self) -> _Frame:
+        root = self
+        while root.joined is not None:
+            root = root.joined
         frame = self
         while frame.joined is not None:
-            frame.joined, frame = leader, frame.joined
-        return leader
+            frame.joined, frame = root, frame.joined
+        return root
 
     def outer(self) -> _Frame:
         return self.parent or self
@@ -56,8 +56,8 @@ class _Frame:
 
     def canonical(self) -> _Frame:
         if self.kind == "branch":
-            return self.outer().leader().branch(self.port)
-        return self.leader()
+            return self.outer().root().branch(self.port)
+        return self.root()
 
     def loop(self) -> _Frame:
         frame = self
@@ -86,7 +86,8 @@ class _FrameFinder:
         self._scoped_conds: dict[tuple[Tensor, str], _Frame] = {}
         self._loops: dict[int, _Frame] = {}  # By LoopCond.
         self._conditions: dict[int, int] = {}  # The LoopCond of each loop's Merges and Enters.
-        self._named_conditions: dict[bytes, int] = {}
+        self._named_conditions: dict[bytes, dict[int, None]] = {}
+        self._readers: dict[int, list[int]] = {}
 
     def run(self) -> None:
         self._find_loop_variables()
@@ -114,7 +115,7 @@ class _FrameFinder:
         others = [tensor for tensor in operands if graph.types[tensor.op] not in _ENTERS]
         for enter, _ in enters:
             self._conditions[enter] = condition
-            self._named_conditions.setdefault(self._frame_name(enter), condition)
+            self._named_conditions.setdefault(self._frame_name(enter), {})[condition] = None
         if len(enters) == 1 and len(others) <= 1:
             # A gradient loop leaves a variable that it never updates with two copies of its Enter.
             inputs = (enters[0], others[0] if others else Tensor(merge, 0), Tensor(condition, 0))
@@ -126,8 +127,7 @@ class _FrameFinder:
 
     def _in_order(self) -> Iterator[int]:
         """The ops that follow an Enter or a Switch, each after its inputs."""
-        graph, ops = self._graph, self._ops
-        readers: dict[int, list[int]] = {}
+        graph, ops, readers = self._graph, self._ops, self._readers
         for op in ops:
             for source in graph.inputs[op] + graph.controls.get(op, ()):
                 readers.setdefault(source, []).append(op)
@@ -183,7 +183,7 @@ class _FrameFinder:
 
     def _join(self, first: _Frame, second: _Frame) -> bool:
         """Makes two conds one, if they are at one depth and test one value."""
-        first, second = first.leader(), second.leader()
+        first, second = first.root(), second.root()
         if first is not second:
             if first.depth != second.depth or self._tested(first) != self._tested(second):
                 return False
@@ -202,11 +202,25 @@ class _FrameFinder:
             )
         return frame
 
+    def _condition_of_constant(self, enter: int) -> int | None:
+        """No edge ties a loop's constant to the loop; at run time the frame name does.
+
+        A graph that was imported twice has each name twice. Then the loop that it feeds tells.
+        """
+        named = self._named_conditions.get(self._frame_name(enter), {})
+        if len(named) > 1:
+            found, seen = [enter], {enter}
+            for op in found:
+                if self._conditions.get(op) in named:
+                    return self._conditions[op]
+                found += [reader for reader in self._readers.get(op, ()) if reader not in seen]
+                seen.update(self._readers.get(op, ()))
+        return next(iter(named), None)
+
     def _enter(self, op: int, outside: _Frame) -> _Frame:
         condition = self._conditions.get(op)
         if condition is None:
-            # No edge ties a loop's constant to the loop; at run time the frame name does.
-            condition = self._named_conditions.get(self._frame_name(op))
+            condition = self._condition_of_constant(op)
         if condition is None:
             return outside
         if condition not in self._loops:
@@ -226,7 +240,7 @@ class _FrameFinder:
             # No edge joins the separate results of one cond, so their shared scope has to.
             key = (self._draft.source(predicate), name)
             self._join(self._scoped_conds.setdefault(key, cond), cond)
-        return cond.leader()
+        return cond.root()
 
     def _place_choice(self, merge: int) -> _Frame:
         operands = self._graph.operands(merge)
@@ -235,7 +249,7 @@ class _FrameFinder:
         is_choice = len(frames) > 1 and sorted(ports) == list(range(len(frames)))
         if not is_choice or not all(self._join(frames[0].outer(), f.outer()) for f in frames):
             return min(frames, key=lambda frame: frame.depth, default=self._top)
-        cond = frames[0].outer().leader()
+        cond = frames[0].outer().root()
         if cond.predicate is not None:
             branches = [tensor for _, tensor in sorted(zip(ports, operands, strict=True))]
             self._graph.merges[merge] = Merge(OpKind.CHOICE, (cond.predicate, *branches))
