@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from tb_structview._graph import OpGraph
 from tb_structview._importers.graph_defs import import_graph_def
-from tb_structview._importers.keras import import_keras
+from tb_structview._importers.keras.importer import import_keras
 from tb_structview._importers.onnx import import_onnx
 from tb_structview._importers.pytorch.exported import import_exported
 from tb_structview._importers.tensorflow.loading import import_tensorflow

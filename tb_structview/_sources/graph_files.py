@@ -9,8 +9,9 @@ from tb_structview import _limits
 from tb_structview._sources.containers import InFile, InMemory
 from tb_structview._sources.decoding.hdf5_files import check_holds_model
 from tb_structview._sources.decoding.opening import check_size
-from tb_structview._sources.decoding.parsing import parse_keras_json, saved_model_class
+from tb_structview._sources.decoding.parsing import keras_model, parse_json, saved_model_class
 from tb_structview._sources.decoding.sniffing import SAVED_MODEL_META_GRAPH, Kind, Sniffed
+from tb_structview._sources.decoding.tensorflow_js import graph_def_bytes, is_graph_model
 from tb_structview._sources.decoding.wire import Span
 from tb_structview._sources.entry import Entry, Priority
 from tb_structview._sources.events import event_entries
@@ -55,7 +56,13 @@ def file_entries(
         return [replace(whole, format=Format.ONNX)], []
     if sniffed.kind is Kind.KERAS_JSON:
         check_size(content.size, _limits.MAX_JSON_BYTES, "JSON")
-        parse_keras_json(content.read())  # Most JSON is something else.
+        document, _ = parse_json(content.read())
+        if is_graph_model(document):
+            graph_def = InMemory(graph_def_bytes(document))
+            return [
+                replace(whole, container=graph_def, size=len(graph_def.data), is_text=False)
+            ], []
+        keras_model(document)  # Most JSON is something else.
         return [keras], []
     if sniffed.is_text:
         check_size(content.size, _limits.MAX_TEXT_BYTES, "a graph as text")

@@ -11,10 +11,12 @@ from tb_structview._sources.decoding.onnx_files import parse_onnx, without_weigh
 from tb_structview._sources.decoding.op_count import check_op_count
 from tb_structview._sources.decoding.parsing import (
     canonical_bytes,
+    keras_model,
     new_message,
     parse_binary,
-    parse_keras_json,
+    parse_json,
 )
+from tb_structview._sources.decoding.tensorflow_js import listed_weights
 from tb_structview._sources.entry import Entry, Priority
 from tb_structview._sources.faults import Unreadable, blaming
 from tb_structview._sources.keras_files import archived_weights
@@ -58,9 +60,11 @@ class LoggedGraph:
 def read_payload(graph: LoggedGraph, origin: str) -> Payload:
     entry, warnings = graph._entry, list(graph._warnings)
     with blaming(origin):
-        if entry.weights_file is not None:
-            config, weights = _read_keras_file(entry, entry.weights_file)
-            model, repairs = parse_keras_json(config)
+        if entry.format is Format.KERAS_JSON:
+            file = entry.weights_file
+            config, weights = _read_keras_file(entry, file) if file else (entry.read(), None)
+            document, repairs = parse_json(config)
+            model, weights = keras_model(document), weights or listed_weights(document)
             return Payload(origin, entry.format, model, None, (*warnings, *repairs), weights)
         try:
             content = _parse(entry, warnings)
@@ -130,10 +134,6 @@ def _parse(entry: Entry, warnings: list[str]) -> Any:
     if entry.format is Format.ONNX:
         with opened(entry.container) as content:
             return parse_onnx(without_weights(content))
-    if entry.format is Format.KERAS_JSON:
-        model, repairs = parse_keras_json(entry.read())
-        warnings += repairs
-        return model
     data = entry.read()
     check_op_count(data, entry.format, entry.is_text)
     if entry.is_text:

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 # On the first node of a GraphDef that holds a recording of a live model: "PyTorch".
 FRAMEWORK_ATTRIBUTE = "_structview_v1_framework"
+# On a Const whose values lie in another file, as those of TensorFlow.js do.
+VALUES_ELSEWHERE = "_structview_values_elsewhere"
 
 
 class Format(Enum):

@@ -9,9 +9,19 @@ from typing import Any
 
 from tb_structview._graph import Attribute
 from tb_structview._importers.builder import digest
+from tb_structview._importers.keras import catalog
 from tb_structview._importers.keras.bytecode import code_meaning
 from tb_structview._importers.keras.calls import Call, Reference
-from tb_structview._importers.keras.layers import Json, Layer, Shapes, is_layer, plain, read_layer
+from tb_structview._importers.keras.layers import (
+    Json,
+    Layer,
+    Rules,
+    Shapes,
+    is_layer,
+    plain,
+    read_layer,
+)
+from tb_structview._importers.keras.spellings import respelled_settings
 
 _TENSOR = "<tensor>"
 _MAX_LISTED_VALUES = 32  # A longer list, such as a vocabulary, is kept as its digest.
@@ -57,7 +67,7 @@ FUNCTION_LAYERS = {
 
 def settings(layer: Layer, shapes: Shapes = ()) -> dict[str, Attribute]:
     kept = {
-        key: as_attribute(value)
+        key: as_attribute(value, layer.rules)
         for key, value in layer.config.items()
         if decides(layer, key, value)
     }
@@ -69,7 +79,7 @@ def settings(layer: Layer, shapes: Shapes = ()) -> dict[str, Attribute]:
         for key, module_key in _LAMBDA_FUNCTIONS.items():
             parts = plain(layer.config.get(key))
             if layer.config.get(f"{key}_type") == "lambda" and isinstance(parts, list):
-                kept[key] = _code(parts)
+                kept[key] = _code(parts, layer.rules)
                 kept.pop(module_key, None)
     if layer.kind == "Bidirectional" and kept.get("backward_layer") == _mirrored(kept.get("layer")):
         kept.pop("backward_layer", None)  # Keras 3 writes it even where the author gave none.
@@ -78,31 +88,35 @@ def settings(layer: Layer, shapes: Shapes = ()) -> dict[str, Attribute]:
     return kept
 
 
+def has_sizing_settings(layer: Layer) -> bool:
+    return any(not key.endswith(_TRAINING_SUFFIXES) for key in settings(layer))
+
+
 def remarks(layer: Layer) -> dict[str, Attribute]:
     """The settings that `settings` leaves out, for the inspector."""
     return {
-        key: str(value["class_name"]) if is_object(value) else as_attribute(value)
+        key: str(value["class_name"]) if is_object(value) else as_attribute(value, layer.rules)
         for key, value in layer.config.items()
         if value is not None and key not in ("name", "dtype") and not decides(layer, key, value)
     }
 
 
-def call_keywords(call: Call) -> dict[str, Attribute]:
+def _call_keywords(layer: Layer, call: Call) -> dict[str, Attribute]:
     return {
-        f"call.{key}": as_attribute(value)
+        f"call.{key}": as_attribute(value, layer.rules)
         for key, value in call.keywords.items()
-        if not _is_idle_keyword(key, value)
+        if not _is_idle_keyword(layer, key, value)
     }
 
 
-def call_arguments(call: Call) -> dict[str, Attribute]:
+def call_arguments(layer: Layer, call: Call) -> dict[str, Attribute]:
     """Literals, and where the tensors stand among them: `x - 1` is not `1 - x`."""
     arguments = call.arguments
     if len(arguments) == 1 and isinstance(arguments[0], list):
         arguments = arguments[0]
     if all(isinstance(argument, Reference) for argument in arguments):
-        return call_keywords(call)
-    return {"call": as_attribute(call.arguments), **call_keywords(call)}
+        return _call_keywords(layer, call)
+    return {"call": as_attribute(call.arguments, layer.rules), **_call_keywords(layer, call)}
 
 
 def _mirrored(recurrent: Attribute) -> Attribute:
@@ -116,9 +130,19 @@ def _mirrored(recurrent: Attribute) -> Attribute:
     )
 
 
-def _is_idle_keyword(key: str, value: Any) -> bool:
+def _is_hard_coded_inference(layer: Layer) -> bool:
+    """Whether `training=False` in a call of this layer changes what it computes in training."""
+    if layer.rules.first_release or layer.kind in catalog.IGNORE_TRAINING:
+        return False
+    has_no_default = layer.kind == "BatchNormalization" or "layers" in layer.config
+    return has_no_default or not layer.rules.writes_defaults
+
+
+def _is_idle_keyword(layer: Layer, key: str, value: Any) -> bool:
     if key == "name":
         return not isinstance(value, Reference)
+    if key == "training" and value is False:
+        return not _is_hard_coded_inference(layer)
     if key in ("training", "use_causal_mask", "return_attention_scores"):
         return value is None or value is False
     if key.endswith("mask") or key in ("key", "initial_state"):
@@ -129,8 +153,13 @@ def _is_idle_keyword(key: str, value: Any) -> bool:
 def decides(layer: Layer, key: str, value: Any) -> bool:
     if key == "dtype" and layer.is_operation:  # The result's type, as in a cast.
         return value is not None
-    if key in _BOOKKEEPING or key.endswith(_TRAINING_SUFFIXES):
+    if key in _BOOKKEEPING:
         return False
+    if key.endswith(_TRAINING_SUFFIXES):
+        # An author's layer may call its `state_initializer` at every step.
+        return value is not None and not (layer.is_built_in or layer.rules.first_release)
+    if key in _HINTS and not (layer.is_built_in or layer.rules.first_release):
+        return value is not None or not layer.from_keras
     if not layer.from_keras:
         return key != "autocast" or value is not True
     return value is not None and key not in _HINTS and value != UNWRITTEN_DEFAULTS.get(key)
@@ -140,15 +169,15 @@ def is_object(value: Any) -> bool:
     return isinstance(value, dict) and isinstance(value.get("class_name"), str)
 
 
-def as_attribute(value: Any) -> Attribute:
+def as_attribute(value: Any, rules: Rules) -> Attribute:
     value = plain(value)
     if isinstance(value, Reference):
         return _TENSOR
     if isinstance(value, list | tuple):
-        items = tuple(map(as_attribute, value))
+        items = tuple(as_attribute(item, rules) for item in value)
         return items if len(items) <= _MAX_LISTED_VALUES else digest(ascii(items))
     if isinstance(value, dict):
-        return _object(value)
+        return _object(value, rules)
     if isinstance(value, float) and value.is_integer():
         return int(value)
     if isinstance(value, float) and not math.isfinite(value):
@@ -158,21 +187,24 @@ def as_attribute(value: Any) -> Attribute:
     return value if value is None or isinstance(value, bool | int | float | str) else str(value)
 
 
-def _object(value: Json) -> Attribute:
+def _object(value: Json, rules: Rules) -> Attribute:
     config = value.get("config")
     if value.get("class_name") == "__lambda__" and isinstance(config, dict):
-        return _code([config.get(key) for key in ("code", "defaults", "closure")])
+        return _code([config.get(key) for key in ("code", "defaults", "closure")], rules)
     if is_layer(value):  # Its name is no part of the computation.
-        inner = read_layer(value)
-        return (inner.class_name, *sorted(settings(inner).items()))
+        inner = read_layer(value, rules)
+        own = respelled_settings(inner, settings(inner)) if rules.respell else settings(inner)
+        return (inner.class_name, *sorted(own.items()))
     return tuple(
-        (key, as_attribute(value[key])) for key in sorted(value) if key != "shared_object_id"
+        (key, as_attribute(value[key], rules)) for key in sorted(value) if key != "shared_object_id"
     )
 
 
-def _code(parts: list[Any]) -> str:
+def _code(parts: list[Any], rules: Rules) -> str:
     """The digest of a Lambda's bytecode, defaults and closure."""
-    return digest(ascii([(code_meaning(code), as_attribute(parts[1:])) for code in parts[:1]]))
+    return digest(
+        ascii([(code_meaning(code), as_attribute(parts[1:], rules)) for code in parts[:1]])
+    )
 
 
 def _from_the_end(axis: Attribute, rank: int) -> Attribute:

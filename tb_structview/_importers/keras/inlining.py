@@ -1,21 +1,20 @@
 """Turns a model into the op graph: an op for each call of a layer, with nested models inlined."""
 
-from dataclasses import dataclass, field, replace
+from collections.abc import Hashable
+from dataclasses import replace
 from typing import NamedTuple
 
-from tb_structview._graph import DeclaredLayer, OpGraph, Shape, StoredVariable, Tensor
+from tb_structview._graph import OpGraph, Shape, Tensor
 from tb_structview._importers.builder import GraphBuilder
 from tb_structview._importers.keras import attributes, options
 from tb_structview._importers.keras.calls import Call, Reference, references_in
-from tb_structview._importers.keras.caveats import caveats, find_lookalikes, stored_caveats
 from tb_structview._importers.keras.dialect import KERAS
-from tb_structview._importers.keras.layer_specs import spec_of
-from tb_structview._importers.keras.layers import Layer, MalformedError, Shapes
+from tb_structview._importers.keras.instances import Instances
+from tb_structview._importers.keras.layers import Layer, MalformedError, is_layer
 from tb_structview._importers.keras.models import CallKey, Model, Site
 from tb_structview._importers.keras.shapes import output_shapes, time_step
-from tb_structview._importers.keras.stored import assign_arrays, completed
-from tb_structview._importers.keras.weights import Weight, frozen, weights_of
-from tb_structview._sources.payload import StoredWeights
+from tb_structview._importers.keras.spellings import Respelled, respelled
+from tb_structview._importers.keras.weights import Weight
 
 
 class _Scope(NamedTuple):
@@ -25,17 +24,6 @@ class _Scope(NamedTuple):
     layers: str = ""
     trainable: bool = True
     sites: tuple[Site, ...] = ()
-
-
-@dataclass
-class _Instance:
-    """One layer object, however often it is called."""
-
-    name: str
-    layer: Layer
-    siblings: tuple[Site, ...]
-    weights: list[Tensor] = field(default_factory=list)
-    ops: list[int] = field(default_factory=list)
 
 
 class _Results(NamedTuple):
@@ -52,29 +40,14 @@ class _Results(NamedTuple):
         return self.tensors[port]
 
 
-def inline(model: Model, origin: str, stored: StoredWeights | None = None) -> OpGraph:
-    inliner = _Inliner(model, origin, assign_arrays(model, stored) if stored else None)
-    graph = inliner.build()
-    if stored and stored.in_archive and inliner.sized_by_file:
-        graph.as_fingerprinted = lambda: inline(model, origin)
-    if stored and stored.failure and inliner.has_unknown_weights:
-        graph.warnings += (f"Some weights are not counted, since {stored.failure}",)
-    return graph
-
-
-class _Inliner:
+class Inliner:
     def __init__(self, model: Model, origin: str, stored: dict[Layer, list[Weight]] | None) -> None:
-        self._stored = stored
-        self.sized_by_file = False
         self._top = model
         self._builder = GraphBuilder(origin, KERAS)
-        self._instances: dict[Layer | int, _Instance] = {}
-        self._layer_names: set[str] = set()
-        self._unknown: list[_Instance] = []
-
-    @property
-    def has_unknown_weights(self) -> bool:
-        return bool(self._unknown)
+        self.instances = Instances(self._builder, stored)
+        self.is_respelled = False
+        self._activated: dict[int, int] = {}  # From an activation to the op that it is split from.
+        self._models: dict[Hashable, Model] = {}
 
     def build(self) -> OpGraph:
         builder, graph = self._builder, self._builder.graph
@@ -87,16 +60,7 @@ class _Inliner:
         graph.options = options.container_options(self._top.layer)
         scope = _Scope(trainable=self._top.layer.trainable)
         graph.outputs = tuple(self._run(self._top, inputs, scope))
-        self._mark_unknown_weights()
-        instances = self._instances.values()
-        lookalikes = find_lookalikes({one.layer: one.siblings for one in instances if one.weights})
-        graph.uncounted.update(
-            op for one in instances if lookalikes.get(one.layer) for op in one.ops
-        )
-        unknown = [one.layer for one in self._unknown]
-        graph.caveats = caveats([one.layer for one in instances], unknown, list(lookalikes))
-        if self.sized_by_file:
-            graph.caveats += stored_caveats([one.layer for one in instances if one.weights])
+        self.instances.finish(self._top)
         return graph
 
     def _run(self, model: Model, inputs: list[Tensor], scope: _Scope) -> list[Tensor]:
@@ -127,15 +91,19 @@ class _Inliner:
         is_input = self._builder.graph.types[tensor.op] == "Placeholder"
         if not is_input:  # A nested model may declare a looser input than it is given.
             self._builder.describe(tensor, reference.shape, reference.dtype)
+        if tensor.op in self._activated:
+            self._builder.describe(Tensor(self._activated[tensor.op], 0), reference.shape)
         return tensor
 
     def _call(self, site: Site, operands: list[Tensor], scope: _Scope) -> _Results:
-        if site.model is not None and site.model.layer is not site.layer:
-            return _Results(self._run_over_time(site.layer, site.model, operands, scope))
         if site.model is not None:
+            key = self.instances.wrapped.key(site.model.layer, site.layer, scope.sites)
+            model = self._models.setdefault(key, site.model)
+            if site.model.layer is not site.layer:
+                return _Results(self._run_over_time(site.layer, model, operands, scope))
             inner = self._enter(site.layer, scope)
-            inputs = self._model_inputs(site.model, site.call, operands, inner)
-            first_op, results = len(self._builder.graph), self._run(site.model, inputs, inner)
+            inputs = self._model_inputs(model, site.call, operands, inner)
+            first_op, results = len(self._builder.graph), self._run(model, inputs, inner)
             if first_op < len(self._builder.graph):
                 # A nested model is no op, so its last layer carries its options.
                 last_op, own = len(self._builder.graph) - 1, options.container_options(site.layer)
@@ -164,7 +132,9 @@ class _Inliner:
         if is_listed and isinstance(given, dict) and sorted(given) == sorted(names):
             by_name = dict(zip(sorted(given), inputs, strict=False))
             inputs = [by_name[name] for name in names if name in by_name]
-        options = attributes.call_arguments(replace(call, arguments=call.arguments[1:]))
+        options = attributes.call_arguments(
+            model.layer, replace(call, arguments=call.arguments[1:])
+        )
         if inputs and (options or extras):
             # A mask or `training=True` changes what the layers inside compute.
             op = self._builder.add(f"{scope.ops}call", "CallOptions", [inputs[0], *extras], options)
@@ -203,73 +173,35 @@ class _Inliner:
                 builder.describe(operand, recorded)
         count = len(list(references_in(site.call.arguments))) if site.call else len(operands)
         shapes = [builder.shape(operand) for operand in operands[:count]]
-        instance = self._instance(layer, shapes, scope)
+        instance = self.instances.of(layer, shapes, scope.layers, scope.trainable, scope.sites)
         deciding = attributes.settings(layer, shapes)
         if site.call is not None:
-            deciding |= attributes.call_arguments(site.call)
+            deciding |= attributes.call_arguments(layer, site.call)
+        spelled = as_written = Respelled(_op_type(layer, operands), deciding)
+        if layer.rules.respell:
+            spelled = respelled(layer, as_written.op_type, deciding)
+            wraps = "cells" in layer.config or any(map(is_layer, layer.config.values()))
+            self.is_respelled |= spelled != as_written or wraps or not layer.is_built_in
         name = scope.ops + layer.name
-        op = builder.add(name, _op_type(layer), operands + instance.weights, deciding)
-        builder.details.remarks[op] = attributes.remarks(layer)
+        op = builder.add(name, spelled.op_type, operands + instance.weights, spelled.attributes)
+        builder.details.remarks[op] = {**deciding, **attributes.remarks(layer)}
         builder.add_options(op, options.layer_options(layer))
         for port, shape in enumerate(output_shapes(layer, shapes)):
             builder.describe(Tensor(op, port), shape)
-        instance.ops.append(op)
-        if instance.weights:
-            self._declare(instance, op)
-        return op
-
-    def _declare(self, instance: _Instance, op: int) -> None:
-        spec = spec_of(instance.layer, self._builder.shape(Tensor(op, 0)))
-        self._builder.graph.declared_layers[op] = DeclaredLayer(instance.name, spec)
-
-    def _instance(self, layer: Layer, shapes: Shapes, scope: _Scope) -> _Instance:
-        key = layer if layer.shared_id is None else layer.shared_id
-        if key not in self._instances:
-            instance = _Instance(self._layer_name(layer, scope), layer, scope.sites)
-            self._instances[key] = instance
-            weights = weights_of(layer, [*layer.built_for, *shapes[len(layer.built_for) :]])
-            if self._stored is not None:
-                derived, weights = weights, completed(weights, self._stored.get(layer, []))
-                self.sized_by_file |= weights != derived
-            if weights is None:
-                self._unknown.append(instance)
-            trainable = scope.trainable and layer.trainable
-            instance.weights = [self._variable(instance, w, trainable) for w in weights or ()]
-        return self._instances[key]
-
-    def _layer_name(self, layer: Layer, scope: _Scope) -> str:
-        name = scope.layers + layer.name
-        if name in self._layer_names:  # Only a name that holds a slash, or none, can clash.
-            name = self._builder.spare_name(name)
-        self._layer_names.add(name)
-        return name
-
-    def _variable(self, instance: _Instance, weight: Weight, trainable: bool) -> Tensor:
-        role = weight.role if trainable else frozen(weight).role
-        policy = instance.layer.policy or "float32"
-        dtype = "float32" if policy.startswith("mixed_") else policy
-        name = f"{instance.name}/{weight.name}"
-        return self._builder.add_variable(StoredVariable(name, weight.shape, dtype, role))
-
-    def _mark_unknown_weights(self) -> None:
-        """Keeps the total unknown, and shows sharing, for layers with undescribed weights."""
-        graph = self._builder.graph
-        for instance in self._unknown:
-            layer = instance.layer
-            # With nothing to size them by it most likely has none, so is not drawn as weighted.
-            if len(instance.ops) == 1 and not attributes.settings(layer):
-                graph.uncounted.update(instance.ops)
-                continue
-            trainable = layer.trainable and self._top.layer.trainable
-            weights = self._variable(instance, Weight("weights", None), trainable)
-            for op in instance.ops:
-                graph.inputs[op] += (weights.op,)
-                if op in graph.ports:
-                    graph.ports[op] += (0,)
-                self._declare(instance, op)
+        self.instances.add_call(instance, op, spelled.activation is not None)
+        if spelled.activation is None:
+            return op
+        name = builder.spare_name(f"{builder.graph.names[op]}/{spelled.activation['activation']}")
+        activation = builder.add(name, "Activation", [Tensor(op, 0)], spelled.activation)
+        builder.describe(Tensor(activation, 0), builder.shape(Tensor(op, 0)))
+        self._activated[activation] = op
+        return activation
 
 
-def _op_type(layer: Layer) -> str:
+def _op_type(layer: Layer, operands: list[Tensor]) -> str:
+    is_weighted_mean = layer.is_operation and layer.kind == "Average" and len(operands) > 1
+    if is_weighted_mean and not layer.rules.first_release:
+        return "WeightedAverage"  # Unlike those of the Average layer, its operands have an order.
     if layer.kind in attributes.FUNCTION_LAYERS:
         return f"tf.{layer.config.get(attributes.FUNCTION_LAYERS[layer.class_name])}"
     # An author's "Identity" or "Add" must not be taken for the op of that name.

@@ -7,7 +7,6 @@ from tb_structview._importers.keras import catalog
 from tb_structview._importers.keras.layers import RULE_FAILURES, Layer, size_at, sizes
 from tb_structview._layer_specs import LayerKind, LayerSpec, Variant, activation_word
 
-_WRAPPED_KEYS = {"TimeDistributed": "layer", "SpectralNormalization": "layer", "RNN": "cell"}
 _CELLS = {"SimpleRNN": Variant.RNN, "GRU": Variant.GRU, "LSTM": Variant.LSTM}
 _CONVOLUTIONS = {
     **dict.fromkeys(catalog.CONVOLUTIONS, Variant.CONV),
@@ -27,19 +26,19 @@ def spec_of(layer: Layer, output: Shape | None) -> LayerSpec:
 
 def _spec(layer: Layer, output: Shape | None) -> LayerSpec:
     kind, config = layer.kind or "", layer.config
-    if kind in _WRAPPED_KEYS:
-        return _spec(layer.inner(_WRAPPED_KEYS[kind]), output)
+    if kind in catalog.WRAPPED_KEYS:
+        return _spec(layer.inner(catalog.WRAPPED_KEYS[kind]), output)
     if kind == "Bidirectional":
         return replace(_spec(layer.inner("layer"), output), bidirectional=True)
     if kind == "StackedRNNCells":
         cells = [_spec(cell, output) for cell in layer.cells()]
         return replace(cells[-1], stacked_units=tuple(cell.units for cell in cells))
-    if cell := _CELLS.get(kind.removesuffix("Cell")):
+    if cell := _CELLS.get(kind.removesuffix("Cell").removeprefix("CuDNN")):
         units, bias = _count(config["units"]), _has_bias(layer)
         return LayerSpec(LayerKind.RECURRENT, cell, units=units, bidirectional=False, bias=bias)
-    if kind in ("Dense", "EinsumDense"):
+    if kind in catalog.DENSE:
         units = _count(config.get("units")) or size_at(output, -1)
-        bias = _has_bias(layer) if kind == "Dense" else bool(config.get("bias_axes"))
+        bias = _has_bias(layer) if kind != "EinsumDense" else bool(config.get("bias_axes"))
         return LayerSpec(LayerKind.DENSE, units=units, bias=bias, activation=_activation(layer))
     if kind in _CONVOLUTIONS:
         return _convolution(layer, output)

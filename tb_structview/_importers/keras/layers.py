@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from tb_structview._graph import Shape
+from tb_structview._importers.keras import catalog
 
 Json: TypeAlias = dict[str, Any]
 Shapes: TypeAlias = Sequence[Shape | None]
@@ -33,6 +34,15 @@ RULE_FAILURES = (
 )
 
 
+class Rules(NamedTuple):
+    """How to read one file."""
+
+    keras_3: bool = False
+    writes_defaults: bool = False  # Calls list arguments that their author did not give.
+    respell: bool = True  # See `spellings`.
+    first_release: bool = False  # See `OpGraph.as_first_released`.
+
+
 @dataclass(frozen=True, eq=False)
 class Layer:
     class_name: str
@@ -43,6 +53,12 @@ class Layer:
     built_for: tuple[Shape, ...]  # The input shapes that its weights were made for, if recorded.
     shared_id: int | None  # Equal wherever one object appears in several models.
     wrappers: int  # How many layers wrap this one.
+    rules: Rules
+
+    @property
+    def is_built_in(self) -> bool:
+        """Whether it is known what its settings mean."""
+        return self.is_operation or self.kind in catalog.BUILT_IN
 
     @property
     def kind(self) -> str | None:
@@ -74,13 +90,17 @@ class Layer:
 
     def inner(self, key: str) -> "Layer":
         """The layer or cell that this one wraps."""
-        return read_layer(self.config[key], self.wrappers + 1)
+        return read_layer(self.config[key], self.rules, self.wrappers + 1)
 
     def cells(self) -> list["Layer"]:
-        return [read_layer(cell, self.wrappers + 1) for cell in self.config["cells"]]
+        return [read_layer(cell, self.rules, self.wrappers + 1) for cell in self.config["cells"]]
+
+    def unwrapped(self) -> "Layer":
+        key = catalog.WRAPPED_KEYS.get(self.kind or "", "")
+        return self.inner(key).unwrapped() if is_layer(self.config.get(key)) else self
 
 
-def read_layer(entry: Any, wrappers: int = 0) -> Layer:
+def read_layer(entry: Any, rules: Rules, wrappers: int = 0) -> Layer:
     if wrappers > _MAX_WRAPPERS:
         raise MalformedError(f"a layer lies in more than {_MAX_WRAPPERS} wrappers")
     if not isinstance(entry, dict) or not isinstance(entry.get("class_name"), str):
@@ -91,6 +111,9 @@ def read_layer(entry: Any, wrappers: int = 0) -> Layer:
     if not isinstance(config, dict):
         raise MalformedError(f"the config of a {entry['class_name']!r} layer is not an object")
     module = str(entry.get("module", "keras"))  # Only recent versions name the module.
+    telling_key = catalog.TELLING_KEYS.get(entry["class_name"])
+    if "module" not in entry and not rules.first_release and telling_key not in (None, *config):
+        module = "unknown"
     shared_id = entry.get("shared_object_id")
     return Layer(
         class_name=entry["class_name"],
@@ -101,6 +124,7 @@ def read_layer(entry: Any, wrappers: int = 0) -> Layer:
         built_for=_built_for(entry.get("build_config")),
         shared_id=shared_id if isinstance(shared_id, int) else None,
         wrappers=wrappers,
+        rules=rules,
     )
 
 

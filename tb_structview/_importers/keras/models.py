@@ -13,7 +13,13 @@ from tb_structview._importers.keras.calls import (
     read_endpoints,
     references_in,
 )
-from tb_structview._importers.keras.layers import Layer, MalformedError, read_layer, read_shape
+from tb_structview._importers.keras.layers import (
+    Layer,
+    MalformedError,
+    Rules,
+    read_layer,
+    read_shape,
+)
 from tb_structview._limits import MAX_NESTING, MAX_OPS
 
 CallKey: TypeAlias = tuple[str, int]  # A layer's name, and the index of one of its calls.
@@ -62,11 +68,11 @@ class Model:
     call_count: int  # With nested models inlined.
 
 
-def read_model(document: Any) -> Model:
+def read_model(document: Any, rules: Rules) -> Model:
     if isinstance(document, dict) and "class_name" not in document and "layers" in document:
         # What `get_config()` gives: the model without its wrapper.
         document = {"class_name": "Sequential", "config": document}
-    layer = read_layer(document)
+    layer = read_layer(document, rules)
     model = _nested_model(layer)
     if model is None:
         raise MalformedError(
@@ -86,7 +92,7 @@ def _nested_model(layer: Layer, depth: int = 0) -> Model | None:
         return None
     if depth > MAX_NESTING:
         raise MalformedError(f"models are nested more than {MAX_NESTING} deep")
-    layers = [read_layer(entry) for entry in entries]
+    layers = [read_layer(entry, layer.rules) for entry in entries]
     nested = {member: _nested_model(member, depth + 1) for member in layers}
     is_keras_3 = any("batch_shape" in member.config for member in layers)
     if is_wired:

@@ -14,7 +14,8 @@ from tb_structview._importers.keras.attributes import (
     decides,
     is_object,
 )
-from tb_structview._importers.keras.layers import Layer, is_layer, plain, read_layer
+from tb_structview._importers.keras.layers import Layer, Rules, is_layer, plain, read_layer
+from tb_structview._importers.keras.spellings import is_idle
 
 # Names, and what the op graph holds already: wiring, shapes and dtypes.
 _HELD_ELSEWHERE = frozenset(
@@ -30,12 +31,12 @@ def layer_options(layer: Layer) -> dict[str, Attribute]:
     """With those of the layers that it wraps."""
     options: dict[str, Attribute] = {}
     for key, value in layer.config.items():
-        if not decides(layer, key, value):
+        if not decides(layer, key, value) or is_idle(layer, key):
             options.update(_flattened(key, value))
             continue
         for entry in value if isinstance(value, list) else [value]:
             if is_layer(entry):
-                inner = layer_options(read_layer(entry))
+                inner = layer_options(read_layer(entry, layer.rules))
                 prefix = f"{key}.{value.index(entry)}" if isinstance(value, list) else key
                 options.update({f"{prefix}.{name}": item for name, item in inner.items()})
     return options
@@ -69,4 +70,4 @@ def _flattened(key: str, value: Any, prefix: str = "") -> Iterator[tuple[str, At
     elif isinstance(value, list) and any(isinstance(item, dict) for item in value):
         yield from _members(f"{name}.", {str(index): item for index, item in enumerate(value)})
     else:
-        yield name, as_attribute(value)
+        yield name, as_attribute(value, Rules())

@@ -16,6 +16,8 @@ from tb_structview._importers.keras.layers import (
     size_at,
     sizes,
 )
+from tb_structview._importers.keras.preprocessing import PREPROCESSING_RULES
+from tb_structview._names import name_set
 
 _Rule: TypeAlias = Callable[[Layer, list[Shape]], list[Shape]]
 _ELLIPSIS = "..."
@@ -64,10 +66,12 @@ def _named_sizes(axes: str, shape: Shape) -> Iterable[tuple[str, int | None]]:
 
 
 def _outputs(layer: Layer, shapes: list[Shape]) -> list[Shape]:
+    if layer.rules.first_release and layer.kind in catalog.LATER_SHAPE_RULES:
+        return []
     return [] if layer.is_operation else _RULES[layer.kind or ""](layer, shapes)
 
 
-def _space(layer: Layer, shape: Shape) -> Shape:
+def space_of(layer: Layer, shape: Shape) -> Shape:
     return shape[2:] if layer.channel_axis == 1 else shape[1:-1]
 
 
@@ -79,7 +83,7 @@ def _image(
 
 
 def _windowed(layer: Layer, shapes: list[Shape]) -> list[Shape]:
-    config, space = layer.config, _space(layer, shapes[0])
+    config, space = layer.config, space_of(layer, shapes[0])
     window = sizes(config.get("kernel_size") or config["pool_size"], len(space))
     strides = sizes(config.get("strides") or window, len(space))
     dilations = sizes(config.get("dilation_rate", 1), len(space))
@@ -104,7 +108,7 @@ def _windowed(layer: Layer, shapes: list[Shape]) -> list[Shape]:
 
 
 def _global_pool(layer: Layer, shapes: list[Shape]) -> list[Shape]:
-    kept = [1 for _ in _space(layer, shapes[0])] if layer.config.get("keepdims") else []
+    kept = [1 for _ in space_of(layer, shapes[0])] if layer.config.get("keepdims") else []
     return [_image(layer, shapes[0], kept)]
 
 
@@ -114,7 +118,7 @@ def _adaptive_pool(layer: Layer, shapes: list[Shape]) -> list[Shape]:
 
 def _bordered(layer: Layer, shapes: list[Shape]) -> list[Shape]:
     key, sign = ("padding", 1) if layer.kind in catalog.PADDINGS else ("cropping", -1)
-    space = _space(layer, shapes[0])
+    space = space_of(layer, shapes[0])
     borders = [layer.config[key]] if len(space) == 1 else plain(layer.config[key])
     lengths = [
         size and size + sign * sum(sizes(border, 2))
@@ -124,7 +128,7 @@ def _bordered(layer: Layer, shapes: list[Shape]) -> list[Shape]:
 
 
 def _upsampled(layer: Layer, shapes: list[Shape]) -> list[Shape]:
-    space = _space(layer, shapes[0])
+    space = space_of(layer, shapes[0])
     factors = sizes(layer.config["size"], len(space))
     return [_image(layer, shapes[0], map(element_count, zip(space, factors, strict=True)))]
 
@@ -178,7 +182,7 @@ def _state_widths(cell: Layer) -> list[int]:
     cells = cell.cells() if cell.kind == "StackedRNNCells" else [cell]
     widths = []
     for member in cells:
-        family = (member.kind or "").removesuffix("Cell")
+        family = (member.kind or "").removesuffix("Cell").removeprefix("CuDNN")
         if family not in catalog.GATE_COUNTS:
             raise ValueError("a custom cell")
         widths += [member.config["units"]] * (2 if family == "LSTM" else 1)
@@ -216,12 +220,27 @@ def _same(layer: Layer, shapes: list[Shape]) -> list[Shape]:
     return shapes[:1]
 
 
-_WINDOWED = (
-    (catalog.CONVOLUTIONS | catalog.TRANSPOSED_CONVOLUTIONS | catalog.POOLS)
-    | catalog.DEPTHWISE_CONVOLUTIONS
-    | catalog.SEPARABLE_CONVOLUTIONS
+def _tensorflow_call(layer: Layer, shapes: list[Shape]) -> list[Shape]:
+    name = layer.config["function"].rpartition(".")[2]
+    is_known = name in _ELEMENTWISE_CALLS and len(set(map(len, shapes))) == 1
+    return _broadcast(layer, shapes) if is_known else []
+
+
+def _declared(layer: Layer, shapes: list[Shape]) -> list[Shape]:
+    """A Lambda's code is never run, so only an `output_shape` that is a plain list tells."""
+    declared = read_shape(layer.config["output_shape"])
+    return [] if declared is None else [(shapes[0][0], *declared)]
+
+
+_ELEMENTWISE_CALLS = name_set(
+    "abs add cast exp gelu log multiply relu relu6 sigmoid silu softmax sqrt subtract tanh truediv"
 )
+_WINDOWED = catalog.ALL_CONVOLUTIONS | catalog.POOLS | catalog.LOCALLY_CONNECTED
 _RULES: dict[str, _Rule] = {
+    **PREPROCESSING_RULES,
+    "Lambda": _declared,
+    "TFOpLambda": _tensorflow_call,
+    **dict.fromkeys(catalog.CUDNN_LAYERS, _recurrent),
     **dict.fromkeys([*catalog.WEIGHTLESS_OF_SAME_SHAPE, *catalog.NORMALIZATIONS], _same),
     **dict.fromkeys(["Normalization", "PReLU", "LayerScale", "CustomScaleLayer"], _same),
     **dict.fromkeys(_WINDOWED, _windowed),
@@ -238,9 +257,16 @@ _RULES: dict[str, _Rule] = {
     **dict.fromkeys(
         ["Attention", "AdditiveAttention"], lambda _, shapes: [(*shapes[0][:-1], shapes[1][-1])]
     ),
-    "Dense": lambda layer, shapes: [(*shapes[0][:-1], layer.config["units"])],
+    **dict.fromkeys(
+        ["Dense", "TernaryDense", "LinearModel"],
+        lambda layer, shapes: [(*shapes[0][:-1], layer.config["units"])],
+    ),
+    "RandomFourierFeatures": lambda layer, shapes: [(shapes[0][0], layer.config["output_dim"])],
     "EinsumDense": _einsum_dense,
-    "Embedding": lambda layer, shapes: [(*shapes[0], layer.config["output_dim"])],
+    **dict.fromkeys(
+        ["Embedding", "ReversibleEmbedding"],
+        lambda layer, shapes: [(*shapes[0], layer.config["output_dim"])],
+    ),
     "Flatten": lambda _, shapes: [(shapes[0][0], element_count(shapes[0][1:]))],
     "Reshape": _reshaped,
     "Permute": _permuted,

@@ -103,7 +103,7 @@ def _folders(model: Model, prefix: str) -> Iterator[tuple[str, Layer]]:
     sites = {site.layer.name: site for site in model.sites}
     counts = Counter[str]()
     for entry in model.layer.config["layers"]:
-        listed = read_layer(entry)
+        listed = read_layer(entry, model.layer.rules)
         if listed.is_operation or (site := sites.pop(listed.name, None)) is None:
             continue
         name = _plain(listed.class_name)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple, TypeAlias
 
-from tb_structview._graph import Shape, VariableRole
+from tb_structview._graph import Shape, VariableRole, element_count
 from tb_structview._importers.keras import catalog
 from tb_structview._importers.keras.layers import (
     RULE_FAILURES,
@@ -14,8 +14,11 @@ from tb_structview._importers.keras.layers import (
     size_at,
     sizes,
 )
+from tb_structview._importers.keras.preprocessing import frequency_count
 from tb_structview._importers.keras.shapes import (
     einsum_sizes,
+    output_shapes,
+    space_of,
     time_step,
     value_widths,
 )
@@ -25,6 +28,8 @@ class Weight(NamedTuple):
     name: str
     shape: Shape | None
     role: VariableRole = VariableRole.TRAINABLE
+    maker: Layer | None = None  # If it is a wrapped layer, which other wrappers may hold too.
+    name_in_maker: str = ""  # "kernel", where `name` is "cell_0/kernel".
 
 
 _Rule: TypeAlias = Callable[[Layer, Shapes], list[Weight]]
@@ -41,6 +46,8 @@ def weights_of(layer: Layer, shapes: Shapes) -> list[Weight] | None:
 
 
 def _weights(layer: Layer, shapes: Shapes) -> list[Weight]:
+    if layer.rules.first_release and layer.kind in catalog.LATER_WEIGHT_RULES:
+        raise LookupError("no rule")
     if layer.is_operation or layer.kind in catalog.WEIGHTLESS:
         return []
     if "_from_" in (layer.policy or ""):
@@ -51,7 +58,13 @@ def _weights(layer: Layer, shapes: Shapes) -> list[Weight]:
     weights = _RULES[layer.kind or ""](layer, shapes)
     if rank := layer.config.get("lora_rank"):
         weights = _with_adapter(weights, rank)
-    return weights if layer.trainable else [frozen(weight) for weight in weights]
+    if layer.wrappers:
+        weights = [w if w.maker else w._replace(maker=layer, name_in_maker=w.name) for w in weights]
+    # In Keras 3, `TimeDistributed(dense, trainable=False)` leaves `dense` trainable.
+    is_wrapper = layer.kind in (*catalog.WRAPPED_KEYS, "Bidirectional", "StackedRNNCells")
+    if layer.trainable or (is_wrapper and layer.rules.keras_3):
+        return weights
+    return [frozen(weight) for weight in weights]
 
 
 def frozen(weight: Weight) -> Weight:
@@ -163,6 +176,10 @@ def _prelu(layer: Layer, shapes: Shapes) -> list[Weight]:
     if shapes[0] is None:
         return [Weight("alpha", None)]
     shared = sizes(layer.config.get("shared_axes") or [])
+    if (
+        not layer.rules.first_release
+    ):  # Keras sets `sizes_without_batch[axis - 1]`, whatever the sign.
+        shared = tuple((axis - 1) % (len(shapes[0]) - 1) + 1 for axis in shared)
     slopes = tuple(1 if axis in shared else size for axis, size in enumerate(shapes[0]))
     return [Weight("alpha", slopes[1:])]
 
@@ -174,6 +191,16 @@ def _gated(layer: Layer, shapes: Shapes) -> list[Weight]:
         Weight("kernel", (size_at(shapes[0], -1), width)),
         Weight("recurrent_kernel", (units, width)),
         *(_bias(layer, 2, width) if layer.config.get("reset_after") else _bias(layer, width)),
+    ]
+
+
+def _cudnn(layer: Layer, shapes: Shapes) -> list[Weight]:
+    units = layer.config["units"]
+    width = _times(units, catalog.GATE_COUNTS[layer.class_name.removeprefix("CuDNN")])
+    return [
+        Weight("kernel", (size_at(shapes[0], -1), width)),
+        Weight("recurrent_kernel", (units, width)),
+        Weight("bias", (_times(width, 2),)),
     ]
 
 
@@ -199,8 +226,15 @@ def _convolutional_lstm(layer: Layer, shapes: Shapes) -> list[Weight]:
 def _bidirectional(layer: Layer, shapes: Shapes) -> list[Weight]:
     forward = layer.inner("layer")
     backward = layer.inner("backward_layer") if layer.config.get("backward_layer") else forward
-    both = {"forward": forward, "backward": backward}
-    return [w for scope, half in both.items() for w in _under(scope, _weights(half, shapes))]
+    is_given = backward is not forward and (
+        backward.name.removeprefix("backward_") != forward.name.removeprefix("forward_")
+    )
+    # It copies the layer that it wraps. Only a `backward_layer` of the author's is used as it is.
+    copies = _under("forward", _weights(forward, shapes))
+    given = _under("backward", _weights(backward, shapes))
+    if not is_given:
+        copies, given = copies + given, []
+    return [weight._replace(maker=layer, name_in_maker=weight.name) for weight in copies] + given
 
 
 def _time_distributed(layer: Layer, shapes: Shapes) -> list[Weight]:
@@ -244,11 +278,40 @@ def _dot_attention(layer: Layer, shapes: Shapes) -> list[Weight]:
 
 
 def _additive_attention(layer: Layer, shapes: Shapes) -> list[Weight]:
-    return [Weight("scale", (size_at(shapes[1], -1),))] if layer.config.get("use_scale") else []
+    sized_by = shapes[0 if layer.rules.keras_3 else 1]  # The query, or the value.
+    return [Weight("scale", (size_at(sized_by, -1),))] if layer.config.get("use_scale") else []
+
+
+def _locally_connected(layer: Layer, shapes: Shapes) -> list[Weight]:
+    (window, channels), filters = _window(layer, shapes), layer.config["filters"]
+    given, (result,) = shapes[0] or (), output_shapes(layer, shapes[:1])
+    places = space_of(layer, result)
+    kernel: Shape = (element_count(places), element_count((*window, channels)), filters)
+    if layer.config.get("implementation") == 2:  # A dense matrix under a mask.
+        kernel = (*given[1:], *result[1:])
+    elif layer.config.get("implementation") == 3:  # The values of a sparse matrix.
+        kernel = (element_count(kernel) if layer.config["padding"] == "valid" else None,)
+    return [Weight("kernel", kernel), *_bias(layer, *places, filters)]
+
+
+def _fourier_features(layer: Layer, shapes: Shapes) -> list[Weight]:
+    width = layer.config["output_dim"]
+    fixed = [Weight("unscaled_kernel", (size_at(shapes[0], -1), width)), Weight("bias", (width,))]
+    return [*map(frozen, fixed), Weight("kernel_scale", (1,))]
+
+
+def _spectrogram(layer: Layer, shapes: Shapes) -> list[Weight]:
+    shape = (layer.config["frame_length"], 1, frequency_count(layer))
+    parts = [part for part in ("real", "imag") if {part, layer.config["mode"]} != {"real", "imag"}]
+    return [Weight(f"{part}_kernel", shape) for part in parts]
 
 
 _RULES: dict[str, _Rule] = {
-    "Dense": _dense,
+    **dict.fromkeys(["Dense", "TernaryDense", "LinearModel"], _dense),
+    **dict.fromkeys(catalog.LOCALLY_CONNECTED, _locally_connected),
+    **dict.fromkeys(catalog.CUDNN_LAYERS, _cudnn),
+    "RandomFourierFeatures": _fourier_features,
+    "STFTSpectrogram": _spectrogram,
     "EinsumDense": _einsum_dense,
     **dict.fromkeys(catalog.CONVOLUTIONS, _convolution),
     **dict.fromkeys(catalog.TRANSPOSED_CONVOLUTIONS, _transposed_convolution),

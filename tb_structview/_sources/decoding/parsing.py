@@ -6,6 +6,7 @@ from typing import Any
 
 from tb_structview import _limits
 from tb_structview._sources.decoding.opening import check_size
+from tb_structview._sources.decoding.tensorflow_js import topology
 from tb_structview._sources.decoding.text_encoding import decode_text
 from tb_structview._sources.faults import NotAGraph, Unreadable
 from tb_structview._sources.payload import Format
@@ -76,7 +77,7 @@ def canonical_bytes(message: Any) -> bytes:
     return data
 
 
-def parse_keras_json(data: bytes) -> tuple[dict[str, Any], list[str]]:
+def parse_json(data: bytes) -> tuple[Any, list[str]]:
     check_size(len(data), _limits.MAX_JSON_BYTES, "JSON")
     text, warnings = decode_text(data)
     try:
@@ -92,11 +93,11 @@ def parse_keras_json(data: bytes) -> tuple[dict[str, Any], list[str]]:
         raise Unreadable("its JSON is nested too deeply") from None
     except ValueError:
         raise Unreadable("its JSON holds a number that is too long") from None
-    return _keras_model(model), warnings
+    return model, warnings
 
 
-def _keras_model(value: Any) -> dict[str, Any]:
-    match value:
+def keras_model(document: Any) -> dict[str, Any]:
+    match value := topology(document):
         case {"class_name": str(), "config": {"layers": _} | list()}:
             return dict(value)
         case {"class_name": str(), "config": dict()} if _KERAS_KEYS & value.keys():

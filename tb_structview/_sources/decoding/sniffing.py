@@ -9,6 +9,7 @@ from tb_structview._sources.decoding.hdf5_files import HDF5_MAGIC
 from tb_structview._sources.decoding.onnx_files import is_onnx
 from tb_structview._sources.decoding.parsing import NOT_KERAS_JSON
 from tb_structview._sources.decoding.records import record_size
+from tb_structview._sources.decoding.tensorflow_js import MANIFEST, TOPOLOGY
 from tb_structview._sources.decoding.text_encoding import encoding_of
 from tb_structview._sources.decoding.wire import Span
 from tb_structview._sources.faults import NotAGraph, Unreadable
@@ -102,7 +103,9 @@ def _text_kind(text: str) -> Kind | None:
     if text.lstrip().startswith(("{", '"')):
         if '"schema"' in text and '"fingerprint"' in text and not mentions_keras:
             raise NotAGraph("is a stored description, which holds no graph; only diff takes it")
-        if not mentions_keras:  # A run may hold much other JSON, which is slow to parse.
+        is_tensorflow_js = f'"{TOPOLOGY}"' in text or f'"{MANIFEST}"' in text
+        if not mentions_keras and not is_tensorflow_js:
+            # A run may hold much other JSON, which is slow to parse.
             raise NotAGraph(NOT_KERAS_JSON)
         return Kind.KERAS_JSON
     bare = _COMMENT_OR_STRING.sub("", text)

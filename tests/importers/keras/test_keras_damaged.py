@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import tb_structview as sv
 from tb_structview._analysis import analyse
-from tb_structview._importers.keras import import_keras
+from tb_structview._importers.keras.importer import import_keras
 from tb_structview._sources.payload import Format, Payload
 
 

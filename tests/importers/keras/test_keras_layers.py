@@ -6,14 +6,18 @@ import pytest
 import tensorflow as tf
 
 from tb_structview._graph import VariableRole
-from tb_structview._importers.keras import import_keras
+from tb_structview._importers.keras import catalog, shapes, weights
+from tb_structview._importers.keras.importer import import_keras
+from tb_structview._importers.keras.layers import Rules, read_layer
 from tb_structview._layer_wording import layer_text
 from tb_structview._sources.payload import Format, Payload
 
 VECTOR, SEQUENCE, IMAGE, VOLUME = (6,), (9, 6), (9, 10, 6), (5, 9, 10, 6)
-ONLY_KERAS_3 = {"GroupQueryAttention", "RMSNormalization", "AdaptiveMaxPooling2D"}
 # tf-keras cannot wrap a layer in this one while Keras 3 is installed beside it.
-ONLY_KERAS_3.add("SpectralNormalization")
+ONLY_KERAS_3 = {"SpectralNormalization"}
+# Base classes, and layers that hold code or feature columns from elsewhere.
+WITHOUT_A_RULE = {"Layer", "Wrapper", "AbstractRNNCell", "DenseFeatures"}
+WITHOUT_A_RULE |= {"TFSMLayer", "FlaxLayer", "JaxLayer", "TorchModuleWrapper"}
 
 
 def case(name, shape, *arguments, inputs=1, **options):
@@ -84,6 +88,17 @@ CASES = [
     case("Dot", SEQUENCE, 2, inputs=[2]),
     case("Dot", VECTOR, 1, inputs=[2]),
     case("SpatialDropout2D", IMAGE, 0.1),
+    case("PReLU", SEQUENCE, shared_axes=[-1]),
+    case("TernaryDense", SEQUENCE, 4),
+    case("ReversibleEmbedding", VECTOR, 20, 4, tie_weights=False),
+    case("LocallyConnected1D", SEQUENCE, 4, 3, strides=2),
+    *[case("LocallyConnected2D", IMAGE, 4, 3, implementation=way) for way in (1, 2, 3)],
+    case("RandomHeight", IMAGE, 0.1),
+    case("CategoryEncoding", VECTOR, 7),
+    case("CategoryEncoding", (1,), 7, output_mode="one_hot"),
+    case("Discretization", VECTOR, [0.0, 1.0]),
+    case("MelSpectrogram", (4000,)),
+    case("Lambda", VECTOR, lambda _: lambda x: x * 2, output_shape=VECTOR),
 ]
 
 
@@ -93,8 +108,8 @@ def imported(model):
 
 @pytest.mark.parametrize(("name", "shape", "arguments", "inputs", "options"), CASES)
 def test_weights_and_shapes_equal_keras_own(keras, name, shape, arguments, inputs, options):
-    if name in ONLY_KERAS_3 and keras.__name__ != "keras":
-        pytest.skip("needs Keras 3")
+    if not hasattr(keras.layers, name) or (name in ONLY_KERAS_3 and keras.__name__ != "keras"):
+        pytest.skip("needs the other Keras")
     arguments = [given(keras.layers) if callable(given) else given for given in arguments]
     layer, x = getattr(keras.layers, name)(*arguments, **options), keras.Input(shape)
     outputs = layer([x] * inputs[0]) if isinstance(inputs, list) else layer(*[x] * inputs)
@@ -106,7 +121,27 @@ def test_weights_and_shapes_equal_keras_own(keras, name, shape, arguments, input
     assert sorted(v.shape for v in variables) == sorted(tuple(w.shape) for w in layer.weights)
     assert sorted(trainable) == sorted(tuple(w.shape) for w in layer.trainable_weights)
     assert [graph.details.shape(*t) for t in graph.outputs] == [tuple(y.shape) for y in outputs]
-    assert graph.caveats == ()
+    assert name == "Lambda" or graph.unseen == ()
+
+
+def test_every_built_in_layer_has_a_rule(keras):
+    classes = [item for item in vars(keras.layers).values() if isinstance(item, type)]
+    names = {item.__name__ for item in classes if issubclass(item, keras.layers.Layer)}
+    kinds = {read_layer({"class_name": n, "module": "keras"}, Rules()).kind for n in names}
+    kinds -= {*WITHOUT_A_RULE, "InputLayer", "Pipeline"}
+    assert kinds <= catalog.BUILT_IN
+    assert kinds - catalog.WEIGHTLESS <= weights._RULES.keys()
+    assert kinds - shapes._RULES.keys() <= {
+        *catalog.CELLS,
+        "StackedRNNCells",
+        "MaxNumBoundingBoxes",
+    }
+
+
+def test_additive_attention_is_sized_as_each_version_sizes_it(keras):
+    inputs = [keras.Input((5, 8)), keras.Input((6, 1)), keras.Input((6, 8))]
+    model = keras.Model(inputs, keras.layers.AdditiveAttention()(inputs))
+    assert [v.shape for v in imported(model).variables.values()] == [model.weights[0].shape]
 
 
 def test_each_layer_has_the_form_a_person_would_give(keras):
