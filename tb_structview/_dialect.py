@@ -3,11 +3,14 @@
 import re
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from tb_structview._graph import Attribute, OpGraph, Shape
 from tb_structview._layer_specs import LayerSpec
 from tb_structview._ops import COMMON_OPS, OpKind, OpSpec, OpTable, Trait
+
+if TYPE_CHECKING:
+    from tb_structview._arrays.array import Rule
 
 _DECORATION = re.compile(r"^\w+::|_+$|V\d$")
 _MAX_CACHED_TYPES = 4096  # Types come from files, and a server reads many.
@@ -83,6 +86,13 @@ class Dialect:
 
     def layer(self, graph: OpGraph, op: int, kernel: Shape | None) -> LayerSpec | None:
         """The layer of a convolution or a fused cell that the file does not declare as one."""
+        return None
+
+    def array_rule(self, identity: str, kind: OpKind) -> "Rule | None":
+        """How an op's shapes, values and work follow from its operands, if its kind does not say.
+
+        An override imports its rules when it is called, since they need NumPy and loading does not.
+        """
         return None
 
     def commutes(self, graph: OpGraph, op: int) -> bool:

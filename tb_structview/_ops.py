@@ -127,6 +127,7 @@ class OpKind(int, Enum):
     NORM = auto()
     CELL = auto()
     ATTENTION = auto()
+    ROTARY = auto()  # Rotates queries or keys by their positions.
     POOL = auto()
     RESIZE = auto()
     DROPOUT = auto()

@@ -4,11 +4,22 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from tb_structview._errors import GraphError
+from tb_structview._graph import OpGraph
 
 Result = TypeVar("Result")
 
 # The tests empty this, so that a fault in a pass cannot hide behind a warning.
 SURVIVED: tuple[type[Exception], ...] = (Exception,)
+
+
+def attempt_later(
+    graph: OpGraph, subject: str, work: Callable[[], Result], fallback: Callable[[], Result]
+) -> Result:
+    """As `attempt`, for a pass that runs on demand, when the graph already has its warnings."""
+    warnings: list[str] = []
+    result = attempt(warnings, subject, work, fallback)
+    graph.warnings += tuple(warnings)
+    return result
 
 
 def attempt(

@@ -4,8 +4,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import Enum
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
+from tb_structview._block_specs import BlockSpec
 from tb_structview._graph import (
     Gap,
     OpGraph,
@@ -19,6 +20,9 @@ from tb_structview._graph import (
 from tb_structview._layer_specs import LayerSpec
 from tb_structview._ops import OpKind, OpSpec
 from tb_structview._wording import gap_text
+
+if TYPE_CHECKING:
+    from tb_structview._analysis.cost import Cost
 
 # Values of `Model.loss` for a loss that no rule can name, and for metrics without a loss.
 UNNAMED_LOSS = "objective"
@@ -177,6 +181,19 @@ class Site:
 
 
 @dataclass(frozen=True)
+class Block:
+    """One use of several layers that are named as one thing. An adapter lies inside other blocks,
+    and a gated MLP may lie inside experts."""
+
+    name: str  # The scope of its layers. Two blocks may share one.
+    spec: BlockSpec
+    # First the query, key, value and output; the gate, up and down; the router; the adapted layer.
+    layers: tuple[int, ...]
+    sites: tuple[int, ...]
+    ops: tuple[int, ...]  # Those of its sites and those between them, in flow order.
+
+
+@dataclass(frozen=True)
 class Repeat:
     """A run of equal steps. Two repeats are disjoint, or one lies inside a step of the other."""
 
@@ -283,6 +300,19 @@ class Analysis:
     def written_name(self, variable: Variable) -> str:
         """As the file or its author writes it."""
         return variable.name.replace("/", self.graph.dialect.variable_separator)
+
+    @cached_property
+    def blocks(self) -> tuple[Block, ...]:
+        """In flow order, outer before inner. Found on demand, as fingerprints need none."""
+        from tb_structview._analysis.blocks.finding import find_blocks
+
+        return find_blocks(self)
+
+    @cached_property
+    def cost(self) -> "Cost":
+        from tb_structview._analysis.cost import find_cost
+
+        return find_cost(self)
 
     def is_leftover(self, loom: Loom) -> bool:
         """Whether the Loom feeds nothing while another one does.

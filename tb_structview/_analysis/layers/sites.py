@@ -4,6 +4,7 @@ from collections.abc import Container
 from heapq import heappop, heappush
 from itertools import chain
 
+from tb_structview._analysis.layers.activations import SPELLED, activation_of
 from tb_structview._analysis.layers.grouping import SiteDraft, group_applications
 from tb_structview._analysis.layers.placement import Placement
 from tb_structview._analysis.results import Flow, Loom, Model
@@ -24,9 +25,9 @@ _MAX_GATE_OPS = 48
 _CLIPS = frozenset({OpKind.CLIP, OpKind.MAXIMUM, OpKind.MINIMUM})
 _GATE_KINDS = ARITHMETIC | SLICES | ACTIVATIONS | _CLIPS | {OpKind.DIV}
 _HARD_SIGMOID_ENDS = ((OpKind.MAXIMUM, [OpKind.MINIMUM]), (OpKind.DIV, [OpKind.ACTIVATION]))
-_SPELLING_MARKS = ({OpKind.ERF}, {OpKind.POW, OpKind.TANH}, {OpKind.SIGMOID})
-_SPELLING_KINDS = frozenset({OpKind.ADD, OpKind.MUL, OpKind.NEG, OpKind.DIV}).union(
-    *_SPELLING_MARKS
+_SPELLING_KINDS = frozenset(
+    {OpKind.ADD, OpKind.MUL, OpKind.NEG, OpKind.DIV, OpKind.POW, OpKind.ERF}
+    | {OpKind.TANH, OpKind.SIGMOID, OpKind.ACTIVATION}
 )
 _MAX_SPELLING_OPS = 10
 # These are no part of a layer, even inside its scope.
@@ -178,7 +179,9 @@ class _Claims:
             if flow.kinds[op] not in ARITHMETIC:
                 return
             if len(inside.intersection(flow.inputs[op])) > 1:
-                self._take(site, followers[:count])
+                # The x·x in a gelu joins no branches.
+                if not self._spelled_activation(site, site.applications[-1]):
+                    self._take(site, followers[:count])
                 return
             inside.add(op)
 
@@ -242,8 +245,7 @@ class _Claims:
                 break
             readers = {user for source in inside for user in self._users(source)}
             inside.add(op)
-            kinds = {flow.kinds[member] for member in followers[:count]}
-            if readers <= inside and any(marks <= kinds for marks in _SPELLING_MARKS):
+            if readers <= inside and activation_of(self._graph, flow, followers[:count]) in SPELLED:
                 return followers[:count] if flow.kinds[op] is OpKind.MUL else []
         return []
 

@@ -23,7 +23,7 @@ from tb_structview._importers.keras.layers import (
 )
 from tb_structview._importers.keras.spellings import respelled_settings
 
-_TENSOR = "<tensor>"
+TENSOR = "<tensor>"
 _MAX_LISTED_VALUES = 32  # A longer list, such as a vocabulary, is kept as its digest.
 
 # A vocabulary file, say. Attributes end up in exports, which hold no local path.
@@ -172,7 +172,7 @@ def is_object(value: Any) -> bool:
 def as_attribute(value: Any, rules: Rules) -> Attribute:
     value = plain(value)
     if isinstance(value, Reference):
-        return _TENSOR
+        return TENSOR
     if isinstance(value, list | tuple):
         items = tuple(as_attribute(item, rules) for item in value)
         return items if len(items) <= _MAX_LISTED_VALUES else digest(ascii(items))

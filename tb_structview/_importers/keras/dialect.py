@@ -1,12 +1,16 @@
 """What the classes in Keras JSON mean: its layers, `keras.ops`, and tf-keras' TensorFlow calls."""
 
 from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING
 
 from tb_structview._dialect import Dialect
 from tb_structview._graph import Attribute, OpGraph
 from tb_structview._importers.keras import catalog
 from tb_structview._layer_specs import activation_word
 from tb_structview._ops import OpKind, OpTable, Trait
+
+if TYPE_CHECKING:
+    from tb_structview._arrays.array import Rule
 
 
 def _all(*families: Iterable[str]) -> str:
@@ -75,6 +79,7 @@ _SETTING_NAMES = {
     "pool_size": "window",
     "kernel_size": "window",
     "strides": "stride",
+    "call.use_causal_mask": "causal",
     "dilation_rate": "dilation",
     "call.training": "training",
 }
@@ -83,6 +88,11 @@ _SETTING_NAMES = {
 class _Keras(Dialect):
     size_names = frozenset({"shape", "newshape", "target_shape"})
     gradient_stops = frozenset({"StopGradient"})
+
+    def array_rule(self, identity: str, kind: OpKind) -> "Rule | None":
+        from tb_structview._importers.keras.array_rules import rule_for
+
+        return rule_for(identity, kind)
 
     def settings(self, graph: OpGraph, op: int) -> Mapping[str, Attribute]:
         attributes = graph.details.attributes(op).items()
@@ -97,4 +107,12 @@ class _Keras(Dialect):
         return activation_word(str(attributes.get("activation") or super().activation(graph, op)))
 
 
-KERAS = _Keras("Keras JSON", OpTable(_KINDS, {Trait.COMMUTES: _COMMUTING}, words=_WORDS))
+KERAS = _Keras(
+    "Keras JSON",
+    OpTable(
+        _KINDS,
+        {Trait.COMMUTES: _COMMUTING},
+        words=_WORDS,
+        operands={"Attention": "query value key"},
+    ),
+)

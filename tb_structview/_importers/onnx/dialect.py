@@ -1,11 +1,14 @@
 """What ONNX's op types mean. Types of other domains are written "com.microsoft::Gelu"."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tb_structview._dialect import Dialect
 from tb_structview._graph import Attribute, OpGraph
 from tb_structview._ops import OpKind, OpTable, Trait
+
+if TYPE_CHECKING:
+    from tb_structview._arrays.array import Rule
 
 # Types that the importer writes for what a Loop, a Scan or a Gather does.
 SELECT, SCAN_LENGTH = "GatherOne", "ScanLength"
@@ -92,6 +95,7 @@ _KINDS = {
     + _microsoft("SkipLayerNormalization SkipSimplifiedLayerNormalization"),
     OpKind.CELL: "LSTM GRU RNN",
     OpKind.ATTENTION: "Attention" + _microsoft("Attention MultiHeadAttention GroupQueryAttention"),
+    OpKind.ROTARY: "RotaryEmbedding" + _microsoft("RotaryEmbedding"),
     OpKind.POOL: "MaxPool AveragePool LpPool GlobalMaxPool GlobalAveragePool GlobalLpPool",
     OpKind.RESIZE: "Resize Upsample",
     OpKind.DROPOUT: "Dropout",
@@ -138,6 +142,9 @@ _OPERANDS = {
     _microsoft("SkipLayerNormalization"): "input skip scale offset bias",
     _microsoft("SkipSimplifiedLayerNormalization"): "input skip scale bias",
     "LSTM GRU RNN": "input kernel recurrent bias lengths state memory peepholes",
+    "Attention": "query key value mask",
+    _microsoft("MultiHeadAttention"): "query key value bias padding mask",
+    _microsoft("GroupQueryAttention"): "query key value",
     "PRelu": "input scale",
     "Reshape Expand": "input shape",
     "ConstantOfShape": "shape",
@@ -238,6 +245,9 @@ _SETTING_NAMES = {
     "strides": "stride",
     "dilations": "dilation",
     "group": "groups",
+    **dict.fromkeys(("num_heads", "q_num_heads"), "heads"),
+    "kv_num_heads": "key_value_heads",
+    **dict.fromkeys(("is_causal", "unidirectional"), "causal"),
     "axes": "axis",
     "ratio": "rate",
     "transB": "transposed_kernel",
@@ -256,6 +266,11 @@ def padding_of(attributes: Mapping[str, Any]) -> str | tuple[int, ...]:
 
 class _Onnx(Dialect):
     variable_separator = "."
+
+    def array_rule(self, identity: str, kind: OpKind) -> "Rule | None":
+        from tb_structview._importers.onnx.array_rules import rule_for
+
+        return rule_for(identity, kind)
 
     def settings(self, graph: OpGraph, op: int) -> Mapping[str, Attribute]:
         attributes = DEFAULTS.get(graph.types[op], {}) | dict(graph.details.attributes(op))

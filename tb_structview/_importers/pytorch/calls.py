@@ -8,7 +8,7 @@ from tb_structview._graph import Attribute, Shape, Tensor
 from tb_structview._importers.pytorch import op_tables
 from tb_structview._importers.pytorch.modules import Module
 
-_TENSOR = "<tensor>"
+TENSOR = "<tensor>"
 _BATCH = "<batch>"
 _NO_END = 2**63 - 1
 
@@ -55,7 +55,7 @@ class Call:
             if isinstance(value, Packed):
                 if value.items != operands:
                     literals[name] = tuple(
-                        _TENSOR if isinstance(i, Tensor) else i for i in value.items
+                        TENSOR if isinstance(i, Tensor) else i for i in value.items
                     )
             elif not isinstance(value, Tensor) and (
                 name not in op_tables.HINTS or name in hints_kept

@@ -1,12 +1,16 @@
 """What PyTorch's op types mean."""
 
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 from tb_structview._dialect import Dialect
 from tb_structview._graph import Attribute, OpGraph
 from tb_structview._importers.pytorch import recorded_ops
 from tb_structview._names import name_set
 from tb_structview._ops import OpKind, OpTable, Trait
+
+if TYPE_CHECKING:
+    from tb_structview._arrays.array import Rule
 
 
 def _aten(names: str) -> str:
@@ -115,6 +119,7 @@ _WORDS = {
 _SETTING_NAMES = {
     "kernel_size": "window",
     "dim": "axis",
+    "is_causal": "causal",
     "eps": "epsilon",
     "train": "training",
     "dropout_p": "rate",
@@ -129,6 +134,11 @@ _SIZE_NAMES = name_set("""
 class _PyTorch(Dialect):
     size_names = _SIZE_NAMES
     gradient_stops = frozenset({"aten::detach"})
+
+    def array_rule(self, identity: str, kind: OpKind) -> "Rule | None":
+        from tb_structview._importers.pytorch.array_rules import RULES
+
+        return RULES.get(identity)
 
     def settings(self, graph: OpGraph, op: int) -> Mapping[str, Attribute]:
         is_dropout = self.spec(graph.types[op]).kind is OpKind.DROPOUT
@@ -148,7 +158,10 @@ def _table(*more_kinds: Mapping[OpKind, str]) -> OpTable:
     return OpTable(
         kinds=kinds,
         traits={trait: _aten(names) for trait, names in _TRAITS.items()},
-        operands={_aten("matmul"): "input kernel"},
+        operands={
+            _aten("matmul"): "input kernel",
+            _aten("scaled_dot_product_attention"): "query key value mask",
+        },
         words={_aten(name): word for name, word in _WORDS.items()} | _RECORDED_WORDS,
     )
 

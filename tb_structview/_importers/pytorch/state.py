@@ -1,12 +1,18 @@
 """Tells buffers from parameters, which the file writes alike, by how they are used."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import replace
 
 from tb_structview._graph import OpGraph, VariableRole
 from tb_structview._importers.pytorch import op_tables
 from tb_structview._importers.pytorch.calls import Call, tensors_in
+from tb_structview._names import last_part
 from tb_structview._walks import reach
+
+_POSITION_TABLE = re.compile(
+    r"\w*inv_freq|_?(?:freqs_|rope_|rotary_)?(?:cos|sin)(?:_cached)?|freqs_cis|embed_positions"
+)
 
 
 def mark_state(graph: OpGraph, calls: dict[int, Call], applications: Iterable[int]) -> None:
@@ -18,10 +24,20 @@ def mark_state(graph: OpGraph, calls: dict[int, Call], applications: Iterable[in
     for op, call in calls.items():
         differentiable[op] = _differentiable_operands(call)
     starts = list(applications)
-    for op in (
-        reach(starts, graph.inputs) - reach(starts, differentiable)
-    ) & graph.variables.keys():
+    untrained = reach(starts, graph.inputs) - reach(starts, differentiable)
+    for op in (untrained & graph.variables.keys()) | _position_tables(graph):
         graph.variables[op] = replace(graph.variables[op], role=VariableRole.STATE)
+
+
+def _position_tables(graph: OpGraph) -> set[int]:
+    """Rotary frequencies, or their cached sines. A gradient could reach them, so the name decides.
+
+    The model must also have the `-x2` of `cat(-x2, x1)`, which rotates pairs of features.
+    """
+    named = {
+        op for op, v in graph.variables.items() if _POSITION_TABLE.fullmatch(last_part(v.name))
+    }
+    return named if named and "aten::neg" in graph.types else set()
 
 
 def _differentiable_operands(call: Call) -> tuple[int, ...]:
