@@ -104,6 +104,7 @@ export function comparisonOf(
   const side = { boxes: union.boxes, op_boxes: [], layers: [], trainable_parameters: 0 };
   return {
     verdict: "different",
+    same_layers: null,
     reason: "",
     caveats: [],
     a: side,

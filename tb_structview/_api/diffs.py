@@ -39,6 +39,14 @@ class Diff:
         """Whether the verdict is "identical" or "same-model"."""
         return self._comparison.is_same
 
+    @property
+    def same_layers(self) -> bool | None:
+        """Whether the layers agree in kinds, sizes, settings and wiring; None if it cannot be told.
+
+        It is the answer across frameworks, where the verdict is "undecided".
+        """
+        return self._comparison.same_layers
+
     def to_dict(self) -> dict[str, Any]:
         """The verdict and the changes, ready for JSON."""
         return dict(copy.deepcopy(self._description))

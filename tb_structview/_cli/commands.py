@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 BAD_INPUT = 2
 _VERDICT_STATUS = {"identical": 0, "same-model": 0, "different": 1, "undecided": 3}
+_LAYERS_STATUS = {True: 0, False: 1, None: 3}
 _COUNT_UNITS = {"": 1, "k": 10**3, "m": 10**6, "b": 10**9}
 _OUTPUT_FILE = click.Path(dir_okay=False, readable=False, path_type=Path)
 # Those that cannot be made are refused, rather than filled with HTML.
@@ -186,6 +187,7 @@ def fingerprint(sources: tuple[str, ...], scope: str | None) -> None:
 @click.option("--scope-a", metavar="NAME", help="Only A's model under this name scope.")
 @click.option("--scope-b", metavar="NAME", help="Only B's model under this name scope.")
 @click.option("--strict", is_flag=True, help="Undecided unless the files tell everything.")
+@click.option("--layers", is_flag=True, help="Exit by whether the layers agree, as for a port.")
 @click.option("-v", "--verbose", is_flag=True, help="List the ops and attributes that differ.")
 @click.option("--html", type=_OUTPUT_FILE, help="Also write the two side by side, as one file.")
 @click.option("--markdown", is_flag=True, help="Print Markdown, for a pull request.")
@@ -197,6 +199,7 @@ def diff_command(
     scope_a: str | None,
     scope_b: str | None,
     strict: bool,
+    layers: bool,
     verbose: bool,
     html: Path | None,
     markdown: bool,
@@ -228,7 +231,7 @@ def diff_command(
         terminal.show(found.to_markdown().rstrip().encode())
     else:
         terminal.show(diff_text(description, verbose))
-    return _VERDICT_STATUS[found.verdict]
+    return _LAYERS_STATUS[found.same_layers] if layers else _VERDICT_STATUS[found.verdict]
 
 
 @cli.command()

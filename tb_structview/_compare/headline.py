@@ -11,7 +11,11 @@ def headline(comparison: Comparison) -> str:
     doubt = " as far as the files tell" if comparison.unseen else ""
     if comparison.verdict == "identical":
         return f"identical{doubt}"
-    if comparison.verdict == "undecided":
+    if comparison.is_by_layers and comparison.same_layers:
+        return "same layers"
+    if comparison.verdict == "undecided" and not (
+        comparison.is_by_layers and comparison.same_layers is False
+    ):
         return comparison.reason
     if comparison.verdict == "same-model":
         messages = [change.message for change in comparison.changes]

@@ -44,11 +44,18 @@ class Comparison:
     caveats: tuple[str, ...]
     changes: tuple[Change, ...]  # The model's first: a few in flow order, more by size.
     renames: tuple[tuple[str, str], ...]  # Matched layers whose names differ.
-    # Matches from A to B, one to one, equal or edited. Across dialects, only sites' anchors.
+    # Matches from A to B, one to one, equal or edited. Across dialects, one op of each step.
     op_pairs: dict[int, int]
     layer_pairs: dict[int, int]
     variable_pairs: dict[int, int]
     unseen: tuple[Gap, ...] = ()  # What either file lacks. `caveats` holds it too, in words.
+    is_by_layers: bool = False  # The changes come from comparing layers, as across dialects.
+    layers_agree: bool | None = None  # None if they were not compared, or it cannot be told.
+    unchecked: tuple[str, ...] = ()  # What that comparison could not check in these two files.
+
+    @property
+    def same_layers(self) -> bool | None:
+        return True if self.is_same else self.layers_agree
 
     @property
     def is_same(self) -> bool:

@@ -25,4 +25,6 @@ def strictly(comparison: Comparison) -> Comparison:
     """A difference stands whatever else is unknown. "Same" does not."""
     if comparison.is_same and comparison.unseen:
         return replace(comparison, verdict="undecided", reason=_NOT_PROVED)
+    if comparison.layers_agree and comparison.unchecked:
+        return replace(comparison, layers_agree=None)
     return comparison

@@ -1,7 +1,7 @@
 """A comparison as plain data: `Diff.to_dict()`. docs/json.md describes it."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, TypedDict
+from typing import Literal, NamedTuple, TypedDict
 
 from tb_structview._compare.results import Change, Comparison, Part, Verdict
 from tb_structview._graph import Gap
@@ -49,6 +49,9 @@ class GapDescription(TypedDict):
 class DiffDescription(TypedDict):
     schema: int
     verdict: Verdict
+    same_layers: bool | None
+    compared_by: Literal["ops", "layers"]
+    unchecked: list[str]
     reason: str
     unseen: list[GapDescription]
     caveats: list[str]
@@ -70,6 +73,9 @@ def describe_diff(comparison: Comparison, a: DescribedSide, b: DescribedSide) ->
     return {
         "schema": SCHEMA,
         "verdict": comparison.verdict,
+        "same_layers": comparison.same_layers,
+        "compared_by": "layers" if comparison.is_by_layers else "ops",
+        "unchecked": list(comparison.unchecked),
         "reason": comparison.reason,
         "unseen": [describe_gap(gap) for gap in comparison.unseen],
         "caveats": list(comparison.caveats),

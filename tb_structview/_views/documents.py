@@ -272,6 +272,7 @@ class ComparedSide(TypedDict):
 
 class CompareDocument(TypedDict):
     verdict: str
+    same_layers: bool | None  # Only of graphs that are compared by their layers.
     reason: str
     caveats: list[str]
     a: ComparedSide

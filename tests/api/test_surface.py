@@ -19,7 +19,7 @@ CALLS = {
     "trace": ["model", "example_inputs", "kwargs", "training"],
 }
 CLASSES = {
-    "Diff": {"same_model", "to_dict", "to_markdown", "verdict"},
+    "Diff": {"same_layers", "same_model", "to_dict", "to_markdown", "verdict"},
     "GraphError": set(),
     "LoggedGraph": {"read"},
     "Structure": {"fingerprint", "to_dict", "trainable_parameters", "warnings"},

@@ -233,6 +233,7 @@ export interface ComparedSide {
 
 export interface CompareDocument {
   verdict: string;
+  same_layers: boolean | null;
   reason: string;
   caveats: string[];
   a: ComparedSide;

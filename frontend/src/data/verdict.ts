@@ -14,7 +14,11 @@ const SIGNS = new Map([
   ["removed", "−"],
 ]);
 
-export const verdictOf = ({ verdict }: CompareDocument) => VERDICTS.get(verdict) ?? verdict;
+export function verdictOf({ verdict, same_layers }: CompareDocument): string {
+  if (typeof same_layers === "boolean") return same_layers ? "Same layers" : "Different layers";
+  return VERDICTS.get(verdict) ?? verdict;
+}
+
 export const signOf = ({ kind }: ChangeEntry) => SIGNS.get(kind) ?? "~";
 export const notesOf = ({ reason, caveats }: CompareDocument) =>
   [reason, ...caveats].filter(Boolean);

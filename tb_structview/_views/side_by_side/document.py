@@ -39,6 +39,7 @@ def compare_document(
     boxes = [_paired_box(spot, table_a, table_b) for spot in union.spots]
     return {
         "verdict": comparison.verdict,
+        "same_layers": comparison.same_layers if comparison.is_by_layers else None,
         "reason": comparison.reason,
         "caveats": list(comparison.caveats),
         "a": _side(table_a),

@@ -41,8 +41,14 @@ def diff_text(description: DiffDescription, verbose: bool = False) -> str:
 def heading_lines(description: DiffDescription) -> list[str]:
     change_count = sum(change["part"] == "model" for change in description["changes"])
     headline = styled(*_HEADLINES[description["verdict"]])
-    if description["verdict"] == "different":
+    same_layers = description["same_layers"]
+    if description["compared_by"] == "layers" and same_layers:
+        headline = styled("Same layers", "good")
+    elif description["compared_by"] == "layers" and same_layers is False:
+        headline = f"{styled('Different layers', 'bad')}: {counted(change_count, 'change')}"
+    elif description["verdict"] == "different":
         headline += f": {counted(change_count, 'change')} to the model"
+        headline += ", but the same layers" if same_layers else ""
     elif description["unseen"] and description["verdict"] != "undecided":
         headline += ", as far as the files tell"
     notes = [description["reason"], *description["caveats"]]
