@@ -68,8 +68,8 @@ def _same(alignment: Alignment, *notes: str) -> Comparison:
 def _with_other_ending(a: Analysis, b: Analysis) -> Comparison | None:
     """Where a loss leaves it open at which op one model ends, the other graph may settle it."""
     pairs = chain(
-        ((replace(a, model=model), b) for model in other_readings(a)),
-        ((a, replace(b, model=model)) for model in other_readings(b)),
+        ((replace(a, model=model), b) for model in other_readings(a, b.model)),
+        ((a, replace(b, model=model)) for model in other_readings(b, a.model)),
     )
     for first, second in pairs:
         is_as_large = len(first.model.varying) == len(second.model.varying)

@@ -1,7 +1,8 @@
 """Users store descriptions, diffs and fingerprints, so what was once given must stay true.
 
 `python -m tests.api.test_samples` rewrites the samples. After a release, a changed fingerprint
-needs a new scheme, and a changed or missing key a new schema.
+needs the rule that moved it left out of `first_released_fingerprint`, and
+a changed or missing key a new schema.
 """
 
 import json
@@ -10,6 +11,7 @@ from pathlib import Path
 import pytest
 
 import tb_structview as sv
+from tests.importers.pytorch.test_pytorch import FIXTURES, graph_def
 
 SAMPLES = Path(__file__).parent / "samples"
 DEMO = Path(__file__).resolve().parents[2] / "demo_logs"
@@ -26,6 +28,9 @@ ONLY_TYPE_IS_PINNED = {
 CURRENT = {
     "fingerprints": lambda: {
         graph.run: sv.load(graph).fingerprint for graph in sv.find_graphs(DEMO)
+    },
+    "add_graph_fingerprints": lambda: {
+        name: sv.load(graph_def(name)).fingerprint for name in sorted(FIXTURES)
     },
     "description": lambda: sv.load(DEMO / "rnn_unrolled").to_dict(),
     "diff": lambda: sv.diff(DEMO / "resnet_before", DEMO / "resnet_after").to_dict(),

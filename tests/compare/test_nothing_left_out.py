@@ -207,9 +207,7 @@ def test_what_wiring_proves_to_be_no_prediction_stays_outside(build):
 
 def trained_after_named_output(ending):
     def build():
-        logits = network()
-        tf.identity(logits, "logits")
-        train(ending(logits))
+        train(ending(tf.identity(network(), "logits")))
 
     return analysed(build)
 

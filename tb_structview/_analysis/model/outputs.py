@@ -46,7 +46,7 @@ def _unread_results(forward: ForwardPass, tail: Tail, scored: set[int]) -> list[
     candidates = (tail.derived & forward.varying) | unweighted
     candidates -= scored | forward.inputs | forward.writes
 
-    named = named_values(graph, flow, candidates)
+    named = _named_values(graph, flow, candidates)
     named_ops = {tensor.op for tensor in named}
     ends = {op for op in candidates if _is_unread(forward, op) and can_be_fetched(graph, op)}
     ends -= named_ops
@@ -56,7 +56,7 @@ def _unread_results(forward: ForwardPass, tail: Tail, scored: set[int]) -> list[
     return sorted(named.union(forward.tensors(ends)), key=lambda t: (flow.rank[t.op], t.port))
 
 
-def named_values(graph: OpGraph, flow: Flow, candidates: set[int]) -> set[Tensor]:
+def _named_values(graph: OpGraph, flow: Flow, candidates: set[int]) -> set[Tensor]:
     """Values that end in an Identity, which is how an author names an output."""
     unread = {
         op

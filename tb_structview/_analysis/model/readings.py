@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from tb_structview._analysis.model.outputs import named_values
+from tb_structview._analysis.naming import authors_name
 from tb_structview._analysis.results import Analysis, Model
 from tb_structview._graph import Tensor
 from tb_structview._ops import ACTIVATIONS, WRITES, OpKind
@@ -38,7 +38,7 @@ def model_ending_at(
     )
 
 
-def other_readings(analysis: Analysis) -> Iterator[Model]:
+def other_readings(analysis: Analysis, other: Model) -> Iterator[Model]:
     """The model without what may be the loss's, and with what may be a prediction."""
     graph, flow, model = analysis.graph, analysis.flow, analysis.model
     if model.loss is None or graph.outputs is not None:
@@ -51,9 +51,16 @@ def other_readings(analysis: Analysis) -> Iterator[Model]:
     ]
     unread = [tensor for tensor in model.outputs if not flow.consumers[tensor.op]]
 
-    # `logits = identity(h); loss(h / temperature)`: the author named the output before dividing.
-    named = sorted(named_values(graph, flow, model.varying))
-    if named:
+    # In `loss(identity(h, "logits") / temperature)` the author named the output before dividing.
+    named = [
+        value
+        for op, value in flow.passed.items()
+        if flow.kinds[op] is OpKind.IDENTITY
+        and value.op in model.varying
+        and op not in graph.region_of
+        and authors_name(analysis, op)
+    ]
+    if named and other.loss is None:  # Between two trained graphs, it may be the very edit.
         cut = model_ending_at(analysis, list(dict.fromkeys([*named, *unread])), effects)
         dropped = in_model.difference(cut.ops)
         if dropped and not any(
