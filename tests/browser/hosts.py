@@ -1,6 +1,7 @@
-"""Starts TensorBoard and Chromium, and drives the viewer in either of its hosts."""
+"""Starts TensorBoard and a browser, and drives the viewer in either of its hosts."""
 
 import contextlib
+import os
 import re
 import shutil
 import subprocess
@@ -12,6 +13,10 @@ from pathlib import Path
 from playwright.sync_api import expect
 
 START_SECONDS = 120
+# Names a stock Firefox to use in place of Chromium. Playwright drives it over WebDriver BiDi, where
+# it makes no double click and reports no download, so `Viewer` sees to both.
+FIREFOX = os.environ.get("FIREFOX")
+DOWNLOADS = tempfile.TemporaryDirectory() if FIREFOX else None
 TAB_FRAME = 'iframe[src*="structview"]'
 # TensorBoard spends ten seconds importing TensorFlow if it can, and the tab never needs it.
 WITHOUT_TENSORFLOW = (
@@ -26,6 +31,12 @@ def tab_frame(holder):
 
 
 def launch(playwright):
+    if FIREFOX:
+        return playwright.firefox.launch(
+            channel="moz-firefox",
+            executable_path=shutil.which(FIREFOX),
+            downloads_path=DOWNLOADS.name,
+        )
     return playwright.chromium.launch(
         executable_path=shutil.which("chromium"), args=["--disable-background-networking"]
     )
@@ -91,6 +102,28 @@ class Window:
         return Viewer(self.page, self.page.main_frame)
 
 
+class SavedFile:
+    """Clicks a button, and stands in for Playwright's `Download` of what Firefox then saves."""
+
+    def __init__(self, button):
+        folder = Path(DOWNLOADS.name)
+        button.click()
+        deadline = time.monotonic() + START_SECONDS
+        while not (saved := [*folder.glob("*.*")]) or any(
+            file.suffix == ".part" or not file.stat().st_size for file in saved
+        ):
+            assert time.monotonic() < deadline, "nothing was saved"
+            button.page.wait_for_timeout(200)
+        self.suggested_filename = saved[0].name
+        self._path = saved[0].rename(Path(tempfile.mkdtemp(dir=folder), saved[0].name))
+
+    def path(self):
+        return self._path
+
+    def save_as(self, path):
+        shutil.copy(self._path, path)
+
+
 class Viewer:
     """Finds things by the words on screen."""
 
@@ -122,7 +155,10 @@ class Viewer:
 
     def click(self, box, times=1):
         """Clicks a box on its title, which a frame's contents do not cover."""
-        box.locator("text").first.click(click_count=times)
+        title = box.locator("text").first
+        title.click(click_count=1 if FIREFOX else times)
+        if FIREFOX and times == 2:
+            title.dispatch_event("dblclick")
 
     def press(self, *keys):
         for key in keys:
@@ -137,6 +173,8 @@ class Viewer:
         return box.locator(".outline").bounding_box()
 
     def download(self, button):
+        if FIREFOX:
+            return SavedFile(button)
         with self.page.expect_download() as started:
             button.click()
         return started.value

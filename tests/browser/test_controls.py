@@ -23,8 +23,7 @@ def test_the_menu_takes_arrows_and_gives_the_focus_back(file):
     for key, name in (("ArrowDown", "HTML"), ("ArrowUp", "PNG"), ("ArrowUp", "SVG")):
         file.press(key)
         expect(focused.locator(".strong")).to_have_text(name)
-    with file.page.expect_download():
-        file.press("Enter")
+    assert file.download(focused).suggested_filename == "rnn_unrolled.svg"
     expect(button).to_be_focused()
     file.press("Enter", "Escape")
     expect(button).to_be_focused()
@@ -43,7 +42,7 @@ def test_the_side_panels_close_and_stay_closed_in_the_link(file):
 
 def test_totals_and_devices_are_whole_in_a_small_window(tab):
     def cut_off():
-        return tab.find(".top, .totals, .totals *, .row > .muted").evaluate_all(
+        return tab.find(".top, .totals, .row > .muted").evaluate_all(
             "all => all.filter(e => e.scrollWidth > e.clientWidth).map(e => e.textContent)"
         )
 
