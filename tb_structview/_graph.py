@@ -216,6 +216,8 @@ class OpGraph:
     other_mode: OtherMode | None = None
     read_in_other_mode: set[int] = field(default_factory=set)  # Variables that only it reads.
     folded_norms: set[int] = field(default_factory=set)  # Layers' ops that hold a batch norm too.
+    # A digest for each op that is a whole compiled function. Equal code may have two digests.
+    compiled: dict[int, str] = field(default_factory=dict)
     unseen: tuple[Unseen, ...] = ()
     caveats: tuple[str, ...] = ()  # Other notes on the file, which hide no edit.
     warnings: tuple[str, ...] = ()  # What was skipped or repaired.

@@ -7,7 +7,7 @@ from tb_structview._analysis.literals import integer
 from tb_structview._analysis.results import Flow, Variable
 from tb_structview._analysis.training.backward import Training
 from tb_structview._graph import OpGraph, Shape, VariableRole, known_sum
-from tb_structview._names import parent_scope
+from tb_structview._names import last_part, parent_scope
 from tb_structview._ops import ARITHMETIC, KERNEL_USERS, NOISE, RESHAPES, ROOTS, WRITES, OpKind
 from tb_structview._walks import reach, reach_within
 
@@ -83,7 +83,7 @@ class _Roles:
     def of(self, op: int) -> VariableRole:
         stored, training = self._graph.variables[op], self._training
         if stored.role is not None:
-            return stored.role
+            return self._unless_machinery(op, stored.role)
         if op in training.trained and not stored.untrained:
             return VariableRole.TRAINABLE
         if stored.dtype is not None and "float" not in stored.dtype and not self._is_kernel(op):
@@ -91,7 +91,7 @@ class _Roles:
         if op in training.slots:
             return VariableRole.SLOT
         if op not in self._applied:
-            if self._averaged_weight(op) is not None:
+            if self._averaged_weight(op) is not None or self._is_named_as_slot(op):
                 return VariableRole.SLOT
             is_state = self._is_rewritten(op) or op in self._copies_of_state
             unread_weight = not (stored.untrained or training.trained or is_state)
@@ -106,6 +106,29 @@ class _Roles:
         users = [self._flow.kinds[user] for user in self._flow.consumers[op] if user in self._data]
         is_weight = bool(users) and ARITHMETIC.issuperset(users)
         return VariableRole.TRAINABLE if is_weight else VariableRole.STATE
+
+    def _unless_machinery(self, op: int, declared: VariableRole) -> VariableRole:
+        """Keras on TF1 declares every variable trainable, its optimizers' and norms' too."""
+        training = self._training
+        if declared is not VariableRole.TRAINABLE or self._graph.forward_only:
+            return declared
+        if op not in self._applied:
+            is_optimizers = self._graph.dialect.optimizer_named_in(self._graph.variables[op].name)
+            return VariableRole.SLOT if is_optimizers else declared
+        is_statistic = op in self._statistics and op not in training.trained
+        is_named = "moving_" in last_part(self._graph.variables[op].name)
+        return VariableRole.STATE if is_statistic and is_named else declared
+
+    def _is_named_as_slot(self, op: int) -> bool:
+        """Without the optimizer's ops only its name tells: `Adam/m/fc/bias`, `fc/bias/mom`."""
+        stored = self._graph.variables[op]
+        served = self._applied_shapes.get(parent_scope(stored.name), ())
+        is_optimizers = bool(self._graph.dialect.optimizer_named_in(stored.name))
+        return bool(stored.shape) and (is_optimizers or served == stored.shape)
+
+    @cached_property
+    def _applied_shapes(self) -> dict[str, Shape | None]:
+        return {v.name: v.shape for op, v in self._graph.variables.items() if op in self._applied}
 
     def weight_served_by(self, slot: int) -> int | None:
         """The nearest weight of the slot's shape that is updated from it, or that it averages."""

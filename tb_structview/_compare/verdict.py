@@ -31,6 +31,10 @@ _NO_SHAPES = (
 _PARTIAL_SHAPES = (
     "Lengths that only one file holds are not compared. They are why the fingerprints differ."
 )
+_OTHER_CODE = (
+    "The model is one compiled function, whose bytes differ. They hold source locations too, so "
+    "that may be no edit. Trace the two models with tb_structview.trace to compare their ops."
+)
 _OTHER_ENDING = (
     "One graph has further ops that only its loss or a metric reads. They are why the fingerprints "
     "differ."
@@ -62,6 +66,10 @@ def _compare_graphs(a: Analysis, b: Analysis) -> Comparison:
 def _same(alignment: Alignment, *notes: str) -> Comparison:
     changes = unexplained_weights(alignment.a.analysis, alignment.b.analysis)
     comparison = _comparison("different" if changes else "same-model", alignment, changes)
+    ours, theirs = alignment.a.analysis.graph.compiled, alignment.b.analysis.graph.compiled
+    pairs = ((op, comparison.op_pairs[op]) for op in ours if op in comparison.op_pairs)
+    if not changes and any(ours[op] != theirs.get(other) for op, other in pairs):
+        comparison = replace(comparison, verdict="undecided", reason=_OTHER_CODE)
     return replace(comparison, caveats=(*comparison.caveats, *notes))
 
 

@@ -31,6 +31,7 @@ class Entry:
     framework: str = ""  # Of a GraphDef that is not TensorFlow's.
     signature: str | None = None
     fallback: "Entry | None" = None  # A MetaGraph's GraphDef, logged just before it.
+    earlier: "Entry | None" = None  # For a GraphDef, the last MetaGraph before it.
     # The .keras or HDF5 file. With HDF5 it is the container too, and holds the JSON.
     weights_file: Container | None = None
 

@@ -87,7 +87,9 @@ class EventLog:
         last = self.entries[-1] if self.entries else None
         is_other_form = last is not None and {last.format, entry.format} == _OP_GRAPH_FORMATS
         if not (is_other_form and self._equals_last(graph)):
-            self.entries.append(entry)
+            earlier = last and (last if last.format is Format.META_GRAPH else last.earlier)
+            is_graph_def = entry.format is Format.GRAPH_DEF
+            self.entries.append(replace(entry, earlier=earlier) if is_graph_def else entry)
         elif is_meta_graph:
             self.entries[-1] = replace(entry, fallback=last)
         else:  # add_graph after FileWriter(logdir, graph): newer, but without the collections.

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -76,7 +77,11 @@ def read_payload(graph: LoggedGraph, origin: str) -> Payload:
             warnings.append(
                 "The MetaGraph is damaged, so its GraphDef was read, which lacks the collections."
             )
-    return Payload(origin, entry.format, content, entry.signature, tuple(warnings))
+        earlier = None
+        if entry.earlier is not None:
+            with suppress(Unreadable):  # It is reported where it is opened itself.
+                earlier = _parse(entry.earlier, [])
+    return Payload(origin, entry.format, content, entry.signature, tuple(warnings), earlier=earlier)
 
 
 def revision_of(graph: LoggedGraph) -> str:
@@ -111,6 +116,7 @@ def content_digest(payload: Payload) -> str:
         digest.update(ascii((payload.content, payload.weights)).encode())
     else:
         digest.update(canonical_bytes(payload.content))
+        digest.update(b"" if payload.earlier is None else canonical_bytes(payload.earlier))
     return digest.hexdigest()
 
 

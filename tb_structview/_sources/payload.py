@@ -50,6 +50,7 @@ class Payload:
     signature: str | None = None  # Which signature of a SavedModel; None takes the default.
     warnings: tuple[str, ...] = ()  # What reading skipped or repaired. Never holds a local path.
     weights: StoredWeights | None = None
+    earlier: Any = None  # For a GraphDef, the last MetaGraphDef before it in its event file.
 
 
 def is_pytorch_op(op_type: str) -> bool:

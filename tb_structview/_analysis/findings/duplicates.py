@@ -9,9 +9,10 @@ from dataclasses import replace
 from tb_structview._analysis.labels import OpLabels
 from tb_structview._analysis.literals import numbers
 from tb_structview._analysis.results import Analysis, Finding, Layer, ModelInput, Repeat
-from tb_structview._graph import Tensor
+from tb_structview._graph import WEIGHT_ROLES, Tensor
+from tb_structview._layer_specs import LayerKind
 from tb_structview._names import parent_scope, shared_depth, without_numbers, without_suffix
-from tb_structview._ops import SLICES
+from tb_structview._ops import ARITHMETIC, SLICES, WRITES
 from tb_structview._walks import reach_within
 from tb_structview._wording import listed
 
@@ -20,6 +21,7 @@ _KIND = "duplicated-weights"
 _TOWER_SHARE = 0.6
 # More parts of one input are the steps of a sequence, or columns of features.
 _MAX_TOWERS = 3
+_MAX_BLENDING_OPS = 2  # A product and a sum.
 
 
 def find_duplicates(analysis: Analysis) -> list[Finding]:
@@ -59,7 +61,33 @@ def _parallel_copies(analysis: Analysis) -> list[Finding]:
         _tower_finding(layers, rows)
         for sides, rows in towers.items()
         if all(len(rows) >= _TOWER_SHARE * layer_counts[side] for side in sides)
+        and not _are_features(analysis, rows, [inputs[side.bit_length() - 1] for side in sides])
+        and not any(_is_kept_as_copy(analysis, layers[index]) for index in rows[0])
     ]
+
+
+def _are_features(analysis: Analysis, rows: list[list[int]], inputs: list[ModelInput]) -> bool:
+    """A tabular model gives each column a layer of its own, and their sizes often agree."""
+    is_one_value = all(entry.shape and entry.shape[1:] in ((), (1,)) for entry in inputs)
+    is_embedded = analysis.layers[rows[0][0]].spec.kind is LayerKind.EMBEDDING
+    return (is_one_value and (is_embedded or len(rows) == 1)) or (
+        len(rows) == 1 and len(inputs) > _MAX_TOWERS
+    )
+
+
+def _is_kept_as_copy(analysis: Analysis, layer: Layer) -> bool:
+    """A target network is written from the online one: `w.assign(0.9 * w + 0.1 * online)`."""
+    flow, weight = analysis.flow, analysis.variables[layer.variables[0]]
+    writes = [op for op in flow.consumers[weight.ops[0]] if flow.kinds[op] in WRITES]
+    sources = {op for write in writes for op in flow.inputs[write][1:]}
+    for _ in range(_MAX_BLENDING_OPS):
+        sources |= {s for op in sources if flow.kinds[op] in ARITHMETIC for s in flow.inputs[op]}
+    others = (
+        analysis.variables[analysis.variable_of[op]] for op in sources & analysis.variable_of.keys()
+    )
+    return any(
+        v is not weight and v.shape == weight.shape and v.role in WEIGHT_ROLES for v in others
+    )
 
 
 def _parts_of(analysis: Analysis, entry: ModelInput) -> list[ModelInput]:

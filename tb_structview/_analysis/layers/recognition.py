@@ -74,7 +74,8 @@ def _width(shape: Shape | None) -> int | None:
 
 
 def _has_bias(flow: Flow, site: SiteFacts) -> bool:
-    return any(flow.kinds[op] in SUMS and op in site.applications for op in site.ops)
+    is_fused = flow.operand(site.anchor, "bias") is not None
+    return is_fused or any(flow.kinds[op] in SUMS and op in site.applications for op in site.ops)
 
 
 def _cell(graph: OpGraph, flow: Flow, site: SiteFacts) -> LayerSpec | None:
@@ -301,4 +302,6 @@ def _activation(graph: OpGraph, flow: Flow, site: SiteFacts) -> str:
                 if user in after
             )
             return "swish" if gated else graph.dialect.activation(graph, op)
-    return ""
+    if site.anchor in graph.declared_layers:
+        return ""
+    return str(graph.dialect.settings(graph, site.anchor).get("activation", ""))

@@ -202,6 +202,8 @@ def _op_type(layer: Layer, operands: list[Tensor]) -> str:
     is_weighted_mean = layer.is_operation and layer.kind == "Average" and len(operands) > 1
     if is_weighted_mean and not layer.rules.first_release:
         return "WeightedAverage"  # Unlike those of the Average layer, its operands have an order.
+    if layer.rules.first_release and layer.kind == "Switch":
+        return "Identity"  # That release took `keras.ops.switch` for TensorFlow's Switch.
     if layer.kind in attributes.FUNCTION_LAYERS:
         return f"tf.{layer.config.get(attributes.FUNCTION_LAYERS[layer.class_name])}"
     # An author's "Identity" or "Add" must not be taken for the op of that name.

@@ -55,6 +55,9 @@ _NAMES_AND_PLACES = name_set("""
     allowed_devices config config_proto container debug_name element_shape element_shape_except0
     frame_name metadata output_shapes shared_name stack_name tensor_array_name token var_name
 """)
+# Hints elsewhere, these decide the result of one op.
+DECIDING_HINTS = {"StringFormat": "summarize"}
+COMPILED_CODE = {"XlaCallModule": "module"}
 _COMPILES = "_XlaMustCompile"  # The only attribute with an underscore that an author sets.
 # What the variable or input already says through its shape and dtype.
 _IMPLIED = {
@@ -106,7 +109,8 @@ def _rules(op_type: str) -> tuple[frozenset[str], Mapping[str, str]]:
     signature = op_signature(op_type)
     if signature is None:
         return _CUSTOM_OP_HINTS, {}
-    return _HINTS.union(signature.derived, _IMPLIED.get(op_type, ())), signature.defaults
+    hints = _HINTS - {DECIDING_HINTS.get(op_type, "")}
+    return hints.union(signature.derived, _IMPLIED.get(op_type, ())), signature.defaults
 
 
 def read_attribute(value: Any, read_function: FunctionReader) -> Attribute:
@@ -126,6 +130,10 @@ def read_shape(shape: Any) -> Shape | None:
     if shape.unknown_rank:
         return None
     return tuple([size if (size := dim.size) >= 0 else None for dim in shape.dim])
+
+
+def is_binary(value: Any) -> bool:
+    return value.WhichOneof("value") == "s" and b"\0" in value.s
 
 
 def show_attribute(value: Attribute) -> str:

@@ -41,9 +41,10 @@ _ENCODINGS = {
     "quint8": _Encoding("int_val", "B"),
     "quint16": _Encoding("int_val", "H"),
 }
+_FLOAT8 = _Encoding("float8_val", "B")
 
 
-def read_constant(tensor: Any) -> Constant:
+def read_constant(tensor: Any, first_release: bool = False) -> Constant:
     """The digest covers the elements up to the last one that differs from the one before it.
 
     That is the shortest spelling a TensorProto allows, so a huge splat is never written out.
@@ -54,19 +55,25 @@ def read_constant(tensor: Any) -> Constant:
     count = max(math.prod(shape), 0)
     if dtype == "string" and not tensor.tensor_content:
         return _read_strings(list(tensor.string_val), shape, count)
-    encoding = _ENCODINGS.get(dtype)
+    encoding = _FLOAT8 if is_float8(dtype) and not first_release else _ENCODINGS.get(dtype)
     data = _element_bytes(tensor, encoding) if encoding else None
     if encoding is None or data is None:
         return Constant(dtype, shape, digest(tensor.SerializeToString(deterministic=True)), None)
     width = struct.calcsize(encoding.code) * encoding.parts
     data = _without_repeated_tail(data or bytes(width), width) if count else b""
     values = None
+    if encoding is _FLOAT8:  # Its bytes are compared, but not turned into numbers.
+        return Constant(dtype, shape, digest(data), values)
     if count <= MAX_LISTED_VALUES:
         whole = (data + data[-width:] * count)[: count * width]
         values = _decode(whole, dtype, encoding)
     elif len(data) == width:
         values = _decode(data, dtype, encoding)
     return Constant(dtype, shape, digest(data), values)
+
+
+def is_float8(dtype: str | None) -> bool:
+    return (dtype or "").startswith("float8")
 
 
 def digest(data: bytes) -> str:
@@ -94,10 +101,10 @@ def _element_bytes(tensor: Any, encoding: _Encoding) -> bytes | None:
     """The listed elements, little-endian; None if they do not fit the dtype."""
     data: bytes = tensor.tensor_content
     if not data:
-        numbers = getattr(tensor, encoding.field)
+        numbers = getattr(tensor, encoding.field, None)
         try:
             data = struct.pack(f"<{len(numbers)}{encoding.code}", *numbers)
-        except struct.error:
+        except (struct.error, TypeError):  # An older TensorBoard lacks the field.
             return None
     return None if len(data) % (struct.calcsize(encoding.code) * encoding.parts) else data
 

@@ -1,21 +1,28 @@
 """Reads an op's attributes, shapes and device from its NodeDef when they are asked for."""
 
 from collections.abc import Mapping
+from copy import copy
 from typing import Any
 
 from tb_structview._graph import Attribute, Constant, LoomMetadata, Shape, Tensor
 from tb_structview._importers.tensorflow.attributes import (
+    COMPILED_CODE,
+    DECIDING_HINTS,
     deciding_attributes,
+    is_binary,
     option_attributes,
     read_attribute,
     read_shape,
     show_attribute,
 )
 from tb_structview._importers.tensorflow.bodies import Body
+from tb_structview._importers.tensorflow.constants import read_constant
 from tb_structview._importers.tensorflow.dtypes import dtype_name
 from tb_structview._importers.tensorflow.functions.library import Library
 from tb_structview._importers.tensorflow.op_table import output_dtype
 from tb_structview._importers.tensorflow.weavers import weaver_output
+from tb_structview._sources.payload import VALUES_ELSEWHERE
+from tb_structview._wording import counted
 
 # Before this GraphDef version, a Placeholder of unknown shape was written as a scalar.
 _FIRST_VERSION_WITH_SCALAR_PLACEHOLDERS = 22
@@ -36,7 +43,9 @@ _DEQUEUES = {
 
 
 class NodeDetails:
-    def __init__(self, body: Body, library: Library, version: int) -> None:
+    def __init__(self, body: Body, library: Library, version: int, first_release: bool) -> None:
+        self._first_release = first_release
+        self._hides_code = not first_release
         self._nodes = body.nodes
         self._types = body.types
         self._inputs = body.inputs
@@ -50,6 +59,12 @@ class NodeDetails:
         self.stand_ins: dict[int, Tensor] = {}  # Synthetic ops, and a tensor of the same type.
         self.weights: set[int] = set()  # Consts whose values are not to be given out.
         self.weavers: dict[int, LoomMetadata] = {}
+
+    def with_compiled_code(self) -> "NodeDetails":
+        """Fingerprints cover a compiled function's bytes, which nothing else may show."""
+        whole = copy(self)
+        whole._hides_code, whole._deciding = False, {}
+        return whole
 
     def attributes(self, op: int) -> Mapping[str, Attribute]:
         attributes = self._deciding.get(op)
@@ -67,6 +82,12 @@ class NodeDetails:
             # Renaming a block changes the metadata, and the graph holds all else that it says.
             return {}
         attributes = deciding_attributes(node, op_type, self._read)
+        if self._first_release and op_type in DECIDING_HINTS:
+            attributes.pop(DECIDING_HINTS[op_type], None)
+        elif self._hides_code and op_type in COMPILED_CODE:
+            attributes.pop(COMPILED_CODE[op_type], None)
+        elif op_type == "Const" and VALUES_ELSEWHERE in node.attr:
+            return {"dtype": self.dtype(op), "shape": self.shape(op)}
         if op_type in self._functions:
             return dict(sorted({**attributes, "f": self._library.structure(op_type)}.items()))
         return attributes
@@ -87,9 +108,13 @@ class NodeDetails:
         for key in sorted(node.attr):
             if key == "value" and op in self.weights:
                 shown[key] = f"weights {show_attribute(self.shape(op))}"
+            elif key == "value" and VALUES_ELSEWHERE in node.attr:
+                shown[key] = "in another file"
             elif key == "metadata" and op in self.weavers:
                 shown[key] = show_attribute(tuple(block.name for block in self.weavers[op].ops))
-            else:
+            elif is_binary(node.attr[key]) or key == COMPILED_CODE.get(node.op):
+                shown[key] = counted(len(node.attr[key].s), "byte")
+            elif key != VALUES_ELSEWHERE:
                 value = read_attribute(node.attr[key], lambda function: str(function.name))
                 shown[key] = show_attribute(value)
         return shown
@@ -104,7 +129,8 @@ class NodeDetails:
         if self._types[op] != "Const" or op in self.weights:
             return None
         if op not in self._constants:
-            value = self._nodes[op].attr.get("value")
+            attributes = self._nodes[op].attr
+            value = None if VALUES_ELSEWHERE in attributes else attributes.get("value")
             constant = None if value is None else self._read(value)
             self._constants[op] = constant if isinstance(constant, Constant) else None
         return self._constants[op]
@@ -138,6 +164,8 @@ class NodeDetails:
         if key in self._values:
             return self._values[key]
         read = read_attribute(value, self._library.bound_structure)
+        if self._first_release and isinstance(read, Constant) and value.HasField("tensor"):
+            read = read_constant(value.tensor, first_release=True)
         if len(key) <= _MAX_CACHED_ATTRIBUTE_BYTES:
             self._values[key] = read
         return read

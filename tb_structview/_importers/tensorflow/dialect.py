@@ -34,6 +34,7 @@ _RENAMED = {
 _DEFAULT_EPSILON = 1e-4  # FusedBatchNorm's.
 _CONVOLUTIONS = {
     "DepthwiseConv2dNative": Variant.DEPTHWISE,
+    "FusedDepthwiseConv2dNative": Variant.DEPTHWISE,
     "Conv2DBackpropInput": Variant.TRANSPOSED,
     "Conv3DBackpropInputV2": Variant.TRANSPOSED,
 }
@@ -85,6 +86,8 @@ class _TensorFlow(Dialect):
                 settings[_PER_AXIS[name]] = value[2:] if channels_first else value[1:-1]
             elif name == "new_axis_mask" and isinstance(value, int):
                 settings["adds_first_axis"] = bool(value & 1)
+            elif name == "fused_ops" and type(value) is tuple and value[1:]:  # (BiasAdd, Relu)
+                settings["activation"] = self.spec(str(value[-1])).word.lower()
             elif name == "padding" and isinstance(value, str):
                 settings[name] = value.lower()
             else:

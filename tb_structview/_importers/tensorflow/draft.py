@@ -37,12 +37,13 @@ class Draft:
     ) -> None:
         self.first_release = first_release
         self.used_later_rule = False  # See `OpGraph.as_first_released`.
+        self.has_saved_objects = False  # Of a TF2 SavedModel.
         self.repairs = Repairs(origin)
         self.library = Library(graph_def.library, self.repairs)
         self.body = body = BodyReader([*graph_def.node, *added_nodes], self.repairs).body
         self.nodes = body.nodes
         self.top_level_ops = range(len(graph_def.node) + len(added_nodes))
-        self.details = NodeDetails(body, self.library, graph_def.versions.producer)
+        self.details = NodeDetails(body, self.library, graph_def.versions.producer, first_release)
         self.graph = OpGraph(
             origin=origin,
             dialect=TENSORFLOW,
@@ -100,14 +101,14 @@ class Draft:
     def source(self, tensor: Tensor) -> Tensor:
         """Where a value starts, looking through calls and the ops that only hand it on."""
         graph, known = self.graph, self._sources
-        trail = set()
-        while tensor not in trail and tensor not in known:
-            trail.add(tensor)
+        path = set()
+        while tensor not in path and tensor not in known:
+            path.add(tensor)
             op, port = tensor
             if graph.types[op] == "IdentityN" and port < len(graph.inputs[op]):
                 tensor = self.operand(op, port)
             elif graph.types[op] in FORWARDING and graph.inputs[op]:
                 tensor = self.operand(op, 0)
         found = known.get(tensor, tensor)
-        known.update(dict.fromkeys(trail, found))
+        known.update(dict.fromkeys(path, found))
         return found

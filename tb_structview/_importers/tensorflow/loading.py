@@ -5,6 +5,9 @@ from functools import partial
 from typing import Any
 
 from tb_structview._graph import OpGraph, Tensor
+from tb_structview._importers.tensorflow.attributes import DECIDING_HINTS
+from tb_structview._importers.tensorflow.compiled import mark_compiled_ops
+from tb_structview._importers.tensorflow.constants import is_float8
 from tb_structview._importers.tensorflow.control_flow import mark_frames
 from tb_structview._importers.tensorflow.cycles import ops_in_cycles
 from tb_structview._importers.tensorflow.draft import Draft
@@ -22,7 +25,9 @@ from tb_structview._importers.tensorflow.variables.captures import add_captured_
 from tb_structview._importers.tensorflow.variables.declared import (
     add_declared_variables,
     apply_collections,
+    apply_earlier_collections,
     join_mirrors,
+    join_shared_names,
     join_unnamed_mirrors,
 )
 from tb_structview._importers.tensorflow.variables.frozen import add_frozen_weights
@@ -43,6 +48,8 @@ def import_tensorflow(payload: Payload, first_release: bool = False) -> OpGraph:
     if payload.format is Format.GRAPH_DEF:
         draft = Draft(content, payload.origin, first_release)
         _expand(draft)
+        if payload.earlier is not None:
+            apply_earlier_collections(draft, payload.earlier)
     elif payload.format is Format.TRACE:
         draft = Draft(content.pre_optimization_graph, payload.origin, first_release)
         _expand(draft, content.post_optimization_graph.node)
@@ -51,12 +58,23 @@ def import_tensorflow(payload: Payload, first_release: bool = False) -> OpGraph:
     graph = draft.graph
     join_mirrors(draft, list(graph.variables))
     join_unnamed_mirrors(draft)
+    if not draft.has_saved_objects:  # Those say which variables are one, whatever their names.
+        join_shared_names(draft)
+    mark_compiled_ops(draft)
     _add_weavers(draft)
     graph.unseen += tuple(find_unseen(draft))
     graph.warnings = draft.repairs.warnings()
-    if draft.used_later_rule:
+    if draft.used_later_rule or _reads_attributes_otherwise(draft):
         graph.as_first_released = partial(import_tensorflow, payload, first_release=True)
     return graph
+
+
+def _reads_attributes_otherwise(draft: Draft) -> bool:
+    """Than the first release did. A float8 constant is of no use without a cast."""
+    cast = (op for user in draft.ops_of_type({"Cast"}) for op in draft.graph.inputs[user])
+    return not draft.types_present.isdisjoint(DECIDING_HINTS) or any(
+        is_float8(draft.details.dtype(op)) for op in cast
+    )
 
 
 def _expand(draft: Draft, optimized_nodes: Any = ()) -> Uses:
@@ -88,6 +106,7 @@ def _import_meta_graph(payload: Payload, first_release: bool) -> Draft:
         graph.caveats += (f"The file has no signature, so {main.path!r} stands for the model.",)
     saved_variables = bind_saved_variables(draft, meta_graph.object_graph_def)
     uses = _expand(draft)
+    draft.has_saved_objects = bool(saved_variables)
     if saved_variables:
         drop_spare_copies(draft, meta_graph.object_graph_def, saved_variables)
         apply_object_graph(draft, uses, meta_graph.object_graph_def, saved_variables)

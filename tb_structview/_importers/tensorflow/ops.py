@@ -105,10 +105,11 @@ _KINDS = {
     OpKind.REDUCE: "Max Prod EuclideanNorm All Any",
     OpKind.ARGMAX: "ArgMax",
     OpKind.TOP_K: "TopK TopKV2",
-    OpKind.MATMUL: "MatMul BatchMatMul Einsum SparseTensorDenseMatMul",
+    OpKind.MATMUL: "MatMul BatchMatMul Einsum SparseTensorDenseMatMul _FusedMatMul",
     # The gradient of a convolution's input is also the forward transposed convolution.
     OpKind.CONV: """
-        Conv Conv2D Conv3D DepthwiseConv2dNative Conv2DBackpropInput Conv3DBackpropInputV2""",
+        Conv Conv2D Conv3D DepthwiseConv2dNative Conv2DBackpropInput Conv3DBackpropInputV2
+        _FusedConv2D FusedDepthwiseConv2dNative""",
     OpKind.GATHER: "Gather GatherV2 GatherNd",
     OpKind.BATCH_NORM: "FusedBatchNorm",
     OpKind.NORM: "LRN",
@@ -163,6 +164,7 @@ _OPERANDS = {
     "MatMul BatchMatMul Einsum SparseTensorDenseMatMul": "input kernel",
     "Conv Conv2D Conv3D DepthwiseConv2dNative": "input kernel",
     "Conv2DBackpropInput Conv3DBackpropInputV2": "sizes kernel input",
+    "_FusedMatMul _FusedConv2D FusedDepthwiseConv2dNative": "input kernel bias",
     "Gather GatherNd": "table indices",
     "GatherV2": "table indices axis",
     "FusedBatchNorm": "input scale offset mean variance",
@@ -206,6 +208,7 @@ _WORDS = {
     "SparseSoftmaxCrossEntropyWithLogits": "cross-entropy",
     "CTCLoss": "CTC",
     "CTCLossV2": "CTC",
+    "XlaCallModule": "Compiled function",
     "AddN": "Add",
     "BiasAdd": "Add",
     "BatchMatMul": "MatMul",

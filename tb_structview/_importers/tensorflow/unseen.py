@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from tb_structview._graph import Unseen
 from tb_structview._importers.tensorflow.draft import Draft
+from tb_structview._sources.payload import VALUES_ELSEWHERE
 
 _HANDLES = frozenset({"resource", "variant"})
 
@@ -15,6 +16,9 @@ def find_unseen(draft: Draft) -> Iterator[Unseen]:
         yield Unseen("the weights' shapes", tuple(unshaped))
     if partial := [op for op, shape in shapes.items() if shape and None in shape]:
         yield Unseen("the number of rows", tuple(partial))
+    constants = draft.ops_of_type({"Const"})
+    if constants and VALUES_ELSEWHERE in draft.nodes[constants[0]].attr:
+        yield Unseen("the values of constants, such as axes and scales")
     if captured := _captured_tensors(draft):
         yield Unseen("the captured values", tuple(captured))
 

@@ -1,6 +1,7 @@
 """Finds the ops that declare variables, and what a MetaGraph's collections say of them."""
 
 import re
+from collections.abc import Set
 from dataclasses import replace
 from typing import Any
 
@@ -14,6 +15,9 @@ from tb_structview._importers.tensorflow.dtypes import dtype_name
 from tb_structview._importers.tensorflow.repairs import Repair
 
 DECLARATIONS = frozenset({"Variable", "VariableV2", "VarHandleOp", "AutoReloadVariable"})
+_TABLES = frozenset({"HashTableV2", "MutableHashTableV2", "MutableHashTableOfTensorsV2"})
+_SHARING_KEYS = ("shared_name", "container")
+_ANONYMOUS = b"cd2c89b7-88b7-44c8-ad83-06c2a9158347"  # TensorFlow's name for "share with none".
 _TRAINABLE_COLLECTION = "trainable_variables"
 _PARTITION = re.compile(r"(.+)/part_(\d{1,9})")
 # A copy is named <variable>/replica_1, or after its reader: replica_1/<layer>/kernel.
@@ -37,7 +41,7 @@ def add_declared_variables(draft: Draft) -> None:
         )
 
 
-def apply_collections(draft: Draft, collections: Any) -> None:
+def apply_collections(draft: Draft, collections: Any, covered: Set[str] | None = None) -> None:
     """FileWriter leaves the collections empty for a graph that is not the default one."""
     if _TRAINABLE_COLLECTION not in collections:
         return
@@ -53,8 +57,43 @@ def apply_collections(draft: Draft, collections: Any) -> None:
     for op, variable in variables.items():
         if op in trainable:
             variables[op] = replace(variable, role=VariableRole.TRAINABLE)
-        else:
+        elif covered is None or draft.graph.names[op] in covered:
             variables[op] = replace(variable, untrained=True)
+
+
+def apply_earlier_collections(draft: Draft, meta_graph: Any) -> None:
+    """`add_graph` logs no collections. If the graph has only grown, those logged before hold."""
+    earlier, index = meta_graph.graph_def.node, draft.body.index
+    if all(
+        node.name in index and _is_same(node, draft.nodes[index[node.name]]) for node in earlier
+    ):
+        apply_collections(draft, meta_graph.collection_def, {node.name for node in earlier})
+
+
+def _is_same(earlier: Any, later: Any) -> bool:
+    return later is not None and (earlier.op, earlier.attr.get("shape")) == (
+        later.op,
+        later.attr.get("shape"),
+    )
+
+
+def join_shared_names(draft: Draft) -> None:
+    """A session keeps one variable or table for each `shared_name`, however many ops declare it."""
+    graph, first = draft.graph, dict[object, int]()
+    for op in [] if draft.first_release else draft.ops_of_type(DECLARATIONS | _TABLES):
+        attributes, variable = draft.nodes[op].attr, graph.variables.get(op)
+        name, container = (attributes[key].s if key in attributes else b"" for key in _SHARING_KEYS)
+        if name in (b"", _ANONYMOUS):
+            continue
+        kind = graph.types[op], variable and (variable.shape, variable.dtype)
+        primary = first.setdefault((name, container, draft.details.device(op), kind), op)
+        if primary != op:
+            if variable and variable.role:
+                graph.variables[primary] = replace(
+                    graph.variables[primary], role=variable.role, untrained=False
+                )
+            _make_mirror(draft, op, primary)
+            draft.used_later_rule = True
 
 
 def join_mirrors(draft: Draft, ops: list[int]) -> None:
@@ -95,7 +134,7 @@ def join_unnamed_mirrors(draft: Draft) -> None:
 
 def _make_mirror(draft: Draft, op: int, primary: int) -> None:
     graph, device = draft.graph, draft.details.device(op)
-    del graph.variables[op]
+    graph.variables.pop(op, None)
     graph.types[op] = "Identity"
     draft.connect(op, [Tensor(primary, 0)])
     if device != draft.details.device(primary):

@@ -23,6 +23,9 @@ KERNEL_USERS = frozenset(
         "DepthwiseConv2dNative",
         "Einsum",
         "MatMul",
+        "FusedDepthwiseConv2dNative",
+        "_FusedConv2D",
+        "_FusedMatMul",
     }
 )
 _GATHERS = frozenset({"Gather", "GatherV2", "ResourceGather"})
@@ -102,8 +105,10 @@ def _is_recurrent(draft: Draft, uses: Uses, accesses: list[int], scope: str) -> 
 
 
 def _fixed_part(op_type: str, position: int) -> str | None:
+    if op_type in KERNEL_USERS and "Fused" in op_type and position > 1:
+        return "bias" if position == 2 else "alpha"
     if op_type in KERNEL_USERS:
-        return "depthwise_kernel" if op_type.startswith("Depthwise") else "kernel"
+        return "depthwise_kernel" if "Depthwise" in op_type else "kernel"
     if op_type in _GATHERS and position == 0:
         return "embeddings"
     if op_type.startswith("FusedBatchNorm"):

@@ -1,0 +1,91 @@
+"""Layers, roles and findings in graphs written the ways that public code is."""
+
+import pytest
+import tensorflow as tf
+
+import tb_structview as sv
+from tests.analysis.building import analysed, dense, forms, placeholder, train, v1, variable_roles
+
+
+def weight(name, *shape):
+    return v1.get_variable(name, shape)
+
+
+def hard_sigmoid(x):
+    return tf.clip_by_value(0.2 * x + 0.5, 0.0, 1.0)
+
+
+@pytest.mark.parametrize("gate", [tf.sigmoid, hard_sigmoid])
+def test_peepholes_are_no_gates(gate):
+    def build():
+        c = placeholder(5, name="c")
+        i, f, g, o = tf.split(dense(placeholder(8), 20, "cell"), 4, 1)
+        c = gate(f + weight("cell/w_f", 5) * c) * c + gate(i + weight("cell/w_i", 5) * c) * tf.tanh(
+            g
+        )
+        return gate(o + weight("cell/w_o", 5) * c) * tf.tanh(c)
+
+    assert forms(analysed(build)) == {"cell": "LSTM 5"}
+
+
+@pytest.mark.parametrize("in_series", [True, False])
+def test_two_layers_in_one_scope_are_two(in_series):
+    def build():
+        x = placeholder(6)
+        hidden = tf.tanh(x @ weight("net/hidden_w", 6, 6) + weight("net/hidden_b", 6))
+        return (hidden if in_series else x) @ weight("net/out_w", 6, 2) + weight("net/out_b", 2)
+
+    assert forms(analysed(build)) == {"net/hidden_w": "Dense 6 · tanh", "net/out_w": "Dense 2"}
+
+
+def test_a_learned_log_variance_is_no_norm():
+    def build():
+        deviation = tf.sqrt(tf.exp(weight("log_variance", 3)))
+        return (placeholder(3, name="action") - dense(placeholder(4), 3, "mean")) / deviation
+
+    assert forms(analysed(build))["log_variance"] == "Learned value 3"
+
+
+@pytest.mark.parametrize("collections", [False, True])
+def test_slots_are_no_weights_without_their_optimizer(collections):
+    def build():
+        dense(placeholder(4), 3, "fc")
+        weight("training/Adam/Variable", 4, 3)
+
+    roles = variable_roles(analysed(build, collections=collections))
+    assert roles["training/Adam/Variable"] == "slot"
+
+
+def test_a_graph_logged_again_keeps_its_collections(tmp_path):
+    with tf.Graph().as_default() as graph:
+        x = placeholder(4)
+        train(dense(x, 2, "used"))
+        dense(x, 3, "dead")
+        with v1.summary.FileWriter(str(tmp_path), graph) as writer:
+            v1.train.Saver()
+            writer.add_graph(graph)
+    described = sv.load(tmp_path).to_dict()
+    assert described["trainable_parameters"] == 25
+    assert [finding["kind"] for finding in described["findings"]] == ["never-updated"]
+
+
+@pytest.mark.parametrize(("shape", "is_asked"), [((), False), ((12,), True)])
+def test_embeddings_of_single_features_are_not_meant_to_be_shared(shape, is_asked):
+    def build():
+        ids = {name: placeholder(*shape, name=name, dtype=tf.int32) for name in "ab"}
+        rows = [tf.gather(weight(f"{name}_table/rows", 7, 4), ids[name]) for name in ids]
+        dense(tf.concat(rows, -1), 1, "score")
+
+    assert bool(analysed(build).findings) == is_asked
+
+
+@pytest.mark.parametrize("is_synced", [False, True])
+def test_a_target_network_is_not_meant_to_be_shared(is_synced):
+    def build():
+        for name in "online", "target":
+            dense(placeholder(4, name=f"{name}_state"), 2, name)
+        variables = v1.trainable_variables()
+        for online, target in zip(variables[:2], variables[2:], strict=True) if is_synced else ():
+            target.assign(0.9 * target + 0.1 * online)
+
+    assert bool(analysed(build).findings) != is_synced
