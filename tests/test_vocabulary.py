@@ -22,7 +22,9 @@ def framework_types():
         module = import_module(f"tb_structview._importers.{path.parent.name}.dialect")
         for dialect in vars(module).values():
             if isinstance(dialect, Dialect):
-                types.update(name for name in dialect.table.kind_of if not name.islower())
+                types.update(
+                    name for name in dialect.table.kind_of if not name.islower() or "::" in name
+                )
     return types - PLAIN_WORDS
 
 

@@ -54,8 +54,15 @@ def compare_stored(a: StoredModel, b: StoredModel) -> Comparison:
     partners: dict[str, str] = {}
     if a.outline and b.outline:
         partners = _partners(a.outline.layers, b.outline.layers)
-        edits = list(_layer_changes(a.outline.layers, b.outline.layers, partners))
-        changes = _under_causes(edits, b.outline) or _rewiring(a.outline, b.outline, partners)
+        # A layer that comes or goes moves edges too, and says more than they do.
+        same_layers = len(partners) == len(a.outline.layers) == len(b.outline.layers)
+        rewiring = _rewiring(a.outline, b.outline, partners) if same_layers else []
+        sides = [
+            _without_absent_activations(side.layers, rewiring) for side in (a.outline, b.outline)
+        ]
+        changes = (
+            _under_causes(list(_layer_changes(sides[0], sides[1], partners)), b.outline) + rewiring
+        )
     verdict: Verdict = "different"
     reason, gaps = _why_incomparable(a, b), (*(a.unseen or ()), *(b.unseen or ()))
     if a.fingerprint == b.fingerprint:
@@ -110,6 +117,18 @@ def _partners(a: list[StoredLayer], b: list[StoredLayer]) -> dict[str, str]:
             if candidates and layer.name not in partners:
                 partners[layer.name] = candidates.popleft()
     return {layer.name: partners[layer.name] for layer in a if layer.name in partners}
+
+
+def _without_absent_activations(
+    layers: list[StoredLayer], rewiring: list[Change]
+) -> list[StoredLayer]:
+    """Without its skip, `relu(conv(x) + x)` is `relu(conv(x))`, and the layer seems to gain one."""
+    if not rewiring:
+        return layers
+    return [
+        layer._replace(spec=replace(layer.spec, activation=layer.spec.activation or None))
+        for layer in layers
+    ]
 
 
 def _outline_of(layer: StoredLayer) -> object:
