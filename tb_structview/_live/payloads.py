@@ -7,7 +7,6 @@ from typing import Any
 from tensorboard.compat.proto import graph_pb2, meta_graph_pb2
 
 from tb_structview._errors import GraphError
-from tb_structview._live.recordings import recorded_payload
 from tb_structview._sources.payload import Format, Payload
 
 _MESSAGES = {
@@ -42,8 +41,7 @@ def payload_of(
     if "torch" in packages and hasattr(source, "named_modules"):
         from tb_structview._live.pytorch.capture import Capture
 
-        capture = Capture(source, example_inputs, kwargs or {})
-        return recorded_payload(capture.origin, capture.record, training)
+        return Capture(source, example_inputs, kwargs or {}).payload(training)
     raise GraphError(
         f"{kind} is not a graph; give a path, GraphDef, tf.Graph, tf.function, Keras model or "
         "torch.nn.Module"

@@ -10,14 +10,24 @@ from tb_structview._importers.recorded.stored import to_graph_def
 from tb_structview._sources.payload import Format, Payload
 
 
-def recorded_payload(origin: str, record: Callable[[bool], Recording], training: bool) -> Payload:
-    """`record` takes whether to run as in training. Only the mode that was asked for must work."""
+def recorded_payload(
+    origin: str,
+    record: Callable[[bool], Recording],
+    training: bool,
+    reconcile: Callable[[list[Recording]], None] = lambda recordings: None,
+) -> Payload:
+    """`record` takes whether to run as in training. Only the mode that was asked for must work.
+
+    `reconcile` may change the recordings by what they tell of each other, before they are stored.
+    """
     recording = record(training)
     try:
         other = record(not training)
     except GraphError:  # A detector in training needs its targets.
         recording.gaps.append(Gap(ONE_MODE))
+        reconcile([recording])
         return Payload(origin, Format.GRAPH_DEF, to_graph_def(recording))
+    reconcile([recording, other])
     if only_there := sorted(_variables_read(other) - _variables_read(recording)):
         recording.read_in_other_mode = only_there
     graph_def = to_graph_def(recording)

@@ -191,6 +191,19 @@ def gated(threshold):
     return dense(lambda m, x: x if (m.fc(x).abs() > -threshold).all() else -x)
 
 
+def caching(period):
+    def forward(self, x):
+        if self.table is None:
+            self.table = (torch.arange(4) / period).cos()
+        return self.fc(x) * self.table
+
+    return dense(forward, table=None)
+
+
+class Tagged(torch.Tensor):
+    pass
+
+
 EDITS = {
     "view": through_view,
     "buffer": cached,
@@ -200,6 +213,10 @@ EDITS = {
     "saved mask": windowed,
     "numpy": through_numpy,
     "gate": gated,
+    "list": lambda n: dense(lambda m, x: torch.tensor([m.fc(x).max() * n, 1.0]) + 1),
+    "parameter": lambda n: dense(lambda m, x: nn.Parameter(m.fc(x) * n) + 1),
+    "subclass": lambda n: dense(lambda m, x: (m.fc(x) * n).as_subclass(Tagged) + 1),
+    "cache": caching,
     "table": lambda n: dense(lambda m, x: m.fc(x)[..., None] * m.t, t=torch.arange(99.0).sin() / n),
     "item": lambda n: dense(lambda m, x: m.fc(x) / (m.fc(x).max() * n).item()),
     "flag": lambda n: dense(lambda m, x: F.dropout(m.fc(x), 0.5, m.training or n == 3)),
@@ -215,6 +232,24 @@ def test_an_edit_is_seen_and_a_rebuild_is_not(make):
     assert sv.diff(first.to_dict(), again).same_model
     assert sv.diff(first, edited).verdict == "different"
     assert sv.diff(first.to_dict(), edited).verdict == "different"
+
+
+def test_a_model_that_has_filled_its_cache_is_the_same_model():
+    fresh, used = caching(2), caching(2)
+    used(rows())
+    assert not changes(fresh, used, rows())
+    assert fresh.table is None
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_frozen_and_quantized_weights_are_counted_and_not_stored():
+    def frozen(model):
+        return torch.jit.freeze(torch.jit.script(model.eval()))
+
+    for convert in frozen, torch.ao.quantization.quantize_dynamic:
+        first, second = (sv.trace(convert(nn.Sequential(nn.Linear(4, 3))), rows()) for _ in "ab")
+        assert [layer["parameters"] for layer in first.to_dict()["layers"]] == [15]
+        assert first.fingerprint == second.fingerprint
 
 
 def test_a_rotary_base_is_told_as_its_number():

@@ -68,7 +68,11 @@ def declare_layers(
             builder.graph.declared_layers[op] = DeclaredLayer(name, whole)
         else:
             uses.append(_Use(op, _applying_module(call.module, owners[main]), main, spec))
-    crowded = _crowded_modules(uses, owners.values())
+    variables = builder.graph.variables
+    holders = [
+        m for op, m in owners.items() if not exact or variables[op].role is not VariableRole.STATE
+    ]
+    crowded = _crowded_modules(uses, holders)
     for use in uses:
         name = path_of(use.module) or root_class
         if use.module in crowded:

@@ -29,6 +29,7 @@ _UNSEEN = {
     recorded_ops.READS_VALUES: "the ops that Python would choose for other input values",
     recorded_ops.UNKNOWN_VALUES: "the values of constant tensors",
     recorded_ops.UNKNOWN_TIES: "which weights are tied",
+    recorded_ops.OTHER_THREAD: "the ops that ran in other threads",
     recorded_ops.OPAQUE_CALL: "the code or packed weights inside an op",
     ONE_MODE: "the other of the two modes, training and evaluation",
 }
@@ -42,6 +43,10 @@ _CAVEATS = {
         "runs. Those can vary with the device."
     ),
 }
+
+
+def _module_of(recording: Recording, record: Record) -> str:
+    return parent_scope(record.name) if record.name else recording.calls[record.call].module
 
 
 def import_capture(recording: Recording, origin: str) -> OpGraph:
@@ -154,7 +159,7 @@ class _Lowering:
             ops = tuple(
                 op
                 for op, record in zip(self._ops, recording.records, strict=True)
-                if (record.name or recording.calls[record.call].module) in named
+                if (record.name in named or _module_of(recording, record) in named)
                 and (reason != recorded_ops.READS_VALUES or record.type == recorded_ops.TO_PYTHON)
             )
             graph.unseen += (Unseen(_UNSEEN.get(reason, reason), ops),)

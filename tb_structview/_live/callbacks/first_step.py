@@ -12,7 +12,6 @@ from torch import nn
 from tb_structview._errors import GraphError
 from tb_structview._live.pytorch.capture import Capture
 from tb_structview._live.pytorch.containers import find_tensors, map_tensors
-from tb_structview._live.recordings import recorded_payload
 from tb_structview._sources.payload import Payload
 
 
@@ -93,8 +92,7 @@ class FirstStep:
 
 def payload_alone(model: nn.Module, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Payload:
     args, kwargs = map_tensors((args, dict(kwargs)), _without_history())
-    capture = Capture(model, args, kwargs, alone=True)
-    return recorded_payload(capture.origin, capture.record, training=False)
+    return Capture(model, args, kwargs, alone=True).payload(training=False)
 
 
 def _without_history() -> Any:

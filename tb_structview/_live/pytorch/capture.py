@@ -5,7 +5,7 @@ import inspect
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, nullcontext, suppress
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -15,16 +15,18 @@ from torch import nn
 
 from tb_structview._errors import GraphError
 from tb_structview._importers.pytorch import recorded_ops as ops
-from tb_structview._importers.recorded.records import INPUT, Gap, Record, Recording
+from tb_structview._importers.recorded.records import INPUT, Gap, Recording
 from tb_structview._live.batch_size import halve_batch, mask_batch_size
 from tb_structview._live.pytorch.batches import batch_axes, may_hold_batch_size
 from tb_structview._live.pytorch.containers import find_tensors, map_tensors
+from tb_structview._live.pytorch.dataflow import Dataflow, forget_state_values
 from tb_structview._live.pytorch.meta import MetaRunner, computed_buffers, with_values
 from tb_structview._live.pytorch.modules import class_name, path_of, shapes_of, unwrapped
 from tb_structview._live.pytorch.outputs import record_outputs
-from tb_structview._live.pytorch.recorder import Options, Recorder
+from tb_structview._live.pytorch.recorder import recording_into
 from tb_structview._live.pytorch.state import model_restored, process_restored
-from tb_structview._live.pytorch.values import type_of
+from tb_structview._live.recordings import recorded_payload
+from tb_structview._sources.payload import Payload
 
 _MAX_REASON_LENGTH = 300
 _MAX_SHAPES_NAMED = 6
@@ -48,17 +50,21 @@ class Capture:
         if getattr(model, "device_ids", None) and held:  # The wrapper would have moved them.
             self._inputs = map_tensors(self._inputs, lambda tensor: tensor.to(held[0].device))
         self._batch, self._axes = 0, dict[int, int]()  # The axes are by the id of each input.
-        self._options = Options(None, {}, alone)
+        self._alone, self._computed = alone, dict[str, torch.Tensor]()
+        self._meta: MetaRunner | None = None
         # accelerate keeps offloaded weights on the meta device, and loads each when it is needed.
         if any(t.is_meta for t in held) and not hasattr(self._model, "_hf_hook"):
             with process_restored(self._devices):
-                computed = {path_of(k): v for k, v in computed_buffers(self._model).items()}
-            self._options = Options(MetaRunner(), computed, alone)
+                self._computed = {path_of(k): v for k, v in computed_buffers(self._model).items()}
+            self._meta = MetaRunner()
             self._inputs = map_tensors(self._inputs, with_values)
         if any(map(nn.parameter.is_lazy, held)):
             self._initialize_lazy()
 
-    def record(self, training: bool) -> Recording:
+    def payload(self, training: bool) -> Payload:
+        return recorded_payload(self.origin, self._record, training, forget_state_values)
+
+    def _record(self, training: bool) -> Recording:
         """Raises GraphError if the forward pass raises."""
         run = partial(self._run_somehow, training=training)
         try:
@@ -71,8 +77,13 @@ class Capture:
         self._find_batch(recording)
         if self._batch == 1 or (self._batch and may_hold_batch_size(recording)):
             with suppress(GraphError, RuntimeError):  # Not every kind of tensor can be repeated.
-                if mask_batch_size(recording, run(self._repeated(2)), self._batch):
+                doubled = run(self._repeated(2))
+                if mask_batch_size(recording, doubled, self._batch):
                     return recording
+                # The first pass may have filled a cache outside the model, as `lru_cache` keeps.
+                if mask_batch_size(again := run(self._inputs), doubled, self._batch):
+                    self._find_batch(again)
+                    return again
             if self._batch == 1 and (general := self._as_if_one_row(run)):
                 return general
             recording.gaps.append(Gap(ops.FIXED_BATCH))
@@ -131,37 +142,39 @@ class Capture:
                 module.training = training
 
     def _run(self, inputs: Any, training: bool, with_autograd: bool) -> Recording:
-        model = self._model
         with ExitStack() as stack:
+            stack.enter_context(torch.inference_mode(False))
             stack.enter_context(process_restored(self._devices))
-            stack.enter_context(model_restored(model))
+            stack.enter_context(model_restored(self._model))
             stack.enter_context(warnings.catch_warnings())
             warnings.simplefilter("ignore")  # They would be about these passes, not the author's.
-            stack.enter_context(torch.inference_mode(False))
-            args, kwargs = _mapped_once(inputs, _fresh)
             stack.enter_context(torch.set_grad_enabled(with_autograd))
-            with suppress(NotImplementedError):  # An exported module has one mode.
-                model.train(training)
-            recorder = Recorder(model, self._options, sys._getframe())
-            for path, tensor, _ in self._found((args, kwargs)):
-                if recorder.values.find(tensor) is None:
-                    record = Record(INPUT, {}, [type_of(tensor)], name=".".join(path))
-                    recorder.values.bind(tensor, recorder.recording.add(record))
-            try:
-                with ExitStack() as running:
-                    if not with_autograd:
-                        running.enter_context(torch._C._AutoDispatchBelowAutograd())
-                    running.enter_context(recorder.listening())
-                    output = model(*args, **kwargs)
-            except Exception as error:  # The author's code can raise anything.
-                where, shapes = "forward", shapes_of((args, kwargs))
-                if (failure := recorder.modules.failure) and failure[0] is error:
-                    path = recorder.recording.calls[failure[1]].module
-                    where = f"{path.replace('/', '.')} ({recorder.recording.classes[path]})"
-                    shapes = failure[2]
-                raise self._failure(error, where, shapes) from error
-            record_outputs(recorder, output, self.origin)
-            return recorder.recording
+            with suppress(NotImplementedError):  # An exported or frozen module has one mode.
+                if hasattr(self._model, "training"):
+                    self._model.train(training)
+            flow, output = self._call(inputs, with_autograd)
+            if self._meta is None and flow.cached_a_table():
+                # A model that has run before reads its table, so a new one is recorded that way too.
+                flow, output = self._call(inputs, with_autograd)
+            record_outputs(flow, output, self.origin)
+            return flow.recording
+
+    def _call(self, inputs: Any, with_autograd: bool) -> tuple[Dataflow, Any]:
+        args, kwargs = _mapped_once(inputs, _fresh)
+        flow = Dataflow(self._model, self._computed, sys._getframe())
+        for path, tensor, _ in self._found((args, kwargs)):
+            flow.add_input(".".join(path), tensor)
+        below_autograd = nullcontext if with_autograd else torch._C._AutoDispatchBelowAutograd
+        try:
+            with below_autograd(), recording_into(flow, self._meta, self._alone):
+                return flow, self._model(*args, **kwargs)
+        except Exception as error:  # The author's code can raise anything.
+            where, shapes = "forward", shapes_of((args, kwargs))
+            if (failure := flow.modules.failure) and failure[0] is error:
+                path = flow.recording.calls[failure[1]].module
+                where = f"{path.replace('/', '.')} ({flow.recording.classes[path]})"
+                shapes = failure[2]
+            raise self._failure(error, where, shapes) from error
 
     def _found(self, inputs: Any) -> Iterator[Any]:
         """The input tensors, each under the name of the parameter that takes it."""

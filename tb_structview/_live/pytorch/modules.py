@@ -46,6 +46,7 @@ class ModuleStack:
         self._stack: list[tuple[int, Any]] = [(ROOT_CALL, None)]
         self._paths: dict[int, list[str]] = defaultdict(list)
         self._turns: Counter[tuple[int, int]] = Counter()
+        self.in_other_threads: list[str] = []  # A dispatch mode hears only its own thread.
         self.failure: tuple[BaseException, int, list[str]] | None = None
         for name, module in model.named_modules(remove_duplicate=False):
             if unwrapped(module) is module:
@@ -63,11 +64,15 @@ class ModuleStack:
         return self._stack[-1][0]
 
     def _enter(self, module: nn.Module, args: Any, kwargs: Any) -> None:
-        if threading.get_ident() == self._thread:
-            calls = self._recording.calls
-            own = self._paths.get(id(module), [calls[self.current].path])[0]
-            calls.append(ModuleCall(own, self._place(module, own), self.current))
-            self._stack.append((len(calls) - 1, (args, kwargs)))
+        if torch.compiler.is_dynamo_compiling():  # Inside a branch of `torch.cond`.
+            return
+        calls = self._recording.calls
+        own = self._paths.get(id(module), [calls[self.current].path])[0]
+        if threading.get_ident() != self._thread:
+            self.in_other_threads.append(own)
+            return
+        calls.append(ModuleCall(own, self._place(module, own), self.current))
+        self._stack.append((len(calls) - 1, (args, kwargs)))
 
     def _place(self, module: nn.Module, own: str) -> str:
         """A module that many blocks share, as rotary embeddings are, lies in each of them."""
@@ -90,6 +95,8 @@ class ModuleStack:
         return prefix + last_part(own)
 
     def _leave(self, module: nn.Module, args: Any, output: Any) -> None:
+        if torch.compiler.is_dynamo_compiling():
+            return
         if threading.get_ident() != self._thread or len(self._stack) == 1:
             return
         call, given = self._stack.pop()

@@ -7,14 +7,14 @@ from tb_structview._graph import WEIGHT_ROLES, Tensor
 from tb_structview._importers.pytorch import recorded_ops as ops
 from tb_structview._importers.recorded.records import INPUT, Gap
 from tb_structview._live.pytorch.containers import find_tensors
-from tb_structview._live.pytorch.recorder import Recorder
+from tb_structview._live.pytorch.dataflow import Dataflow
 from tb_structview._walks import reach
 
 
-def record_outputs(recorder: Recorder, output: Any, origin: str) -> None:
-    recording, records = recorder.recording, recorder.recording.records
-    found = [(_name(path), recorder.read(t), cached) for path, t, cached in find_tensors(output)]
-    recorder.finish()
+def record_outputs(flow: Dataflow, output: Any, origin: str) -> None:
+    recording, records = flow.recording, flow.recording.records
+    found = [(_name(path), flow.read(t), cached) for path, t, cached in find_tensors(output)]
+    flow.finish()
     sources = recording.sources()
     recording.outputs = [(name, value) for name, value, in_cache in found if not in_cache]
     needed = reach([value.op for _, value in recording.outputs], sources)

@@ -1,29 +1,24 @@
-"""Writes down each op that PyTorch dispatches while a model runs.
+"""Listens to each op that PyTorch dispatches while a model runs.
 
 Below autograd, composite ops such as `linear`, `lstm` and attention arrive whole, with schemas.
 """
 
-from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
-from types import FrameType
 from typing import Any, NamedTuple
 
 import torch
-from torch import nn
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
 
-from tb_structview._graph import Tensor, VariableRole
+from tb_structview._graph import Tensor
 from tb_structview._importers.pytorch import recorded_ops as ops
 from tb_structview._importers.pytorch.op_tables import without_mutation
-from tb_structview._importers.recorded.records import Argument, Gap, Record, Recording, TensorType
-from tb_structview._live.pytorch.constants import describe_values, rounded
+from tb_structview._importers.recorded.records import Argument
+from tb_structview._live.pytorch.dataflow import Dataflow
 from tb_structview._live.pytorch.meta import MetaRunner
-from tb_structview._live.pytorch.modules import ModuleStack, calling_line
-from tb_structview._live.pytorch.values import Values, address_of, dtype_name, type_of
-from tb_structview._live.pytorch.variables import held_tensors, unregistered
+from tb_structview._live.pytorch.values import address_of, dtype_name, type_of
 from tb_structview._names import name_set
 
 # Whether these run depends on the device and on strides. Each is dropped if it keeps the dtype.
@@ -34,18 +29,20 @@ _COPIES = name_set(
     aten::type_as aten::pin_memory
     """
 )
-_PLACEMENT = frozenset({"device", "layout", "pin_memory", "memory_format", "non_blocking"})
+_PLACEMENT = name_set("device layout pin_memory memory_format non_blocking generator")
+_CALIBRATED = ("scale", "zero_point", "scale_i", "zero_point_i")  # Learned, as weights are.
 _COLLECTIVES = ("c10d::", "_c10d_functional::")
+_EXPORTS = (
+    torch.Tensor.tolist,
+    torch.Tensor.numpy,
+    torch.Tensor.__array__,
+    torch.Tensor.__dlpack__,
+)
+_FROM_LISTS = (torch.tensor, torch.as_tensor, torch.asarray)
 _GRADIENT_STOPS = (torch.Tensor.detach, torch.detach)
-_EXPORTS = (torch.Tensor.tolist, torch.Tensor.numpy, torch.Tensor.__array__)
+_SET_DATA = torch.Tensor.data.__set__
 # The first draw from this seed is 0.998, so a layer that is skipped at random is always recorded.
 _SEED = 326
-
-
-class Options(NamedTuple):
-    meta: MetaRunner | None
-    computed: dict[str, torch.Tensor]  # Values for buffers that are on the meta device.
-    alone: bool  # Other processes are not running this pass, so a collective would never return.
 
 
 class _Parameter(NamedTuple):
@@ -56,6 +53,7 @@ class _Parameter(NamedTuple):
 
 @cache
 def _signature(op: Any) -> list[_Parameter]:
+    is_quantized = "quantize" in op._schema.name
     return [
         _Parameter(
             argument.name,
@@ -63,243 +61,165 @@ def _signature(op: Any) -> list[_Parameter]:
             bool(argument.alias_info and argument.alias_info.is_write),
         )
         for argument in op._schema.arguments
+        if argument.name not in _PLACEMENT
+        and not (
+            is_quantized
+            and argument.name.endswith(_CALIBRATED)
+            and "Tensor" not in str(argument.type)
+        )
     ]
 
 
-class Recorder(TorchDispatchMode):  # type: ignore[misc]
+@cache
+def _names(op: Any) -> list[str]:
+    return [argument.name for argument in op._schema.arguments]
+
+
+@contextmanager
+def recording_into(flow: Dataflow, meta: MetaRunner | None, alone: bool) -> Iterator[None]:
+    """`alone` says that other processes are not running this pass, so none may be waited for."""
+    with ExitStack() as undo, _Functions(flow), _Ops(flow, meta, alone, undo):
+        yield
+
+
+class _Ops(TorchDispatchMode):  # type: ignore[misc]
     supports_higher_order_operators = True
 
-    def __init__(self, model: nn.Module, options: Options, outermost: FrameType) -> None:
+    def __init__(
+        self, flow: Dataflow, meta: MetaRunner | None, alone: bool, undo: ExitStack
+    ) -> None:
         super().__init__()
-        self.recording = Recording(ops.FRAMEWORK)
-        self.modules = ModuleStack(model, self.recording)
-        self.values = Values()
-        self._model, self._options, self._outermost = model, options, outermost
-        self._gaps: dict[str, dict[str, None]] = defaultdict(dict)
-        self._numbers: dict[float, Tensor] = {}  # Floats that Python read from tensors.
-        self._exported: dict[int, list[Tensor]] = defaultdict(list)  # By module call.
-        self._backups: dict[int, tuple[torch.Tensor, torch.Tensor]] = {}
-        self._named = list(held_tensors(model))
-        self._held = {id(held.tensor): held for held in reversed(self._named)}
-        self._outside = {address_of(held.tensor) for held in self._named}
-        for held in self._named:
-            if held.is_registered:
-                self._held[id(held.tensor)].add_to(self.recording)
+        self._flow, self._meta, self._alone, self._undo = flow, meta, alone, undo
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
-        return False  # Nothing is compiled during a pass, and importing Dynamo takes seconds.
+        return False  # Asking Dynamo to skip this class would import it, which takes seconds.
 
-    @contextmanager
-    def listening(self) -> Iterator[None]:
-        try:
-            with _Exports(self), self:
-                yield
-        finally:
-            for tensor, saved in reversed(self._backups.values()):
-                tensor.data.resize_as_(saved).copy_(saved)
+    @classmethod
+    def ignore_compile_internals(cls) -> bool:
+        return True  # `torch.cond` compiles its branches, whatever the compiler's stance.
 
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if not hasattr(op, "_schema"):
+            return self._higher_order(op, args, kwargs or {})
         with torch._C.DisableTorchFunction():
-            if not hasattr(op, "_schema"):  # Such as flex_attention, which takes functions.
-                return self._opaque_call(op, args, kwargs or {})
             return self._dispatch(op, args, kwargs or {})
 
     def _dispatch(self, op: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-        name, signature = op._schema.name, _signature(op)
-        if self._options.alone and name.startswith(_COLLECTIVES):
+        name, flow = op._schema.name, self._flow
+        if self._alone and name.startswith(_COLLECTIVES):
             raise RuntimeError(f"{name} would wait for the other processes")
-        given = dict(zip((p.name for p in signature), args, strict=False)) | kwargs
-        arguments = {
-            p.name: self._argument(given[p.name])
-            for p in signature
-            if p.name in given and p.name not in _PLACEMENT and not _is_default(given[p.name], p)
-        }
-        written = [t for p in signature if p.is_written for t in _tensors(given.get(p.name))]
-        for tensor in written:
-            if address_of(tensor) in self._outside:  # `Embedding(max_norm=…)` rewrites its weight.
-                self._backups.setdefault(id(tensor), (tensor.detach(), tensor.clone()))
-        if torch.Tag.nondeterministic_seeded in op.tags:
-            torch.default_generator.manual_seed(_SEED)
-        meta = self._options.meta
-        result = meta.run(op, args, kwargs) if meta else op(*args, **kwargs)
         if name in _COPIES:
-            return self._copied(args[0], result)
+            return self._copied(args[0], self._run(op, args, kwargs))
         if name == "aten::cat" and len(parts := [t for t in args[0] if t.shape != (0,)]) == 1:
-            return self._copied(parts[0], result)  # A key-value cache starts as an empty tensor.
+            # A key-value cache starts as an empty tensor.
+            return self._copied(parts[0], self._run(op, args, kwargs))
+        given = dict(zip(_names(op), args, strict=False)) | kwargs
+        used = [p for p in _signature(op) if p.name in given and not _is_default(given[p.name], p)]
+        arguments = {p.name: flow.argument(given[p.name]) for p in used}
+        written = [tensor for p in used if p.is_written for tensor in _tensors(given[p.name])]
+        self._keep_state(op, written, given.get("generator"))
+        result = self._run(op, args, kwargs)
         if isinstance(result, torch.Tensor) and not written and any(result is a for a in args):
             # Dropout in evaluation gives back its input, whose other readers must not seem its own.
             result = torch.ops.aten.alias(result)
         results = _tensors(result)
         results += [tensor for tensor in written if not any(tensor is r for r in results)]
         if results:
-            self._add_op(name, arguments, results, written)
+            self._add(name, arguments, results, written)
         elif torch.Tag.data_dependent_output in op.tags or name == "aten::is_nonzero":
-            read = self.to_python(_tensors(args))
-            if isinstance(result, float) and result != rounded(result, 4):  # Too odd for chance.
-                self._numbers[result] = read
+            flow.to_python(_tensors(args), result)
         return result
 
-    def _add_op(
+    def _run(self, op: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        return self._meta.run(op, args, kwargs) if self._meta else op(*args, **kwargs)
+
+    def _keep_state(self, op: Any, written: list[torch.Tensor], generator: Any) -> None:
+        for tensor in written:
+            if address_of(tensor) in self._flow.lasting:  # As `Embedding(max_norm=…)` does.
+                self._undo.callback(_restore, tensor.detach(), tensor.clone())
+        if generator is not None:
+            self._undo.callback(generator.set_state, generator.get_state())
+        if torch.Tag.nondeterministic_seeded in op.tags:
+            torch.default_generator.manual_seed(_SEED)
+
+    def _add(
         self,
         name: str,
         arguments: dict[str, Argument],
         results: list[torch.Tensor],
         written: list[torch.Tensor],
     ) -> None:
-        name = without_mutation(name) if written else name
-        if name in ("aten::fill", "aten::copy"):
-            # `x[0] = 1` is one or the other, by device.
+        name, values = without_mutation(name) if written else name, self._flow.values
+        if name in ("aten::fill", "aten::copy"):  # `x[0] = 1` is one or the other, by device.
             target, value, *_ = arguments.values()
             name, arguments = "aten::copy", {"self": target, "src": value}
-        op = self._add(name, arguments, [type_of(tensor) for tensor in results]).op
+        op = self._flow.add(name, arguments, *map(type_of, results)).op
         for port, tensor in enumerate(results):
-            if any(tensor is target for target in written):
-                self.values.write(tensor, Tensor(op, port))
-            else:
-                self.values.bind(tensor, Tensor(op, port))
+            is_written = any(tensor is target for target in written)
+            (values.write if is_written else values.bind)(tensor, Tensor(op, port))
 
     def _copied(self, source: torch.Tensor, result: torch.Tensor) -> torch.Tensor:
+        flow = self._flow
         if result.dtype != source.dtype:
-            arguments = {"self": self._argument(source), "dtype": dtype_name(result.dtype)}
-            self._add_op("aten::to", arguments, [result], [])
-        elif result is not source and self._is_known(source):
-            self.values.bind(result, self.read(source))
+            arguments = {"self": flow.argument(source), "dtype": dtype_name(result.dtype)}
+            self._add("aten::to", arguments, [result], [])
+        elif result is not source and flow.is_known(source):
+            flow.values.bind(result, flow.read(source))
         return result
 
-    def _opaque_call(self, op: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-        arguments = {f"argument_{i}": self._argument(a) for i, a in enumerate(args)}
-        arguments |= {name: self._argument(value) for name, value in kwargs.items()}
+    def _higher_order(self, op: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        """An op that takes functions. A cond is an `if`, and any other is one opaque op."""
+        if op.name() == "cond":
+            condition, if_true, if_false, operands = args
+            with self:
+                return (if_true if condition else if_false)(*operands)
+        arguments = {f"argument_{i}": self._flow.argument(value) for i, value in enumerate(args)}
+        arguments |= {name: self._flow.argument(value) for name, value in kwargs.items()}
         result = op(*args, **kwargs)
-        self._add_op(f"higher_order::{op.name()}", arguments, _tensors(result), [])
-        self._note(ops.OPAQUE_CALL)
+        self._add(f"higher_order::{op.name()}", arguments, _tensors(result), [])
+        self._flow.note(ops.OPAQUE_CALL)
         return result
 
-    def _add(
-        self, op_type: str, arguments: dict[str, Argument], results: list[TensorType]
-    ) -> Tensor:
-        line = calling_line(self._outermost)
-        return self.recording.add(Record(op_type, arguments, results, self.modules.current, line))
 
-    def _note(self, reason: str, name: str | None = None) -> None:
-        module = self.recording.calls[self.modules.current].module
-        self._gaps[reason][module if name is None else name] = None
+class _Functions(TorchFunctionMode):  # type: ignore[misc]
+    """The calls that move values without dispatching an op of their own."""
 
-    def _argument(self, value: Any) -> Argument:
-        if isinstance(value, torch.Tensor):
-            is_number = not value.dim() and not value.is_meta and not self._is_known(value)
-            return self._argument(value.item()) if is_number else self.read(value)
-        if isinstance(value, list | tuple):
-            return tuple(map(self._argument, value))
-        if isinstance(value, float):
-            return self._numbers.get(value, value)
-        if value is None or isinstance(value, bool | int | str):
-            return value
-        if isinstance(value, torch.dtype | complex):
-            return str(value).removeprefix("torch.")
-        if isinstance(value, torch.ScriptObject):  # Quantized layers pack their weights in one.
-            self._note(ops.OPAQUE_CALL)
-        return f"<{type(value).__name__}>"
-
-    def _is_known(self, tensor: torch.Tensor) -> bool:
-        return (
-            self.values.find(tensor) is not None or id(tensor) in self._held or tensor.requires_grad
-        )
-
-    def read(self, tensor: torch.Tensor) -> Tensor:
-        """The record of the tensor's value, after every write to its memory so far."""
-        known = self.values.find(tensor)
-        value, seen = (known.value, known.writes_seen) if known else (self._first_read(tensor), 0)
-        if unseen := self.values.writes(tensor)[seen:]:
-            value = self._add(
-                ops.UPDATED, {"self": value, "writes": tuple(unseen)}, [type_of(tensor)]
-            )
-        if unseen or not known:
-            self.values.bind(tensor, value)
-        return value
-
-    def _first_read(self, tensor: torch.Tensor) -> Tensor:
-        """A tensor that no op made: the model holds it, or Python just built it."""
-        self._outside.add(address_of(tensor))
-        if id(tensor) not in self._held and isinstance(tensor, nn.Parameter):
-            scope = self.recording.calls[self.modules.current].path
-            name = f"{scope}/unregistered_{len(self._held) - len(self._named)}".lstrip("/")
-            self._held[id(tensor)] = unregistered(name, tensor)
-        held, result = self._held.get(id(tensor)), type_of(tensor)
-        if held is not None:
-            variable, values = held.add_to(self.recording), held.values(self._options.computed)
-            if values is None:
-                self._note(ops.UNKNOWN_VALUES, held.name)
-            if values:
-                held.constant = self._add(ops.CONSTANT, {"self": variable, **values}, [result])
-            return held.constant or variable
-        if exported := self._exported.pop(self.modules.current, None):
-            return self._add(ops.FROM_PYTHON, {"inputs": tuple(exported)}, [result])
-        if tensor.is_meta:
-            self._note(ops.UNKNOWN_VALUES)
-        values = {} if tensor.is_meta else describe_values(tensor)
-        return self._add(
-            ops.CONSTANT, {"size": result.shape, "dtype": result.dtype, **values}, [result]
-        )
-
-    def to_python(self, tensors: list[torch.Tensor]) -> Tensor:
-        return self._add(
-            ops.TO_PYTHON, {"inputs": tuple(map(self.read, tensors))}, [TensorType((), None)]
-        )
-
-    def detached(self, source: torch.Tensor, result: torch.Tensor) -> torch.Tensor:
-        with _disable_current_modes():
-            self._add_op("aten::detach", {"self": self.read(source)}, [result], [])
-        return result
-
-    def export(self, tensor: torch.Tensor) -> None:
-        self._exported[self.modules.current].append(self.to_python([tensor]))
-
-    def finish(self) -> None:
-        """Records what the pass left in the model's state, for its next call to read."""
-        now = {held.name: held.tensor for held in held_tensors(self._model)}
-        for held in self._named:
-            tensor = now.get(held.name)
-            if held.variable is None or tensor is None or self._held[id(held.tensor)] is not held:
-                continue
-            if tensor is held.tensor and not self.values.writes(tensor):
-                continue
-            if held.role is VariableRole.STATE:
-                if held.constant is not None:  # Its values are history, and not the model's.
-                    self.recording.records[held.constant.op].arguments = {"self": held.variable}
-                self._gaps[ops.UNKNOWN_VALUES].pop(held.name, None)
-                value = self.read(tensor)
-                after = self.recording.records[value.op]
-                arguments: dict[str, Argument] = {"variable": held.variable, "value": value}
-                self.recording.add(
-                    Record(ops.ASSIGN, arguments, [type_of(tensor)], after.call, after.source)
-                )
-        self.recording.gaps += [
-            Gap(why, tuple(names)) for why, names in self._gaps.items() if names
-        ]
-
-
-class _Exports(TorchFunctionMode):  # type: ignore[misc]
-    """`.numpy()` and `.tolist()` dispatch no op, and PyTorch dispatches `detach` unasked too."""
-
-    def __init__(self, recorder: Recorder) -> None:
+    def __init__(self, flow: Dataflow) -> None:
         super().__init__()
-        self._recorder = recorder
+        self._flow = flow
 
     def __torch_function__(
         self, function: Any, types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
-        if function in _GRADIENT_STOPS:
-            return self._recorder.detached(args[0], function(*args, **(kwargs or {})))
-        if function not in _EXPORTS:
-            return function(*args, **(kwargs or {}))
-        with _disable_current_modes():
-            self._recorder.export(args[0])
-            return function(*args, **(kwargs or {}))
+        flow, kwargs = self._flow, kwargs or {}
+        if not args or torch.compiler.is_dynamo_compiling():
+            return function(*args, **kwargs)
+        is_list = function in _FROM_LISTS and isinstance(args[0], list | tuple)
+        if function in _EXPORTS or (is_list and _tensors(args[0])):
+            with _disable_current_modes():
+                flow.export(_tensors(args[0]))
+                return function(*args, **kwargs)
+        result = function(*args, **kwargs)
+        if function in _GRADIENT_STOPS:  # PyTorch also dispatches `detach` unasked.
+            with _disable_current_modes():
+                value = flow.add("aten::detach", {"self": flow.read(args[0])}, type_of(result))
+            flow.values.bind(result, value)
+        elif function == _SET_DATA and not isinstance(args[0], torch.nn.Parameter):
+            with _disable_current_modes():
+                flow.values.write(args[0], flow.read(args[1]))
+        return result
+
+
+def _restore(tensor: torch.Tensor, saved: torch.Tensor) -> None:
+    """Through `data`, so that a backward pass that is still to come sees no write."""
+    with torch.inference_mode(tensor.is_inference()), torch.no_grad():
+        tensor.data.copy_(saved)
 
 
 def _is_default(value: object, parameter: _Parameter) -> bool:
-    return not _tensors(value) and bool(value == parameter.default)
+    is_plain = value is None or isinstance(value, int | float | str | list)
+    return is_plain and not _tensors(value) and value == parameter.default
 
 
 def _tensors(value: object) -> list[torch.Tensor]:

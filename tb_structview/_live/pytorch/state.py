@@ -25,7 +25,7 @@ def model_restored(model: nn.Module) -> Iterator[None]:
     """
     modules = list(model.modules())
     contents = [pair for module in modules for pair in _contents(vars(module))]
-    flags = [(module, module.training) for module in modules]
+    flags = [(module, module.training) for module in modules if hasattr(module, "training")]
     buffers = [(m, name, b) for m in modules for name, b in m._buffers.items() if b is not None]
     memory = [(p, p.data) for p in model.parameters() if type(p) is nn.Parameter]
     try:

@@ -28,15 +28,22 @@ class Values:
 
     def __init__(self) -> None:
         self._known: dict[int, Known] = {}
+        # `as_subclass` and `Parameter(x)` give the same elements as a new object, with no op.
+        self._elements: dict[object, tuple[StorageWeakRef, Known]] = {}
         self._written: dict[int, _Memory] = {}
 
     def find(self, tensor: torch.Tensor) -> Known | None:
         known = self._known.get(id(tensor))
-        return known if known is not None and known.alive() is tensor else None
+        if known is not None and known.alive() is tensor:
+            return known
+        same = self._elements.get(_elements_of(tensor))
+        return same and same[1]
 
     def bind(self, tensor: torch.Tensor, value: Tensor, writes_seen: int | None = None) -> None:
         seen = len(self.writes(tensor)) if writes_seen is None else writes_seen
-        self._known[id(tensor)] = Known(weakref.ref(tensor), value, seen)
+        known = self._known[id(tensor)] = Known(weakref.ref(tensor), value, seen)
+        if (elements := _elements_of(tensor)) is not None:
+            self._elements[elements] = (StorageWeakRef(tensor.untyped_storage()), known)
 
     def writes(self, tensor: torch.Tensor) -> list[Tensor]:
         memory = self._written.get(address_of(tensor)) if self._written else None
@@ -55,6 +62,12 @@ def address_of(tensor: torch.Tensor) -> int:
         return int(tensor.untyped_storage()._cdata)
     except (NotImplementedError, RuntimeError):
         return 0
+
+
+def _elements_of(tensor: torch.Tensor) -> object:
+    if tensor.is_nested or not (address := address_of(tensor)):
+        return None
+    return address, tensor.storage_offset(), tensor.shape, tensor.stride(), tensor.dtype
 
 
 def dtype_name(dtype: torch.dtype) -> str:

@@ -11,7 +11,7 @@ from tb_structview._importers.recorded.records import VARIABLE, Argument, Record
 from tb_structview._live.pytorch.constants import describe_formula, describe_values
 from tb_structview._live.pytorch.containers import find_tensors
 from tb_structview._live.pytorch.modules import path_of
-from tb_structview._live.pytorch.values import type_of
+from tb_structview._live.pytorch.values import address_of, type_of
 
 _MODULE_INTERNALS = frozenset(vars(nn.Module()))
 
@@ -26,7 +26,6 @@ class Held:
     is_registered: bool  # As a parameter or buffer. Any other is recorded only if it is read.
     is_saved: bool  # In the state dict, so that its values are a checkpoint's and not the model's.
     variable: Tensor | None = None
-    constant: Tensor | None = None  # The record that says what its values are.
 
     def add_to(self, recording: Recording) -> Tensor:
         if self.variable is None:
@@ -48,6 +47,7 @@ def held_tensors(model: nn.Module) -> Iterator[Held]:
     """Each under every name that it has, its first name first."""
     for name, parameter in model.named_parameters(remove_duplicate=False):
         yield Held(path_of(name), parameter, _role_of(parameter), True, True)
+    weights = {address_of(parameter) for parameter in model.parameters()}
     modules = list(model.named_modules())
     for path, module in modules:
         unsaved = getattr(module, "_non_persistent_buffers_set", ())
@@ -62,7 +62,9 @@ def held_tensors(model: nn.Module) -> Iterator[Held]:
             ):
                 for keys, tensor, _ in find_tensors(value, (name,)):
                     full = path_of(".".join((path, *keys))).lstrip("/")
-                    yield unregistered(full, tensor)
+                    held = unregistered(full, tensor)
+                    held.is_saved |= address_of(tensor) in weights  # A view of a weight.
+                    yield held
 
 
 def unregistered(name: str, tensor: torch.Tensor) -> Held:
