@@ -1,9 +1,9 @@
-"""Writes the demo runs. One version of TensorFlow always gives the same bytes."""
+"""Writes the demo runs. One version of each framework always gives the same bytes."""
 
 import argparse
 from pathlib import Path
 
-from scripts.demo import events, fold_style, modern, tf1
+from scripts.demo import events, fold_style, modern, pytorch, tf1
 
 DEMO_LOGS = Path(__file__).resolve().parents[2] / "demo_logs"
 
@@ -22,6 +22,8 @@ def write_runs(logdir: Path) -> None:
     events.write_graph(logdir / "fold_style", fold_style.document_classifier())
     events.write_graph(logdir / "tf_function_autoencoder", modern.train_step())
     events.write_keras_model(logdir / "keras3_transformer", modern.transformer_json())
+    events.write_graph(logdir / "torch_transformer", pytorch.language_model(edited=False))
+    events.write_graph(logdir / "torch_transformer_edited", pytorch.language_model(edited=True))
 
 
 if __name__ == "__main__":

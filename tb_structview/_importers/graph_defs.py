@@ -36,5 +36,6 @@ def _import(payload: Payload) -> OpGraph:
         recording = from_graph_def(payload.content, payload.origin)
         return _RECORDING_IMPORTERS[framework](recording, payload.origin)
     if is_logged_onnx(payload.content):
-        return import_onnx(payload)
+        # The first release read these as TensorFlow's.
+        return replace(import_onnx(payload), as_first_released=lambda: import_tensorflow(payload))
     return import_pytorch(payload) if is_pytorch(payload.content) else import_tensorflow(payload)

@@ -217,6 +217,7 @@ EDITS = {
     "parameter": lambda n: dense(lambda m, x: nn.Parameter(m.fc(x) * n) + 1),
     "subclass": lambda n: dense(lambda m, x: (m.fc(x) * n).as_subclass(Tagged) + 1),
     "cache": caching,
+    "cond": lambda n: dense(lambda m, x: torch.cond(x.max() < 99, m.fc, lambda y: y * n, (x,))),
     "table": lambda n: dense(lambda m, x: m.fc(x)[..., None] * m.t, t=torch.arange(99.0).sin() / n),
     "item": lambda n: dense(lambda m, x: m.fc(x) / (m.fc(x).max() * n).item()),
     "flag": lambda n: dense(lambda m, x: F.dropout(m.fc(x), 0.5, m.training or n == 3)),

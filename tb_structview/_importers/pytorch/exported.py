@@ -33,6 +33,7 @@ from tb_structview._limits import MAX_NESTING
 from tb_structview._sources.payload import Payload
 
 _NEWEST_SCHEMA = 8
+_CHECK = re.compile("assert|constrain")
 _FRAME = re.compile(r'File "([^"\n]*)", line (\d{1,9})')
 # They run their one graph once, on their last arguments, with gradients or autocast switched.
 _WRAPPERS = ("higher_order::wrap_with_set_grad_enabled", "higher_order::wrap_with_autocast")
@@ -122,7 +123,7 @@ class _Reader:
     def _run(self, graph: dict[str, Any], values: dict[str, Argument]) -> list[Argument]:
         for node in graph["nodes"]:
             names = [name for output in node["outputs"] for name in value_names(output)]
-            if names:  # The others are assertions.
+            if names or not _CHECK.search(node["target"]):
                 types = [tensor_type(graph["tensor_values"].get(name)) for name in names]
                 values.update(zip(names, self._node(node, values, types), strict=False))
         return [argument_of(output, values) for output in graph["outputs"]]

@@ -5,8 +5,8 @@ Event files store these names, so none may change.
 
 FRAMEWORK = "PyTorch"
 
-# A tensor that is no weight: its `values`, a `checksum` of them, or the `base` of a progression.
-# If the model keeps it in a buffer or attribute, that variable is its `input`.
+# A tensor that is no weight: its `values`, a `checksum` of them, the `base` of a progression, or
+# the `band` of a mask. If the model holds it, that variable is its `input`.
 CONSTANT = "prim::Table"
 UPDATED = "prim::Updated"  # Its `input`, after the `writes` to memory that the two share.
 ASSIGN = "prim::Assign"  # The `value` that a `variable` holds for the next call.

@@ -154,7 +154,7 @@ class Capture:
                     self._model.train(training)
             flow, output = self._call(inputs, with_autograd)
             if self._meta is None and flow.cached_a_table():
-                # A model that has run before reads its table, so a new one is recorded that way too.
+                # A model that has run before reads its table, so a new one is made to as well.
                 flow, output = self._call(inputs, with_autograd)
             record_outputs(flow, output, self.origin)
             return flow.recording

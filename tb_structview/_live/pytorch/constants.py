@@ -43,11 +43,24 @@ def describe_formula(tensor: torch.Tensor) -> dict[str, Argument]:
             base, first = float(np.exp(-step * len(logs))), float(values[0])
             return {"base": _roundest(base, slack / 4), "first": _roundest(first, slack / 4)}
     if plain.dim() == 2 and len(plain) == plain.shape[1] >= _MIN_PROGRESSION:
-        is_banded = torch.equal(plain[1:, 1:], plain[:-1, :-1])
-        # An identity matrix, or one of zeros, is how statistics start.
-        if is_banded and bool(plain[0, 1] != plain[1, 0]):
-            return {"checksum": _checksum(_flat(plain))}
+        return _band(plain.cpu()) if torch.equal(plain[1:, 1:], plain[:-1, :-1]) else {}
     return {}
+
+
+def _band(square: torch.Tensor) -> dict[str, Argument]:
+    """One value on a run of diagonals around the main one, and another elsewhere.
+
+    A diagonal is a column less a row, so a causal mask of 4 × 4 has the band (-3, 0).
+    """
+    middle = len(square) - 1
+    diagonals = torch.cat([square[1:, 0].flip(0), square[0]]).double().tolist()
+    run = [index - middle for index, value in enumerate(diagonals) if value == diagonals[middle]]
+    outside = set(diagonals) - {diagonals[middle]}
+    # An identity matrix, or one of zeros, is how statistics start.
+    if len(outside) != 1 or len(run) < 2 or run[-1] - run[0] >= len(run):
+        return {}
+    values = {"inside": rounded(diagonals[middle]), "outside": rounded(outside.pop())}
+    return {"band": (run[0], run[-1]), **values}
 
 
 def rounded(value: float, digits: int = 6) -> float:

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
+from torch.utils._pytree import tree_map_only
 
 from tb_structview._graph import Tensor
 from tb_structview._importers.pytorch import recorded_ops as ops
@@ -169,11 +170,17 @@ class _Ops(TorchDispatchMode):  # type: ignore[misc]
         return result
 
     def _higher_order(self, op: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-        """An op that takes functions. A cond is an `if`, and any other is one opaque op."""
+        """An op that takes functions. It is opaque, unless it is a cond."""
         if op.name() == "cond":
             condition, if_true, if_false, operands = args
-            with self:
-                return (if_true if condition else if_false)(*operands)
+            with self:  # Branches have no side effects, so both can run.
+                results = [branch(*operands) for branch in (if_true, if_false)]
+            named = zip(("argument_0", "body_0", "body_1"), (condition, *results), strict=True)
+            arguments = {name: self._flow.argument(value) for name, value in named}
+            chosen = results[not getattr(condition, "is_meta", False) and not condition]
+            result = tree_map_only(torch.Tensor, torch.clone, chosen)
+            self._add("higher_order::cond", arguments, _tensors(result), [])
+            return result
         arguments = {f"argument_{i}": self._flow.argument(value) for i, value in enumerate(args)}
         arguments |= {name: self._flow.argument(value) for name, value in kwargs.items()}
         result = op(*args, **kwargs)
