@@ -13,6 +13,7 @@ from pathlib import Path
 from playwright.sync_api import expect
 
 START_SECONDS = 120
+SAVE_SECONDS = 30
 # Names a stock Firefox to use in place of Chromium. Playwright drives it over WebDriver BiDi, where
 # it makes no double click and reports no download, so `Viewer` sees to both.
 FIREFOX = os.environ.get("FIREFOX")
@@ -36,6 +37,7 @@ def launch(playwright):
             channel="moz-firefox",
             executable_path=shutil.which(FIREFOX),
             downloads_path=DOWNLOADS.name,
+            firefox_user_prefs={"browser.download.alwaysOpenPanel": False},  # It takes the focus.
         )
     return playwright.chromium.launch(
         executable_path=shutil.which("chromium"), args=["--disable-background-networking"]
@@ -108,7 +110,7 @@ class SavedFile:
     def __init__(self, button):
         folder = Path(DOWNLOADS.name)
         button.click()
-        deadline = time.monotonic() + START_SECONDS
+        deadline = time.monotonic() + SAVE_SECONDS
         while not (saved := [*folder.glob("*.*")]) or any(
             file.suffix == ".part" or not file.stat().st_size for file in saved
         ):

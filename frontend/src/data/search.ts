@@ -1,4 +1,4 @@
-/** Finds boxes, variables and ops by name, type or shape. */
+/** Finds boxes, variables and ops by name, type, class, source line or shape. */
 
 import { groupBy } from "./collections";
 import type { Box, Edge, LayerEntry, OpsDocument, VariableEntry } from "./documents";
@@ -41,9 +41,12 @@ export function search(query: string, { boxes, edges, variables, ops }: Searchab
     [...list.keys()].filter((index) => test(list[index], index));
   const leaving = groupBy(edges, ({ source }) => source);
   return {
-    boxes: where(boxes, ({ title, path, subtitle, layer_kind }, index) => {
+    boxes: where(boxes, ({ title, path, subtitle, layer_kind, class_name, source }, index) => {
       const shapes = leaving.get(index)?.map(({ shape }) => shape) ?? [];
-      return title !== "" && matches(title, path, subtitle, layer_kind ?? "", ...shapes);
+      return (
+        title !== "" &&
+        matches(title, path, subtitle, layer_kind ?? "", class_name, source, ...shapes)
+      );
     }),
     variables: where(variables, ({ name, shape }) => matches(name, shape)),
     ops: ops

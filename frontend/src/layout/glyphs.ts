@@ -24,10 +24,12 @@ const BY_LETTER = new Map(
 /** Arrows, the ellipsis and East Asian letters come after this code point, and are square. */
 const FIRST_WIDE = 0x2000;
 const OTHER_LETTER = 62;
+/** Arimo widens by about a tenth from regular to bold, and medium is a third of the way. */
+const MEDIUM_WIDTH = 1.03;
 
-export function estimatedWidth(text: string, size: number): number {
+export function estimatedWidth(text: string, size: number, isMedium: boolean): number {
   let width = 0;
   for (const letter of text)
     width += BY_LETTER.get(letter) ?? (letter.charCodeAt(0) < FIRST_WIDE ? OTHER_LETTER : 100);
-  return Math.ceil((width * size) / 100);
+  return Math.ceil((width * size * (isMedium ? MEDIUM_WIDTH : 1)) / 100);
 }

@@ -20,7 +20,7 @@ const ruler = globalThis.document?.createElement("canvas").getContext("2d");
 let rulerFont: Font | undefined;
 
 export function textWidth(text: string, font: Font): number {
-  if (!ruler) return estimatedWidth(text, font === "title" ? 14 : 12);
+  if (!ruler) return estimatedWidth(text, font === "title" ? 14 : 12, font !== "plain");
   return rememberRecent(widths, REMEMBERED_WIDTHS, `${font} ${text}`, () => {
     if (rulerFont !== font) ruler.font = FONTS[font];
     rulerFont = font;

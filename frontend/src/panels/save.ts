@@ -17,7 +17,9 @@ export async function save(
   notice.value = `Preparing ${download}…`;
   try {
     const href = URL.createObjectURL(await make());
-    Object.assign(document.createElement("a"), { href, download }).click();
+    // Firefox takes a download from a frame for loading it there, which TensorBoard's policy forbids.
+    const page = window.frameElement?.ownerDocument ?? document;
+    Object.assign(page.createElement("a"), { href, download }).click();
     setTimeout(() => URL.revokeObjectURL(href), RELEASE_DELAY_MS);
     notice.value = "";
   } catch (failure) {
