@@ -148,7 +148,9 @@ def page_of(contents: Contents, training: bool = False) -> str:
 def _results(contents: Contents, graphs: list[ExportedGraph]) -> ExportedResults:
     placed = list(zip_longest(graphs, contents.places))
     if contents.sweep:
-        return ExportedResults(contents.sweep, {graph.id: place for graph, place in placed})
+        return ExportedResults(
+            contents.sweep, {graph.id: place for graph, place in placed if place}
+        )
     held = {
         graph.id: (
             place._replace(run=graph.run) if place else graph.without_results(),

@@ -5,7 +5,6 @@ TensorBoard's data provider keeps a sample of each tag, which usually loses the 
 
 import re
 import struct
-from collections.abc import Callable
 from contextlib import suppress
 from typing import IO, Any
 
@@ -13,7 +12,8 @@ from google.protobuf.message import DecodeError
 from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.compat.proto.summary_pb2 import Summary
 
-from tb_structview._results.logged import Logged
+from tb_structview._results.logged import Logged, Series
+from tb_structview._results.repeated_records import ScalarRecord, read_repeats
 from tb_structview._results.summaries import SummaryReader
 from tb_structview._sources.decoding.opening import Stamp, open_content
 from tb_structview._sources.decoding.records import (
@@ -41,8 +41,9 @@ _SCALAR_EVENT = re.compile(
 )
 _FLOAT = struct.Struct("<f")
 _PROBE = 1234.5
-
-_Appenders = tuple[Callable[[int], None], Callable[[float], None]]
+# A try at reading repeats costs about as much as twenty records read one by one.
+_STEPS_BEFORE_REPEATS = 8
+_LOOKAHEAD = 16
 
 
 class EventFile:
@@ -58,7 +59,7 @@ class EventFile:
         self._summaries = SummaryReader(self.logged)
         self._scanner = RecordScanner()
         self._witness = b""
-        self._templates: dict[tuple[bytes, bytes], _Appenders | None] = {}
+        self._templates: dict[tuple[bytes, bytes], Series | None] = {}
 
     def refresh(self) -> None:
         try:
@@ -98,48 +99,52 @@ class EventFile:
                 return  # It was cut while it was being read.
 
     def _read_block(self, block: bytes) -> int:
-        """Takes the whole records at the start of a block, and returns their length.
-
-        The events of one tag differ only in time, step and value. So the first is parsed, and the
-        rest are known by their other bytes, which is several times as fast.
-        """
-        at, block_size = 0, len(block)
-        sizes: dict[bytes, int | None] = {}
-        steps = {b"": 0}
-        match, templates, unpack = _SCALAR_EVENT.fullmatch, self._templates, _FLOAT.unpack
-        while True:
-            start = at + HEADER_BYTES
-            header = block[at:start]
-            size = sizes.get(header) or sizes.setdefault(header, record_size(header))
-            if size is None or start + size + FOOTER_BYTES > block_size:
-                return at
-            at = start + size + FOOTER_BYTES
-            data = block[start : start + size]
-            if checksum(data) != block[start + size : at]:
-                self._note_damage(self._scanner.position + start)
-                continue
-            if size <= _LARGEST_SCALAR_BYTES and (found := match(data)):
-                step, head, value, tail = found.groups()
-                if appenders := templates.get((head, tail)):
-                    if (number := steps.get(step)) is None:
-                        number = steps[step] = _step_of(step)
-                    appenders[0](number)
-                    appenders[1](unpack(value)[0])
+        """Takes the whole records at the start of a block, and returns their length."""
+        at = streak = 0  # The streak counts the bytes since the last record that was no scalar.
+        step: dict[int, ScalarRecord] = {}  # The records since a tag last came again, by series.
+        while (size := record_size(block[at : at + HEADER_BYTES])) is not None:
+            start, end = at + HEADER_BYTES, at + HEADER_BYTES + size
+            if end + FOOTER_BYTES > len(block):
+                break
+            data = block[start:end]
+            found = _SCALAR_EVENT.fullmatch(data) if size <= _LARGEST_SCALAR_BYTES else None
+            series = self._templates.get((found[2], found[4])) if found else None
+            if series and id(series) in step:
+                records, step = list(step.values()), {}
+                first = records[0].start - HEADER_BYTES
+                # Waiting for a streak, and then looking only so far, bounds what a miss can cost.
+                if (rows := streak // (at - first)) >= _STEPS_BEFORE_REPEATS:
+                    used = read_repeats(block, first, records, rows * _LOOKAHEAD)
+                    at, streak = at + used, streak + used if used else 0
                     continue
-                self._add(data, self._scanner.position + start)
-                if (head, tail) not in templates and len(templates) < _MAX_TEMPLATES:
-                    templates[head, tail] = self._appenders(head + _FLOAT.pack(_PROBE) + tail)
+            at = end + FOOTER_BYTES
+            if checksum(data) != block[end:at]:
+                self._note_damage(self._scanner.position + start)
+            elif found and series:
+                series.append(_step_of(found[1]), *_FLOAT.unpack(found[3]))
+                value = start + found.start(3)
+                step[id(series)] = ScalarRecord(start, end, len(found[1]), value, series)
+                streak += HEADER_BYTES + size + FOOTER_BYTES
+                continue
             else:
                 self._add(data, self._scanner.position + start)
+                if found:
+                    self._learn(found[2], found[4])
+            step, streak = {}, 0
+        return at
 
-    def _appenders(self, probe: bytes) -> _Appenders | None:
-        """Where a template's values go, if the bytes that it leaves open are its only scalar."""
+    def _learn(self, head: bytes, tail: bytes) -> None:
+        """A tag's events differ only in time, step and value, so their other bytes identify them.
+
+        That holds if a value put between `head` and `tail` comes out as the event's only scalar.
+        """
+        if (head, tail) in self._templates or len(self._templates) >= _MAX_TEMPLATES:
+            return
+        self._templates[head, tail] = None
         with suppress(DecodeError):
-            values = Event.FromString(probe).summary.value
-            is_scalar = len(values) == 1 and self._summaries.scalar(values[0]) == _PROBE
-            if is_scalar and (series := self.logged.scalars.get(values[0].tag)):
-                return series.steps.append, series.values.append
-        return None
+            values = Event.FromString(head + _FLOAT.pack(_PROBE) + tail).summary.value
+            if len(values) == 1 and self._summaries.scalar(values[0]) == _PROBE:
+                self._templates[head, tail] = self.logged.scalars.get(values[0].tag)
 
     def _add(self, data: bytes, start: int) -> None:
         try:

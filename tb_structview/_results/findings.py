@@ -168,7 +168,7 @@ def _vanishing_gradients(
     head = layers[last.subject.layer].name
     message = (
         f"{listed(names, 2)}: gradients vanish from step {step:,}, "
-        f"to under 1/{_VANISHING_RATIO:,} of {head}'s"
+        f"to under 1/{_VANISHING_RATIO:,} of those of {head}"
     )
     return TrainingFinding("vanishing-gradients", message, names, step)
 

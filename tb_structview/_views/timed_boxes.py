@@ -83,7 +83,8 @@ class TimedBoxes:
     @cached_property
     def _scopes(self) -> dict[str, list[int]]:
         """For each name scope of the model, the frames around all of its ops, innermost first."""
-        analysis, scopes = self._analysis, {}
+        analysis = self._analysis
+        scopes: dict[str, list[int]] = {}
         for op in analysis.model.varying.intersection(self._table.drawing.box_of):
             frames = list(with_frames(self._table, self._table.box_of(op)))
             if self._table.boxes[frames[0]]["kind"] == "layer" and op not in analysis.site_of:

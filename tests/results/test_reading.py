@@ -36,6 +36,24 @@ def test_every_value_is_read_whatever_its_bytes(tmp_path, as_tensor):
         assert points(file, tag) == [(i**2, numbers[i]) for i in range(start, len(numbers), 3)]
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_long_runs_are_read_whole_however_they_are_interrupted(tmp_path, seed):
+    rng, logged = random.Random(seed), []
+    for step in range(16_000 * (seed % 2) - 3, 16_000 * (seed % 2) + 900):
+        tags = [
+            "loss",
+            "gain",
+            *["eval"] * (rng.random() < 0.01),
+            *["loss"] * (rng.random() < 0.003),
+        ]
+        logged += [
+            (tag, step, rng.randrange(1024) / 8) for tag in tags[:: -1 if step == 500 else 1]
+        ]
+    file = read(write_run(tmp_path, *(scalar(*item, as_tensor=seed > 2) for item in logged)))
+    for tag in "loss", "gain", "eval":
+        assert points(file, tag) == [item[1:] for item in logged if item[0] == tag]
+
+
 def test_a_file_is_followed_as_it_grows_and_when_it_is_replaced(tmp_path):
     path = write_run(tmp_path, *curve("loss", [3, 2]))
     file, more = read(path), records(*curve("loss", [1, 0.5], start=2))

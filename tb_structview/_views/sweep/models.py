@@ -20,6 +20,8 @@ _KEPT_OPS = 200_000
 _CANDIDATES = 200
 _UNRELATED = 1_000_000  # The count of edits between two models that have too little in common.
 _BRIEF_FORMS = 5
+# With more, layers that are merely lined up, or a run that is only the least far, mislead.
+_FEW_CHANGES = 2
 
 
 @dataclass(eq=False)
@@ -105,16 +107,19 @@ class Models:
             nearest = min(candidates, key=lambda other: _distance(other, setup))
             if (edit := edit_between(nearest, setup)) is None:
                 del edits[setup]
-            elif edit.size < direct[setup].size:
+            elif edit.size <= _most_changes(direct[setup]):
                 edits[setup] = edit._replace(start=nearest)
         return edits
 
 
+def _most_changes(direct: Edit) -> int:
+    """That an edit from a nearer model may have, to be told in place of the direct one."""
+    return _FEW_CHANGES if direct.size == _UNRELATED else direct.size - 1
+
+
 def _affects_training(change: Change) -> bool:
-    is_seed = change.differences and all("seed" in item.field for item in change.differences)
-    return not is_seed and (
-        change.part in ("loss", "training") or change.kind in ("initializer", "regularizer")
-    )
+    is_setup = change.part in ("loss", "training") or change.kind == "initializer"
+    return is_setup and change.kind != "seed"
 
 
 def _edit(a: Analysis, b: Analysis) -> Edit:
@@ -130,7 +135,8 @@ def _edit(a: Analysis, b: Analysis) -> Edit:
         if changes
     ]
     if comparison.verdict == "undecided":
-        return Edit("; ".join(["not comparable op by op", *texts[: len(inside)]]), _UNRELATED)
+        lined_up = texts[:1] if len(inside) <= _FEW_CHANGES else [_brief(b)]
+        return Edit("; ".join(["not comparable op by op", *lined_up]), _UNRELATED)
     return Edit("; ".join(texts), len(inside))
 
 

@@ -68,7 +68,7 @@ def group_repeats(runs: Iterable[Run]) -> list[list[Run]]:
 def hparam_changes(baseline: Run, run: Run) -> list[str]:
     before, after = _setting(baseline.hparams), _setting(run.hparams)
     if not after:
-        return ["no hparams logged"] if before else []
+        return ["no hparams logged"] if before and run.results and run.results.metrics else []
     changes = []
     for name in {**after, **before}:
         if name not in before:
