@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 import tb_structview as sv
+from tests.results.logs import rows_of
 
 DEMO_LOGS = Path(__file__).resolve().parents[1] / "demo_logs"
 MAX_BYTES = 3_000_000
@@ -15,7 +16,7 @@ def described(run):
 
 
 def test_the_demo_is_small():
-    assert sum(path.stat().st_size for path in DEMO_LOGS.glob("*/*")) < MAX_BYTES
+    assert sum(path.stat().st_size for path in DEMO_LOGS.rglob("events*")) < MAX_BYTES
 
 
 def test_only_the_sharing_bug_has_a_finding():
@@ -43,6 +44,13 @@ def test_each_run_has_its_structure(run, layers, loops, looms, repeats, most_sit
     assert [len(found[key]) for key in ("layers", "loops", "looms")] == [layers, loops, looms]
     assert [repeat["count"] for repeat in found["repeats"]] == repeats
     assert max(layer["sites"] for layer in found["layers"]) == most_sites
+
+
+def test_the_sweep_has_a_best_edit_and_a_fault():
+    rows = rows_of(DEMO_LOGS / "sweep")
+    assert list(rows)[:2] == ["baseline_0", "wide_skip"] and rows["wide_skip"]["like"] == "wide"
+    found = [(name, each["kind"]) for name, row in rows.items() for each in row["findings"]]
+    assert found == [("deep_sigmoid", "vanishing-gradients")]
 
 
 def test_the_pair_differs_by_two_edits():

@@ -1,9 +1,10 @@
 """Writes the demo runs. One version of each framework always gives the same bytes."""
+    sweep.write_runs(logdir / "sweep")
 
 import argparse
 from pathlib import Path
 
-from scripts.demo import events, fold_style, modern, pytorch, tf1
+from scripts.demo import events, fold_style, modern, pytorch, sweep, tf1
 
 DEMO_LOGS = Path(__file__).resolve().parents[2] / "demo_logs"
 
@@ -24,6 +25,7 @@ def write_runs(logdir: Path) -> None:
     events.write_keras_model(logdir / "keras3_transformer", modern.transformer_json())
     events.write_graph(logdir / "torch_transformer", pytorch.language_model(edited=False))
     events.write_graph(logdir / "torch_transformer_edited", pytorch.language_model(edited=True))
+    sweep.write_runs(logdir / "sweep")
 
 
 if __name__ == "__main__":
