@@ -72,13 +72,36 @@ def test_the_tab_shows_which_edit_helped(new_window, tmp_path, load_fast):
 
         assert "trial_0; trial_1; trial_2" in tab.export("CSV").path().read_text("utf-8")
         tab.export("HTML").save_as(tmp_path / "runs.html")
+
+        check_training(tab)
+        tab.export("With training").save_as(tmp_path / "training.html")
+        tab.find(".histogram a").click()
+        expect(window.page.locator("histogram-card")).to_contain_text(["fc2/kernel"])
+    expect(new_window().file(tmp_path / "training.html").find(".histogram")).to_be_visible()
     received = new_window().file(tmp_path / "runs.html")
     expect(names(received).first).to_have_text("trial_3")
     expect(row(received, "trial_3").locator("td.strong")).to_have_text("7.000")
 
 
-def test_an_export_holds_the_table(new_window, logs, tmp_path):
+def test_an_export_holds_the_table_and_on_request_the_training(new_window, logs, tmp_path):
     sv.export_html(logs, tmp_path / "sweep.html")
     viewer = new_window().file(tmp_path / "sweep.html")
     viewer.button("Runs").click()
     check_table(viewer)
+    viewer.button("trial_5").click()
+    expect(viewer.find(".findings")).to_contain_text("No duplicated")
+    sv.export_html(logs, tmp_path / "training.html", training=True)
+    check_training(new_window().file(tmp_path / "training.html"))
+
+
+def check_training(viewer):
+    viewer.button("Runs").click()
+    viewer.button("trial_5").click()
+    viewer.find(".finding", has_text="not finite from step 2").click()
+    expect(viewer.find(".inspector h2")).to_have_text("fc2")
+    expect(viewer.find(".histogram")).to_contain_text("not finite")
+    expect(viewer.find(".inspector .fact", has_text="forward")).to_contain_text("100 µs")
+    viewer.label("Colour by").select_option("weights")
+    expect(viewer.find(".figure-tag", has_text="NaN").first).to_be_visible()
+    viewer.label("Colour by").select_option("time")
+    expect(viewer.find(".figure-tag", has_text="300 µs")).to_be_visible()

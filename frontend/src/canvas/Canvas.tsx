@@ -4,11 +4,11 @@ import { sum } from "../data/collections";
 import { dotted } from "../data/wording";
 import { faceOf } from "../diagram/place";
 import type { Drawing } from "../layout/drawing";
+import { shownColouring, shownMeasure, shownPainter } from "../results/painting";
 import { type Aim, aim } from "../state/actions";
 import { loadOps, paneSize, selectedPlace } from "../state/drawn";
 import { update, view } from "../state/view";
 import { Camera } from "./camera";
-import { painter } from "./colours";
 import { firstViewpoint, follow } from "./framing";
 import { onCanvasKey } from "./keys";
 import { Minimap } from "./Minimap";
@@ -38,8 +38,8 @@ export function Canvas({
   drawing: Drawing;
   headings?: ComponentChildren[];
 }) {
-  const colouring = view.colour.value;
-  const paint = useMemo(() => painter(colouring, drawing), [colouring, drawing]);
+  const [colouring, measure] = [shownColouring.value, shownMeasure.value];
+  const paint = useMemo(() => shownPainter(drawing), [colouring, measure, drawing]);
   useOps(drawing);
   return (
     <div

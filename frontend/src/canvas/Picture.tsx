@@ -4,6 +4,7 @@ import type { Drawing, DrawnBox, DrawnEdge } from "../layout/drawing";
 import { BoxShape } from "./BoxShape";
 import type { Painter } from "./colours";
 import { EdgeLabel, EdgeShape } from "./EdgeShape";
+import { FigureTag } from "./FigureTag";
 
 /** A selection or a hover restyles a few shapes, and must not redraw the rest. */
 function still<P extends object>(Shape: FunctionComponent<P>): FunctionComponent<P> {
@@ -61,6 +62,11 @@ export function Picture({ drawing, side, paint, boxState, edgeState }: Props) {
         )}
       </g>
       <g>{shapes(false)}</g>
+      {drawing.boxes.map((box) => {
+        const face = box.form === "frame" ? null : box.item.place.faces[side];
+        const swatch = face && paint(face);
+        return swatch?.figure && <FigureTag key={box.item.place.key} box={box} swatch={swatch} />;
+      })}
     </>
   );
 }

@@ -8,6 +8,8 @@ import type { Colouring } from "../state/address";
 export interface Swatch {
   name: string;
   colour: string;
+  /** The box's own value, where the colour stands for a range of them. */
+  figure?: string;
 }
 
 /** Mid tones, which stand out in both themes. */
@@ -31,7 +33,7 @@ const KIND_COLOURS = new Map([
   ["convolution", GREEN],
 ]);
 /** One for each power of ten, from under a thousand to ten million and more. */
-const SIZE_COLOURS = ["#c9d3e0", "#f4d35e", "#f2a541", "#e8702a", "#d1362f", "#9b1d6b"];
+export const SIZE_COLOURS = ["#c9d3e0", "#f4d35e", "#f2a541", "#e8702a", "#d1362f", "#9b1d6b"];
 
 export type Painter = (face: Face) => Swatch | null;
 

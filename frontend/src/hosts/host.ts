@@ -22,6 +22,8 @@ export interface Host {
   onTheme(listener: (dark: boolean) => void): void;
   /** One HTML file that holds these graphs alone, and opens at the given view. */
   exportPage(graphs: string[], query: string, options?: ExportOptions): Promise<Blob>;
+  /** An address of TensorBoard's own chart of a tag, if it shows the runs. */
+  linkToTag?(run: string, tag: string): string | undefined;
   /** Absent where there is no server to read a file. */
   files?: OpenedFiles;
 }

@@ -46,6 +46,13 @@ export function tensorBoardHost(): Host {
       );
     },
     onAddress: (listener) => page.addEventListener("hashchange", listener),
+    linkToTag(run, tag) {
+      if (!board?.document.querySelector('[data-plugin-id="timeseries"]')) return undefined;
+      const exactly = (name: string) => name.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+      // Under --logdir_spec, TensorBoard calls the top folder of a logdir "name/.".
+      const filters = { tagFilter: `^${exactly(tag)}$`, runFilter: `^${exactly(run)}(/\\.)?$` };
+      return `${board.location.pathname}?${new URLSearchParams(filters)}#timeseries`;
+    },
     onReload,
     onTheme(listener) {
       if (!board) return followSystemTheme(listener);

@@ -1,7 +1,8 @@
 import { comparisonCaption } from "../canvas/captions";
-import { painter } from "../canvas/colours";
 import { type Image, imageOf, pngOf, svgOf } from "../canvas/image";
 import type { Drawing } from "../layout/drawing";
+import { shownPainter } from "../results/painting";
+import { trainingOf } from "../results/state";
 import { encodeView } from "../state/address";
 import { comparing, comparison, drawing, subjects } from "../state/drawn";
 import { host, nameOf } from "../state/library";
@@ -14,15 +15,19 @@ function image(drawn: Drawing): Image {
     ? subjects.value.map((graph, side) => `${"AB"[side]} · ${nameOf(graph)}`)
     : [];
   const above = comparison.value ? comparisonCaption(comparison.value) : [];
-  return imageOf(drawn, painter(view.colour.value, drawn), { above, headings });
+  return imageOf(drawn, shownPainter(drawn), { above, headings });
 }
 
-function page(): Promise<Blob> {
+function page(withTraining = false): Promise<Blob> {
   const shown = currentView();
   // The file holds only the graphs on screen, and is framed afresh for its reader's window.
   const other = comparing.value ? shown.other : "";
   const start = { ...shown, other, baseline: "", models: "", at: null };
-  return host.exportPage(subjects.value, encodeView(start));
+  return host.exportPage(
+    subjects.value,
+    encodeView(start),
+    withTraining ? { training: "1" } : undefined,
+  );
 }
 
 function choices(): MenuItem[] {
@@ -34,7 +39,16 @@ function choices(): MenuItem[] {
     run: () => save(`.${name.toLowerCase()}`, make),
   });
   return [
-    choice("HTML", "The whole viewer, as one file to send", page),
+    choice("HTML", "The whole viewer, as one file to send", () => page()),
+    ...(subjects.value.map(trainingOf).some((each) => each?.histograms[0] ?? each?.profiles[0])
+      ? [
+          {
+            name: "With training",
+            note: "The HTML file, with histograms and profiles",
+            run: () => save(".html", () => page(true)),
+          },
+        ]
+      : []),
     ...(drawn
       ? [
           choice("SVG", "This drawing, with real text", () => svgOf(image(drawn))),

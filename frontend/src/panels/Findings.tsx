@@ -1,5 +1,6 @@
 import type { FindingEntry, ModelDocument, Problem } from "../data/documents";
 import { counted } from "../data/wording";
+import { trainingFindings } from "../results/findings";
 import { revealBoxes } from "../state/actions";
 import { catalog } from "../state/library";
 import { breakable, Few, Section } from "./parts";
@@ -37,7 +38,10 @@ function Finding({ finding: { message, boxes } }: { finding: FindingEntry }) {
 }
 
 /** What analysis found, what the file cannot tell, and what was skipped or repaired. */
-export function Findings({ model: { findings, caveats, warnings } }: { model: ModelDocument }) {
+export function Findings({ model }: { model: ModelDocument }) {
+  const training = trainingFindings(model);
+  const findings = [...training.entries, ...model.findings];
+  const warnings = [...model.warnings, ...training.warnings];
   const { problems = [], notes = [] } = catalog.loaded.value ?? {};
   return (
     <div class="findings">
@@ -46,7 +50,7 @@ export function Findings({ model: { findings, caveats, warnings } }: { model: Mo
           {(finding, index) => <Finding key={index} finding={finding} />}
         </Few>
         {!findings.length && <p class="muted">No duplicated, unused or untrained weights found.</p>}
-        <Notes texts={[...caveats, ...notes]} />
+        <Notes texts={[...model.caveats, ...notes]} />
       </Section>
       {warnings.length > 0 && (
         <Section title="Warnings">

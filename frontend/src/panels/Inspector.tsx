@@ -4,6 +4,8 @@ import { isOpen } from "../diagram/folding";
 import { type Direction, neighboursOf } from "../diagram/neighbours";
 import { canOpen, contains, type Face, faceOf, lineage, type Place } from "../diagram/place";
 import type { Scene } from "../diagram/scene";
+import { Histograms } from "../results/Histograms";
+import { BoxTimings } from "../results/Timings";
 import { opsAt, reveal, revealBoxes, setRaw, toggle, toggleUnfolded } from "../state/actions";
 import { comparing, diagram, scene, selectedItem, subjects } from "../state/drawn";
 import { variablesOf } from "../state/library";
@@ -33,6 +35,8 @@ export function Inspector({ place, side }: { place: Place; side: number }) {
         <>
           <BoxFacts face={face} layer={layer} />
           {layer && <LayerDetails layer={layer} face={face} side={side} />}
+          <BoxTimings box={face.box} />
+          {face.layer !== null && <Histograms graph={subjects.value[side]} layer={face.layer} />}
           <Neighbours place={place} side={side} />
           <InRawGraph place={place} side={side} />
         </>

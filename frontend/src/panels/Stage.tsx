@@ -2,15 +2,16 @@
 
 import type { ComponentChildren } from "preact";
 import { Canvas, camera } from "../canvas/Canvas";
-import { legendOf, painter } from "../canvas/colours";
+import { legendOf } from "../canvas/colours";
 import { lineStylesOf } from "../canvas/legend";
 import { fullCount } from "../data/wording";
 import { isSameFolding } from "../diagram/folding";
 import { faceOf, lineage, type Place } from "../diagram/place";
 import type { Drawing } from "../layout/drawing";
 import { pageText } from "../layout/labels";
+import { offeredColourings, shownColouring, shownPainter } from "../results/painting";
 import { resetFolding, reveal, select, setRaw, showPart, turnPage } from "../state/actions";
-import { COLOURINGS, type Colouring } from "../state/address";
+import type { Colouring } from "../state/address";
 import { comparing, firstScreen, selectedPlace, subjects, trace } from "../state/drawn";
 import { marks } from "../state/found";
 import { opsOf } from "../state/library";
@@ -113,10 +114,10 @@ function Tools({ drawing }: { drawing: Drawing }) {
       )}
       <select
         aria-label="Colour by"
-        value={view.colour.value}
+        value={shownColouring.value}
         onChange={(event) => update({ colour: event.currentTarget.value as Colouring })}
       >
-        {COLOURINGS.map((colouring) => (
+        {offeredColourings().map((colouring) => (
           <option key={colouring} value={colouring}>
             Colour: {colouring}
           </option>
@@ -169,7 +170,7 @@ function Asides({ parts }: { parts: Place[] }) {
 }
 
 function Legend({ drawing }: { drawing: Drawing }) {
-  const swatches = legendOf(drawing, painter(view.colour.value, drawing));
+  const swatches = legendOf(drawing, shownPainter(drawing));
   const traced = [
     { kind: "upstream", name: "feeds it" },
     { kind: "downstream", name: "it feeds" },

@@ -2,6 +2,7 @@ import { groupBy } from "../data/collections";
 import type { LayerEntry, ModelDocument } from "../data/documents";
 import { tiesOf } from "../data/ties";
 import { commonScope, counted, fullCount, shortCount } from "../data/wording";
+import { ModelTimings } from "../results/Timings";
 import { revealBoxes } from "../state/actions";
 import { nameOf } from "../state/library";
 import { view } from "../state/view";
@@ -48,6 +49,7 @@ export function Summary({ model }: { model: ModelDocument }) {
           </Fact>
         ))}
       </Section>
+      <ModelTimings model={model} />
       {largest.length > 0 && (
         <Section title="Largest layers">
           {list(largest, ({ parameters }) => shortCount(parameters), 1)}

@@ -83,3 +83,16 @@ export function pathOf(steps: number[], values: (number | null)[], x: Scale, y: 
     })
     .join("");
 }
+
+/** Round numbers that split positive values into bands of equal ratio: at least one, at most `most`. */
+export function bandStarts(values: (number | null)[], most: number): number[] {
+  const [low, high] = extent(
+    values.filter((value): value is number => isNumber(value) && value > 0),
+  );
+  if (!(low <= high)) return [1];
+  const ticks = logScale([low / 2.5, high], [0, 1]).ticks.map((tick) =>
+    Number(tick.toPrecision(1)),
+  );
+  const stride = Math.ceil(ticks.length / most);
+  return ticks.filter((_, at) => (ticks.length - 1 - at) % stride === 0);
+}

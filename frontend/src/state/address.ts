@@ -8,7 +8,16 @@ const LINK_VERSION = "2";
 const POSITION_KEYS = ["open", "close", "show", "unfold", "select", "at"];
 
 export const MODES = ["model", "variables", "compare", "runs"] as const;
-export const COLOURINGS = ["kind", "parameters", "device"] as const;
+export const COLOURINGS = [
+  "kind",
+  "parameters",
+  "device",
+  "weights",
+  "gradients",
+  "activations",
+  "time",
+  "allocation",
+] as const;
 export const PANEL_SIDES = ["left", "right"] as const;
 
 export type PanelSide = (typeof PANEL_SIDES)[number];
