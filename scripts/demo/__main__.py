@@ -1,5 +1,4 @@
 """Writes the demo runs. One version of each framework always gives the same bytes."""
-    sweep.write_runs(logdir / "sweep")
 
 import argparse
 from pathlib import Path

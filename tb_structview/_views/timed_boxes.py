@@ -13,14 +13,12 @@ Phase: TypeAlias = Literal["forward", "backward", "update"]
 
 BETWEEN_LAYERS = -1  # For reshapes and plumbing that are drawn with a layer, but are not its work.
 # TF1 names the gradient of an op "gradients/<op>_grad/...", and adds "tuple" to order the updates.
-# What constant folding left of a gradient runs no op of the graph.
-_GRADIENT_OF = re.compile(
-    r"(?!ConstantFolding)(?:.*/)?gradients(?:_\d+)?/(.+?)_grad(?:_\d+)?/(?!tuple/).*"
-)
+_GRADIENT_OF = re.compile(r"(?:.*/)?gradients(?:_\d+)?/(.+?)_grad(?:_\d+)?/(?!tuple/).*")
 # TF2 names it "gradient_tape/<the op's scope>/...".
 _ON_TAPE = re.compile(r"(?:.*?/)?gradient_tape/(.+)")
 # What a running loop puts before its body's names: "lstm/while/body/_1/".
 _INSIDE_LOOP = re.compile(r".*/(?:body|cond)/_\d+/")
+_MADE_AT_RUN_TIME = "ConstantFolding/"  # Named after an op of the graph, but not that op's work.
 # Keras JSON has no name for the outermost model, which a profile's names start with.
 _MOST_OUTER_SCOPES = 2
 
@@ -51,6 +49,8 @@ class TimedBoxes:
     def of(self, name: str) -> tuple[int | None, Phase]:
         """The box is None if the graph has neither the op nor a scope that it ran in."""
         analysis, op = self._analysis, self._ops.get(name)
+        if name.startswith(_MADE_AT_RUN_TIME):
+            return None, "forward"
         role = None if op is None else analysis.roles[op]
         if role is Role.OPTIMIZER and op is not None:
             anchors = (self._anchor(source) for source in analysis.flow.inputs[op])
