@@ -132,6 +132,13 @@ class OtherMode(NamedTuple):
     graph: "Callable[[], OpGraph] | None"  # Imports it. None if the two modes are the same graph.
 
 
+class Sibling(NamedTuple):
+    """Keras logs a model twice, as JSON and as an op graph. This is the other of the two."""
+
+    pair: str  # Equal for the two.
+    graph: "Callable[[], OpGraph]"
+
+
 @dataclass(frozen=True)
 class Region:
     """A while loop, a cond, or one branch of a cond. A branch's parent is its cond."""
@@ -214,6 +221,7 @@ class OpGraph:
     source_lines: dict[int, SourceLine] = field(default_factory=dict)  # Where each op was called.
     batch_axes: dict[int, int] = field(default_factory=dict)  # Of inputs, where known not to be 0.
     other_mode: OtherMode | None = None
+    sibling: Sibling | None = None
     read_in_other_mode: set[int] = field(default_factory=set)  # Variables that only it reads.
     folded_norms: set[int] = field(default_factory=set)  # Layers' ops that hold a batch norm too.
     # A digest for each op that is a whole compiled function. Equal code may have two digests.

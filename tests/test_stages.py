@@ -12,7 +12,7 @@ ORDER = [
     {"_arrays", "_block_specs"},
     {"_dialect", "_graph"},
     {"_wording"},
-    {"_block_wording", "_layer_wording"},
+    {"_block_wording", "_layer_wording", "_parameters"},
     {"_sources"},
     {"_importers"},
     {"_analysis", "_live"},

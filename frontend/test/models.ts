@@ -51,6 +51,8 @@ export function modelOf(boxes: string[], edges: string[]): ModelDocument {
   return {
     format: "",
     op_count: 0,
+    parameters: 0,
+    parameters_text: "",
     trainable_parameters: 0,
     boxes: boxes.map(box),
     edges: edges.map((edge) => {
@@ -105,6 +107,7 @@ export function comparisonOf(
   return {
     verdict: "different",
     same_layers: null,
+    parameter_change: "",
     reason: "",
     caveats: [],
     a: side,

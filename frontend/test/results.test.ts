@@ -15,6 +15,8 @@ const row: SweepRow = {
   layer_kinds: ["dense", "embedding", "recurrent"],
   layers: ["words: Embedding 9000×64", "cell: LSTM 300", "dense_30: Conv 3×3, 10"],
   parameters: 200_000,
+  least_parameters: 200_000,
+  parameters_text: "",
   flops: null,
   score: null,
 };

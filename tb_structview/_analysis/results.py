@@ -15,7 +15,6 @@ from tb_structview._graph import (
     TypeShape,
     VariableRole,
     element_count,
-    known_sum,
 )
 from tb_structview._layer_specs import LayerSpec
 from tb_structview._ops import OpKind, OpSpec
@@ -23,6 +22,7 @@ from tb_structview._wording import gap_text
 
 if TYPE_CHECKING:
     from tb_structview._analysis.cost import Cost
+    from tb_structview._parameters import Parameters
 
 # Values of `Model.loss` for a loss that no rule can name, and for metrics without a loss.
 UNNAMED_LOSS = "objective"
@@ -292,10 +292,15 @@ class Analysis:
     def caveats(self) -> tuple[str, ...]:
         return (*map(gap_text, self.unseen), *self.graph.caveats)
 
+    @cached_property
+    def parameters(self) -> "Parameters":
+        from tb_structview._analysis.parameters import count_parameters
+
+        return count_parameters(self)
+
     @property
     def trainable_parameters(self) -> int | None:
-        sizes = [v.size for v in self.variables if v.role is VariableRole.TRAINABLE]
-        return None if self.graph.uncounted else known_sum(sizes)
+        return self.parameters.trainable.exact
 
     def written_name(self, variable: Variable) -> str:
         """As the file or its author writes it."""

@@ -122,5 +122,5 @@ def _stored_form(side: Structure | StoredModel) -> StoredModel:
 
 def _described(side: Structure | StoredModel) -> DescribedSide:
     if isinstance(side, StoredModel):
-        return DescribedSide((), side.trainable_parameters, ())
-    return DescribedSide(side._analysis.graph.names, side.trainable_parameters, side.warnings)
+        return DescribedSide((), side.parameters, ())
+    return DescribedSide(side._analysis.graph.names, side._analysis.parameters, side.warnings)

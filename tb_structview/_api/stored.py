@@ -6,10 +6,12 @@ import re
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
+from tb_structview._arrays.array import Count
 from tb_structview._compare.modes import Dropout, ModeSummary
 from tb_structview._compare.stored import Outline, StoredLayer, StoredModel
-from tb_structview._graph import Gap, Mode
+from tb_structview._graph import WEIGHT_ROLES, Gap, Mode, VariableRole, element_count, known_sum
 from tb_structview._layer_specs import LayerKind, LayerSpec, Variant, activation_word
+from tb_structview._parameters import Parameters
 from tb_structview._sources.decoding.text_encoding import decode_text, encoding_of
 from tb_structview._sources.faults import blaming, graph_error
 from tb_structview._sources.locations import Location, kind_of, locate, open_file, status_of
@@ -71,13 +73,12 @@ def from_description(description: Mapping[str, Any], origin: str) -> StoredModel
     if (schema := description.get("schema")) != SCHEMA:
         raise graph_error(origin, f"has schema {schema!r}, and this version reads {SCHEMA}")
     try:
-        fingerprint, parameters = description["fingerprint"], description["trainable_parameters"]
+        fingerprint = description["fingerprint"]
         if not _FINGERPRINT.fullmatch(fingerprint):
             raise TypeError(f"{fingerprint!r} is not a fingerprint")
-        count = None if parameters is None else _checked(parameters, int)
         return StoredModel(
             fingerprint,
-            count,
+            _parameters(description),
             _outline(description),
             _other_mode(description),
             _unseen(description),
@@ -85,6 +86,27 @@ def from_description(description: Mapping[str, Any], origin: str) -> StoredModel
     except (KeyError, TypeError, ValueError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise graph_error(origin, f"is a damaged description: {cause}") from None
+
+
+def _parameters(description: Mapping[str, Any]) -> Parameters:
+    """The first release stored no total, but its variables tell."""
+    weights = [v for v in description.get("variables", ()) if v["role"] in WEIGHT_ROLES]
+    trained = [weight for weight in weights if weight["role"] == VariableRole.TRAINABLE]
+    trainable = description["trainable_parameters"]
+    sizes = [_size(weight) for weight in weights]
+    total = description.get("parameters", None if trainable is None else known_sum(sizes))
+    least = _checked(description.get("least_parameters", 0), int)
+    least_trained = least if len(trained) == len(weights) else 0
+    return Parameters(
+        Count(least, False) if total is None else Count(_checked(total, int)),
+        Count(least_trained, False) if trainable is None else Count(_checked(trainable, int)),
+        all_frozen=bool(weights) and not trained,
+    )
+
+
+def _size(variable: Mapping[str, Any]) -> int | None:
+    shape = variable["shape"]
+    return None if shape is None else element_count(tuple(n and _checked(n, int) for n in shape))
 
 
 def _outline(description: Mapping[str, Any]) -> Outline:

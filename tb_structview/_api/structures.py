@@ -61,9 +61,10 @@ class Structure:
         return GraphDocuments(self._analysis, self._provenance.format)
 
     def __repr__(self) -> str:
+        from tb_structview._parameters import parameters_text
+
         facts = [self._provenance.format, counted(len(self._analysis.layers), "layer")]
-        if (parameters := self.trainable_parameters) is not None:
-            facts.append(counted(parameters, "trainable parameter"))
+        facts.append(parameters_text(self._analysis.parameters))
         return f"<Structure of {printable(self._provenance.place.name)}: {', '.join(facts)}>"
 
     def __str__(self) -> str:

@@ -36,7 +36,7 @@ class Filter(NamedTuple):
         names = (graph.run, graph.label, *group["layers"])
         return (
             set(self.kinds) <= set(group["layer_kinds"])
-            and (low is None or (size is not None and size >= low))
+            and (low is None or group["least_parameters"] >= low)
             and (high is None or (size is not None and size <= high))
             and any(self.text.casefold() in name.casefold() for name in names)
         )
@@ -154,8 +154,9 @@ def _rows(models: list[Listed]) -> list[dict[str, object]]:
             "step": graph.step,
             "preferred": graph.preferred,
             "model": number,
-            "fingerprint": group["fingerprint"],
-            "trainable_parameters": group["parameters"],
+            "fingerprint": group["other_fingerprints"].get(graph.id, group["fingerprint"]),
+            "parameters": group["all_parameters"],
+            "trainable_parameters": group["trainable_parameters"],
             "layer_count": group["layer_count"],
             "layer_kinds": group["layer_kinds"],
             "difference": group["difference"],
@@ -170,8 +171,7 @@ def _lines(model: Listed) -> list[str]:
     facts = counted(group["layer_count"], "layer")
     if group["layer_kinds"]:
         facts += f" ({', '.join(group['layer_kinds'])})"
-    if group["parameters"] is not None:
-        facts += f", {counted(group['parameters'], 'trainable parameter')}"
+    facts += f", {group['parameters_text']}"
     lines = [f"{styled(f'Model {number}', 'strong')}: {facts}"]
     if group["difference"]:
         lines.append(f"  {styled('against model 1: ' + group['difference'], 'notice')}")

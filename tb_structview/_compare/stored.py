@@ -14,6 +14,7 @@ from tb_structview._compare.unseen import with_unseen
 from tb_structview._graph import Gap
 from tb_structview._layer_specs import LayerSpec
 from tb_structview._layer_wording import layer_change_text, layer_text
+from tb_structview._parameters import Parameters
 
 _BY_FINGERPRINT = "Judged by fingerprints; only the graphs themselves can be compared op by op."
 _ONLY_FINGERPRINT = "The fingerprints differ. A stored `summary --json` would say in which layers."
@@ -41,7 +42,7 @@ class Outline(NamedTuple):
 
 class StoredModel(NamedTuple):
     fingerprint: str
-    trainable_parameters: int | None = None
+    parameters: Parameters = Parameters()
     outline: Outline | None = None
     other_mode: ModeSummary | None = None
     unseen: tuple[Gap, ...] | None = None  # None if the first release may have stored it.

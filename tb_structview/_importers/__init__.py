@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from tb_structview._graph import OpGraph
+from tb_structview._graph import OpGraph, Sibling
 from tb_structview._importers.graph_defs import import_graph_def
 from tb_structview._importers.keras.importer import import_keras
 from tb_structview._importers.onnx import import_onnx
@@ -23,4 +23,7 @@ def import_graph(payload: Payload) -> OpGraph:
         graph = import_graph_def(payload)
     else:
         graph = import_tensorflow(payload)
+    if payload.sibling is not None:
+        pair, read = payload.sibling
+        graph.sibling = Sibling(pair, lambda: import_graph(read()))
     return replace(graph, warnings=tuple(dict.fromkeys(payload.warnings + graph.warnings)))

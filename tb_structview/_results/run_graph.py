@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from tb_structview._sources import LoggedGraph
 from tb_structview._sources.locations import Location
-from tb_structview._sources.logged_graph import is_minor
+from tb_structview._sources.logged_graph import is_minor, op_graph_id
 
 
 class RunGraph(NamedTuple):
@@ -18,10 +18,11 @@ class RunGraph(NamedTuple):
     format: str
     preferred: bool
     is_minor: bool = False  # One of a trace's lesser functions, or a SavedModel's other signatures.
+    op_graph: str = ""  # For a Keras JSON, the id of the op graph that was logged with it.
 
     @classmethod
     def of(cls, graph: LoggedGraph, root: Location | None) -> "RunGraph":
-        facts = graph.label, graph.format, graph.preferred, is_minor(graph)
+        facts = graph.label, graph.format, graph.preferred, is_minor(graph), op_graph_id(graph)
         return cls(graph.id, root, graph.run, graph.run, *facts)
 
     def shown(self, path: str) -> str:

@@ -32,6 +32,8 @@ class Entry:
     signature: str | None = None
     fallback: "Entry | None" = None  # A MetaGraph's GraphDef, logged just before it.
     earlier: "Entry | None" = None  # For a GraphDef, the last MetaGraph before it.
+    # Of a Keras JSON and the op graph that its callback logged: the other, and that one's id.
+    sibling: "tuple[Entry, str] | None" = None
     # The .keras or HDF5 file. With HDF5 it is the container too, and holds the JSON.
     weights_file: Container | None = None
 

@@ -3,9 +3,10 @@
 import hashlib
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from tb_structview._errors import GraphError
 from tb_structview._sources.containers import Container, InMemory, opened
 from tb_structview._sources.decoding.hdf5_files import read_h5_model
 from tb_structview._sources.decoding.onnx_files import parse_onnx, without_weights
@@ -59,7 +60,27 @@ class LoggedGraph:
 
 
 def read_payload(graph: LoggedGraph, origin: str) -> Payload:
-    entry, warnings = graph._entry, list(graph._warnings)
+    entry = graph._entry
+    payload = _read(entry, origin, list(graph._warnings))
+    if entry.sibling is None:
+        return payload
+    other = entry.sibling[0]
+    config, ops = (entry, other) if entry.format is Format.KERAS_JSON else (other, entry)
+    try:
+        with blaming(origin):
+            pair = f"{hashlib.sha256(config.read()).hexdigest()} {ops.size}"
+    except GraphError:  # It is reported where it is opened itself.
+        return payload
+    return replace(payload, sibling=(pair, lambda: _read(other, origin, [])))
+
+
+def op_graph_id(graph: LoggedGraph) -> str:
+    """For a Keras JSON, that of the op graph that was logged with it, if any."""
+    entry = graph._entry
+    return entry.sibling[1] if entry.sibling and entry.format is Format.KERAS_JSON else ""
+
+
+def _read(entry: Entry, origin: str, warnings: list[str]) -> Payload:
     with blaming(origin):
         if entry.format is Format.KERAS_JSON:
             file = entry.weights_file
@@ -88,7 +109,7 @@ def revision_of(graph: LoggedGraph) -> str:
     """Changes when the graph's payload does. It costs no reading."""
     entry = graph._entry
     container = entry.weights_file or entry.container
-    facts = (container.revision, entry.start, entry.signature, graph._warnings)
+    facts = (container.revision, entry.start, entry.signature, graph._warnings, op_graph_id(graph))
     return hashlib.sha256(ascii(facts).encode()).hexdigest()[:16]
 
 
@@ -112,6 +133,7 @@ def stored_size(graph: LoggedGraph) -> int:
 def content_digest(payload: Payload) -> str:
     """Equal for payloads that differ only in where they came from."""
     digest = hashlib.sha256(ascii((payload.format, payload.signature, payload.warnings)).encode())
+    digest.update(payload.sibling[0].encode() if payload.sibling else b"")
     if payload.format in (Format.KERAS_JSON, Format.EXPORTED_PROGRAM):
         digest.update(ascii((payload.content, payload.weights)).encode())
     else:

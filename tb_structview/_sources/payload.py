@@ -1,5 +1,6 @@
 """What reading hands to the importers."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum
 from typing import Any, NamedTuple
@@ -51,6 +52,8 @@ class Payload:
     warnings: tuple[str, ...] = ()  # What reading skipped or repaired. Never holds a local path.
     weights: StoredWeights | None = None
     earlier: Any = None  # For a GraphDef, the last MetaGraphDef before it in its event file.
+    # What a Keras JSON and the op graph logged with it have in common, and a way to read the other.
+    sibling: "tuple[str, Callable[[], Payload]] | None" = None
 
 
 def is_pytorch_op(op_type: str) -> bool:

@@ -2,11 +2,11 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import PurePath
 from typing import NamedTuple
 
-from tb_structview._sources.entry import Entry
+from tb_structview._sources.entry import Entry, Priority
 from tb_structview._sources.faults import Problem
 from tb_structview._sources.locations import Location
 from tb_structview._sources.logged_graph import LoggedGraph, preferred_index
@@ -47,6 +47,20 @@ def run_graphs(run: str, found: Sequence[Found]) -> list[LoggedGraph]:
             _warnings=item.warnings,
         )
         for index, item in enumerate(found)
+    ]
+
+
+def with_siblings(found: list[Found]) -> list[Found]:
+    """Keras' callback writes a file of its own, so its one JSON and one op graph are one model."""
+    main = [item for item in found if item.entry.priority is not Priority.SIDE]
+    if sorted(item.entry.priority for item in main) != [Priority.KERAS_JSON, Priority.LOGGED]:
+        return found
+    others = {main[0].id: main[1], main[1].id: main[0]}
+    return [
+        item._replace(entry=replace(item.entry, sibling=(other.entry, other.id)))
+        if (other := others.get(item.id))
+        else item
+        for item in found
     ]
 
 

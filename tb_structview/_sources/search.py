@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tb_structview._sources.faults import Problem, cause_of
 from tb_structview._sources.locations import Location, RemotePath, kind_of, locate, status_of
-from tb_structview._sources.runs import Found, Listing, run_graphs
+from tb_structview._sources.runs import Found, Listing, run_graphs, with_siblings
 from tb_structview._sources.source_file import SourceFile
 from tb_structview._sources.walking import is_graph_file_name, walk
 from tb_structview._wording import counted
@@ -83,7 +83,7 @@ def _split_id(source: str | os.PathLike[str] | RemotePath) -> tuple[Location, in
 
 def _found_in(file: SourceFile) -> list[Found]:
     numbered = file.is_event_log or len(file.entries) > 1
-    return [
+    found = [
         Found(
             f"{file.path}#{number}" if numbered else str(file.path),
             file.path,
@@ -92,3 +92,4 @@ def _found_in(file: SourceFile) -> list[Found]:
         )
         for number, entry in enumerate(file.entries, 1)
     ]
+    return with_siblings(found)

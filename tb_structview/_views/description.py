@@ -32,6 +32,8 @@ def describe(analysis: Analysis, fingerprint: str) -> dict[str, Any]:
         "fingerprint": fingerprint,
         **_other_mode(analysis),
         "dialect": analysis.graph.dialect.name,
+        "parameters": analysis.parameters.total.exact,
+        "least_parameters": analysis.parameters.total.at_least,
         "trainable_parameters": analysis.trainable_parameters,
         "inputs": [
             {"name": entry.name, "shape": _listed(entry.shape), "dtype": entry.dtype}

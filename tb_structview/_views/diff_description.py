@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple, TypedDict
 
 from tb_structview._compare.results import Change, Comparison, Part, Verdict
 from tb_structview._graph import Gap
+from tb_structview._parameters import Parameters, sizes_text
 from tb_structview._wording import gap_text
 
 SCHEMA = 1
@@ -56,20 +57,20 @@ class DiffDescription(TypedDict):
     unseen: list[GapDescription]
     caveats: list[str]
     warnings: list[str]
+    parameters: ParameterCounts
     trainable_parameters: ParameterCounts
+    parameters_text: str
     changes: list[ChangeDescription]
     renames: list[Rename]
 
 
 class DescribedSide(NamedTuple):
     op_names: Sequence[str]
-    trainable_parameters: int | None
+    parameters: Parameters
     warnings: Sequence[str]
 
 
 def describe_diff(comparison: Comparison, a: DescribedSide, b: DescribedSide) -> DiffDescription:
-    before, after = a.trainable_parameters, b.trainable_parameters
-    growth = None if before is None or after is None else after - before
     return {
         "schema": SCHEMA,
         "verdict": comparison.verdict,
@@ -83,10 +84,17 @@ def describe_diff(comparison: Comparison, a: DescribedSide, b: DescribedSide) ->
             *(f"A: {line}" for line in a.warnings),
             *(f"B: {line}" for line in b.warnings),
         ],
-        "trainable_parameters": {"a": before, "b": after, "change": growth},
+        "parameters": _counts(a.parameters.total.exact, b.parameters.total.exact),
+        "trainable_parameters": _counts(a.parameters.trainable.exact, b.parameters.trainable.exact),
+        "parameters_text": sizes_text(a.parameters, b.parameters),
         "changes": [_describe_change(change, a, b) for change in comparison.changes],
         "renames": [{"a": old, "b": new} for old, new in comparison.renames],
     }
+
+
+def _counts(before: int | None, after: int | None) -> ParameterCounts:
+    growth = None if before is None or after is None else after - before
+    return {"a": before, "b": after, "change": growth}
 
 
 def describe_gap(gap: Gap) -> GapDescription:

@@ -76,8 +76,13 @@ class ModelGroup(TypedDict):
 
     fingerprint: str
     graphs: list[str]
+    other_fingerprints: dict[str, str]  # By id: a Keras run's JSON has its own.
     layer_count: int
-    parameters: int | None
+    parameters: int | None  # The trainable ones, or all if all are frozen.
+    least_parameters: int  # The same, or a lower bound where that is unknown.
+    parameters_text: str
+    trainable_parameters: int | None
+    all_parameters: int | None
     layer_kinds: list[str]
     layers: list[str]  # "name: form" for each layer, to filter by.
     difference: str  # One line: how it differs from the first group.
@@ -157,6 +162,8 @@ class FindingEntry(TypedDict):
 class ModelDocument(TypedDict):
     format: str
     op_count: int
+    parameters: int | None  # Trained or frozen.
+    parameters_text: str  # For the headline: "at least 650 trainable parameters".
     trainable_parameters: int | None
     boxes: list[Box]
     edges: list[Edge]
@@ -275,6 +282,7 @@ class CompareDocument(TypedDict):
     same_layers: bool | None  # Only of graphs that are compared by their layers.
     reason: str
     caveats: list[str]
+    parameter_change: str  # "+50 trainable parameters"
     a: ComparedSide
     b: ComparedSide
     boxes: list[PairedBox]

@@ -3,6 +3,7 @@
 from functools import cached_property
 
 from tb_structview._analysis.results import Analysis, Finding
+from tb_structview._parameters import parameters_text
 from tb_structview._views.boxes import BoxTable
 from tb_structview._views.documents import (
     OPS_PER_PAGE,
@@ -44,6 +45,8 @@ class GraphDocuments:
             if analysis.graph.dialect.name in _PLAIN_DIALECTS
             else analysis.graph.dialect.name,
             "op_count": len(analysis.graph),
+            "parameters": analysis.parameters.total.exact,
+            "parameters_text": parameters_text(analysis.parameters),
             "trainable_parameters": analysis.trainable_parameters,
             "boxes": table.boxes,
             "edges": table.edges(),

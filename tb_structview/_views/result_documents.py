@@ -66,7 +66,9 @@ class SweepRow(TypedDict):
     fingerprint: str
     layer_kinds: list[str]
     layers: list[str]  # "name: form" for each layer, to filter by.
-    parameters: int | None
+    parameters: int | None  # These three are as in a ModelGroup.
+    least_parameters: int
+    parameters_text: str
     flops: int | None
     score: RowScore | None
 

@@ -47,7 +47,9 @@ def test_a_diff_as_data():
         "unseen": [],
         "caveats": [],
         "warnings": [],
+        "parameters": {"a": 264, "b": 528, "change": 264},
         "trainable_parameters": {"a": 264, "b": 528, "change": 264},
+        "parameters_text": "Trainable parameters: 264 → 528 (+264)",
         "renames": [],
     }
     assert (change["part"], change["message"]) == ("model", "hidden: 24 → 48 units")

@@ -43,8 +43,13 @@ export interface CatalogDocument {
 export interface ModelGroup {
   fingerprint: string;
   graphs: string[];
+  other_fingerprints: Record<string, string>;
   layer_count: number;
   parameters: number | null;
+  least_parameters: number;
+  parameters_text: string;
+  trainable_parameters: number | null;
+  all_parameters: number | null;
   layer_kinds: string[];
   layers: string[];
   difference: string;
@@ -118,6 +123,8 @@ export interface FindingEntry {
 export interface ModelDocument {
   format: string;
   op_count: number;
+  parameters: number | null;
+  parameters_text: string;
   trainable_parameters: number | null;
   boxes: Box[];
   edges: Edge[];
@@ -236,6 +243,7 @@ export interface CompareDocument {
   same_layers: boolean | null;
   reason: string;
   caveats: string[];
+  parameter_change: string;
   a: ComparedSide;
   b: ComparedSide;
   boxes: PairedBox[];

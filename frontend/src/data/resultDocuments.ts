@@ -55,6 +55,8 @@ export interface SweepRow {
   layer_kinds: string[];
   layers: string[];
   parameters: number | null;
+  least_parameters: number;
+  parameters_text: string;
   flops: number | null;
   score: RowScore | null;
 }

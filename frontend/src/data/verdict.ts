@@ -1,7 +1,7 @@
 /** A comparison in words, for the list of changes and for pictures. */
 
 import type { ChangeEntry, CompareDocument } from "./documents";
-import { counted, dotted, signedCount } from "./wording";
+import { counted, dotted } from "./wording";
 
 const VERDICTS = new Map([
   ["identical", "Identical graphs"],
@@ -26,13 +26,5 @@ export const notesOf = ({ reason, caveats }: CompareDocument) =>
 /** "2 changes · +2,752 trainable parameters" */
 export function tallyOf(comparison: CompareDocument): string {
   const count = comparison.changes.filter(({ part }) => part === "model").length;
-  return dotted(count > 0 && counted(count, "change"), parameterChange(comparison));
-}
-
-function parameterChange({ a, b }: CompareDocument): string {
-  if (a.trainable_parameters === null || b.trainable_parameters === null)
-    return "change in trainable parameters unknown";
-  const gain = b.trainable_parameters - a.trainable_parameters;
-  if (!gain) return "same number of trainable parameters";
-  return `${signedCount(gain)} trainable parameter${Math.abs(gain) === 1 ? "" : "s"}`;
+  return dotted(count > 0 && counted(count, "change"), comparison.parameter_change);
 }

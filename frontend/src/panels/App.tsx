@@ -1,10 +1,9 @@
 import { useEffect, useErrorBoundary } from "preact/hooks";
-import { knownSum } from "../data/variableTree";
 import { counted } from "../data/wording";
 import { RunsView } from "../results/RunsView";
 import { FIRST_POSITION } from "../state/address";
 import { model, subjects } from "../state/drawn";
-import { catalog, graphs, isListed, variablesOf } from "../state/library";
+import { catalog, graphs, isListed } from "../state/library";
 import { offeredModes, setMode } from "../state/modes";
 import { helpShown, notice, update, view } from "../state/view";
 import { CompareView } from "./CompareView";
@@ -121,19 +120,8 @@ function TopBar() {
   );
 }
 
-function knownParameters(): string {
-  const variables = variablesOf(view.graph.value).need()?.variables ?? [];
-  const trained = variables.filter(({ role }) => role === "trainable");
-  const { known } = knownSum(trained.map(({ size }) => size));
-  return known ? `at least ${counted(known, "trainable parameter")}` : "parameters unknown";
-}
-
 function totals(): string[] {
   if (!model.value) return [];
-  const { layers, trainable_parameters: count, op_count } = model.value;
-  return [
-    counted(layers.length, "layer"),
-    count === null ? knownParameters() : counted(count, "trainable parameter"),
-    counted(op_count, "op"),
-  ];
+  const { layers, parameters_text, op_count } = model.value;
+  return [counted(layers.length, "layer"), parameters_text, counted(op_count, "op")];
 }

@@ -1,7 +1,7 @@
 import { groupBy } from "../data/collections";
 import type { LayerEntry, ModelDocument } from "../data/documents";
 import { tiesOf } from "../data/ties";
-import { commonScope, counted, fullCount, shortCount } from "../data/wording";
+import { commonScope, counted, shortCount } from "../data/wording";
 import { ModelTimings } from "../results/Timings";
 import { revealBoxes } from "../state/actions";
 import { nameOf } from "../state/library";
@@ -42,7 +42,7 @@ export function Summary({ model }: { model: ModelDocument }) {
       <p class="muted">Click a box to inspect it. Double-click to open it.</p>
       <Section title="Model">
         <Fact name="format">{model.format}</Fact>
-        <Fact name="trainable parameters">{fullCount(model.trainable_parameters)}</Fact>
+        <Fact name="size">{model.parameters_text}</Fact>
         {kinds.map(([kind, { length }]) => (
           <Fact key={kind} name={kind}>
             {counted(length, "layer")}

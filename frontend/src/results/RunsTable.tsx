@@ -99,8 +99,10 @@ function Row({ row, table, hasFlops }: { row: SweepRow; table: SweepDocument; ha
       <td class="edit">
         <Edit row={row} />
       </td>
-      <td class="number" title={`${fullCount(row.parameters)} trainable parameters`}>
-        {shortCount(row.parameters)}
+      <td class="number" title={row.parameters_text}>
+        {row.parameters === null && row.least_parameters
+          ? `≥ ${shortCount(row.least_parameters)}`
+          : shortCount(row.parameters)}
       </td>
       {hasFlops && (
         <td class="number" title={`${fullCount(row.flops)} FLOPs in one forward pass`}>

@@ -12,8 +12,10 @@ const UNITS = new Map([
 const FINGERPRINT_START = /^(sv\d+-[\da-f]*|[\da-f]{6,})$/i;
 const SIZE = /^\d[\d.x×]*$/;
 
-function isWithin(count: number | null, [, sign, digits, unit]: string[]): boolean {
+function isWithin(row: SweepRow, [, sign, digits, unit]: string[]): boolean {
   const bound = Number(digits.replace(/[,_]/g, "")) * (UNITS.get(unit.toLowerCase()) ?? 1);
+  // A lower bound can only show that a model is large enough.
+  const count = sign.startsWith(">") ? row.least_parameters : row.parameters;
   if (count === null) return false;
   return count === bound ? sign.endsWith("=") : count > bound === sign.startsWith(">");
 }
@@ -53,7 +55,7 @@ export function runFilter(filter: string): (row: SweepRow) => SweepRun[] {
     };
   });
   return (row) => {
-    if (!bounds.every((bound) => isWithin(row.parameters, bound))) return [];
+    if (!bounds.every((bound) => isWithin(row, bound))) return [];
     const findings = row.findings.map(({ kind, message }) => `${kind} ${message}`);
     const texts = [row.layer_kinds, row.layers, row.hparams, findings];
     const unmet = phrases.filter(

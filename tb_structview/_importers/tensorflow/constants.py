@@ -100,11 +100,13 @@ def read_text(data: bytes) -> str:
 def _element_bytes(tensor: Any, encoding: _Encoding) -> bytes | None:
     """The listed elements, little-endian; None if they do not fit the dtype."""
     data: bytes = tensor.tensor_content
+    if not data and not hasattr(tensor, encoding.field):  # An older TensorBoard lacks float8_val.
+        return None
     if not data:
-        numbers = getattr(tensor, encoding.field, None)
+        numbers = getattr(tensor, encoding.field)
         try:
             data = struct.pack(f"<{len(numbers)}{encoding.code}", *numbers)
-        except (struct.error, TypeError):  # An older TensorBoard lacks the field.
+        except struct.error:
             return None
     return None if len(data) % (struct.calcsize(encoding.code) * encoding.parts) else data
 

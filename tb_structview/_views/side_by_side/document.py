@@ -2,6 +2,7 @@
 
 from tb_structview._analysis.results import Analysis, Repeat
 from tb_structview._compare.results import Change, Comparison
+from tb_structview._parameters import size_change_text
 from tb_structview._views.boxes import BoxTable
 from tb_structview._views.documents import (
     ChangeEntry,
@@ -42,6 +43,7 @@ def compare_document(
         "same_layers": comparison.same_layers if comparison.is_by_layers else None,
         "reason": comparison.reason,
         "caveats": list(comparison.caveats),
+        "parameter_change": size_change_text(a.analysis.parameters, b.analysis.parameters),
         "a": _side(table_a),
         "b": _side(table_b),
         "boxes": boxes + _paired_asides(table_a, table_b),

@@ -145,8 +145,9 @@ class Sweep:
             judged = self._outcomes.get(self.runs.leader(graph).id) if graph.is_minor else outcome
             has_results = judged and (judged.results.metrics or judged.results.hparams)
             is_wanted = choice.graphs is None or graph.id in choice.graphs
-            is_second_form = has_results and not self.runs.leads(graph)
-            if (is_second_form or not is_wanted) and graph.id != choice.baseline:
+            is_second = has_results and not self.runs.leads(graph)
+            is_second = is_second or (graph.op_graph in self._analysed and not has_results)
+            if (is_second or not is_wanted) and graph.id != choice.baseline:
                 continue
             trial = outcome.results.trial if outcome and has_results else None
             name = graph.shown(trial.name) if trial else graph.run
@@ -195,6 +196,8 @@ class Sweep:
                     "layer_kinds": model["layer_kinds"],
                     "layers": model["layers"],
                     "parameters": model["parameters"],
+                    "least_parameters": model["least_parameters"],
+                    "parameters_text": model["parameters_text"],
                     "flops": first.setup.flops,
                     "score": row_score([s for s, _ in present], present[0][1]) if present else None,
                 }

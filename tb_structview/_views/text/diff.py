@@ -6,9 +6,8 @@ from tb_structview._views.diff_description import (
     ChangeDescription,
     DiffDescription,
     DifferenceDescription,
-    ParameterCounts,
 )
-from tb_structview._views.text import Tone, number, paragraphs, section, styled
+from tb_structview._views.text import Tone, paragraphs, section, styled
 from tb_structview._wording import counted
 
 _HEADLINES: dict[str, tuple[str, Tone]] = {
@@ -54,18 +53,9 @@ def heading_lines(description: DiffDescription) -> list[str]:
     notes = [description["reason"], *description["caveats"]]
     return [
         headline,
-        *_parameter_lines(description["trainable_parameters"]),
+        *filter(None, [description["parameters_text"]]),
         *(f"{styled('Note:', 'notice')} {styled(note)}" for note in notes if note),
     ]
-
-
-def _parameter_lines(counts: ParameterCounts) -> list[str]:
-    before, after, change = number(counts["a"]), number(counts["b"]), counts["change"]
-    if change == 0:
-        return [f"Trainable parameters: {before}, unchanged"]
-    if change is not None:
-        return [f"Trainable parameters: {before} → {after} ({change:+,})"]
-    return [] if before == after else [f"Trainable parameters: {before} → {after}"]
 
 
 def _lines(change: ChangeDescription, verbose: bool) -> Iterator[str]:

@@ -18,7 +18,7 @@ from tb_structview._views.text import (
     table,
     tree_guides,
 )
-from tb_structview._wording import counted
+from tb_structview._wording import counted, listed
 
 _PARAMETER_COLUMN = 2
 # About one screen.
@@ -56,13 +56,7 @@ def summary_text(
 
 
 def _heading(model: ModelDocument) -> list[str]:
-    parameters = model["trainable_parameters"]
-    facts = [
-        counted(len(model["layers"]), "layer"),
-        "trainable parameters unknown"
-        if parameters is None
-        else counted(parameters, "trainable parameter"),
-    ]
+    facts = [counted(len(model["layers"]), "layer"), model["parameters_text"]]
     origin = f"{model['format']}, {counted(model['op_count'], 'op')}"
     return [f"{styled(', '.join(facts), 'strong')}  {styled(f'({origin})', 'faint')}"]
 
@@ -73,7 +67,10 @@ def _tree(model: ModelDocument, max_depth: int | None, whole: bool) -> list[str]
         shown = list(_shown_boxes(model["boxes"], max_depth, abridge=True))
     shown = _plain_ops_joined(shown)
     guides = tree_guides([row.depth for row in shown])
-    rows = [_cells(model, row, guide) for guide, row in zip(guides, shown, strict=True)]
+    marks = _layer_marks(model)
+    # The headline says it of a graph that is frozen throughout.
+    is_mixed = not all(box["frozen"] for box in model["boxes"] if box["layer"] is not None)
+    rows = [_cells(row, guide, marks, is_mixed) for guide, row in zip(guides, shown, strict=True)]
     return table(rows, {_PARAMETER_COLUMN})
 
 
@@ -132,17 +129,33 @@ def _plain_ops_joined(rows: list[_Row]) -> list[_Row]:
     return joined
 
 
-def _cells(model: ModelDocument, row: _Row, guide: str) -> list[Cell]:
+def _layer_marks(model: ModelDocument) -> list[list[str]]:
+    """How each layer's weights are shared: between its own sites, or with other layers."""
+    users = defaultdict(list)
+    for layer in model["layers"]:
+        for variable in layer["variables"]:
+            users[variable].append(layer["name"])
+    marks = []
+    for layer in model["layers"]:
+        sites, names = layer["site_count"], (n for v in layer["variables"] for n in users[v])
+        tied = [name for name in dict.fromkeys(names) if name != layer["name"]]
+        marks.append([f"shared by {sites:,} sites"] * (sites > 1))
+        marks[-1] += [f"tied to {listed(tied, 1)}"] if tied else []
+    return marks
+
+
+def _cells(row: _Row, guide: str, marks: list[list[str]], marks_frozen: bool) -> list[Cell]:
     box, kind = row.box, row.box["kind"]
-    sites = 1 if box["layer"] is None else model["layers"][box["layer"]]["site_count"]
-    sharing = f"shared by {sites:,} sites" if sites > 1 else ""
+    notes = ["frozen"] if marks_frozen and box["frozen"] else []
+    notes += [] if box["layer"] is None else marks[box["layer"]]
+    notes += ["as above"] if row.as_above else []
     subtitle = f"{kind} {box['subtitle']}" if kind in ("input", "output") else box["subtitle"]
     tone: Tone = "plain" if kind == "layer" else "faint"
     return [
         Cell(box["title"], _TITLE_TONES.get(kind, "plain"), guide),
         Cell(subtitle.strip(), "accent" if kind == "repeat" else tone),
         Cell(number(box["parameters"]) if box["parameters"] else "", tone),
-        Cell("as above" if row.as_above else sharing, "accent"),
+        Cell(", ".join(notes), "accent"),
     ]
 
 

@@ -120,7 +120,7 @@ def _cells(sweep: SweepDocument, row: SweepRow) -> list[str]:
     name, others, score = row["runs"][0]["name"], len(row["runs"]) - 1, row["score"]
     cells = [
         f"{name} +{others}" if others else name,
-        short_count(row["parameters"]),
+        _parameters(row),
         short_count(row["flops"]) if _has_flops(sweep) else "",
     ]
     if score is None:
@@ -165,3 +165,9 @@ def _sparkline(score: RowScore) -> str:
     low, span = min(known), max(known) - min(known) or 1.0
     top = len(_BLOCKS) - 1
     return "".join("×" if v is None else _BLOCKS[round((v / 2 - low) / span * top)] for v in values)
+
+
+def _parameters(row: SweepRow) -> str:
+    least = row["least_parameters"]
+    is_bound = row["parameters"] is None and least > 0
+    return f"≥ {short_count(least)}" if is_bound else short_count(row["parameters"])

@@ -88,7 +88,7 @@ def _per_channel(draft: Draft, uses: Uses, op: int) -> Iterator[int]:
     if (fused := _weight_operand(draft, op, "bias")) is not None:
         yield fused
     seen = {op}
-    while len(readers := uses.readers.get(op, ())) == 1 and readers[0] not in seen:
+    while len(readers := uses.readers.get(op, [])) == 1 and readers[0] not in seen:
         op = readers[0]
         seen.add(op)
         kind = graph.dialect.spec(graph.types[op]).kind
