@@ -5,10 +5,14 @@ import types
 import typing
 from pathlib import Path
 
-from tb_structview._views import documents, result_documents
+from tb_structview._views import cost_document, documents, result_documents
 
 FOLDER = Path(__file__).resolve().parents[1] / "frontend/src/data"
-TARGETS = {documents: FOLDER / "documents.ts", result_documents: FOLDER / "resultDocuments.ts"}
+TARGETS = {
+    cost_document: FOLDER / "costDocument.ts",
+    documents: FOLDER / "documents.ts",
+    result_documents: FOLDER / "resultDocuments.ts",
+}
 SCALARS = {str: "string", int: "number", float: "number", bool: "boolean", type(None): "null"}
 ALIASES = {
     value: name

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from tb_structview._arrays.array import UNCOUNTED, Count
+from tb_structview._arrays.counts import UNCOUNTED, Count
 from tb_structview._wording import counted
 
 

@@ -107,6 +107,8 @@ export function comparisonOf(
   return {
     verdict: "different",
     same_layers: null,
+    flops_change: "",
+    flops_text: "",
     parameter_change: "",
     reason: "",
     caveats: [],

@@ -14,8 +14,9 @@ from typing import NamedTuple
 from tb_structview._analysis.guard import attempt_later
 from tb_structview._analysis.inference import Inference
 from tb_structview._analysis.loops import trip_count
-from tb_structview._analysis.results import Analysis, Layer
-from tb_structview._arrays.array import UNCOUNTED, UNKNOWN, Count, product
+from tb_structview._analysis.results import Analysis
+from tb_structview._arrays.array import UNKNOWN
+from tb_structview._arrays.counts import UNCOUNTED, Count, product
 from tb_structview._graph import TOP_LEVEL, OpGraph, Shape
 from tb_structview._ops import OpKind
 
@@ -72,11 +73,8 @@ class Cost:
     flops: Tally
     activation_bytes: Tally
     input_shapes: tuple[Shape | None, ...]  # Where the figures hold, for each of `Model.inputs`.
-    gaps: tuple[Shortfall, ...]  # Of the FLOPs, in flow order.
-
-
-def layer_ops(analysis: Analysis, layer: Layer) -> list[int]:
-    return [op for site in layer.sites for op in analysis.sites[site].ops]
+    batch: int | None  # The length of the batch axis, if all inputs agree on it.
+    shortfalls: tuple[Shortfall, ...]  # Of the FLOPs, in flow order.
 
 
 def find_cost(analysis: Analysis) -> Cost:
@@ -86,7 +84,7 @@ def find_cost(analysis: Analysis) -> Cost:
         analysis.graph,
         "the FLOPs",
         lambda: inference.settle(lambda: _Counter(analysis, inference).count()),
-        lambda: Cost(unknown, unknown, (), ()),
+        lambda: Cost(unknown, unknown, (), None, ()),
     )
 
 
@@ -94,32 +92,45 @@ class _Counter:
     def __init__(self, analysis: Analysis, inference: Inference) -> None:
         self._analysis, self._inference = analysis, inference
         self._graph, self._flow = analysis.graph, analysis.flow
+        self._loom_of = {op: loom.name for loom in analysis.looms for op in loom.block_ops}
         self._trips = cache(self._count_trips)
 
     def count(self) -> Cost:
         analysis, inference, kinds = self._analysis, self._inference, self._flow.kinds
         results = {site.ops[-1] for site in analysis.sites}
-        flops, sizes, gaps = {}, {}, []
+        flops, sizes, shortfalls = {}, {}, []
         for op in analysis.model.ops:
             kind = kinds[op]
             is_kept = kind in _KEPT_OUTSIDE_LAYERS and op not in analysis.site_of
             if op in results or (is_kept and op in analysis.model.varying):
-                sizes[op] = self._bytes(op) * self._trips(self._region(op))[0]
+                sizes[op] = self._bytes(op) * self._runs(op)[0]
             work = self._multiply_adds(op) if kind in _PRODUCTS or kind is OpKind.OPAQUE else None
             if work is not None:
-                trips, open_loop = self._trips(self._region(op))
+                trips, open_loop = self._runs(op)
                 flops[op] = work * trips * Count(2)
-                if not work.is_exact:
-                    gaps.append(
-                        Shortfall(op, has_shapes=work == UNCOUNTED and kind is OpKind.OPAQUE)
-                    )
-                elif open_loop is not None:
-                    gaps.append(Shortfall(op, open_loop))
+                if not flops[op].is_exact:
+                    has_shapes = work == UNCOUNTED and kind is OpKind.OPAQUE
+                    shortfalls.append(Shortfall(op, open_loop, has_shapes))
         shapes = tuple(inference.shape(entry.tensor) for entry in analysis.model.inputs)
-        return Cost(Tally(self._graph, flops), Tally(self._graph, sizes), shapes, tuple(gaps))
+        return Cost(
+            Tally(self._graph, flops),
+            Tally(self._graph, sizes),
+            shapes,
+            self._batch(shapes),
+            tuple(shortfalls),
+        )
 
-    def _region(self, op: int) -> int:
-        return self._graph.region_of.get(op, TOP_LEVEL)
+    def _batch(self, shapes: tuple[Shape | None, ...]) -> int | None:
+        axes = (self._graph.batch_axes.get(e.tensor.op, 0) for e in self._analysis.model.inputs)
+        pairs = zip(shapes, axes, strict=True)
+        lengths = {shape[axis] for shape, axis in pairs if shape and 0 <= axis < len(shape)}
+        return lengths.pop() if len(lengths) == 1 else None
+
+    def _runs(self, op: int) -> tuple[Count, str | None]:
+        """The data decides how many rows a Loom gives each block, and that may be none."""
+        if op in self._loom_of:
+            return UNCOUNTED, self._loom_of[op]
+        return self._trips(self._graph.region_of.get(op, TOP_LEVEL))
 
     def _multiply_adds(self, op: int) -> Count | None:
         """None for an op that takes none."""

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from tb_structview._analysis.passes import analyse
 from tb_structview._analysis.results import Analysis, Variable
-from tb_structview._arrays.array import UNCOUNTED, Count
+from tb_structview._arrays.counts import UNCOUNTED, Count
 from tb_structview._errors import GraphError
 from tb_structview._graph import WEIGHT_ROLES, VariableRole
 from tb_structview._ops import OpKind

@@ -6,9 +6,9 @@ import re
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
-from tb_structview._arrays.array import Count
+from tb_structview._arrays.counts import Count
 from tb_structview._compare.modes import Dropout, ModeSummary
-from tb_structview._compare.stored import Outline, StoredLayer, StoredModel
+from tb_structview._compare.stored import Flops, Outline, StoredLayer, StoredModel
 from tb_structview._graph import WEIGHT_ROLES, Gap, Mode, VariableRole, element_count, known_sum
 from tb_structview._layer_specs import LayerKind, LayerSpec, Variant, activation_word
 from tb_structview._parameters import Parameters
@@ -82,6 +82,7 @@ def from_description(description: Mapping[str, Any], origin: str) -> StoredModel
             _outline(description),
             _other_mode(description),
             _unseen(description),
+            _flops(description),
         )
     except (KeyError, TypeError, ValueError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
@@ -162,6 +163,18 @@ def _unseen(description: Mapping[str, Any]) -> tuple[Gap, ...] | None:
         Gap(_checked(gap["what"], str), tuple(_checked(name, str) for name in gap["layers"]))
         for gap in description["unseen"]
     )
+
+
+def _flops(description: Mapping[str, Any]) -> Flops | None:
+    if (cost := description.get("cost")) is None:
+        return None
+    shapes = tuple(
+        None if shape is None else tuple(n if n is None else _checked(n, int) for n in shape)
+        for shape in (entry["shape"] for entry in cost["inputs"])
+    )
+    batch = None if cost["batch"] is None else _checked(cost["batch"], int)
+    at_least = _checked(cost["flops_at_least"], int)
+    return Flops(at_least, description["flops"] is not None, shapes, batch)
 
 
 def _other_mode(description: Mapping[str, Any]) -> ModeSummary | None:

@@ -5,12 +5,12 @@ A rule may assume that all is known and well-formed. Where it is not, the rule r
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from tb_structview._arrays.counts import Count, product
 from tb_structview._layer_specs import Lengths
 from tb_structview._ops import OpSpec
 
@@ -26,38 +26,6 @@ class MismatchError(ValueError):
 
     def __init__(self, factor: int) -> None:
         self.factor = factor
-
-
-@dataclass(frozen=True)
-class Count:
-    """A number, or a lower bound on it."""
-
-    at_least: int = 0
-    is_exact: bool = True
-
-    @property
-    def exact(self) -> int | None:
-        return self.at_least if self.is_exact else None
-
-    def __add__(self, other: "Count") -> "Count":
-        return Count(self.at_least + other.at_least, self.is_exact and other.is_exact)
-
-    def __mul__(self, other: "Count") -> "Count":
-        return Count(self.at_least * other.at_least, self.is_exact and other.is_exact)
-
-
-UNCOUNTED = Count(0, is_exact=False)
-
-
-def product(lengths: Iterable[int | None]) -> Count:
-    """An unknown length is at least 1."""
-    total, is_exact = 1, True
-    for length in lengths:
-        if length is None:
-            is_exact = False
-        else:
-            total *= length
-    return Count(total, is_exact)
 
 
 class Array:

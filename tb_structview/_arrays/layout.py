@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from tb_structview._arrays.array import Array, MismatchError, all_known, literal, product
+from tb_structview._arrays.array import Array, MismatchError, all_known, literal
+from tb_structview._arrays.counts import product
 from tb_structview._layer_specs import Lengths
 
 # More parts than any real split has. The number comes from a file.

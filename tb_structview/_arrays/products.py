@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from tb_structview._arrays.arithmetic import broadcast
-from tb_structview._arrays.array import Array, Count, product
+from tb_structview._arrays.array import Array
+from tb_structview._arrays.counts import Count, product
 from tb_structview._layer_specs import Lengths
 
 _ELLIPSIS = "..."

@@ -7,9 +7,12 @@ from typing import TYPE_CHECKING
 
 import click
 
+from tb_structview._block_specs import BlockKind
 from tb_structview._cli import terminal
 from tb_structview._collector import collector_paused
 from tb_structview._layer_specs import LayerKind
+
+_KINDS = list(dict.fromkeys(kind.value for kinds in (LayerKind, BlockKind) for kind in kinds))
 
 if TYPE_CHECKING:
     from tb_structview._api.structures import Structure
@@ -81,8 +84,8 @@ def view(sources: tuple[str, ...], port: int | None, no_browser: bool) -> None:
     "--kind",
     "kinds",
     multiple=True,
-    type=click.Choice([kind.value for kind in LayerKind], case_sensitive=False),
-    help="Only models with a layer of this kind. Repeat it to ask for several.",
+    type=click.Choice(_KINDS, case_sensitive=False),
+    help="Only models with a layer or block of this kind. Repeat it to ask for several.",
 )
 @click.option("--name", metavar="TEXT", default="", help="Only where a run or layer has this text.")
 @click.option("--min-parameters", metavar="N", callback=_parse_count, help="Such as 650 or 40k.")

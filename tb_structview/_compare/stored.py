@@ -11,7 +11,7 @@ from typing import NamedTuple
 from tb_structview._compare.modes import ModeSummary, with_stored_mode
 from tb_structview._compare.results import Change, Comparison, Verdict
 from tb_structview._compare.unseen import with_unseen
-from tb_structview._graph import Gap
+from tb_structview._graph import Gap, Shape
 from tb_structview._layer_specs import LayerSpec
 from tb_structview._layer_wording import layer_change_text, layer_text
 from tb_structview._parameters import Parameters
@@ -40,12 +40,30 @@ class Outline(NamedTuple):
     edges: list[tuple[str, str]]
 
 
+class Flops(NamedTuple):
+    """Of one forward pass, at these shapes of the inputs."""
+
+    at_least: int
+    is_exact: bool
+    input_shapes: tuple[Shape | None, ...]
+    batch: int | None  # The length of the batch axis, if all inputs agree on it.
+
+    @property
+    def exact(self) -> int | None:
+        return self.at_least if self.is_exact else None
+
+    @property
+    def per_example(self) -> int | None:
+        return self.at_least // (self.batch or 1) if self.is_exact else None
+
+
 class StoredModel(NamedTuple):
     fingerprint: str
     parameters: Parameters = Parameters()
     outline: Outline | None = None
     other_mode: ModeSummary | None = None
     unseen: tuple[Gap, ...] | None = None  # None if the first release may have stored it.
+    flops: Flops | None = None
     # Where the graph is at hand, gives the fingerprint that the first release gave it.
     first_released_fingerprint: Callable[[], str] | None = None
 

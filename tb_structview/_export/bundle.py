@@ -53,6 +53,7 @@ def gather(
     for graph in graphs:
         documents[f"model/{graph.id}"] = graph.documents.model()
         documents[f"variables/{graph.id}"] = graph.documents.variables()
+        documents[f"cost/{graph.id}"] = graph.documents.cost()
         documents[f"ops/{graph.id}"] = graph.documents.ops()
         for page in range(graph.documents.page_count):
             documents[f"attributes/{graph.id}/{page}"] = redact_attributes(

@@ -107,7 +107,7 @@ class Routes:
 
     def _task(self, key: str) -> tasks.Task:
         match key.split("/"):
-            case ["model" | "variables" | "ops" as document, graph]:
+            case ["model" | "variables" | "ops" | "cost" as document, graph]:
                 return tasks.GraphTask(document, self._subject(graph))
             case ["attributes", graph, page] if _PAGE.fullmatch(page):
                 return tasks.AttributesTask(self._subject(graph), int(page))

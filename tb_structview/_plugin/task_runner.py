@@ -16,6 +16,7 @@ _GRAPH_DOCUMENTS = {
     "model": GraphDocuments.model,
     "variables": GraphDocuments.variables,
     "ops": GraphDocuments.ops,
+    "cost": GraphDocuments.cost,
 }
 
 

@@ -4,14 +4,19 @@ It holds no weights, paths or times, and every list has an order that the file's
 not change. docs/json.md is its schema.
 """
 
+from collections import defaultdict
+from collections.abc import Collection
 from typing import Any
 
 from tb_structview._analysis.layers.edges import layer_edges
-from tb_structview._analysis.results import Analysis, Layer, Loom, Variable
+from tb_structview._analysis.results import Analysis, Block, Layer, Loom, Variable
+from tb_structview._block_specs import BlockSpec
+from tb_structview._block_wording import block_text
 from tb_structview._compare.copies import all_findings, check_copies
 from tb_structview._compare.modes import summarize_mode
 from tb_structview._layer_specs import LayerSpec
 from tb_structview._layer_wording import layer_text
+from tb_structview._views.cost import named_inputs, shortfalls
 from tb_structview._views.diff_description import describe_gap
 
 SCHEMA = 1
@@ -35,12 +40,15 @@ def describe(analysis: Analysis, fingerprint: str) -> dict[str, Any]:
         "parameters": analysis.parameters.total.exact,
         "least_parameters": analysis.parameters.total.at_least,
         "trainable_parameters": analysis.trainable_parameters,
+        **_figures(analysis, analysis.model.ops),
+        "cost": _cost(analysis),
         "inputs": [
             {"name": entry.name, "shape": _listed(entry.shape), "dtype": entry.dtype}
             for entry in inputs
         ],
         "variables": [_variable(analysis, variable) for variable in analysis.variables],
         "layers": [_layer(analysis, layer) for layer in _in_stable_order(analysis)],
+        "blocks": _blocks(analysis),
         "layer_edges": [
             {"from": source, "to": target, "inferred": inferred}
             for source, target, inferred in edges
@@ -120,8 +128,55 @@ def _layer(analysis: Analysis, layer: Layer) -> dict[str, Any]:
         "activation": layer.spec.activation or None,
         "settings": _settings(layer.spec),
         "parameters": layer.parameters,
+        **_figures(analysis, [op for i in layer.sites for op in analysis.sites[i].ops]),
         "variables": sorted(analysis.written_name(analysis.variables[i]) for i in layer.variables),
     }
+
+
+def _figures(analysis: Analysis, ops: Collection[int]) -> dict[str, int | None]:
+    cost = analysis.cost
+    return {
+        "flops": cost.flops.of(ops).exact,
+        "activation_bytes": cost.activation_bytes.of(ops).exact,
+    }
+
+
+def _cost(analysis: Analysis) -> dict[str, Any]:
+    cost = analysis.cost
+    return {
+        "inputs": [
+            {"name": name, "shape": _listed(shape)} for name, shape in named_inputs(analysis)
+        ],
+        "batch": cost.batch,
+        "flops_at_least": cost.flops.total.at_least,
+        "activation_bytes_at_least": cost.activation_bytes.total.at_least,
+        "missing": shortfalls(analysis),
+    }
+
+
+def _blocks(analysis: Analysis) -> list[dict[str, Any]]:
+    """A block that is applied several times is listed once."""
+    uses: dict[tuple[tuple[int, ...], BlockSpec], list[Block]] = defaultdict(list)
+    for block in analysis.blocks:
+        uses[block.layers, block.spec].append(block)
+
+    def place(blocks: list[Block]) -> tuple[int, str, str]:
+        depth = min(analysis.sites[site].depth for block in blocks for site in block.sites)
+        return depth, blocks[0].name, block_text(blocks[0].spec)
+
+    return [
+        {
+            "name": first.name,
+            "kind": first.spec.kind.value,
+            "form": block_text(first.spec),
+            "layers": [analysis.layers[index].name for index in first.layers],
+            "settings": {
+                k: v for k, v in vars(first.spec).items() if v is not None and k != "kind"
+            },
+            **_figures(analysis, {op for block in (first, *others) for op in block.ops}),
+        }
+        for first, *others in sorted(uses.values(), key=place)
+    ]
 
 
 def _settings(spec: LayerSpec) -> dict[str, Any]:

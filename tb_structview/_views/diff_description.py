@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple, TypedDict
 
 from tb_structview._compare.results import Change, Comparison, Part, Verdict
+from tb_structview._compare.stored import Flops
 from tb_structview._graph import Gap
 from tb_structview._parameters import Parameters, sizes_text
+from tb_structview._views.cost import flops_change_text
 from tb_structview._wording import gap_text
 
 SCHEMA = 1
@@ -36,6 +38,12 @@ class ParameterCounts(TypedDict):
     change: int | None
 
 
+class FlopCounts(TypedDict):
+    a: int | None
+    b: int | None
+    message: str  # "+12% FLOPs (…)". Empty for the same model, or if nothing is known.
+
+
 class Rename(TypedDict):
     a: str
     b: str
@@ -60,6 +68,7 @@ class DiffDescription(TypedDict):
     parameters: ParameterCounts
     trainable_parameters: ParameterCounts
     parameters_text: str
+    flops: FlopCounts
     changes: list[ChangeDescription]
     renames: list[Rename]
 
@@ -68,6 +77,7 @@ class DescribedSide(NamedTuple):
     op_names: Sequence[str]
     parameters: Parameters
     warnings: Sequence[str]
+    flops: Flops | None = None
 
 
 def describe_diff(comparison: Comparison, a: DescribedSide, b: DescribedSide) -> DiffDescription:
@@ -87,6 +97,7 @@ def describe_diff(comparison: Comparison, a: DescribedSide, b: DescribedSide) ->
         "parameters": _counts(a.parameters.total.exact, b.parameters.total.exact),
         "trainable_parameters": _counts(a.parameters.trainable.exact, b.parameters.trainable.exact),
         "parameters_text": sizes_text(a.parameters, b.parameters),
+        "flops": describe_flops(comparison, a.flops, b.flops),
         "changes": [_describe_change(change, a, b) for change in comparison.changes],
         "renames": [{"a": old, "b": new} for old, new in comparison.renames],
     }
@@ -95,6 +106,11 @@ def describe_diff(comparison: Comparison, a: DescribedSide, b: DescribedSide) ->
 def _counts(before: int | None, after: int | None) -> ParameterCounts:
     growth = None if before is None or after is None else after - before
     return {"a": before, "b": after, "change": growth}
+
+
+def describe_flops(comparison: Comparison, a: Flops | None, b: Flops | None) -> FlopCounts:
+    message = flops_change_text(a, b) if a and b and not comparison.is_same else ""
+    return {"a": a.exact if a else None, "b": b.exact if b else None, "message": message}
 
 
 def describe_gap(gap: Gap) -> GapDescription:

@@ -8,6 +8,7 @@ The tab fetches each from `v1/<key>`, and an export embeds them under the same k
     variables/<graph>            VariablesDocument
     ops/<graph>                  OpsDocument
     attributes/<graph>/<page>    AttributesDocument
+    cost/<graph>                 CostDocument, in cost_document.py
     compare/<graph>/<graph>      CompareDocument
 
 `<graph>` is a catalog id, or `<id>~<scope>` for the model under one name scope, with the scope in
@@ -282,6 +283,8 @@ class CompareDocument(TypedDict):
     same_layers: bool | None  # Only of graphs that are compared by their layers.
     reason: str
     caveats: list[str]
+    flops_change: str  # "+12% FLOPs". Empty for the same model, or where one side's are unknown.
+    flops_text: str  # The same, with both figures and the inputs that they hold at.
     parameter_change: str  # "+50 trainable parameters"
     a: ComparedSide
     b: ComparedSide

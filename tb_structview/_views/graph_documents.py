@@ -5,6 +5,7 @@ from functools import cached_property
 from tb_structview._analysis.results import Analysis, Finding
 from tb_structview._parameters import parameters_text
 from tb_structview._views.boxes import BoxTable
+from tb_structview._views.cost_document import CostDocument, cost_document
 from tb_structview._views.documents import (
     OPS_PER_PAGE,
     AttributesDocument,
@@ -57,6 +58,9 @@ class GraphDocuments:
             "warnings": list(analysis.graph.warnings),
             "copies": table.drawing.copies,
         }
+
+    def cost(self) -> CostDocument:
+        return cost_document(self.table)
 
     def variables(self) -> VariablesDocument:
         return variables_document(self.analysis)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable
 from typing import NamedTuple
 
 from tb_structview._analysis.results import Analysis
+from tb_structview._block_wording import block_text
 from tb_structview._compare import compare, fingerprint, headline
 from tb_structview._layer_wording import layer_text
 from tb_structview._parameters import parameters_text
@@ -97,7 +98,11 @@ def _joined_models(graphs: list[Filed]) -> dict[Filed, str]:
 
 
 def model_group(model: str, analysis: Analysis, difference: str = "") -> ModelGroup:
-    layers, parameters = analysis.layers, analysis.parameters
+    layers, parameters, blocks = analysis.layers, analysis.parameters, analysis.blocks
+    lines = [
+        *dict.fromkeys(f"{block.name}: {block_text(block.spec)}" for block in blocks),
+        *(f"{layer.name}: {layer_text(layer.spec)}" for layer in layers[:_MAX_LISTED_LAYERS]),
+    ]
     return {
         "fingerprint": model,
         "graphs": [],
@@ -108,9 +113,9 @@ def model_group(model: str, analysis: Analysis, difference: str = "") -> ModelGr
         "parameters_text": parameters_text(parameters),
         "trainable_parameters": parameters.trainable.exact,
         "all_parameters": parameters.total.exact,
-        "layer_kinds": sorted({layer.spec.kind.value for layer in layers}),
-        "layers": [
-            f"{layer.name}: {layer_text(layer.spec)}" for layer in layers[:_MAX_LISTED_LAYERS]
-        ],
+        "layer_kinds": sorted(
+            {layer.spec.kind.value for layer in layers} | {b.spec.kind.value for b in blocks}
+        ),
+        "layers": lines[:_MAX_LISTED_LAYERS],
         "difference": difference,
     }

@@ -32,7 +32,7 @@ def test_what_is_no_graph_raises_graph_error(source):
 def test_a_structure_describes_itself(tmp_path):
     structure = sv.load(logged(tmp_path / "run"))
     assert repr(structure) == "<Structure of run: GraphDef, 2 layers, 264 trainable parameters>"
-    assert "hidden  Dense 24 · relu  192" in str(structure)
+    assert "hidden Dense 24 · relu 192" in " ".join(str(structure).split())
     assert (structure.trainable_parameters, structure.warnings) == (264, ())
 
 

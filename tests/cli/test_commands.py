@@ -17,12 +17,14 @@ def rows(text):
 def test_summary_prints_the_layers_in_order(command):
     status, out, err = command("summary", "logs/base")
     assert (status, err) == (0, "")
-    assert rows(out)[:5] == [
+    assert rows(out)[:7] == [
         "2 layers, 264 trainable parameters (GraphDef, 7 ops)",
+        "528 FLOPs, 108 B of activations at input 1×8",
         "",
+        "Parameters FLOPs Activations",
         "x input ?×8",
-        "hidden Dense 24 · relu 192",
-        "logits Dense 3 · relu 72",
+        "hidden Dense 24 · relu 192 384 96 B",
+        "logits Dense 3 · relu 72 144 12 B",
     ]
 
 

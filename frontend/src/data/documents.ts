@@ -243,6 +243,8 @@ export interface CompareDocument {
   same_layers: boolean | null;
   reason: string;
   caveats: string[];
+  flops_change: string;
+  flops_text: string;
   parameter_change: string;
   a: ComparedSide;
   b: ComparedSide;

@@ -26,5 +26,9 @@ export const notesOf = ({ reason, caveats }: CompareDocument) =>
 /** "2 changes · +2,752 trainable parameters" */
 export function tallyOf(comparison: CompareDocument): string {
   const count = comparison.changes.filter(({ part }) => part === "model").length;
-  return dotted(count > 0 && counted(count, "change"), comparison.parameter_change);
+  return dotted(
+    count > 0 && counted(count, "change"),
+    comparison.parameter_change,
+    comparison.flops_change,
+  );
 }

@@ -27,7 +27,9 @@ export function ChangeList({ comparison }: { comparison: CompareDocument }) {
   return (
     <div class="changes">
       <h2>{verdictOf(comparison)}</h2>
-      <p class="muted">{tallyOf(comparison)}</p>
+      <p class="muted" title={comparison.flops_text}>
+        {tallyOf(comparison)}
+      </p>
       <Notes texts={notesOf(comparison)} />
       {list("Model (N / P to step)", inModel)}
       {list("Outside the model", outside)}

@@ -4,6 +4,7 @@ import { isOpen } from "../diagram/folding";
 import { type Direction, neighboursOf } from "../diagram/neighbours";
 import { canOpen, contains, type Face, faceOf, lineage, type Place } from "../diagram/place";
 import type { Scene } from "../diagram/scene";
+import { BoxCost } from "../results/Cost";
 import { Histograms } from "../results/Histograms";
 import { BoxTimings } from "../results/Timings";
 import { opsAt, reveal, revealBoxes, setRaw, toggle, toggleUnfolded } from "../state/actions";
@@ -35,6 +36,7 @@ export function Inspector({ place, side }: { place: Place; side: number }) {
         <>
           <BoxFacts face={face} layer={layer} />
           {layer && <LayerDetails layer={layer} face={face} side={side} />}
+          <BoxCost box={face.box} />
           <BoxTimings box={face.box} />
           {face.layer !== null && <Histograms graph={subjects.value[side]} layer={face.layer} />}
           <Neighbours place={place} side={side} />

@@ -2,6 +2,7 @@ import { groupBy } from "../data/collections";
 import type { LayerEntry, ModelDocument } from "../data/documents";
 import { tiesOf } from "../data/ties";
 import { commonScope, counted, shortCount } from "../data/wording";
+import { ModelCost } from "../results/Cost";
 import { ModelTimings } from "../results/Timings";
 import { revealBoxes } from "../state/actions";
 import { nameOf } from "../state/library";
@@ -49,6 +50,7 @@ export function Summary({ model }: { model: ModelDocument }) {
           </Fact>
         ))}
       </Section>
+      <ModelCost model={model} />
       <ModelTimings model={model} />
       {largest.length > 0 && (
         <Section title="Largest layers">

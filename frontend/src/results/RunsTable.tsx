@@ -4,6 +4,7 @@ import { counted, fullCount, shortCount } from "../data/wording";
 import { breakable, Few } from "../panels/parts";
 import { isListed, nameOf, offers } from "../state/library";
 import { go, update, view } from "../state/view";
+import { shortFlops } from "./counted";
 import { openRun, partnerOf } from "./rows";
 import { extent, isNumber, linearScale, pathOf, valueText } from "./scales";
 import { isAwaited, sweepKey } from "./state";
@@ -105,8 +106,8 @@ function Row({ row, table, hasFlops }: { row: SweepRow; table: SweepDocument; ha
           : shortCount(row.parameters)}
       </td>
       {hasFlops && (
-        <td class="number" title={`${fullCount(row.flops)} FLOPs in one forward pass`}>
-          {shortCount(row.flops)}
+        <td class="number" title={`${fullCount(row.flops)} FLOPs for one example`}>
+          {row.flops === null ? "unknown" : shortFlops(row.flops)}
         </td>
       )}
       {row.score && <Score score={row.score} baseline={row.is_baseline ? null : baseline.score} />}

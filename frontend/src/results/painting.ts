@@ -6,6 +6,7 @@ import { shortBytes } from "../data/wording";
 import type { Drawing } from "../layout/drawing";
 import { COLOURINGS, type Colouring } from "../state/address";
 import { view } from "../state/view";
+import { COUNTED, countedMeasure, shownCost, showsOneModel } from "./counted";
 import { shownProfile, shownTraining, timeText, totalOf } from "./measures";
 import { bandStarts, tickText, valueText } from "./scales";
 
@@ -14,6 +15,8 @@ interface Measure {
   text(value: number): string;
   /** For the round numbers of the legend. */
   bound(value: number): string;
+  /** Where a box's figure says more than its value. */
+  figures?: Map<number, string>;
 }
 
 const NOT_FINITE = { name: "not finite", colour: "#8b4ff0", figure: "NaN" };
@@ -35,13 +38,18 @@ const measures = computed(() => {
     const byBox = new Map(totals.filter(([, total]) => total > 0));
     if (byBox.size) found.set(colouring, { byBox, text, bound: text });
   }
+  const counted = COUNTED.get(view.colour.value);
+  const cost = counted && shownCost();
+  if (cost) found.set(view.colour.value, countedMeasure(cost, counted));
   return found;
 });
 
 const MEASURED = new Set<Colouring>(["weights", "gradients", "activations", "time", "allocation"]);
 
 export const offeredColourings = () =>
-  COLOURINGS.filter((each) => !MEASURED.has(each) || measures.value.has(each));
+  COLOURINGS.filter((each) =>
+    COUNTED.has(each) ? showsOneModel() : !MEASURED.has(each) || measures.value.has(each),
+  );
 
 /** A measure that this run lacks gives way to the first colouring, and is kept for the next run. */
 export const shownColouring = computed(() =>
@@ -52,7 +60,8 @@ export const shownMeasure = computed(() => measures.value.get(shownColouring.val
 
 export function shownPainter(drawing: Drawing): Painter {
   const measure = shownMeasure.value;
-  if (!measure) return painter(shownColouring.value, drawing);
+  if (!measure)
+    return COUNTED.has(shownColouring.value) ? () => null : painter(shownColouring.value, drawing);
   const starts = bandStarts([...measure.byBox.values()], SIZE_COLOURS.length - 1);
   return ({ box }) => {
     const value = box === null ? undefined : measure.byBox.get(box);
@@ -60,6 +69,7 @@ export function shownPainter(drawing: Drawing): Painter {
     if (value === null) return NOT_FINITE;
     const band = starts.filter((start) => value >= start).length;
     const name = band ? `${measure.bound(starts[band - 1])}+` : `under ${measure.bound(starts[0])}`;
-    return { name, colour: SIZE_COLOURS[band], figure: measure.text(value) };
+    const figure = measure.figures?.get(box ?? -1) ?? measure.text(value);
+    return { name, colour: SIZE_COLOURS[band], figure };
   };
 }

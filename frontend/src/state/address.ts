@@ -12,6 +12,8 @@ export const COLOURINGS = [
   "kind",
   "parameters",
   "device",
+  "FLOPs",
+  "memory",
   "weights",
   "gradients",
   "activations",

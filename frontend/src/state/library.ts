@@ -2,6 +2,7 @@
 
 import { computed } from "@preact/signals";
 import { remember, rememberRecent } from "../data/collections";
+import type { CostDocument } from "../data/costDocument";
 import type {
   AttributesDocument,
   CatalogDocument,
@@ -53,6 +54,7 @@ function about<T>(kind: string, subjects: string[], ...rest: number[]): Resource
 
 export const modelOf = (graph: string) => about<ModelDocument>("model", [graph]);
 export const variablesOf = (graph: string) => about<VariablesDocument>("variables", [graph]);
+export const costOf = (graph: string) => about<CostDocument>("cost", [graph]);
 export const opsOf = (graph: string) => about<OpsDocument>("ops", [graph]);
 export const attributesOf = (graph: string, page: number) =>
   about<AttributesDocument>("attributes", [graph], page);

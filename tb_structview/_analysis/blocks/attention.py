@@ -65,16 +65,21 @@ def _cores(wiring: Wiring) -> Iterator[_Core]:
             # Keras takes the values as keys if it is given none.
             query, key, value = (operands[min(s or 0, len(operands) - 1)] for s in slots)
             yield _Core(query, key, value, [op], [])
-    for op in wiring.ops_of([OpKind.SOFTMAX, OpKind.DIV]):
-        if wiring.kinds[op] is OpKind.DIV and wiring.kinds[flow.inputs[op][0]] is not OpKind.EXP:
-            continue
-        scoring = _path_to_product(wiring, op, backwards=True)
+    for op in wiring.ops_of([OpKind.SOFTMAX, OpKind.DIV, OpKind.ACTIVATION]):
+        scoring = _path_to_product(wiring, op, backwards=True) if _is_softmax(wiring, op) else []
         summing = _path_to_product(wiring, op, backwards=False) if scoring else []
         if summing:
             query, key = _factors(wiring, scoring[-1])
             values = [t for t in _factors(wiring, summing[-1]) if t.op != summing[-2]]
             if values:
                 yield _Core(query, key, values[0], [*scoring, *summing], scoring)
+
+
+def _is_softmax(wiring: Wiring, op: int) -> bool:
+    """Written out, it ends in `exp(x) / sum`."""
+    if wiring.kinds[op] is OpKind.DIV:
+        return any(wiring.kinds[source] is OpKind.EXP for source in wiring.flow.inputs[op][:1])
+    return wiring.graph.dialect.activation(wiring.graph, op).lower() == "softmax"
 
 
 def _factors(wiring: Wiring, product: int) -> list[Tensor]:

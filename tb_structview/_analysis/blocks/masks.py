@@ -27,7 +27,7 @@ def fused_mask(wiring: Wiring, op: int) -> Mask:
         return Mask(True, window if isinstance(window, int) and window > 0 else None)
     slot, operands = wiring.flow.specs[op].slot("mask"), wiring.flow.operands(op)
     if slot is None or slot >= len(operands) or not _may_be_causal(wiring, operands[slot]):
-        return Mask(False)
+        return Mask(False if settings.get("mask") is None else None)
     values, dtype = (
         wiring.inference.compact(operands[slot]),
         wiring.graph.details.dtype(*operands[slot]),
@@ -53,9 +53,12 @@ def written_mask(wiring: Wiring, scoring: list[int]) -> Mask:
     beside = [t for op in scoring[:-1] for t in flow.operands(op) if t.op not in scoring]
     beside += flow.operands(scoring[-1])[:-2]
     masks = [tensor for tensor in beside if _may_be_causal(wiring, tensor)]
+    has_literal = any(_holds_tensor(wiring, op) for op in scoring)
     if not masks:
-        return Mask(False)
-    is_whole = not any(np.isnan(inference.compact(mask)).any() for mask in masks)
+        return Mask(None if has_literal else False)
+    is_whole = not has_literal and not any(
+        np.isnan(inference.compact(mask)).any() for mask in masks
+    )
     # The scores are unknown but where they are masked. A later op may hide that again.
     square = (wiring.shape(scoring[-1]) or ())[-2:]
     for op in scoring[1:]:
@@ -65,6 +68,13 @@ def written_mask(wiring: Wiring, scoring: list[int]) -> Mask:
     return Mask(
         False if is_whole and all(np.ptp(inference.compact(m)) == 0 for m in masks) else None
     )
+
+
+def _holds_tensor(wiring: Wiring, op: int) -> bool:
+    """Some files keep a constant operand as an attribute, whose values are then not known."""
+    is_joining = wiring.kinds[op] in (OpKind.ADD, OpKind.SUB, OpKind.SELECT)
+    values = wiring.graph.details.attributes(op).values() if is_joining else ()
+    return any(isinstance(value, str | tuple) for value in values)
 
 
 def _may_be_causal(wiring: Wiring, tensor: Tensor) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Container
 from dataclasses import dataclass, replace
 from math import prod
 
+from tb_structview._analysis.layers.activations import activation_of
 from tb_structview._analysis.literals import argument, numbers
 from tb_structview._analysis.results import Flow
 from tb_structview._graph import OpGraph, Shape
@@ -66,7 +67,9 @@ def describe_site(graph: OpGraph, flow: Flow, site: SiteFacts) -> LayerSpec:
         )
     if spec.kind is LayerKind.ATTENTION or spec.variant is Variant.PRELU or site.gates:
         return spec
-    return replace(spec, activation=_activation(graph, flow, site))
+    after = [op for op in site.ops if flow.rank[op] > flow.rank[site.anchor]]
+    fused = None if declared else graph.dialect.settings(graph, site.anchor).get("activation")
+    return replace(spec, activation=activation_of(graph, flow, after) or str(fused or ""))
 
 
 def _width(shape: Shape | None) -> int | None:
@@ -287,21 +290,3 @@ def _plain(flow: Flow, site: SiteFacts) -> LayerSpec:
         variant = Variant.PRELU
     type_name = None if variant else flow.specs[site.anchor].word
     return LayerSpec(LayerKind.OTHER, variant, type_name, units=_width(shape), shape=shape)
-
-
-def _activation(graph: OpGraph, flow: Flow, site: SiteFacts) -> str:
-    after = [op for op in site.ops if flow.rank[op] > flow.rank[site.anchor]]
-    kinds = [flow.kinds[op] for op in after]
-    if OpKind.ERF in kinds or (OpKind.POW in kinds and OpKind.TANH in kinds):
-        return "gelu"
-    for op in reversed(after):
-        if flow.kinds[op] in ACTIVATIONS:
-            gated = flow.kinds[op] is OpKind.SIGMOID and any(
-                flow.kinds[user] is OpKind.MUL and set(flow.inputs[user]) <= set(site.ops)
-                for user in flow.consumers[op]
-                if user in after
-            )
-            return "swish" if gated else graph.dialect.activation(graph, op)
-    if site.anchor in graph.declared_layers:
-        return ""
-    return str(graph.dialect.settings(graph, site.anchor).get("activation", ""))

@@ -4,25 +4,24 @@
 """
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 from tb_structview._arrays import arithmetic, layout, products
-from tb_structview._arrays.array import (
-    UNCOUNTED,
-    UNKNOWN,
-    Array,
-    Call,
-    Count,
-    Rule,
-    by_type,
-    product,
-)
+from tb_structview._arrays.array import UNKNOWABLE, UNKNOWN, Array, Call, Rule, by_type
+from tb_structview._arrays.counts import UNCOUNTED, Count, product
 from tb_structview._importers.keras import catalog
 from tb_structview._importers.keras.attributes import TENSOR
 from tb_structview._layer_specs import Lengths
 from tb_structview._ops import OpKind
 
 _MAX_RESULTS = 16  # A stack of recurrent cells gives each one's states.
+_SLIDING = (
+    catalog.CONVOLUTIONS
+    | catalog.TRANSPOSED_CONVOLUTIONS
+    | catalog.DEPTHWISE_CONVOLUTIONS
+    | catalog.SEPARABLE_CONVOLUTIONS
+)
 
 
 def _results(call: Call) -> list[Array]:
@@ -46,8 +45,8 @@ def _weights(call: Call) -> dict[str, Lengths]:
     }
 
 
-def _size(kernels: dict[str, Lengths], part: str = "") -> Count:
-    return sum((product(shape) for name, shape in kernels.items() if part in name), Count())
+def _size(kernels: dict[str, Lengths]) -> Count:
+    return sum(map(product, kernels.values()), Count())
 
 
 def _space(call: Call, lengths: Lengths, leading: int = 1) -> Lengths:
@@ -126,18 +125,17 @@ def _dot(call: Call, result: Lengths) -> Count:
     return product((*result, call.operands[0].lengths[axes if isinstance(axes, int) else axes[0]]))
 
 
-def _wrapped(call: Call) -> Sequence[Array]:
-    """A dense layer or a convolution inside a wrapper applies its kernel at each position."""
-    first, *others = _results(call)
-    kernels, text = _weights(call), str(call.attributes)
-    if any(
-        name in text for name in (*catalog.GATE_COUNTS, *catalog.ATTENTIONS, "Einsum", "ConvLSTM")
-    ):
-        return [Array(first.shape, None, UNCOUNTED), *others]
-    lengths = call.operands[0].lengths if "Transpose" in text else first.lengths
-    leading = 1 + (call.spec.identity == "TimeDistributed")
-    work = product(_space(call, lengths, leading)) * _size(kernels)
-    return [Array(first.shape, None, work), *others]
+def _wrapped(call: Call, result: Lengths) -> Count:
+    """The wrapped layer's class and settings are one attribute: ("Dense", ("units", 5), ...)."""
+    inner, kernels = call.attributes["layer"][0], _weights(call)
+    lengths, leading = call.operands[0].lengths, 1 + (call.spec.identity == "TimeDistributed")
+    if inner in (*catalog.GATE_COUNTS, "Bidirectional", "RNN") and len(lengths) == leading + 2:
+        return product(lengths[:-1]) * _size(kernels)
+    if inner in _SLIDING or inner == "Dense":
+        positions = lengths if inner in catalog.TRANSPOSED_CONVOLUTIONS else result
+        return product(_space(call, positions, leading)) * _size(kernels)
+    is_free = inner in catalog.WEIGHTLESS or inner in (*catalog.NORMALIZATIONS, "Embedding")
+    return Count() if is_free and inner not in ("Lambda", "Dot") else UNCOUNTED
 
 
 def _each_step(call: Call) -> Array:
@@ -189,7 +187,7 @@ _LAYERS = {
     "Dot": _layer(_dot),
     "Attention AdditiveAttention": _layer(_plain_attention),
     " ".join(catalog.ATTENTIONS): _layer(_multi_head),
-    "TimeDistributed SpectralNormalization": _wrapped,
+    "TimeDistributed SpectralNormalization": _layer(_wrapped),
     "EachTimeStep": _each_step,
     "AllTimeSteps": _all_steps,
 }
@@ -210,15 +208,16 @@ _BY_KIND = {OpKind.CONV: _layer(_convolution), OpKind.CELL: _layer(_recurrent)}
 
 
 def rule_for(identity: str, kind: OpKind) -> Rule:
-    """A layer and an operation may share a name, and only a layer's results have shapes."""
-    of_layer = _BY_LAYER.get(identity) or _BY_KIND.get(kind) or _results
-    of_operation = _BY_OPERATION.get(identity) or arithmetic.RULES_BY_KIND.get(kind)
     if identity == "Lambda" or identity.endswith("(custom)"):
         return lambda call: Array((*_results(call), UNKNOWN)[0].shape, None, UNCOUNTED)
-    if kind is OpKind.CAST:
-        of_operation = arithmetic.same_shape
+    of_layer = _BY_LAYER.get(identity) or _BY_KIND.get(kind) or _results
+    of_kind = arithmetic.same_shape if kind is OpKind.CAST else arithmetic.RULES_BY_KIND.get(kind)
 
     def rule(call: Call) -> Array | Sequence[Array]:
-        return of_operation(call) if of_operation and call.stated() is None else of_layer(call)
+        """A layer and an operation may share a name, such as Reshape, but not their settings."""
+        if identity in _BY_OPERATION:
+            with suppress(*UNKNOWABLE):
+                return _BY_OPERATION[identity](call)
+        return of_kind(call) if of_kind and call.stated() is None else of_layer(call)
 
     return rule

@@ -7,16 +7,8 @@ import numpy as np
 
 from tb_structview._arrays import arithmetic, layout, products
 from tb_structview._arrays.arithmetic import comparison, rule_of, same_shape
-from tb_structview._arrays.array import (
-    Array,
-    Call,
-    Count,
-    Rule,
-    all_known,
-    by_type,
-    literal,
-    product,
-)
+from tb_structview._arrays.array import Array, Call, Rule, all_known, by_type, literal
+from tb_structview._arrays.counts import Count, product
 from tb_structview._importers.onnx import dialect
 from tb_structview._layer_specs import Lengths
 from tb_structview._ops import OpKind
@@ -79,6 +71,13 @@ def _resize(call: Call) -> Array:
         pairs = zip(call.operands[0].lengths, scales, strict=True)
         return Array(length and int(length * scale) for length, scale in pairs)
     return Array(call.attributes.get("sizes") or call.operands[-1].integers())
+
+
+def _depth_and_space(call: Call) -> Array:
+    batch, channels, *space = all_known(call.operands[0].lengths)
+    block = call.attributes["blocksize"]
+    up, down = (block, 1) if call.spec.identity == "DepthToSpace" else (1, block)
+    return Array((batch, channels * down**2 // up**2, *(length * up // down for length in space)))
 
 
 def _reduction(function: arithmetic.Function | None) -> Rule:
@@ -212,6 +211,8 @@ _RULES: dict[str, Rule] = {
     "Tile": lambda call: layout.tile(call.operands[0], call.operands[1].integers()),
     "Pad": _pad,
     "Resize Upsample": _resize,
+    "DepthToSpace SpaceToDepth": _depth_and_space,
+    "GridSample": lambda call: Array(call.operands[0].lengths[:2] + call.operands[1].lengths[1:-1]),
     dialect.SELECT: lambda call: layout.along(
         call.operands[0], _setting(call, "axis"), _setting(call, "index")
     ),

@@ -10,17 +10,8 @@ import numpy as np
 
 from tb_structview._arrays import arithmetic, layout, products
 from tb_structview._arrays.arithmetic import FUNCTIONS, comparison, elementwise
-from tb_structview._arrays.array import (
-    UNCOUNTED,
-    Array,
-    Call,
-    Count,
-    Rule,
-    all_known,
-    by_type,
-    literal,
-    product,
-)
+from tb_structview._arrays.array import Array, Call, Rule, all_known, by_type, literal
+from tb_structview._arrays.counts import UNCOUNTED, Count, product
 from tb_structview._importers.pytorch import op_tables, recorded_ops
 from tb_structview._importers.pytorch.calls import TENSOR
 from tb_structview._layer_specs import GATE_COUNTS, Lengths

@@ -120,6 +120,7 @@ _SETTING_NAMES = {
     "kernel_size": "window",
     "dim": "axis",
     "is_causal": "causal",
+    "attn_mask": "mask",
     "eps": "epsilon",
     "train": "training",
     "dropout_p": "rate",

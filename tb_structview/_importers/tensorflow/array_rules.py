@@ -7,16 +7,8 @@ import numpy as np
 
 from tb_structview._arrays import arithmetic, layout, products
 from tb_structview._arrays.arithmetic import comparison, rule_of, same_shape
-from tb_structview._arrays.array import (
-    UNCOUNTED,
-    Array,
-    Call,
-    Rule,
-    all_known,
-    by_type,
-    literal,
-    product,
-)
+from tb_structview._arrays.array import Array, Call, Rule, all_known, by_type, literal
+from tb_structview._arrays.counts import UNCOUNTED, product
 from tb_structview._importers.tensorflow import list_rules, window_rules
 from tb_structview._ops import OpKind
 

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from tb_structview._dialect import Dialect, NamingHabits, Spelling
 from tb_structview._graph import Attribute, OpGraph, Shape
@@ -11,6 +12,9 @@ from tb_structview._importers.tensorflow.ops import OPS
 from tb_structview._layer_specs import LayerKind, LayerSpec, Variant
 from tb_structview._names import name_set, without_suffix
 from tb_structview._ops import OpKind, OpSpec, Trait
+
+if TYPE_CHECKING:
+    from tb_structview._arrays.array import Rule
 
 _GRADIENT_TYPE = re.compile(r".*Grad(V\d)?")
 _OPTIMIZER_TYPE = re.compile(r"(?:Resource)?(?:Sparse)?Apply(.*?)(?:V2)?")
@@ -72,6 +76,11 @@ class _TensorFlow(Dialect):
         if _GRADIENT_TYPE.fullmatch(identity):
             return replace(spec, kind=OpKind.GRADIENT)
         return replace(spec, traits=Trait.REDRAWN) if _REDRAWN_TYPE.search(identity) else spec
+
+    def array_rule(self, identity: str, kind: OpKind) -> "Rule | None":
+        from tb_structview._importers.tensorflow.array_rules import rule_for
+
+        return rule_for(identity, kind)
 
     def settings(self, graph: OpGraph, op: int) -> Mapping[str, Attribute]:
         attributes = graph.details.attributes(op)

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from tb_structview._arrays.array import Array, Call, Rule, all_known, product
+from tb_structview._arrays.array import Array, Call, Rule, all_known
+from tb_structview._arrays.counts import product
 from tb_structview._arrays.products import Sliding, convolved
 from tb_structview._layer_specs import Lengths
 

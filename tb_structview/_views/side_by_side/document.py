@@ -4,6 +4,7 @@ from tb_structview._analysis.results import Analysis, Repeat
 from tb_structview._compare.results import Change, Comparison
 from tb_structview._parameters import size_change_text
 from tb_structview._views.boxes import BoxTable
+from tb_structview._views.cost import flops_change, flops_change_text, flops_of
 from tb_structview._views.documents import (
     ChangeEntry,
     CompareDocument,
@@ -38,12 +39,15 @@ def compare_document(
     mark(union, [spot for spots in touched for spot in spots], comparison)
     opening = opening_to_changes(union, drawing_b, touched[: len(edits)])
     boxes = [_paired_box(spot, table_a, table_b) for spot in union.spots]
+    flops = None if comparison.is_same else (flops_of(a.analysis), flops_of(b.analysis))
     return {
         "verdict": comparison.verdict,
         "same_layers": comparison.same_layers if comparison.is_by_layers else None,
         "reason": comparison.reason,
         "caveats": list(comparison.caveats),
         "parameter_change": size_change_text(a.analysis.parameters, b.analysis.parameters),
+        "flops_change": flops_change(*flops) if flops else "",
+        "flops_text": flops_change_text(*flops) if flops else "",
         "a": _side(table_a),
         "b": _side(table_b),
         "boxes": boxes + _paired_asides(table_a, table_b),

@@ -11,6 +11,7 @@ from tb_structview._compare import compare, fingerprint, headline
 from tb_structview._compare.results import Change
 from tb_structview._layer_wording import layer_text
 from tb_structview._results.histograms import LayerIndex
+from tb_structview._views.cost import flops_of
 from tb_structview._views.documents import ModelGroup
 from tb_structview._views.overview import model_group
 
@@ -30,7 +31,7 @@ class Setup:
 
     group: ModelGroup
     brief: str
-    flops: int | None
+    flops: int | None  # For one example, since runs of one model may log other batch sizes.
     load: Callable[[], Analysis]
     traits: frozenset[Hashable]  # The fewer that two models differ in, the nearer they are.
 
@@ -79,7 +80,7 @@ class Models:
             setups[changed] = Setup(
                 model_group(model, analysis),
                 _brief(analysis),
-                None,
+                flops_of(analysis).per_example,
                 (lambda: analysis) if self._kept_ops <= _KEPT_OPS else load,
                 _traits(analysis),
             )

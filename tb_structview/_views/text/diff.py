@@ -54,6 +54,7 @@ def heading_lines(description: DiffDescription) -> list[str]:
     return [
         headline,
         *filter(None, [description["parameters_text"]]),
+        *filter(None, [styled(description["flops"]["message"])]),
         *(f"{styled('Note:', 'notice')} {styled(note)}" for note in notes if note),
     ]
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from tb_structview._names import last_part
 from tb_structview._views import GraphDocuments
+from tb_structview._views.cost_document import CostDocument, Figure
 from tb_structview._views.documents import Box, ModelDocument
 from tb_structview._views.text import (
     Cell,
@@ -20,7 +21,8 @@ from tb_structview._views.text import (
 )
 from tb_structview._wording import counted, listed
 
-_PARAMETER_COLUMN = 2
+_COLUMN_TITLES = ("", "", "Parameters", "FLOPs", "Activations", "")
+_NUMBER_COLUMNS = (2, 3, 4)
 # About one screen.
 _LONG_TREE_ROWS = 60
 _JOINED_TITLES = 3
@@ -35,22 +37,24 @@ _TITLE_TONES: dict[str, Tone] = {
 class _Row(NamedTuple):
     depth: int
     box: Box
+    id: int
     as_above: bool = False
 
 
 def summary_text(
     documents: GraphDocuments, max_depth: int | None = None, whole: bool = False
 ) -> str:
-    model = documents.model()
+    cost, model = documents.cost(), documents.model()
+    notes = [*model["caveats"], *cost["shortfalls"]]
     return paragraphs(
-        _heading(model),
-        _tree(model, max_depth, whole),
+        [*_heading(model), *_cost_lines(cost)],
+        _tree(model, cost, max_depth, whole),
         section("Ops set aside", _set_aside(model)),
         section(
             "Findings",
             (f"{styled('!', 'notice')} {styled(f['message'])}" for f in model["findings"]),
         ),
-        section("Notes", map(styled, model["caveats"])),
+        section("Notes", map(styled, notes)),
         section("Warnings", map(styled, model["warnings"])),
     )
 
@@ -61,17 +65,33 @@ def _heading(model: ModelDocument) -> list[str]:
     return [f"{styled(', '.join(facts), 'strong')}  {styled(f'({origin})', 'faint')}"]
 
 
-def _tree(model: ModelDocument, max_depth: int | None, whole: bool) -> list[str]:
+def _cost_lines(cost: CostDocument) -> list[str]:
+    flops, activations = cost["total"]["flops"], cost["total"]["activations"]
+    if not flops["at_least"] and not flops["exact"]:
+        return ["FLOPs unknown"]
+    line = f"{flops['text']} FLOPs, {activations['text']} of activations at {cost['inputs']}"
+    return [styled(line[0].upper() + line[1:])] if activations["at_least"] else []
+
+
+def _tree(
+    model: ModelDocument, cost: CostDocument, max_depth: int | None, whole: bool
+) -> list[str]:
     shown = list(_shown_boxes(model["boxes"], max_depth, abridge=False))
     if len(shown) > _LONG_TREE_ROWS and model["layers"] and not whole:
         shown = list(_shown_boxes(model["boxes"], max_depth, abridge=True))
-    shown = _plain_ops_joined(shown)
+    shown = _plain_ops_joined(shown, cost)
     guides = tree_guides([row.depth for row in shown])
     marks = _layer_marks(model)
     # The headline says it of a graph that is frozen throughout.
     is_mixed = not all(box["frozen"] for box in model["boxes"] if box["layer"] is not None)
-    rows = [_cells(row, guide, marks, is_mixed) for guide, row in zip(guides, shown, strict=True)]
-    return table(rows, {_PARAMETER_COLUMN})
+    rows = [
+        _cells(row, cost, guide, marks, is_mixed) for guide, row in zip(guides, shown, strict=True)
+    ]
+    titles = [
+        Cell(title if any(row[column].text for row in rows) else "", "faint")
+        for column, title in enumerate(_COLUMN_TITLES)
+    ]
+    return table([titles, *rows] if any(cell.text for cell in titles) else rows, _NUMBER_COLUMNS)
 
 
 def _shown_boxes(boxes: list[Box], max_depth: int | None, abridge: bool) -> Iterator[_Row]:
@@ -95,7 +115,7 @@ def _shown_boxes(boxes: list[Box], max_depth: int | None, abridge: bool) -> Iter
             inside = []
         likeness = (last_part(box["title"]), frozenset(layers.get(index, ())))
         as_above = abridge and bool(inside) and likeness in opened
-        yield _Row(depth, box, as_above)
+        yield _Row(depth, box, index, as_above)
         if inside and not as_above:
             opened.add(likeness)
             pending += [(depth + 1, child) for child in reversed(inside)]
@@ -112,11 +132,12 @@ def _layers_inside(boxes: list[Box]) -> dict[int, set[int]]:
     return layers
 
 
-def _plain_ops_joined(rows: list[_Row]) -> list[_Row]:
+def _plain_ops_joined(rows: list[_Row], cost: CostDocument) -> list[_Row]:
     """Neighbouring ops that have only a type to show share one row."""
 
     def plain_depth(row: _Row) -> int | None:
-        return row.depth if row.box["kind"] == "ops" and not row.box["subtitle"] else None
+        has_more = row.box["subtitle"] or str(row.id) in cost["boxes"]
+        return row.depth if row.box["kind"] == "ops" and not has_more else None
 
     joined = []
     for depth, group in groupby(rows, plain_depth):
@@ -124,7 +145,8 @@ def _plain_ops_joined(rows: list[_Row]) -> list[_Row]:
         if depth is not None:
             titles = list(dict.fromkeys(row.box["title"] for row in run))
             more = ", …" if titles[_JOINED_TITLES:] else ""
-            run = [_Row(depth, {**run[0].box, "title": ", ".join(titles[:_JOINED_TITLES]) + more})]
+            title = ", ".join(titles[:_JOINED_TITLES]) + more
+            run = [run[0]._replace(box={**run[0].box, "title": title})]
         joined += run
     return joined
 
@@ -144,19 +166,30 @@ def _layer_marks(model: ModelDocument) -> list[list[str]]:
     return marks
 
 
-def _cells(row: _Row, guide: str, marks: list[list[str]], marks_frozen: bool) -> list[Cell]:
+def _cells(
+    row: _Row, cost: CostDocument, guide: str, marks: list[list[str]], marks_frozen: bool
+) -> list[Cell]:
     box, kind = row.box, row.box["kind"]
     notes = ["frozen"] if marks_frozen and box["frozen"] else []
     notes += [] if box["layer"] is None else marks[box["layer"]]
     notes += ["as above"] if row.as_above else []
     subtitle = f"{kind} {box['subtitle']}" if kind in ("input", "output") else box["subtitle"]
     tone: Tone = "plain" if kind == "layer" else "faint"
+    figures = cost["boxes"].get(str(row.id))
     return [
         Cell(box["title"], _TITLE_TONES.get(kind, "plain"), guide),
         Cell(subtitle.strip(), "accent" if kind == "repeat" else tone),
         Cell(number(box["parameters"]) if box["parameters"] else "", tone),
+        Cell(_short(figures["flops"]) if figures else "", tone),
+        Cell(_short(figures["activations"]) if figures else "", tone),
         Cell(", ".join(notes), "accent"),
     ]
+
+
+def _short(figure: Figure) -> str:
+    if not figure["at_least"]:
+        return ""
+    return figure["amount"] if figure["exact"] else f"≥ {figure['amount']}"
 
 
 def _set_aside(model: ModelDocument) -> list[str]:

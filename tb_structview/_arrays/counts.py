@@ -1,0 +1,36 @@
+"""Counts that may be only a lower bound. Loading uses them, so NumPy is kept out of here."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Count:
+    """A number, or a lower bound on it."""
+
+    at_least: int = 0
+    is_exact: bool = True
+
+    @property
+    def exact(self) -> int | None:
+        return self.at_least if self.is_exact else None
+
+    def __add__(self, other: "Count") -> "Count":
+        return Count(self.at_least + other.at_least, self.is_exact and other.is_exact)
+
+    def __mul__(self, other: "Count") -> "Count":
+        return Count(self.at_least * other.at_least, self.is_exact and other.is_exact)
+
+
+UNCOUNTED = Count(0, is_exact=False)
+
+
+def product(lengths: Iterable[int | None]) -> Count:
+    """An unknown length is at least 1."""
+    total, is_exact = 1, True
+    for length in lengths:
+        if length is None:
+            is_exact = False
+        else:
+            total *= length
+    return Count(total, is_exact)
