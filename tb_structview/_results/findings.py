@@ -20,8 +20,9 @@ _LARGE_RATIO = 10
 # The factor by which a kernel scales its input. Glorot and He give at most 1.4. This spares a
 # layer that is large only because it has few inputs, or because its neighbours start at zero.
 _LARGE_GAIN = 4
-# Each sigmoid layer costs a factor of 5 to 10, so this takes four. ReLU stacks stay above 1/100.
+# Each sigmoid layer costs a factor of 5 to 10, so this takes four of them.
 _VANISHING_RATIO = 1000
+_NEXT_RATIO = 50  # For the second layer, which is one such factor nearer the loss.
 
 
 class TrainingFinding(NamedTuple):
@@ -37,7 +38,7 @@ def training_findings(
     found = [
         _not_finite_layers(layers, histograms) or _not_finite_loss(results),
         *_large_weights(layers, _kernels(layers, histograms, "weights")),
-        _vanishing_gradients(layers, _kernels(layers, histograms, "gradients")),
+        _vanishing_gradients(layers, histograms),
     ]
     return sorted(filter(None, found), key=lambda finding: finding.step)
 
@@ -140,30 +141,47 @@ def _excess(kernel: Histogram, neighbours: list[Histogram], step: int) -> float:
 
 
 def _vanishing_gradients(
-    layers: Sequence[LayerFacts], kernels: list[Histogram]
+    layers: Sequence[LayerFacts], histograms: Sequence[Histogram]
 ) -> TrainingFinding | None:
-    """The first layers' gradients end far under the last's.
+    """All the first layers' gradients end far under the last's, and those just after are small too.
 
-    A small gradient in the middle is no fault: queries, keys and a closed residual branch have one.
+    One small gradient is no fault. Queries and keys have one, but their values do not. The first
+    half of a new adapter has one, but its second half does not.
     """
-    if len(kernels) < 2:
+    kernels = _kernels(layers, histograms, "gradients")
+    depths = sorted({layers[kernel.subject.layer].depth for kernel in kernels})
+    if len(depths) < 2:
         return None
-    first, last = kernels[0], kernels[-1]
-    steps = [step for step in last.points if step in first.points]
+    last = kernels[-1]
+    first, second = ([k for k in kernels if layers[k.subject.layer].depth == d] for d in depths[:2])
+    if len(first) < sum(each.depth == depths[0] and each.kind in _KERNEL_KINDS for each in layers):
+        return None  # The signal may pass through one that is frozen, as it does beside an adapter.
+    first += [  # Embeddings and norms before the first kernel.
+        each
+        for each in histograms
+        if each.subject.quantity == "gradients" and layers[each.subject.layer].depth < depths[0]
+    ]
 
-    def has_vanished(kernel: Histogram, step: int, by_norm: bool = False) -> bool:
+    def share(kernel: Histogram, step: int, by_norm: bool = False) -> float:
+        """Of the last layer's gradient."""
         point, reference = kernel.points.get(step), last.points[step]
-        if point is None or not reference.is_finite:
-            return False
+        if point is None or not point.is_finite or not 0 < reference.size < math.inf:
+            return math.inf
         # A wide layer spreads a healthy gradient over many elements.
         width = math.sqrt(point.elements / max(reference.elements, 1)) if by_norm else 1.0
-        return point.size * max(width, 1.0) * _VANISHING_RATIO < reference.size
+        return point.size * max(width, 1.0) / reference.size
 
-    step = _lasting_since(steps, [has_vanished(first, step, by_norm=True) for step in steps])
+    def has_vanished(step: int) -> bool:
+        largest = max(share(each, step, by_norm=True) for each in first)
+        following = max(share(each, step) for each in second)
+        return largest == 0 or (largest * _VANISHING_RATIO < 1 and following * _NEXT_RATIO < 1)
+
+    steps = [step for step in last.points if step in kernels[0].points]
+    step = _lasting_since(steps, list(map(has_vanished, steps)))
     # One step proves nothing: a layer that starts at zero blocks the first gradient.
     if step is None or step == steps[-1]:
         return None
-    vanished = takewhile(lambda kernel: has_vanished(kernel, steps[-1]), kernels)
+    vanished = takewhile(lambda kernel: share(kernel, steps[-1]) * _VANISHING_RATIO < 1, kernels)
     names = tuple(layers[kernel.subject.layer].name for kernel in vanished)
     head = layers[last.subject.layer].name
     message = (

@@ -80,6 +80,7 @@ def steady(*sizes):
         (".grad", [[1, INF, INF], *steady(1, 1, 1)], [("not-finite", ["fc1"], 1)]),
         (".grad", steady(1e-2, 1e-8, 1e-8, 1e-2), []),  # A closed residual branch.
         (".grad", [[0, 1, 1], [0, 1, 1], [0, 1, 1], [1, 1, 1]], []),  # A head that starts at zero.
+        (".grad", steady(1e-6, 1e-2, 1e-6, 1e-2), []),  # Adapters: second halves start at zero.
         (".grad", [[0], [0], [0], [1]], []),
         (".grad", [[INF, 1, INF], *steady(1, 1, 1)], []),  # Loss scaling overflows now and then.
         (".grad", steady(1e-9, 1e-9, 1e-9, 1e-9), []),  # It has converged.
@@ -105,6 +106,20 @@ def test_a_loss_that_stays_not_finite_is_found_without_histograms(tmp_path, loss
     events = [event for tag, numbers in losses.items() for event in curve(tag, numbers)]
     found = trained(tmp_path, *events)[0]["findings"]
     assert [each["step"] for each in found] == ([] if step is None else [step])
+
+
+def test_a_small_gradient_beside_a_sound_one_is_no_fault(tmp_path):
+    """As queries have beside its values, and an adapter beside a frozen layer."""
+    graph = dense_graph(24, LAYERS)
+    graph.node.extend(dense_graph(24, ("values", "unused")).node[1:4])
+    graph.node.add(name="sum", op="Add", input=["fc1/Relu", "values/Relu"])
+    next(node for node in graph.node if node.name == "fc2/MatMul").input[0] = "sum"
+    for size, kinds in (1e-2, []), (None, []), (1e-8, ["vanishing-gradients"]):
+        sizes = {"fc1": 1e-8, "values": size, "fc2": 1e-6, "fc3": 1e-4, "logits": 1e-2}
+        sizes = {name: size for name, size in sizes.items() if size}
+        events = [e for name in sizes for e in histograms(f"{name}.kernel.grad", [sizes[name]] * 2)]
+        found = trained(tmp_path, *events, graph=graph)[0]["findings"]
+        assert [each["kind"] for each in found] == kinds
 
 
 def times(training, model, index=0):
