@@ -2,10 +2,14 @@
 
 import os
 import sys
+from collections.abc import Iterator
 from functools import wraps
 from importlib import import_module
 from typing import Any
 
+import numpy as np
+
+from tb_structview._live.callbacks.histograms import BUCKETS, Histogram, HistogramLog
 from tb_structview._live.callbacks.writing import never_raising, write_graph
 from tb_structview._live.event_files import is_writer
 from tb_structview._live.payloads import payload_of
@@ -20,12 +24,15 @@ class KerasCallback(_Callback):  # type: ignore[misc]
     Args:
         logdir: A folder or a summary writer. If Keras' own TensorBoard callback has made a `train`
             run in the folder, the graph goes there.
+        histograms_every: Also logs the weights every so many batches. Keras shows a callback no
+            gradients or activations.
     """
 
     __module__ = "tb_structview.callbacks"
 
-    def __init__(self, logdir: Any = "logs") -> None:
+    def __init__(self, logdir: Any = "logs", *, histograms_every: int = 0) -> None:
         super().__init__()
+        self._histograms, self._batches = HistogramLog(histograms_every), 0
         self._logdir = logdir
         self._examples: list[Any] = []
         self._is_watching = self._is_done = False
@@ -46,21 +53,31 @@ class KerasCallback(_Callback):  # type: ignore[misc]
         model.__dict__["call"], self._is_watching = watched, True
 
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
-        if self._is_done:
-            return
+        if not self._is_done:
+            self._log_graph()
+        if self._histograms.is_due(self._batches) and self._is_chief():
+            with never_raising("The histograms were"):
+                self._histograms.write(_of_weights(self.model), self._target(), self._batches)
+        self._batches += 1
+
+    def _log_graph(self) -> None:
         self._is_done = True
         self.on_train_end()
         examples, self._examples = self._examples, []
         with never_raising():
-            strategy = getattr(self.model, "distribute_strategy", None)
-            if strategy is None or strategy.extended.should_save_summary:
+            if self._is_chief():
                 inputs = [_before_autocast(example, self.model) for example in examples]
                 write_graph(payload_of(self.model, inputs), self._target())
 
     def on_train_end(self, logs: Any = None) -> None:
+        self._histograms.close()
         if self._is_watching:
             del self.model.__dict__["call"]
             self._is_watching = False
+
+    def _is_chief(self) -> bool:
+        strategy = getattr(self.model, "distribute_strategy", None)
+        return strategy is None or bool(strategy.extended.should_save_summary)
 
     def _target(self) -> Any:
         if is_writer(self._logdir):
@@ -76,6 +93,22 @@ class KerasCallback(_Callback):  # type: ignore[misc]
         return False
 
     _implements_predict_batch_hooks = _implements_test_batch_hooks
+
+
+def _of_weights(model: Any) -> Iterator[tuple[str, Histogram]]:
+    for weight in model.trainable_weights:
+        values = np.asarray(weight.numpy(), np.float64)
+        if not values.size:
+            continue
+        low, high = float(values.min()), float(values.max())
+        if np.isfinite([low, high]).all():
+            sums = float(values.sum()), float(np.square(values).sum())
+            places = ((values.ravel() - low) / (high - low or 1) * BUCKETS).astype(int)
+            counts = np.bincount(np.minimum(places, BUCKETS - 1), minlength=BUCKETS)
+            histogram = Histogram(values.size, low, high, *sums, counts.tolist())
+        else:
+            histogram = Histogram(values.size, low, high, np.nan, np.nan, [])
+        yield f"weights/{getattr(weight, 'path', weight.name).removesuffix(':0')}", histogram
 
 
 class _Example:

@@ -6,6 +6,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from tb_structview._live.callbacks.first_step import FirstStep
+from tb_structview._live.callbacks.torch_histograms import TorchHistograms
 from tb_structview._live.callbacks.writing import never_raising, write_graph
 from tb_structview._live.event_files import is_writer
 
@@ -24,11 +25,13 @@ class LightningCallback(*_base_classes()):  # type: ignore[misc]
     Args:
         logdir: A folder or a `SummaryWriter`. By default it is the trainer's TensorBoard logger, or
             else the folder of its first logger.
+        histograms_every: Also logs weights, gradients and activations every so many steps.
     """
 
     __module__ = "tb_structview.callbacks"
 
-    def __init__(self, logdir: Any = None) -> None:
+    def __init__(self, logdir: Any = None, *, histograms_every: int = 0) -> None:
+        self._histograms = TorchHistograms(histograms_every)
         self._logdir = logdir
         self._step: FirstStep | None = None
         self._is_done = False
@@ -38,6 +41,13 @@ class LightningCallback(*_base_classes()):  # type: ignore[misc]
             self._is_done = True
             with never_raising():
                 self._step = FirstStep(pl_module, parts_too=True)
+        if trainer.is_global_zero:
+            self._histograms.before_forward(pl_module, trainer.global_step)
+
+    def on_before_optimizer_step(self, trainer: Any, pl_module: Any, *_: Any, **__: Any) -> None:
+        if trainer.is_global_zero and self._histograms.is_due(trainer.global_step):
+            target = self._logdir or _target(trainer)
+            self._histograms.before_update(pl_module, target, trainer.global_step)
 
     def on_train_batch_end(self, trainer: Any, *_: Any, **__: Any) -> None:
         if step := self._stop():
@@ -47,10 +57,14 @@ class LightningCallback(*_base_classes()):  # type: ignore[misc]
     def on_train_epoch_end(self, *_: Any, **__: Any) -> None:
         self._stop()  # A module can end the epoch before its first batch runs.
 
-    def on_exception(self, *_: Any, **__: Any) -> None:
+    def on_train_end(self, *_: Any, **__: Any) -> None:
         self._stop()
+        self._histograms.close()
+
+    on_exception = on_train_end
 
     def _stop(self) -> FirstStep | None:
+        self._histograms.stop_watching()
         step, self._step = self._step, None
         if step:
             step.stop()

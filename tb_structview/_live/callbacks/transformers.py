@@ -9,6 +9,7 @@ import transformers
 
 from tb_structview._errors import GraphError
 from tb_structview._live.callbacks.first_step import FirstStep, SeenCall, payload_alone
+from tb_structview._live.callbacks.torch_histograms import TorchHistograms
 from tb_structview._live.callbacks.writing import never_raising, write_graph
 from tb_structview._sources.payload import Payload
 
@@ -21,11 +22,13 @@ class TrainerCallback(transformers.TrainerCallback):  # type: ignore[misc]
     Args:
         logdir: A folder or a `SummaryWriter`. By default it is the writer of the trainer's
             TensorBoard callback, or else `runs` in its `output_dir`.
+        histograms_every: Also logs weights, gradients and activations every so many steps.
     """
 
     __module__ = "tb_structview.callbacks"
 
-    def __init__(self, logdir: Any = None) -> None:
+    def __init__(self, logdir: Any = None, *, histograms_every: int = 0) -> None:
+        self._histograms = TorchHistograms(histograms_every)
         self._logdir = logdir
         self._step: FirstStep | None = None
         self._is_done = False
@@ -35,8 +38,18 @@ class TrainerCallback(transformers.TrainerCallback):  # type: ignore[misc]
             self._is_done = True
             with never_raising():
                 self._step = FirstStep(kwargs["model"], parts_too=False)
+        if state.is_world_process_zero:
+            self._histograms.before_forward(kwargs["model"], state.global_step)
+
+    def on_pre_optimizer_step(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        if state.is_world_process_zero and self._histograms.is_due(state.global_step):
+            self._histograms.before_update(kwargs["model"], self._target(args), state.global_step)
+
+    def on_train_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        self._histograms.close()
 
     def on_step_end(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
+        self._histograms.stop_watching()
         step, self._step = self._step, None
         if step is None:
             return
@@ -45,7 +58,10 @@ class TrainerCallback(transformers.TrainerCallback):  # type: ignore[misc]
             if not step.calls:
                 raise GraphError("the first training step did not call it")
             payload = _without_loss(step.calls[0], (*_TARGETS, *(args.label_names or ())))
-            write_graph(payload, self._logdir or _tensorboard_writer() or _folder(args))
+            write_graph(payload, self._target(args))
+
+    def _target(self, args: Any) -> Any:
+        return self._logdir or _tensorboard_writer() or _folder(args)
 
 
 def _without_loss(call: SeenCall, targets: tuple[str, ...]) -> Payload:

@@ -17,12 +17,12 @@ from tb_structview._sources.payload import Payload
 
 
 @contextmanager
-def never_raising() -> Iterator[None]:
+def never_raising(what: str = "The model's graph was") -> Iterator[None]:
     """It logs a failure. A warning would be an error again under `-W error`."""
     try:
         yield
     except Exception as error:
-        logging.getLogger("tb_structview").warning("The model's graph was not logged: %s", error)
+        logging.getLogger("tb_structview").warning("%s not logged: %s", what, error)
 
 
 def write_graph(payload: Payload, target: Any, step: int = 0) -> None:
