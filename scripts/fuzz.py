@@ -25,6 +25,7 @@ from tensorboard.compat.proto.config_pb2 import RunMetadata
 from tensorboard.compat.proto.event_pb2 import Event
 
 import tb_structview as sv
+from tb_structview._analysis import guard
 from tb_structview._sources.decoding.parsing import saved_model_class
 from tb_structview._sources.decoding.records import checksum
 from tb_structview._sources.logged_graph import stored_size
@@ -34,7 +35,7 @@ ROOT = Path(__file__).resolve().parents[1]
 CASE_SECONDS = 20
 MEMORY_BYTES = 4 * 1024**3
 LARGEST_SEED_BYTES = 400_000
-WIRING_FIELDS = ("NodeDef.input", "NodeDef.op", "NodeDef.attr")
+WIRING_FIELDS = ("NodeDef.input", "NodeDef.op", "NodeDef.attr", "Node.input", "Node.op_type")
 NUMBERS = (0, 1, -1, -2, 2, 3, 7, 1000, 2**31 - 1, -(2**31))
 WORDS = ("", "/", ":", "^", "a:b:c", "x:-1", "x:99", "x:²", "__proto__", "\x1b[31m", "é/ /0")
 JSON_VALUES = (None, True, 0.5, 1e999, 10**30, [], {}, [[]], [None], [0, 0], *NUMBERS, *WORDS)
@@ -145,6 +146,15 @@ def framed(data: bytes) -> bytes:
     return length + checksum(length) + data + checksum(data)
 
 
+def damaged_weights_file(data: bytes, rng: random.Random) -> bytes:
+    """HDF5 is full of offsets, so only damage that keeps the length gets far into it."""
+    damaged = bytearray(data)
+    filled = [place for place, byte in enumerate(data) if byte]
+    for place in rng.choices(filled, k=rng.choice((1, 3, 10))):
+        damaged[max(0, place - rng.randrange(4))] = rng.choice((0, 1, 0xFF, rng.randrange(256)))
+    return mutate_bytes(data, rng) if rng.random() < 0.2 else bytes(damaged)
+
+
 def damaged_file(payload: Payload, rng: random.Random) -> bytes:
     """Mostly a sound file with a damaged graph, which reaches the importers."""
     content, damage_file = copy.deepcopy(payload.content), rng.random() < 0.3
@@ -165,7 +175,9 @@ def damaged_file(payload: Payload, rng: random.Random) -> bytes:
         lambda: mutate_bytes(framed(event_of(payload, data)) * 2, rng),
         lambda: framed(mutate_bytes(event_of(payload, data), rng)),
     ]
-    if not is_json:
+    if payload.format is Format.ONNX:  # No event holds it, and it is not read as text.
+        del forms[2:]
+    elif not is_json:
         forms.append(lambda: mutate_bytes(text_format.MessageToBytes(content, as_utf8=True), rng))
     return rng.choice(forms)()
 
@@ -204,16 +216,20 @@ def main() -> int:
     parser.add_argument("--output", type=Path, default=ROOT / "build" / "fuzz")
     args = parser.parse_args()
     signal.signal(signal.SIGALRM, time_out)
+    guard.SURVIVED = ()  # A pass that fails is a fault, though a user would only get a warning.
     resource.setrlimit(resource.RLIMIT_AS, (MEMORY_BYTES, MEMORY_BYTES))
     args.output.mkdir(parents=True, exist_ok=True)
 
     graphs = [graph for source in args.sources for graph in sv.find_graphs(source)]
-    seeds = [(g.read(), sv.load(g)) for g in graphs if stored_size(g) <= LARGEST_SEED_BYTES]
+    seeds = [(g, g.read(), sv.load(g)) for g in graphs if stored_size(g) <= LARGEST_SEED_BYTES]
     rng, outcomes = random.Random(args.seed), Counter[str]()
     path, deadline = args.output / "case", time.monotonic() + args.seconds
     while time.monotonic() < deadline:
-        payload, original = rng.choice(seeds)
-        path.write_bytes(damaged_file(payload, rng))
+        graph, payload, original = rng.choice(seeds)
+        if payload.weights is None:
+            path.write_bytes(damaged_file(payload, rng))
+        else:
+            path.write_bytes(damaged_weights_file(graph.path.read_bytes(), rng))
         outcome = attempt(path, original)
         outcomes[outcome] += 1
         if outcome.startswith("FAULT") and outcomes[outcome] == 1:

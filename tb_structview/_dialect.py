@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from tb_structview._graph import Attribute, OpGraph, Shape
 from tb_structview._layer_specs import LayerSpec
 from tb_structview._ops import COMMON_OPS, OpKind, OpSpec, OpTable, Trait
+from tb_structview._portable import OpFacts, PortableOp, plain_op
 
 if TYPE_CHECKING:
     from tb_structview._arrays.array import Rule
@@ -94,6 +95,11 @@ class Dialect:
         An override imports its rules when it is called, since they need NumPy and loading does not.
         """
         return None
+
+    def portable(self, facts: OpFacts) -> PortableOp:
+        """What the op computes, for comparing layers across frameworks. It may raise for an op
+        that it does not know, which is then compared with no other."""
+        return plain_op(facts)
 
     def commutes(self, graph: OpGraph, op: int) -> bool:
         """Asked of ops with the trait COMMUTES, for the cases in which they do not."""

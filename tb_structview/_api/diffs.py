@@ -8,6 +8,7 @@ from tb_structview._api.stored import from_description, read_stored
 from tb_structview._api.structures import Structure, load
 from tb_structview._collector import collector_paused
 from tb_structview._compare import compare, headline
+from tb_structview._compare.across import with_same_layers
 from tb_structview._compare.canonical.fingerprint import first_released_fingerprint
 from tb_structview._compare.results import Comparison, Verdict
 from tb_structview._compare.stored import StoredModel, compare_stored
@@ -95,7 +96,8 @@ def diff(a: object, b: object, strict: bool = False) -> Diff:
     """
     before, after = (read_stored(side) or load(side) for side in (a, b))
     if isinstance(before, Structure) and isinstance(after, Structure):
-        found = compare(before._analysis, after._analysis)
+        sides = before._analysis, after._analysis
+        found = with_same_layers(compare(*sides), *sides)
     else:
         found = compare_stored(_stored_form(before), _stored_form(after))
     return Diff(strictly(found) if strict else found, before, after)

@@ -5,9 +5,9 @@ from itertools import chain
 
 from tb_structview._analysis.model.readings import other_readings
 from tb_structview._analysis.results import Analysis
+from tb_structview._compare.across import across_dialects
 from tb_structview._compare.batch_sizes import differ_only_in_batch
 from tb_structview._compare.canonical.fingerprint import canonical, is_isomorphism
-from tb_structview._compare.changes import lineup
 from tb_structview._compare.changes.listing import model_changes
 from tb_structview._compare.changes.outside.listing import outside_changes
 from tb_structview._compare.matching.alignment import Alignment
@@ -155,20 +155,9 @@ def _comparison(verdict: Verdict, alignment: Alignment, changes: list[Change]) -
 
 
 def _across_dialects(a: Analysis, b: Analysis) -> Comparison:
-    layers = lineup.pair_layers(a, b)
-    return Comparison(
-        verdict="undecided",
-        reason=(
-            f"A {a.graph.dialect.name} graph and a {b.graph.dialect.name} graph cannot be compared "
-            "op by op. Their layers are lined up by kind, size and order."
-        ),
-        caveats=_caveats(a, b),
-        changes=tuple(lineup.layer_changes(a, b, layers)),
-        renames=_renames(a, b, layers),
-        op_pairs=lineup.pair_anchors(a, b, layers),
-        layer_pairs=layers,
-        variable_pairs=lineup.pair_variables(a, b, layers),
-    )
+    found = across_dialects(a, b)
+    caveats, renames = (*_caveats(a, b), *found.caveats), _renames(a, b, found.layer_pairs)
+    return replace(found, caveats=caveats, renames=renames)
 
 
 def _caveats(a: Analysis, b: Analysis) -> tuple[str, ...]:

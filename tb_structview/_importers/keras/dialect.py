@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING
 from tb_structview._dialect import Dialect
 from tb_structview._graph import Attribute, OpGraph
 from tb_structview._importers.keras import catalog
+from tb_structview._importers.keras.portable import portable
 from tb_structview._layer_specs import activation_word
 from tb_structview._ops import OpKind, OpTable, Trait
+from tb_structview._portable import OpFacts, PortableOp
 
 if TYPE_CHECKING:
     from tb_structview._arrays.array import Rule
@@ -93,6 +95,9 @@ class _Keras(Dialect):
         from tb_structview._importers.keras.array_rules import rule_for
 
         return rule_for(identity, kind)
+
+    def portable(self, facts: OpFacts) -> PortableOp:
+        return portable(facts)
 
     def settings(self, graph: OpGraph, op: int) -> Mapping[str, Attribute]:
         attributes = graph.details.attributes(op).items()

@@ -1,11 +1,11 @@
 """Gives each node one spelling, whichever opset or exporter wrote it."""
 
+import math
 from typing import Any
 
 from tb_structview._graph import Constant
-from tb_structview._importers.onnx import dialect
+from tb_structview._importers.onnx import dialect, tensors
 from tb_structview._importers.onnx.flattening import FlatModel, Node
-from tb_structview._importers.onnx.tensors import dtype_name
 
 _LAST_AXIS_SOFTMAX_OPSET = 13
 _RESIZE_ROI_OPSET = 11
@@ -43,12 +43,17 @@ def respell(node: Node, flat: FlatModel, opset: int) -> None:
         if isinstance(index, int):
             node.type, node.inputs = dialect.SELECT, node.inputs[:1]
             attributes.update(index=index, axis=attributes.get("axis", 0))
+        elif shape := _reshaping_lookup(flat, node):
+            target = tensors.listed("int64", (len(shape),), shape)
+            node.type, node.attributes, node.inputs[1] = "Reshape", {}, len(flat.names)
+            flat.stored[len(flat.names)] = tensors.Stored("shape", target.shape, target)
+            flat.names.append("shape")
     elif node.type == "Reshape":
         lengths = _listed_value(flat, node.input(1))
         if isinstance(lengths, tuple) and 0 not in lengths:
             attributes.pop("allowzero", None)
     elif node.type == "Cast" and isinstance(attributes.get("to"), int):
-        attributes["to"] = dtype_name(attributes["to"])
+        attributes["to"] = tensors.dtype_name(attributes["to"])
     elif node.type == "TopK" and isinstance(attributes.get("k"), tuple) and attributes["k"]:
         attributes["k"] = attributes["k"][0]
     elif node.type in ("Softmax", "LogSoftmax") and opset < _LAST_AXIS_SOFTMAX_OPSET:
@@ -82,6 +87,15 @@ def deciding(node: Node, flat: FlatModel) -> tuple[dict[str, Any], dict[str, Any
     if None in node.inputs:
         kept["omitted_inputs"] = tuple(i for i, value in enumerate(node.inputs) if value is None)
     return kept, remarks
+
+
+def _reshaping_lookup(flat: FlatModel, node: Node) -> tuple[int, ...] | None:
+    """After a global pool, dynamo looks up every element of a vector in order."""
+    indices = flat.stored.get(node.input(1) or -1)
+    if indices is None or not tensors.counts_up(indices.constant):
+        return None
+    is_whole = flat.shapes.get(node.input(0) or 0) == (math.prod(indices.constant.shape),)
+    return indices.constant.shape if is_whole else None
 
 
 def _listed_value(flat: FlatModel, value: int | None) -> Any:

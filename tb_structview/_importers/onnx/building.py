@@ -39,7 +39,8 @@ class _Details(RecordedDetails):
 
     def shown_attributes(self, op: int) -> Mapping[str, str]:
         values = self.constants[op].values if op in self.constants else None
-        return {"value": ", ".join(map(str, values))} if values else super().shown_attributes(op)
+        value = {"value": ", ".join(map(str, values))} if values else {}
+        return {**super().shown_attributes(op), **value}
 
 
 def import_onnx(payload: Payload) -> OpGraph:
@@ -127,6 +128,8 @@ class _Writer:
             operands = [self._tensor(value, node) for value in given if value is not None]
             op = self._builder.add(name, node.type, operands, deciding)
             self._details.remarks[op] = remarks
+            if numbers := flat.numbers.get(next(iter(node.outputs), -1)):
+                self._details.constants[op] = tensors.listed("", (len(numbers),), numbers)
         if node.region != TOP_LEVEL:
             graph.region_of[op] = node.region
         if node in self._layers.declared:
@@ -184,6 +187,25 @@ class _Writer:
                 return lengths
         return stored.shape
 
+    def _possible_ties(self) -> tuple[int, ...]:
+        """The TorchScript exporter stores a tied table a second time, transposed and nameless."""
+        stored, nodes = self._flat.stored, self._layers.declared
+        tables = {
+            stored[n.inputs[0]].shape for n in nodes if n.type == "Gather" and n.inputs[0] in stored
+        }
+        kernels = (
+            (node, stored[kernel])
+            for node in nodes
+            if node.type == "MatMul" and (kernel := node.input(1)) in stored
+        )
+        return tuple(
+            self._tensors[node.outputs[0]].op
+            for node, kernel in kernels
+            if node.outputs
+            and kernel.name.startswith("onnx::")
+            and (kernel.shape or ())[::-1] in tables - {()}
+        )
+
     def _add_notes(self) -> None:
         graph, flat = self._graph, self._flat
         declared = graph.declared_layers
@@ -206,6 +228,7 @@ class _Writer:
             Unseen(
                 "the weights that the exporter replaced by their results", tuple(sorted(derived))
             ),
+            Unseen("whether a kernel is an embedding's table", self._possible_ties()),
             Unseen("the shapes of weights", tuple(op for op in unsized if op not in derived)),
             Unseen("the values of large or external constants", tuple(self._unread)),
         )

@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 from tb_structview._dialect import Dialect
 from tb_structview._graph import Attribute, OpGraph
+from tb_structview._importers.onnx.portable import portable
 from tb_structview._ops import OpKind, OpTable, Trait
+from tb_structview._portable import OpFacts, PortableOp
 
 if TYPE_CHECKING:
     from tb_structview._arrays.array import Rule
@@ -271,6 +273,9 @@ class _Onnx(Dialect):
         from tb_structview._importers.onnx.array_rules import rule_for
 
         return rule_for(identity, kind)
+
+    def portable(self, facts: OpFacts) -> PortableOp:
+        return portable(facts)
 
     def settings(self, graph: OpGraph, op: int) -> Mapping[str, Attribute]:
         attributes = DEFAULTS.get(graph.types[op], {}) | dict(graph.details.attributes(op))

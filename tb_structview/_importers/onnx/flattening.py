@@ -47,6 +47,7 @@ class FlatModel:
     outputs: list[int] = field(default_factory=list)
     missing: list[int] = field(default_factory=list)  # Read, but made by nothing.
     shapes: dict[int, Shape] = field(default_factory=dict)
+    numbers: dict[int, tuple[Any, ...]] = field(default_factory=dict)  # Worked out, not stored.
     dtypes: dict[int, str] = field(default_factory=dict)
     metadata: dict[int, dict[str, str]] = field(default_factory=dict)
     regions: list[Region] = field(default_factory=list)

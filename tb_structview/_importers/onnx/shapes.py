@@ -7,14 +7,15 @@ that differs between the two is open.
 
 import math
 import operator
-from collections.abc import Callable
-from itertools import zip_longest
+from collections.abc import Callable, Iterable
+from itertools import product, zip_longest
 from typing import Any, NamedTuple, TypeAlias
 
 from tb_structview._graph import completed_shape
 from tb_structview._importers.onnx import dialect
 from tb_structview._importers.onnx.flattening import FlatModel, Node
 from tb_structview._ops import OpKind
+from tb_structview._portable import clip
 
 Lengths: TypeAlias = tuple[int, ...]
 
@@ -58,14 +59,14 @@ def infer_shapes(flat: FlatModel) -> None:
     """Completes `flat.shapes`. What the file states comes first."""
     is_open = any(None in flat.shapes.get(value, ()) for value in flat.inputs)
     first, *others = (_follow(flat, trial) for trial in _TRIALS[: 1 + is_open])
-    for value, (shape, _) in first.items():
-        other = others[0].get(value) if others else _Known(shape)
-        if other is not None and len(other.shape) == len(shape):
-            fixed = tuple(a if a == b else None for a, b in zip(shape, other.shape, strict=True))
-            stated = flat.shapes.get(value)
-            flat.shapes[value] = stated if stated is not None else fixed
-            if stated is not None and len(stated) == len(fixed):
-                flat.shapes[value] = completed_shape(fixed, stated) or ()
+    for value, known in first.items():
+        other = others[0].get(value) if others else known
+        if other is None or len(other.shape) != len(known.shape):
+            continue
+        fixed = tuple(a if a == b else None for a, b in zip(known.shape, other.shape, strict=True))
+        flat.shapes[value] = completed_shape(fixed, flat.shapes.get(value)) or ()
+        if known.values and known == other:
+            flat.numbers[value] = known.values
 
 
 def _follow(flat: FlatModel, trial: tuple[int, int, int]) -> dict[int, _Known]:
@@ -121,6 +122,9 @@ def _apply(node: Node, operands: list[Any]) -> list[_Known]:
         if values and node.type == "Cast":
             values = tuple(map(float if "float" in settings["to"] else int, values))
         return [_Known(operands[0].shape, values)]
+    if node.type == "Clip" and len(operands) == 1 and operands[0].values:
+        limit = clip(settings.get("min"), settings.get("max"))
+        return [_Known(operands[0].shape, tuple(map(limit, operands[0].values)))]
     if node.type in _BROADCASTING:
         return [_broadcast(node.type, operands)]
     if spec.kind in _KEEPING_KINDS or node.type in _KEEPING_TYPES:
@@ -239,12 +243,25 @@ def _unsqueeze(settings: dict[str, Any], x: _Known, *_: object) -> _Known:
 
 
 def _slice(settings: dict[str, Any], x: _Known, *_: object) -> _Known:
-    shape, values, starts = x.shape, x.values if len(x.shape) == 1 else None, settings["starts"]
+    starts, picked = settings["starts"], list(map(range, x.shape))
     axes, steps = settings.get("axes", range(len(starts))), settings.get("steps", [1] * len(starts))
     for axis, *bounds in zip(axes, starts, settings["ends"], steps, strict=True):
-        shape = _replaced(shape, axis, len(range(shape[axis])[slice(*bounds)]))
-        values = values and values[slice(*bounds)]
-    return _Known(shape, values)
+        picked[axis] = picked[axis][slice(*bounds)]
+    return _rearranged(x, picked, range(len(picked)))
+
+
+def _transpose(settings: dict[str, Any], x: _Known) -> _Known:
+    order = settings.get("perm") or range(len(x.shape))[::-1]
+    return _rearranged(x, [range(x.shape[axis]) for axis in order], order)
+
+
+def _rearranged(x: _Known, picked: list[range], axes: Iterable[int]) -> _Known:
+    """Takes these indices along these axes. PyTorch reorders a padding's lengths as a matrix."""
+    strides = [math.prod(x.shape[axis + 1 :]) for axis in axes]
+    if not x.values:
+        return _Known(tuple(map(len, picked)))
+    places = (sum(map(operator.mul, at, strides)) for at in product(*picked))
+    return _Known(tuple(map(len, picked)), tuple(x.values[place] for place in places))
 
 
 def _split(settings: dict[str, Any], x: _Known, *_: object) -> list[_Known]:
@@ -316,8 +333,6 @@ _RULES: dict[str, Callable[..., Any]] = {
     "Flatten": lambda s, x: _Known(
         (math.prod(x.shape[: s["axis"]]), math.prod(x.shape[s["axis"] :]))
     ),
-    "Transpose": lambda s, x: _Known(
-        tuple(x.shape[axis] for axis in s["perm"]) if "perm" in s else x.shape[::-1]
-    ),
+    "Transpose": _transpose,
     dialect.SCAN_READ: lambda s, x, _: _Known(_replaced(x.shape, s["axis"])),
 }

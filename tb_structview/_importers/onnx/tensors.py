@@ -1,5 +1,6 @@
 """Reads stored tensors and attributes, so that equal values are equal however they are spelled."""
 
+import hashlib
 import math
 import struct
 from dataclasses import dataclass
@@ -7,6 +8,7 @@ from typing import Any
 
 from tb_structview._graph import MAX_LISTED_VALUES, Attribute, Constant, Shape
 from tb_structview._importers.tensorflow.constants import digest, read_text, shortest_float32
+from tb_structview._sources.decoding.onnx_files import DIGESTED_BYTES
 
 UNREAD = "unread"  # The digest of values that lie in another file, or were skipped.
 
@@ -61,6 +63,15 @@ def read_tensor(tensor: Any) -> Constant:
     nameless = type(tensor).FromString(tensor.SerializeToString())
     nameless.ClearField("name")
     return Constant(dtype, shape, digest(nameless.SerializeToString()), None)
+
+
+def counts_up(constant: Constant) -> bool:
+    """Whether its values are 0, 1, 2, and so on."""
+    count = math.prod(constant.shape)
+    if constant.dtype != "int64" or not 1 < count <= DIGESTED_BYTES // 8:
+        return False
+    stored = hashlib.sha256(struct.pack(f"<{count}q", *range(count))).hexdigest()
+    return constant.digest in (stored, listed("int64", (), tuple(range(count))).digest)
 
 
 def read_sparse(tensor: Any) -> Constant:

@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING
 from tb_structview._dialect import Dialect
 from tb_structview._graph import Attribute, OpGraph
 from tb_structview._importers.pytorch import recorded_ops
+from tb_structview._importers.pytorch.portable import portable
 from tb_structview._names import name_set
 from tb_structview._ops import OpKind, OpTable, Trait
+from tb_structview._portable import OpFacts, PortableOp
 
 if TYPE_CHECKING:
     from tb_structview._arrays.array import Rule
@@ -140,6 +142,9 @@ class _PyTorch(Dialect):
         from tb_structview._importers.pytorch.array_rules import RULES
 
         return RULES.get(identity)
+
+    def portable(self, facts: OpFacts) -> PortableOp:
+        return portable(facts)
 
     def settings(self, graph: OpGraph, op: int) -> Mapping[str, Attribute]:
         is_dropout = self.spec(graph.types[op]).kind is OpKind.DROPOUT

@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING
 from tb_structview._dialect import Dialect, NamingHabits, Spelling
 from tb_structview._graph import Attribute, OpGraph, Shape
 from tb_structview._importers.tensorflow.ops import OPS
+from tb_structview._importers.tensorflow.portable import portable
 from tb_structview._layer_specs import LayerKind, LayerSpec, Variant
 from tb_structview._names import name_set, without_suffix
 from tb_structview._ops import OpKind, OpSpec, Trait
+from tb_structview._portable import OpFacts, PortableOp
 
 if TYPE_CHECKING:
     from tb_structview._arrays.array import Rule
@@ -81,6 +83,9 @@ class _TensorFlow(Dialect):
         from tb_structview._importers.tensorflow.array_rules import rule_for
 
         return rule_for(identity, kind)
+
+    def portable(self, facts: OpFacts) -> PortableOp:
+        return portable(facts)
 
     def settings(self, graph: OpGraph, op: int) -> Mapping[str, Attribute]:
         attributes = graph.details.attributes(op)

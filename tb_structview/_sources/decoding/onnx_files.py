@@ -15,7 +15,7 @@ VALUES_ELSEWHERE = 1  # A tensor's `data_location` if its values are in another 
 # Axes, shapes and scales take a few bytes. Small masks and tables are worth a digest. Anything
 # larger is nearly always a weight.
 _KEPT_BYTES = 4 * 1024
-_DIGESTED_BYTES = 64 * 1024
+DIGESTED_BYTES = 64 * 1024
 _GRAPH, _NODE, _OP_TYPE = 7, 1, 4
 _VARINT, _DELIMITED = 0, 2
 _FIXED_BYTES = {1: 8, 5: 4}
@@ -81,7 +81,7 @@ class _Stripper:
 
     def _without_values(self, tensor: Span, schema: Any) -> bytearray:
         kept, values = bytearray(), hashlib.sha256()
-        is_small = tensor.size <= _DIGESTED_BYTES
+        is_small = tensor.size <= DIGESTED_BYTES
         for number, whole, value in self._fields(tensor):
             field = schema.fields_by_number.get(number)
             if field and field.name in ("dims", "data_type", "name"):
