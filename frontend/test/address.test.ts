@@ -17,6 +17,7 @@ test("a view survives its address, whatever its names hold", () => {
     selected: odd,
     folding: {
       base: "closed",
+      narrow: true,
       unframed: new Set([odd]),
       open: new Map([
         [odd, true],

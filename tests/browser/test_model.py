@@ -126,7 +126,8 @@ def test_pan_zoom_minimap_and_fit(viewer):
     expect(viewer.find(".minimap")).to_be_visible()
     zoomed = viewer.bounds(box)
     assert zoomed["width"] > 2 * start["width"]
-    viewer.find(".minimap").click(position={"x": 20, "y": 115})
+    minimap = viewer.find(".minimap").bounding_box()
+    viewer.find(".minimap").click(position={"x": 20, "y": minimap["height"] - 5})
     assert viewer.bounds(box)["y"] < zoomed["y"]
     viewer.button("Fit").click()
     assert viewer.bounds(box) == pytest.approx(start, abs=1)
@@ -175,7 +176,7 @@ def test_the_first_screen_follows_the_window_until_it_is_touched(viewer):
     viewer.page.set_viewport_size({"width": 1440, "height": 1600})
     viewer.settle()
     in_tall_window = boxes.count()
-    viewer.page.set_viewport_size({"width": 1000, "height": 720})
+    viewer.page.set_viewport_size({"width": 1000, "height": 600})
     expect(boxes).not_to_have_count(in_tall_window)
     for box in boxes.all():
         expect(box).to_be_in_viewport(ratio=0.99)

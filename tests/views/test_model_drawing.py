@@ -69,7 +69,7 @@ def test_attention_with_a_learned_bias_on_its_scores_is_still_attention():
             mixed = tf.nn.softmax(scores) @ value
         dense(mixed, 2, "head")
 
-    assert "mixer: Attention 4" in outline(drawn(build))
+    assert "mixer: Attention · 1 head of 4" in outline(drawn(build))
 
 
 def test_unweighted_steps_are_named_and_plumbing_is_not_drawn():
@@ -160,7 +160,11 @@ def test_projections_around_a_softmax_read_as_attention():
             dense(tf.matmul(weights, v), 8, "o")
 
     (box,) = [box for box in check_model(analysed(build))["boxes"] if box["title"] == "mix"]
-    assert (box["subtitle"], box["layer_kind"], box["open"]) == ("Attention 8", "attention", False)
+    assert (box["subtitle"], box["layer_kind"], box["open"]) == (
+        "Attention · 1 head of 8",
+        "attention",
+        False,
+    )
 
 
 def test_unrolled_steps_fold_with_a_twin_for_each_later_box():

@@ -137,6 +137,11 @@ function ClosedText({ box, label }: { box: DrawnBox; label: Label }) {
           {label.subtitle}
         </text>
       )}
+      {label.more && (
+        <text class="detail" x={left} y={second + 14}>
+          {label.more}
+        </text>
+      )}
       {label.note && (
         <text class="detail" x={width - 10} y={second} text-anchor="end">
           {label.note}

@@ -20,6 +20,8 @@ export interface Folding {
   /** For each frame, the index of a child on the page, or of the step, that it shows. */
   shown: ReadonlyMap<string, number>;
   unfolded: ReadonlySet<string>;
+  /** Long texts are cut short, so that a wide drawing fits. */
+  narrow: boolean;
 }
 
 export const CLOSED: Folding = {
@@ -28,6 +30,7 @@ export const CLOSED: Folding = {
   unframed: new Set(),
   shown: new Map(),
   unfolded: new Set(),
+  narrow: false,
 };
 export const UNTOUCHED: Folding = { ...CLOSED, base: "window" };
 
@@ -79,8 +82,12 @@ export function withOpen(folding: Folding, place: Place, open: boolean): Folding
 }
 
 export function isSameFolding(a: Folding, b: Folding): boolean {
-  const text = ({ base, open, unframed, shown, unfolded }: Folding) =>
-    JSON.stringify([base, ...[open, unframed, shown, unfolded].map((part) => [...part].sort())]);
+  const text = ({ base, narrow, open, unframed, shown, unfolded }: Folding) =>
+    JSON.stringify([
+      base,
+      narrow,
+      ...[open, unframed, shown, unfolded].map((part) => [...part].sort()),
+    ]);
   return text(a) === text(b);
 }
 

@@ -91,19 +91,30 @@ function chooseTies(rows: Cell[][], segments: Segment[]): Map<Cell, Segment> {
       leads(segment, segment.upper, below.get(segment.upper)) &&
       leads(segment, segment.lower, above.get(segment.lower)),
   );
+  const middling = (segment: Segment) =>
+    distanceFromMiddle(segment, below.get(segment.upper), ({ lower }) => spot(lower).index) +
+    distanceFromMiddle(segment, above.get(segment.lower), ({ upper }) => spot(upper).index);
+  // Of the rest, those to a box in the next row stay centred: straight, they would widen the drawing.
+  const others = segments
+    .filter(({ upper, lower }) => upper.kind !== "box" || lower.kind !== "box")
+    .sort((a, b) => weakness(a) - weakness(b) || middling(a) - middling(b));
+  const byPasses = (count: number) => candidates.filter((one) => passCount(one) === count);
+  const trunks = segments.filter((one) => passCount(one) === 2);
   const ties = new Map<Cell, Segment>();
   const byRow = new Map<number, Segment[]>();
-  for (const passes of [0, 2, 1]) {
-    for (const segment of candidates.filter((candidate) => passCount(candidate) === passes)) {
-      const [upper, lower] = [spot(segment.upper), spot(segment.lower)];
-      const isClear = (tie: Segment) =>
-        (spot(tie.upper).index - upper.index) * (spot(tie.lower).index - lower.index) > 0;
-      if (!(byRow.get(upper.row) ?? []).every(isClear)) continue;
-      append(byRow, upper.row, segment);
-      ties.set(segment.lower, segment);
-    }
+  for (const segment of [...trunks, ...byPasses(0), ...byPasses(1), ...others]) {
+    const [upper, lower] = [spot(segment.upper), spot(segment.lower)];
+    const isClear = (tie: Segment) =>
+      (spot(tie.upper).index - upper.index) * (spot(tie.lower).index - lower.index) > 0;
+    if (!(byRow.get(upper.row) ?? []).every(isClear)) continue;
+    append(byRow, upper.row, segment);
+    ties.set(segment.lower, segment);
   }
   return ties;
+}
+
+function distanceFromMiddle(own: Segment, rivals: Segment[] = [], place: (one: Segment) => number) {
+  return Math.abs(sum(rivals.map((rival) => Math.sign(place(rival) - place(own)))));
 }
 
 function joinsSameCells(a: Segment, b: Segment): boolean {

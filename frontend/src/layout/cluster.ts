@@ -23,6 +23,7 @@ export interface Cluster extends Ported {
   /** One for each box, and one for each lane. A lane to a border ends at the cluster's edge. */
   rects: Rect[];
   routes: Point[][];
+  crossings: number;
 }
 
 interface Band {
@@ -32,7 +33,7 @@ interface Band {
 
 export function layOutCluster(boxes: Outline[], lanes: Lane[]): Cluster {
   const grid = new Grid(boxes, lanes);
-  untangle(grid.rows, grid.segments);
+  const crossings = untangle(grid.rows, grid.segments);
   alignRows(grid.rows, grid.segments);
   const cells = grid.rows.flat();
   const left = smallest(cells.map(({ x, width }) => x - width / 2));
@@ -64,6 +65,7 @@ export function layOutCluster(boxes: Outline[], lanes: Lane[]): Cluster {
     exits: ports(grid.rows[grid.rows.length - 1]),
     rects,
     routes,
+    crossings,
   };
 }
 

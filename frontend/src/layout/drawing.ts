@@ -1,10 +1,10 @@
 /** Lays out a scene: each open frame on its own, from the innermost out. */
 
-import { append, groupBy, reach, remember } from "../data/collections";
+import { append, groupBy, reach, remember, sum } from "../data/collections";
 import { type Link, linksOf } from "../diagram/links";
 import { lineage } from "../diagram/place";
 import type { Item, Scene } from "../diagram/scene";
-import { layOutFrame, type Trim } from "./frame";
+import { type Frame, layOutFrame, type Trim } from "./frame";
 import { moved, type Point, type Rect, type Size } from "./geometry";
 import type { Lane, Outline } from "./grid";
 import { closedSize, coveredBy, type Form, formOf, type Label, labelsOf, trimOf } from "./labels";
@@ -23,6 +23,8 @@ const NO_TRIM: Trim = {
 const MOST_WIDENING = 70;
 /** The least width of a layer in a drawing that is one chain. */
 const CHAIN_WIDTH = 230;
+/** A larger drawing is not seen whole, and laying it out twice would be felt. */
+const MOST_LINKS_RETRIED = 200;
 
 export interface DrawnBox extends Rect {
   item: Item;
@@ -50,6 +52,7 @@ export interface Drawing extends Size {
   /** By item id, so the first is the root, which is not drawn. */
   boxes: DrawnBox[];
   edges: DrawnEdge[];
+  crossings: number;
 }
 
 /** A link's two ends, each with the frames around it up to the one that holds both. */
@@ -69,15 +72,35 @@ export function layOut(scene: Scene): Drawing {
   const lanes = scene.items.map(() => new Map<string, Lane>());
   const bundles = bundlesOf(links);
   const legs = courses.map((course, index) => legsOf(course, bundles[index], lanes));
-  const { boxes, routes } = placeBoxes(scene, lanes, all);
-  const edges = courses.map(({ link, reversed }, index): DrawnEdge => {
-    const points = legs[index].flatMap(({ frame, lane }) =>
-      moved(routes.get(lane) ?? [], boxes[frame.id]),
-    );
-    return { link, reversed, points, target: boxes[link.target.id], labelAt: null };
-  });
+  const attempt = () => {
+    const { boxes, routes, crossings } = placeBoxes(scene, lanes, all);
+    const edges = courses.map(({ link, reversed }, index): DrawnEdge => {
+      const points = legs[index].flatMap(({ frame, lane }) =>
+        moved(routes.get(lane) ?? [], boxes[frame.id]),
+      );
+      return { link, reversed, points, target: boxes[link.target.id], labelAt: null };
+    });
+    return { boxes, edges, crossings };
+  };
+  let best = attempt();
+  // A frame orders its ports before its surroundings are laid out. A second try knows them.
+  if (
+    best.crossings &&
+    links.length <= MOST_LINKS_RETRIED &&
+    legs.some(({ length }) => length > 1)
+  ) {
+    for (const [index, { points }] of best.edges.entries()) {
+      for (const { lane } of legs[index]) {
+        if (lane.from === BORDER) lane.outside = points[0].x;
+        if (lane.to === BORDER) lane.outside = points[points.length - 1].x;
+      }
+    }
+    const second = attempt();
+    if (second.crossings < best.crossings) best = second;
+  }
+  const { boxes, edges, crossings } = best;
   placeShapes(edges, boxes);
-  return { scene, boxes, edges, width: boxes[0].width, height: boxes[0].height };
+  return { scene, boxes, edges, crossings, width: boxes[0].width, height: boxes[0].height };
 }
 
 /** Each link runs with the others at its busier end. A bundle only fans out or only fans in, so it is never ambiguous. */
@@ -129,12 +152,16 @@ function legsOf(
   const bundle = 2 * shared + Number(reversed);
   const leg = (holder: Item, from: number, to: number) => ({
     frame: holder,
-    lane: remember(lanes[holder.id], `${from} ${to} ${bundle}`, () => ({
-      from,
-      to,
-      bundle,
-      reversed,
-    })),
+    lane: remember(
+      lanes[holder.id],
+      `${from} ${to} ${bundle}`,
+      (): Lane => ({
+        from,
+        to,
+        bundle,
+        reversed,
+      }),
+    ),
   });
   return [
     ...upper
@@ -153,7 +180,7 @@ function isChain(links: Link[]): boolean {
 }
 
 function placeBoxes(scene: Scene, lanes: Map<string, Lane>[], links: Link[]) {
-  const chain = isChain(links);
+  const chain = isChain(links) && !scene.folding.narrow;
   const stubLinks = groupBy(
     links.filter(({ isStub }) => isStub),
     ({ target }) => target,
@@ -161,7 +188,7 @@ function placeBoxes(scene: Scene, lanes: Map<string, Lane>[], links: Link[]) {
   const states = statesOf(scene);
   const routes = new Map<Lane, Point[]>();
   const boxes = scene.items.map((item): DrawnBox => {
-    const [form, labels] = [formOf(item), labelsOf(item)];
+    const [form, labels] = [formOf(item), labelsOf(item, scene.folding.narrow)];
     return {
       item,
       form,
@@ -174,14 +201,14 @@ function placeBoxes(scene: Scene, lanes: Map<string, Lane>[], links: Link[]) {
       ...closedSize(form, labels),
     };
   });
-  const frames = new Map<Item, Outline>();
+  const frames = new Map<Item, Frame>();
   if (chain)
     for (const card of boxes.filter(isCard)) card.width = Math.max(card.width, CHAIN_WIDTH);
   if (chain) evenOut(boxes);
   for (const { item, labels } of boxes.toReversed()) {
     if (!item.children.length) continue;
     evenOut(item.children.map(({ id }) => boxes[id]));
-    const children = item.children.map((child) => {
+    const children = item.children.map((child): Outline => {
       const box = boxes[child.id];
       box.stubs = stubsOf(child, stubLinks.get(child) ?? [], box);
       return frames.get(child) ?? outlineOf(box);
@@ -207,7 +234,7 @@ function placeBoxes(scene: Scene, lanes: Map<string, Lane>[], links: Link[]) {
     box.x += boxes[box.item.parent.id].x;
     box.y += boxes[box.item.parent.id].y;
   }
-  return { boxes, routes };
+  return { boxes, routes, crossings: sum([...frames.values()].map(({ crossings }) => crossings)) };
 }
 
 function outlineOf(box: DrawnBox): Outline {

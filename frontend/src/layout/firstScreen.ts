@@ -13,21 +13,44 @@ export const LEAST_READABLE_ZOOM = 0.84;
 export const MARGIN = 16;
 /** More than can be taken in at a glance, however large the window. */
 const MOST_BOXES = 40;
-/** Edges beyond one for each closed box. A residual block has two, and a tangle has dozens. */
-const MOST_SPARE_EDGES = 10;
+/** Three towers that read two inputs cross this often. More is a tangle, which is better left closed. */
+const MOST_CROSSINGS = 3;
 
 /** `pane` is the room for one side, in screen pixels. */
 export function fitFirstScreen(diagram: Diagram, pane: Size): Folding {
+  const roomy = openWhileFitting(diagram, pane, false);
+  if (!roomy.lacksWidth || !pane.width) return roomy.folding;
+  // Cutting texts short is worth it for a whole drawing, or for the inside of one more block.
+  const narrow = openWhileFitting(diagram, pane, true);
+  const isBetter =
+    roomy.drawing.width > roomIn(pane.width) || blocksIn(narrow.drawing) > blocksIn(roomy.drawing);
+  return (isBetter ? narrow : roomy).folding;
+}
+
+const blocksIn = ({ scene }: Drawing) =>
+  scene.items.filter(
+    ({ place, children }) =>
+      faceOf(place).kind === "repeat" && children.some((child) => child.place.parent !== place),
+  ).length;
+
+const roomIn = (pixels: number) => (pixels - MARGIN) / LEAST_READABLE_ZOOM;
+
+function openWhileFitting(diagram: Diagram, pane: Size, narrow: boolean) {
   const sections = diagram.places.filter((place) => faceOf(place).kind === "section");
-  let folding: Folding = { ...CLOSED, open: new Map(sections.map(({ key }) => [key, false])) };
-  if (!diagram.opening.length) return folding;
+  let folding: Folding = {
+    ...CLOSED,
+    narrow,
+    open: new Map(sections.map(({ key }) => [key, false])),
+  };
   let current = layOut(new Scene(diagram, diagram.root, folding));
+  let lacksWidth = false;
   const tryToOpen = (places: Place[], framed: boolean, needed: boolean) => {
     const next = opened(folding, places, framed);
     const scene = new Scene(diagram, diagram.root, next);
     const count = scene.items.length - 1;
     if (!needed && count > Math.max(MOST_BOXES, current.boxes.length)) return false;
     const drawing = layOut(scene);
+    lacksWidth ||= drawing.width > roomIn(pane.width);
     if (!needed && !fits(drawing, current, pane)) return false;
     [folding, current] = [next, drawing];
     return true;
@@ -49,7 +72,11 @@ export function fitFirstScreen(diagram: Diagram, pane: Size): Folding {
   const open = [...folding.open].filter(
     ([key, isOpen]) => isOpen || current.scene.itemAt(diagram.find(key)),
   );
-  return { ...folding, open: new Map(open) };
+  return {
+    folding: { ...folding, open: new Map(open) },
+    drawing: current,
+    lacksWidth: lacksWidth || current.width > roomIn(pane.width),
+  };
 }
 
 /** Whether a place is on screen, or will be once the others of its entry are open. */
@@ -79,14 +106,9 @@ function opened(folding: Folding, places: Place[], framed: boolean): Folding {
 
 /** What overflows already may still change, as long as it overflows no further. */
 function fits(drawing: Drawing, before: Drawing, pane: Size): boolean {
-  const room = (pixels: number) => (pixels - MARGIN) / LEAST_READABLE_ZOOM;
   return (
-    drawing.width <= Math.max(room(pane.width), before.width) &&
-    drawing.height <= Math.max(room(pane.height), before.height) &&
-    spareEdges(drawing) <= Math.max(MOST_SPARE_EDGES, spareEdges(before))
+    drawing.width <= Math.max(roomIn(pane.width), before.width) &&
+    drawing.height <= Math.max(roomIn(pane.height), before.height) &&
+    drawing.crossings <= Math.max(MOST_CROSSINGS, before.crossings)
   );
-}
-
-function spareEdges({ edges, boxes }: Drawing): number {
-  return edges.length - boxes.filter(({ form }) => form !== "frame").length;
 }

@@ -9,8 +9,10 @@ import { BORDER } from "./order";
 const PADDING = 14;
 const PORT_CLEARANCE = 10;
 const CLUSTER_GAP = 22;
-/** Up to this many clusters with edges stand side by side, since a stack of them reads as one chain. */
-const MOST_CLUSTERS_ABREAST = 4;
+/** More clusters than this are stacked in columns. */
+const MOST_CLUSTERS_ABREAST = 6;
+/** For a lone box, a pixel further down is this much of a pixel that it adds to the width. */
+const COST_OF_DEPTH = 0.25;
 
 /** The room that a frame's own text needs, which no edge may cross. */
 export interface Trim {
@@ -25,6 +27,7 @@ export interface Trim {
 export interface Frame extends Ported {
   rects: Rect[];
   routes: Map<Lane, Point[]>;
+  crossings: number;
 }
 
 export function layOutFrame(children: Outline[], lanes: Lane[], trim: Trim): Frame {
@@ -62,6 +65,7 @@ export function layOutFrame(children: Outline[], lanes: Lane[], trim: Trim): Fra
     exits: shifted(clusters[0].exits),
     rects,
     routes,
+    crossings: sum(clusters.map(({ crossings }) => crossings)),
   };
 }
 
@@ -84,37 +88,59 @@ function connectedGroups(count: number, lanes: Lane[]): { members: number[]; own
     .map(([leader, members]) => ({ members, own: owned.get(leader) ?? [] }));
 }
 
-/** The first cluster stands at the left. The others fill columns beside it, to about a square. */
+/** The first cluster stands at the left. Each other one takes the room that widens them least. */
 function pack([first, ...others]: Cluster[]): Rect[] {
+  const placed = [{ x: 0, y: 0, width: first.width, height: first.height }];
+  const covered = others.length ? coverOf(first) : [];
+  if (others.length >= MOST_CLUSTERS_ABREAST) return [...placed, ...inColumns(first, others)];
+  for (const cluster of others) {
+    const { width, height, routes } = cluster;
+    const bounds = enclose(placed);
+    const ends = (end: (rect: Rect) => number) => [
+      0,
+      ...covered.map((one) => end(one) + CLUSTER_GAP),
+    ];
+    // A lone box may fill a hole. A cluster with edges starts at the top, or it would seem to go on.
+    const tops = routes.length ? [0] : ends((rect) => rect.y + rect.height);
+    const spots = [...new Set(tops)]
+      .filter((y) => !y || y + height <= bounds.height)
+      .map((y) => {
+        const beside = covered.filter(
+          (rect) => rect.y < y + height + CLUSTER_GAP && rect.y + rect.height > y - CLUSTER_GAP,
+        );
+        const free = [...new Set(ends((rect) => rect.x + rect.width))].filter((x) =>
+          beside.every(
+            (rect) => rect.x + rect.width + CLUSTER_GAP <= x || rect.x >= x + width + CLUSTER_GAP,
+          ),
+        );
+        return { x: smallest(free), y, width, height };
+      });
+    const cost = ({ x, y }: Rect) => Math.max(0, x + width - bounds.width) + y * COST_OF_DEPTH;
+    const [best] = spots.sort((a, b) => cost(a) - cost(b));
+    placed.push(best);
+    covered.push(...moved(coverOf(cluster), best));
+  }
+  return placed;
+}
+
+function inColumns(first: Cluster, others: Cluster[]): Rect[] {
   const area = sum(
     [first, ...others].map(({ width, height }) => (width + CLUSTER_GAP) * (height + CLUSTER_GAP)),
   );
-  const isMany = others.length >= MOST_CLUSTERS_ABREAST;
-  const limit = Math.max(first.height, isMany ? 0.8 * Math.sqrt(area) : 0);
-  const ink = others.length ? inkOf(first) : [];
-  const next = { x: 0, y: 0 };
+  const limit = Math.max(first.height, 0.8 * Math.sqrt(area));
+  const next = { x: first.width + CLUSTER_GAP, y: 0 };
   let right = 0;
-  const placed = others.map(({ width, height, routes }) => {
-    const fitsBelow = next.y + height <= limit && (isMany || !routes.length);
-    if (next.y && !fitsBelow) Object.assign(next, { x: right + CLUSTER_GAP, y: 0 });
-    const beside = ink.filter(
-      (rect) =>
-        rect.y < next.y + height + CLUSTER_GAP && rect.y + rect.height > next.y - CLUSTER_GAP,
-    );
-    const x = largest(
-      beside.map((rect) => rect.x + rect.width + CLUSTER_GAP),
-      next.x,
-    );
-    const rect = { x, y: next.y, width, height };
-    right = Math.max(right, x + width);
+  return others.map(({ width, height }) => {
+    if (next.y && next.y + height > limit) Object.assign(next, { x: right + CLUSTER_GAP, y: 0 });
+    const rect = { ...next, width, height };
+    right = Math.max(right, next.x + width);
     next.y += height + CLUSTER_GAP;
     return rect;
   });
-  return [{ x: 0, y: 0, width: first.width, height: first.height }, ...placed];
 }
 
 /** What a cluster covers: its boxes, its edges, and the ways down from its exits. */
-function inkOf({ rects, routes, exits, height }: Cluster): Rect[] {
+function coverOf({ rects, routes, exits, height }: Cluster): Rect[] {
   const pieces = routes.flatMap((points) =>
     points.slice(1).map((point, index) => between(points[index], point)),
   );

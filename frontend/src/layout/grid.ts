@@ -17,6 +17,8 @@ export interface Lane {
   bundle: number;
   /** The edge itself runs upwards. */
   reversed: boolean;
+  /** For a lane to or from the border, the x that its edges went on to in an earlier layout. */
+  outside?: number;
 }
 
 /** A box's size, and if it is open, where each bundle crosses its borders, from its left edge. */
@@ -37,8 +39,10 @@ export interface GridCell extends Cell {
   row: number;
   position: number;
   bundle?: number;
-  /** The only row that its lane passes. Joining a longer lane for it would be a detour. */
-  isBrief?: boolean;
+  /** Names the straight line that a pass is part of, which the lanes of a bundle share. */
+  trunk?: string;
+  /** Of a port: where its edges lead outside the frame. */
+  outside?: number;
 }
 
 export interface GridSegment extends Segment {
@@ -51,8 +55,7 @@ export class Grid {
   readonly boxes: GridCell[];
   readonly segments: GridSegment[];
   private readonly paths = new Map<Lane, GridCell[]>();
-  private readonly ports = new Map<string, GridCell>();
-  private readonly merged = new Map<GridCell, GridCell>();
+  private readonly shared = new Map<string, GridCell>();
 
   constructor(
     private readonly children: Outline[],
@@ -79,17 +82,20 @@ export class Grid {
         this.addLane(lane, order, index);
     }
     this.sortPorts();
-    this.rows = this.rows.map((row) => this.sortAndMerge(row));
     // An edge that runs upwards has no say in which chains are straight.
-    this.segments = lanes.flatMap((lane) =>
+    const all = lanes.flatMap((lane) =>
       this.segmentsOf(lane).filter(
         ({ upper, lower }) => !lane.reversed || upper.kind !== "box" || lower.kind !== "box",
       ),
     );
+    const numbers = new Map(this.rows.flat().map((cell, index) => [cell, index]));
+    const name = ({ upper, lower, upperOffset, lowerOffset }: GridSegment) =>
+      [numbers.get(upper), numbers.get(lower), upperOffset, lowerOffset].join();
+    this.segments = [...new Map(all.map((segment) => [name(segment), segment])).values()];
   }
 
   segmentsOf(lane: Lane): GridSegment[] {
-    const cells = (this.paths.get(lane) ?? []).map((cell) => this.merged.get(cell) ?? cell);
+    const cells = this.paths.get(lane) ?? [];
     return cells.slice(1).map((lower, index) => ({
       upper: cells[index],
       lower,
@@ -109,19 +115,25 @@ export class Grid {
 
   private addLane(lane: Lane, order: Order, pair: number): void {
     const { bundle } = lane;
-    const add = (kind: Cell["kind"], row: number, position: number) => {
-      const cell: GridCell = { kind, width: 0, x: 0, row, position, bundle };
-      this.rows[row].push(cell);
-      return cell;
-    };
-    const port = (row: number) =>
-      remember(this.ports, `${row} ${bundle}`, () => add("port", row, 0));
+    const cellAt = (row: number, own: Pick<GridCell, "kind" | "position"> & Partial<GridCell>) =>
+      remember(this.shared, `${row} ${own.trunk ?? bundle}`, () => {
+        const cell: GridCell = { width: 0, x: 0, row, bundle, ...own };
+        this.rows[row].push(cell);
+        return cell;
+      });
+    const port = (row: number) => cellAt(row, { kind: "port", position: 0, outside: lane.outside });
     const first = this.boxes[lane.from] ?? port(0);
     const last = this.boxes[lane.to] ?? port(order.rowCount - 1);
+    // A lane that ends in an open frame would make a detour with a trunk that goes round that frame.
+    const frameAt = (end: number) => (this.children[end]?.entries ? end : "");
+    const trunk = `trunk ${bundle} ${frameAt(lane.from)} ${frameAt(lane.to)}`;
     const passes = Array.from({ length: last.row - first.row - 1 }, (_, index) =>
-      add("pass", first.row + 1 + index, order.passes[pair]?.[index] ?? FAR_RIGHT - bundle),
+      cellAt(first.row + 1 + index, {
+        kind: "pass",
+        position: order.passes[pair]?.[index] ?? FAR_RIGHT - bundle,
+        trunk,
+      }),
     );
-    if (passes.length === 1) passes[0].isBrief = true;
     this.paths.set(lane, [first, ...passes, last]);
   }
 
@@ -140,16 +152,5 @@ export class Grid {
       // The offset only breaks ties between ports that lead to one box.
       port.position = sum(own.map(({ next, offset }) => next.position + offset / 1e4)) / own.length;
     }
-  }
-
-  private sortAndMerge(row: GridCell[]): GridCell[] {
-    const kept: GridCell[] = [];
-    for (const cell of row.sort((a, b) => a.position - b.position)) {
-      const left = kept.at(-1);
-      const runsWithLeft = left?.bundle === cell.bundle && left?.isBrief === cell.isBrief;
-      if (left && cell.kind === "pass" && runsWithLeft) this.merged.set(cell, left);
-      else kept.push(cell);
-    }
-    return kept;
   }
 }

@@ -21,13 +21,17 @@ export interface Label {
   /** After the title: its class. */
   aside: string;
   subtitle: string;
+  /** What a closed box's subtitle goes on with, on a third line. */
+  more?: string;
   /** At the right: its parameter count. */
   note: string;
   badges: Badge[];
 }
 
 const WIDEST_TEXT = 250;
+const NARROW_TEXT = 150;
 const WIDEST_HEADING = 190;
+const MOST_NAME_PARTS = 4;
 const NARROWEST_CARD = 140;
 export const HEADER_HEIGHT = 28;
 const SIGN_SIZE = 20;
@@ -44,13 +48,18 @@ export function formOf({ place, children }: Item): Form {
 }
 
 /** One label for each side; null where that side has a gap. */
-export function labelsOf(item: Item): (Label | null)[] {
+export function labelsOf(item: Item, narrow: boolean): (Label | null)[] {
   const form = formOf(item);
   return item.place.faces.map((face, side) => {
     const siblings = () =>
       item.parent?.children.map(({ place }) => faceOf(place, side).title) ?? [];
     const named = face && { ...face, title: titleOf(item, face, side) };
-    return named && { ...wordsOf(named, form, siblings), badges: badgesOf(item, named) };
+    return (
+      named && {
+        ...wordsOf(named, form, siblings, narrow ? NARROW_TEXT : WIDEST_TEXT),
+        badges: badgesOf(item, named),
+      }
+    );
   });
 }
 
@@ -64,10 +73,18 @@ function titleOf({ place, parent }: Item, { title, path, kind }: Face, side: num
     place.parent !== step &&
     place !== step &&
     place.parent !== parent?.place;
-  return isLent && path.startsWith(start) ? path.slice(start.length + 1) : title;
+  if (isLent && path.startsWith(start)) return path.slice(start.length + 1).replace(/^\d+\./, "");
+  // A module's path is long where it is drawn outside its block, and its last part is what counts.
+  const parts = kind === "layer" ? title.split(".") : [];
+  return parts.length > MOST_NAME_PARTS ? parts[parts.length - 1] : title;
 }
 
-function wordsOf(face: Face, form: Form, siblings: () => string[]): Omit<Label, "badges"> {
+function wordsOf(
+  face: Face,
+  form: Form,
+  siblings: () => string[],
+  room: number,
+): Omit<Label, "badges"> {
   const isCounted = face.parameters || (face.parameters === null && form === "card");
   const note = isCounted ? shortCount(face.parameters) : "";
   const subtitle = face.subtitle === face.title ? "" : face.subtitle;
@@ -75,20 +92,39 @@ function wordsOf(face: Face, form: Form, siblings: () => string[]): Omit<Label, 
     const title = shorten(face.title, "heading", WIDEST_HEADING, siblings);
     const nature = face.kind === "layer" ? subtitle : face.note;
     // A repeat's badge gives its count, and its class says more than "own weights" does.
-    const aside = face.kind === "repeat" ? face.class_name : "";
+    const aside = face.kind === "repeat" || !nature ? face.class_name : "";
     const words = truncate(aside || nature, "plain", WIDEST_HEADING);
     return { title, aside: "", subtitle: "", note: dotted(words, note) };
   }
   if (form === "sign") return { title: face.symbol, aside: "", subtitle: "", note: "" };
   const font = form === "pill" ? "plain" : form === "chip" || form === "slim" ? "heading" : "title";
-  const title = shorten(face.title, font, WIDEST_TEXT, siblings);
-  const detail = truncate(subtitle, "plain", WIDEST_TEXT);
+  const title = shorten(face.title, font, room, siblings);
+  const detail = truncate(subtitle, "plain", room);
   if (form === "pill") return { title: dotted(title, detail), aside: "", subtitle: "", note: "" };
   if (form === "slim" || (form === "chip" && face.kind !== "op" && isShort(title, detail)))
     return { title, aside: detail, subtitle: "", note: "" };
   // A name such as "layer.0" says nothing without its class.
   const aside = form === "group" && /\.\d+$/.test(face.title) ? face.class_name : "";
-  return { title, aside: truncate(aside, "plain", WIDEST_HEADING), subtitle: detail, note };
+  const lines =
+    face.layer_kind || room === NARROW_TEXT ? wrapped(subtitle, room) : { subtitle: detail };
+  return {
+    title,
+    aside: room === NARROW_TEXT ? "" : truncate(aside, "plain", WIDEST_HEADING),
+    ...lines,
+    note,
+  };
+}
+
+/** Breaks a list of settings between two of them. */
+function wrapped(text: string, room: number): Pick<Label, "subtitle" | "more"> {
+  const parts = text.split(" · ");
+  const line = (start: number, end?: number) => parts.slice(start, end).join(" · ");
+  let count = parts.length;
+  while (count > 1 && textWidth(line(0, count), "plain") > room) count--;
+  return {
+    subtitle: truncate(line(0, count), "plain", room),
+    more: truncate(line(count), "plain", room + 30),
+  };
 }
 
 const isShort = (title: string, detail: string) =>
@@ -110,10 +146,11 @@ export function coveredBy(labels: (Label | null)[]): { left: number; right: numb
 }
 
 function textSize(form: Form, labels: (Label | null)[]): Size {
-  const secondLine = widest(
-    labels,
-    ({ subtitle, note }) =>
+  const secondLine = widest(labels, ({ subtitle, note, more = "" }) =>
+    Math.max(
+      textWidth(more, "plain"),
       textWidth(subtitle, "plain") + (note ? textWidth(note, "plain") + 14 : 0),
+    ),
   );
   const firstLine = (font: Font) =>
     widest(
@@ -133,7 +170,10 @@ function textSize(form: Form, labels: (Label | null)[]): Size {
       height: secondLine ? 36 : 22,
     };
   }
-  return { width: Math.max(NARROWEST_CARD, firstLine("title") + 48, secondLine + 32), height: 42 };
+  return {
+    width: Math.max(NARROWEST_CARD, firstLine("title") + 48, secondLine + 32),
+    height: labels.some((label) => label?.more) ? 56 : 42,
+  };
 }
 
 export function pageText({ start, size, total }: Page): string {

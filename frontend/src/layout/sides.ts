@@ -30,11 +30,7 @@ export function stubsOf(item: Item, links: Link[], box: Size): Stub[] {
     const source = nameOf(item, own[0]);
     const more = own.length > 1 ? ` +${own.length - 1}` : "";
     const title = faceOf(source).title;
-    const text = truncate(
-      title.slice(title.lastIndexOf(".") + 1) || title,
-      "plain",
-      STUB.widestText,
-    );
+    const text = truncate(title.replace(/^.*\.(?=\D)/, ""), "plain", STUB.widestText);
     return {
       text: text + more,
       links: own,

@@ -136,6 +136,7 @@ export function encodeView(view: View): string {
     fixed: base === "closed",
     open: keysThatAre(true),
     close: keysThatAre(false),
+    narrow: view.folding.narrow,
     unframe: joined(unframed),
     show: joined([...shown].map(([key, index]) => `${index}:${key}`)),
     unfold: joined(unfolded),
@@ -195,6 +196,7 @@ export function decodeView(query: string): View {
           : holds(["fixed", "open", "close", "unframe", "show", "unfold"])
             ? "closed"
             : "window",
+      narrow: fields.has("narrow"),
       unframed: new Set(list("unframe")),
       open: new Map([
         ...list("open").map((key) => [key, true] as const),

@@ -2,6 +2,7 @@
 
 import { computed, effect, signal } from "@preact/signals";
 import { compareDiagram, modelDiagram, rawDiagram } from "../diagram/diagram";
+import { placesMeant, withCurrentKeys } from "../diagram/olderKeys";
 import { Ops } from "../diagram/ops";
 import { Scene } from "../diagram/scene";
 import { traceFrom } from "../diagram/trace";
@@ -62,9 +63,11 @@ export const firstScreen = computed(() => {
 });
 
 /** What is open. Change it by writing a changed copy to `view.folding`. */
-export const folding = computed(() =>
-  view.folding.value.base === "window" ? firstScreen.value : view.folding.value,
-);
+export const folding = computed(() => {
+  const stored = view.folding.value;
+  if (stored.base === "window") return firstScreen.value;
+  return diagram.value ? withCurrentKeys(stored, diagram.value) : stored;
+});
 
 // A selection or a viewpoint means something only in one drawing, so that drawing is kept.
 effect(() => {
@@ -81,7 +84,10 @@ export const scene = computed(() => {
 export const drawing = computed(() => scene.value && layOut(scene.value));
 
 // It goes by the scene, because building that is what makes places at op level.
-export const selectedPlace = computed(() => scene.value?.diagram.find(view.selected.value));
+export const selectedPlace = computed(() => {
+  const [tree, key] = [scene.value?.diagram, view.selected.value];
+  return tree && (tree.find(key) ?? placesMeant(tree, key)[0]);
+});
 export const selectedItem = computed(
   () => selectedPlace.value && scene.value?.itemFor(selectedPlace.value),
 );

@@ -23,6 +23,11 @@ _STRAY_SEGMENTS = 8
 _NAME_PARTS = re.compile(r"[/_]")
 
 
+def _longest_first(run: Run) -> tuple[int, int, int]:
+    """Counts whole periods only, or four blocks and a last norm would fold as two pairs."""
+    return -((run.stop - run.start) // run.period * run.period), run.period, run.start
+
+
 class RepeatFinder:
     def __init__(self, analysis: Analysis, segments: list[Segment]) -> None:
         self._analysis, self._flow, self._segments = analysis, analysis.flow, segments
@@ -43,7 +48,7 @@ class RepeatFinder:
 
     def fold(self) -> list[Repeat]:
         repeats = []
-        for run in sorted(self._candidates(), key=lambda r: (r.start - r.stop, r.period, r.start)):
+        for run in sorted(self._candidates(), key=_longest_first):
             for _, stretch in groupby(range(run.start, run.stop), self._segment_step.__getitem__):
                 indices = list(stretch)
                 if len(indices) >= 2 * run.period:

@@ -16,7 +16,7 @@ _MAX_OPS_AFTER_CELL = 4
 
 @dataclass
 class Segment:
-    """A site, and the unweighted ops whose deepest operand comes from it."""
+    """A site, and the unweighted ops whose latest operand comes from it."""
 
     site: Site
     trail: list[int] = field(default_factory=list)  # With the op that starts its branch.
@@ -42,7 +42,7 @@ def sequence_segments(
     for op in model.ops:
         if op in model.varying and op not in in_site and op not in crossings:
             followed = [
-                (model.depths[s], place[s])
+                (0 if declared else model.depths[s], place[s])
                 for s in flow.feeders(op)
                 if s in place and s in model.depths
             ]

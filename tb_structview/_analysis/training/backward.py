@@ -79,6 +79,7 @@ def find_training(graph: OpGraph, flow: Flow, sources: set[int], first_release: 
             # A scalar that is overwritten from gradients is a loss scale, not a weight.
             and (graph.variables[variable].shape != () or flow.kinds[op] is not OpKind.ASSIGN)
         )
+        slots -= _only_reported(flow, slots, trained, writes)
     if backward and not named:
         helpers = serving_only(graph, flow, backward)
         gradients, backward = gradients | helpers, backward | helpers
@@ -149,6 +150,20 @@ def _follow_through_slots(
         readers = {op for slot in written for op in flow.consumers[slot] if writes.get(op) != slot}
         readers -= set(flow.ops_of([OpKind.SAVER, OpKind.INITIALIZER]))
         backward |= reach(readers, flow.consumers, avoid=backward)
+
+
+def _only_reported(
+    flow: Flow, slots: set[int], trained: set[int], writes: dict[int, int]
+) -> set[int]:
+    """A running sum of gradient norms is written from gradients too, but no update reads it."""
+    used = flow.ops_of([OpKind.OPTIMIZER_STEP]) + [op for op in writes if writes[op] in trained]
+    if not used:
+        return set()
+    serving: set[int] = set()
+    while found := (reach(used, flow.inputs) & slots) - serving:
+        serving |= found
+        used += [op for op in writes if writes[op] in found]
+    return slots - serving
 
 
 def _optimizer_names(

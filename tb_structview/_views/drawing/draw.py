@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from tb_structview._analysis.calls import shared_calls
+from tb_structview._analysis.guard import attempt_later
 from tb_structview._analysis.results import Analysis, Repeat
 from tb_structview._views.drawing.elements import DrawnBox, Ends, Link
 from tb_structview._views.drawing.labels.contents import describe_contents, name_ranges
 from tb_structview._views.drawing.labels.frames import name_containers, tell_calls_apart
 from tb_structview._views.drawing.labels.ops import changes_resolution, label_ops
 from tb_structview._views.drawing.membership import assign_ops
-from tb_structview._views.drawing.nesting.copies import site_copies
 from tb_structview._views.drawing.nesting.places import assign_places
 from tb_structview._views.drawing.nesting.scopes import assign_scopes
 from tb_structview._views.drawing.nesting.sections import add_sections, group_crowded_frames
@@ -30,9 +31,18 @@ class Drawing:
 
 
 def draw(analysis: Analysis, repeats: Sequence[Repeat], with_sections: bool = True) -> Drawing:
-    """Draws the model with these repeats folded."""
+    """Draws the model with these repeats folded. If that fails, every op is set aside."""
+    return attempt_later(
+        analysis.graph,
+        "the drawing",
+        lambda: _draw(analysis, repeats, with_sections),
+        lambda: Drawing(DrawnBox("scope"), [], {}, {}, []),
+    )
+
+
+def _draw(analysis: Analysis, repeats: Sequence[Repeat], with_sections: bool) -> Drawing:
     graph = build_pieces(analysis)
-    copies = site_copies(analysis)
+    copies = shared_calls(analysis)
     places = assign_places(analysis, graph, assign_scopes(analysis, graph, copies), repeats)
     root = nest(analysis, graph.pieces, places)
     box_of_piece = connect(root, graph.links)

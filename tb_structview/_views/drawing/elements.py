@@ -84,7 +84,6 @@ class DrawnBox:
     is_trained: bool = False  # Some op inside it has a gradient.
     is_unused: bool = False  # A Loom that feeds nothing.
     is_range: bool = False  # A group of neighbours that has no name of its own.
-    is_block: bool = False  # A scope that is one attention layer, gated MLP or the like.
     is_chain: bool = False  # A repeat whose steps feed one another.
     shares_weights: bool = False  # A repeat whose steps do.
     resizes: bool = False  # It pools, strides or upsamples.

@@ -130,7 +130,7 @@ def _is_plain_without_frame(root: DrawnBox, frame: DrawnBox) -> bool:
 def _is_sublayer(root: DrawnBox, frame: DrawnBox) -> bool:
     """A scope that hides one of the main block's residual sums, as BERT's `output` does."""
     is_in_main_block = any(_is_main_block(root, outer) for outer in frame.ancestors())
-    return frame.kind == "scope" and frame.has_residual and not frame.is_block and is_in_main_block
+    return frame.kind == "scope" and frame.has_residual and is_in_main_block
 
 
 def _is_part(box: DrawnBox) -> bool:

@@ -33,11 +33,11 @@ def opening_to_changes(
     needed = {*lone, *(ways[0] if len(changes) <= _FEW_CHANGES else ())}
     frames = dict.fromkeys([*lone, *(frame for way in ways for frame in way)])
     frames.update(dict.fromkeys(s for s in union.spots if _hides_one_box(s) and not s.box.twin))
+    titled = [frame for frame in frames if frame.box.title][:MOST_OPENINGS]
     return [
         {"boxes": [frame.id], "framed": True, "needed": frame in needed, "after": None}
-        for frame in frames
-        if frame.box.title
-    ][:MOST_OPENINGS]
+        for frame in titled
+    ]
 
 
 def _way_to(spot: Spot) -> list[Spot]:

@@ -100,9 +100,13 @@ def _shown_boxes(boxes: list[Box], max_depth: int | None, abridge: bool) -> Iter
     Abridging closes each box that holds no layer, or has the name and layers of one shown before.
     """
     children: defaultdict[int | None, list[int]] = defaultdict(list)
+    sections: dict[int | None, int | None] = {}  # Only a small window needs them.
     for index, box in enumerate(boxes):
-        if box["kind"] != "aside":
-            children[box["parent"]].append(index)
+        parent = sections.get(box["parent"], box["parent"])
+        if box["kind"] == "section":
+            sections[index] = parent
+        elif box["kind"] != "aside":
+            children[parent].append(index)
     layers = _layers_inside(boxes) if abridge else {}
     opened = set()
     pending = [(0, index) for index in reversed(children[None])]

@@ -2,6 +2,7 @@
 
 from tb_structview._analysis.results import Analysis
 from tb_structview._graph import WEIGHT_ROLES, Tensor, VariableRole
+from tb_structview._names import last_part, parent_scope
 from tb_structview._ops import OpKind
 from tb_structview._views.drawing.elements import DrawnBox
 from tb_structview._wording import shape_text
@@ -12,8 +13,12 @@ _SYMBOLS = {OpKind.ADD: "+", OpKind.ADD_MANY: "+", OpKind.MUL: "×"}
 def class_name(analysis: Analysis, box: DrawnBox) -> str:
     """A repeat goes by the class of its steps, not that of their list."""
     graph = analysis.graph
-    path = box.children[0].path if box.kind == "repeat" else box.path
-    scope = path.replace(graph.dialect.scope_separator, "/")
+    step = box.children[0] if box.kind == "repeat" else box
+    path, separator = step.path, graph.dialect.scope_separator
+    scope = path.replace(separator, "/")
+    # The step "block.0.layer" is the module "block.0", which holds only that list.
+    if step.kind == "step" and not last_part(scope).isdecimal() and separator in step.title:
+        scope = parent_scope(scope)
     return graph.module_classes.get(scope, "") if path else ""
 
 

@@ -1,5 +1,6 @@
 """Names the frames of loops, conds, Looms and repeats."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -8,6 +9,9 @@ from tb_structview._analysis.results import Analysis, Repeat
 from tb_structview._names import last_part, without_numbers
 from tb_structview._views.drawing.elements import DrawnBox
 from tb_structview._views.drawing.names import SPAN_MARK, numbered_prefix, span
+
+# "block.3.layer" is entry 3 of the list "block".
+_LIST_ENTRY = re.compile(r"(.+?)\.(\d+)(?=\.|$)")
 
 
 def name_containers(analysis: Analysis, root: DrawnBox, repeats: Sequence[Repeat]) -> None:
@@ -64,6 +68,9 @@ def repeat_words(box: DrawnBox) -> str:
 
 def _steps_title(first: DrawnBox, last: DrawnBox) -> str:
     """A step that holds several of one numbered series ends at the last of them."""
+    listed = [_LIST_ENTRY.match(step.title) for step in (first, last)]
+    if listed[0] and listed[1] and listed[0][1] == listed[1][1]:
+        return f"{listed[0][1]}.{span(listed[0][2], listed[1][2])}"
     start = _step_name(first)
     series = without_numbers(start.partition(SPAN_MARK)[0])
     titles = [] if last.title else [box.title.rpartition(SPAN_MARK)[2] for box in last.children]

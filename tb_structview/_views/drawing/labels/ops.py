@@ -44,12 +44,8 @@ def describe_ops(analysis: Analysis, ops: list[int], with_constants: list[int]) 
     return " · ".join(words[:_MAX_LISTED_TYPES]) + (" …" if words[_MAX_LISTED_TYPES:] else "")
 
 
-def is_attention(main: list[OpKind]) -> bool:
-    return OpKind.ATTENTION in main or (OpKind.SOFTMAX in main and main.count(OpKind.MATMUL) > 1)
-
-
 def _idiom(main: list[OpKind], present: set[OpKind]) -> str:
-    if is_attention(main):
+    if OpKind.ATTENTION in main or (OpKind.SOFTMAX in main and main.count(OpKind.MATMUL) > 1):
         return "attention"
     if main.count(OpKind.SIGMOID) > 1 and OpKind.MUL in main:
         return "gates"

@@ -101,14 +101,15 @@ def _by_row(boxes: list[DrawnBox]) -> list[DrawnBox]:
 
 
 def _by_namesakes(boxes: list[DrawnBox]) -> list[DrawnBox]:
-    """Gathers the likes of "head_0" to "head_5" where they make a row too wide."""
+    """Gathers the likes of "head_image" and "head_reward" where they make a row too wide."""
     result = []
     for row in rows_of(boxes):
-        stems = Counter(stem(box.title) for box in row)
-        ((name, count),) = stems.most_common(1)
-        alike = [box for box in row if stem(box.title) == name]
+        words = {box: stem(box.title).partition("_")[0] for box in row}
+        ((word, count),) = Counter(words.values()).most_common(1)
         if _COLUMNS_ON_SCREEN < count < len(boxes):
-            row = [_group(alike, "section", "side by side"), *(b for b in row if b not in alike)]
+            group = _group([box for box in row if words[box] == word], "section")
+            group.title, group.is_range = f"{count} × {word}", False
+            row = [group, *(box for box in row if words[box] != word)]
         result += row
     return result
 
@@ -116,7 +117,7 @@ def _by_namesakes(boxes: list[DrawnBox]) -> list[DrawnBox]:
 def _between_parts(boxes: list[DrawnBox]) -> list[DrawnBox]:
     """Gathers the plain layers around a model's larger parts: its stem, say, or its head."""
     parts = {box for box in boxes if box.children and not box.layer_kind and len(box.layers) > 1}
-    if len(parts) > _ROWS_ON_SCREEN - 2:
+    if sum(not parts.isdisjoint(row) for row in rows_of(boxes)) > _ROWS_ON_SCREEN - 1:
         parts = {box for box in parts if box.kind == "repeat" and 3 * len(box.layers) > len(boxes)}
     length = max(_SHORTEST_SECTION + 1, -(-len(boxes) // (_ROWS_ON_SCREEN - 3)))
     result = []

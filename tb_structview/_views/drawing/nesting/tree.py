@@ -5,7 +5,7 @@ from collections.abc import Hashable
 
 from tb_structview._analysis.results import Analysis
 from tb_structview._views.drawing.elements import Container, DrawnBox, Leaf, Link, Piece, Place
-from tb_structview._views.drawing.labels.contents import inventory
+from tb_structview._views.drawing.labels.inventory import inventory
 from tb_structview._views.drawing.names import span
 from tb_structview._views.drawing.nesting.calls import split_calls
 from tb_structview._views.drawing.nesting.partition import acyclic_groups

@@ -1,0 +1,43 @@
+/** Finds the boxes that a stored link means by a key that its graph's drawing no longer has. */
+
+import type { Diagram } from "./diagram";
+import type { Folding } from "./folding";
+import { faceOf, lineage, type Place } from "./place";
+
+const SPAN_MARK = " … ";
+
+/** Keys of unnamed ops hold their words, whose spelling may change: "leakyrelu", "leaky relu". */
+const squeezed = (text: string) => text.replace(/[\s_]/g, "").toLowerCase();
+
+/** The box with the same name, or else the boxes of a range such as "conv1 … conv9". */
+export function placesMeant(diagram: Diagram, key: string): Place[] {
+  const name = /^box:(?:a\/)?(?:\d+:)?\w+:(.+)$/s.exec(key)?.[1];
+  if (!name) return [];
+  const { places } = diagram;
+  const same = places.find((place) => squeezed(place.key) === squeezed(key));
+  if (same) return [same];
+  // An output may have gained its name.
+  const output = places.find((place) => faceOf(place).kind === "output" && name === "output");
+  if (output) return [output];
+  const [first, last = first] = name.split(SPAN_MARK).map((end) =>
+    places.find((place) => {
+      const { title, path, kind } = faceOf(place);
+      return kind !== "section" && !path.includes(SPAN_MARK) && (title === end || path === end);
+    }),
+  );
+  if (!first || !last) return [];
+  const between = places.slice(places.indexOf(first), places.indexOf(last) + 1);
+  return [...new Set([first, ...between.filter((place) => !place.children.length), last])];
+}
+
+/** Opens what now holds the boxes of each frame that a link names and the drawing lacks. */
+export function withCurrentKeys(folding: Folding, diagram: Diagram): Folding {
+  const open = new Map(folding.open);
+  for (const [key, isOpen] of folding.open) {
+    const meant = diagram.find(key) ? [] : placesMeant(diagram, key);
+    if (meant.length === 1) open.set(meant[0].key, isOpen);
+    for (const frame of isOpen ? meant.flatMap((place) => lineage(place).slice(1, -1)) : [])
+      if (faceOf(frame).kind !== "section") open.set(frame.key, true);
+  }
+  return open.size === folding.open.size ? folding : { ...folding, open };
+}
