@@ -33,6 +33,15 @@ def test_back_and_forward_go_through_the_views(viewer):
     expect(viewer.button("Save CSV")).to_be_visible()
 
 
+def test_back_undoes_the_first_box_that_is_opened(file):
+    address_with(file.open_run("fold_style"), "graph=g2")
+    file.box("logits").locator("[data-action=toggle]").click()
+    address_with(file, "open=")
+    file.page.evaluate("history.back()")
+    expect(file.box("MatMul")).to_have_count(0)
+    expect(file.find(".chosen")).to_have_text("fold_style")
+
+
 def test_a_link_shows_its_selection_side_and_search_in_a_smaller_window(file, new_window):
     file.compare("resnet_before", "resnet_after").button("Zoom in").click()
     file.label("Search").fill("logits")

@@ -47,6 +47,10 @@ def test_a_comparison_has_its_verdict_and_changes(drawn):
     assert found.to_dict()["changes"][0]["message"] in words
 
 
+def test_the_legend_names_an_edge_to_the_next_trip(drawn, shared):
+    assert "next trip" in texts_of(drawn(shared / "corpus" / "tf2-while-nested"))
+
+
 def test_long_headings_wrap_inside_their_own_side(drawn, tmp_path):
     names = [f"{'a_long_name_of_a_sweep_' * 3}seed_{seed}.pb" for seed in (1, 2)]
     svg = drawn(sv.diff(*(saved(tmp_path / name, dense_graph()) for name in names)))

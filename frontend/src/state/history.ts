@@ -4,7 +4,7 @@ import { batch, effect } from "@preact/signals";
 import type { Host } from "../hosts/host";
 import { aim, revealed } from "./actions";
 import { decodeView, encodeView, FIRST_VIEW, type View } from "./address";
-import { folding } from "./drawn";
+import { firstScreen } from "./drawn";
 import { currentView, update } from "./view";
 
 /** Browsers limit how often the address may be replaced. */
@@ -13,7 +13,7 @@ const ADDRESS_DELAY_MS = 100;
 /** What makes a view another one. Panning, typing, turning a step and a click on a box do not. */
 function stopOf(shown: View): string {
   const { mode, graph, other, raw, part, trees, change } = shown;
-  const { open, unfolded } = shown.folding.base === "window" ? folding.peek() : shown.folding;
+  const { open, unfolded } = shown.folding.base === "window" ? firstScreen.peek() : shown.folding;
   return JSON.stringify([mode, graph, other, raw, part, trees, change, [...open], [...unfolded]]);
 }
 
