@@ -4,6 +4,8 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+_MANY_OBJECTS = 100_000  # Fewer are walked within a few milliseconds.
+
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
@@ -19,4 +21,8 @@ def collector_paused() -> Iterator[None]:
     try:
         yield
     finally:
+        # This makes every object old at once. The next collection would walk each new one twice.
+        if gc.get_count()[0] > _MANY_OBJECTS and not gc.get_freeze_count():
+            gc.freeze()
+            gc.unfreeze()
         gc.enable()

@@ -6,6 +6,8 @@ MAX_GRAPH_BYTES = 2 * 1024**3 - 1
 MAX_OPS = 3_000_000
 # Calls in calls, loops in loops, Keras models in models.
 MAX_NESTING = 100
+# In a description, which goes without them past this. A transformer of 126 blocks has 33,000.
+MAX_LAYER_EDGES = 500_000
 # Of one gzip file, which is unpacked to a temporary file.
 MAX_UNPACKED_BYTES = 16 * 1024**3
 # Graphs as text pack about 50 to 1. Below the floor any ratio is allowed.

@@ -120,7 +120,8 @@ def _outline(description: Mapping[str, Any]) -> Outline:
         )
         for layer in description["layers"]
     ]
-    edges = [(_checked(e["from"], str), _checked(e["to"], str)) for e in description["layer_edges"]]
+    listed = description["layer_edges"]
+    edges = listed and [(_checked(e["from"], str), _checked(e["to"], str)) for e in listed]
     return Outline(_checked(description["dialect"], str), layers, edges)
 
 

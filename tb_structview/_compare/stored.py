@@ -37,7 +37,7 @@ class StoredLayer(NamedTuple):
 class Outline(NamedTuple):
     dialect: str
     layers: list[StoredLayer]
-    edges: list[tuple[str, str]]
+    edges: list[tuple[str, str]] | None  # None where there were too many to store.
 
 
 class Flops(NamedTuple):
@@ -184,7 +184,7 @@ def _edit(old: StoredLayer, new: StoredLayer) -> tuple[str, str] | None:
 def _under_causes(changes: list[Change], after: Outline) -> list[Change]:
     """A layer that only changed size, and is fed by an edited one, follows from that edit."""
     edited = {name for c in changes if c.kind in ("added", "changed") for name in c.layers_b}
-    causes = {target: source for source, target in after.edges if source in edited}
+    causes = {target: source for source, target in after.edges or () if source in edited}
     consequences: defaultdict[tuple[str, ...], list[str]] = defaultdict(list)
     kept = []
     for change in changes:
@@ -197,6 +197,8 @@ def _under_causes(changes: list[Change], after: Outline) -> list[Change]:
 
 def _rewiring(a: Outline, b: Outline, partners: dict[str, str]) -> list[Change]:
     """At most one change, since moving one connection can make and break many layer edges."""
+    if a.edges is None or b.edges is None:
+        return []
     before = {(partners.get(source, source), partners.get(to, to)) for source, to in a.edges}
     after = set(b.edges)
     moved = sorted(before ^ after)

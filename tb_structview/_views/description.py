@@ -16,15 +16,20 @@ from tb_structview._compare.copies import all_findings, check_copies
 from tb_structview._compare.modes import summarize_mode
 from tb_structview._layer_specs import LayerSpec
 from tb_structview._layer_wording import layer_text
+from tb_structview._limits import MAX_LAYER_EDGES
 from tb_structview._views.cost import named_inputs, shortfalls
 from tb_structview._views.diff_description import describe_gap
 
 SCHEMA = 1
+_TOO_MANY_EDGES = f"`layer_edges` is left out, as there are more than {MAX_LAYER_EDGES:,}."
 
 
 def describe(analysis: Analysis, fingerprint: str) -> dict[str, Any]:
     names = [layer.name for layer in analysis.layers]
-    edges = sorted((names[e.source], names[e.target], e.inferred) for e in layer_edges(analysis))
+    found = layer_edges(analysis)
+    edges = sorted(
+        (names[source], names[target], inferred) for source, target, inferred in found or ()
+    )
     inputs = sorted(analysis.model.inputs, key=lambda entry: entry.name)
     loops = sorted(analysis.loops, key=lambda loop: loop.name)
     repeats = sorted(
@@ -52,7 +57,9 @@ def describe(analysis: Analysis, fingerprint: str) -> dict[str, Any]:
         "layer_edges": [
             {"from": source, "to": target, "inferred": inferred}
             for source, target, inferred in edges
-        ],
+        ]
+        if found is not None
+        else None,
         "loops": [{"name": loop.name, "trips": loop.trips} for loop in loops],
         "looms": [_loom(loom) for loom in sorted(analysis.looms, key=lambda loom: loom.name)],
         "repeats": [
@@ -68,7 +75,7 @@ def describe(analysis: Analysis, fingerprint: str) -> dict[str, Any]:
             for copy in sorted(check_copies(analysis), key=lambda copy: copy.scope or "")
         ],
         "unseen": [describe_gap(gap) for gap in analysis.unseen],
-        "caveats": list(analysis.caveats),
+        "caveats": [*analysis.caveats, *([_TOO_MANY_EDGES] if found is None else [])],
     }
 
 

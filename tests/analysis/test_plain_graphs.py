@@ -2,7 +2,9 @@
 
 import pytest
 
+import tb_structview as sv
 from tb_structview._analysis import analyse, guard, passes
+from tb_structview._analysis.layers import edges
 from tb_structview._analysis.layers.edges import layer_edges
 from tb_structview._analysis.results import Role
 from tb_structview._compare import compare, fingerprint
@@ -13,6 +15,7 @@ from tb_structview._layer_specs import LayerKind, LayerSpec, Variant, spec_diffe
 from tb_structview._layer_wording import layer_change_text, layer_text
 from tb_structview._ops import OpKind, OpTable, Trait
 from tb_structview._views import GraphDocuments
+from tb_structview._views.description import describe
 
 TOY = Dialect(
     "Toy",
@@ -133,3 +136,17 @@ def test_a_layer_is_worded_and_compared_on_what_is_known():
     assert layer_change_text(conv(kernel=(5, 5), stride=(1, 1)), strided) == (
         "kernel 5×5 → 3×3, stride 1 → 2"
     )
+
+
+def test_too_many_layer_edges_are_left_out_with_a_note(monkeypatch):
+    toy = Toy()
+    stream = toy.x
+    for name in "abcde":
+        stream = toy.op("plus", stream, toy.dense(name, stream))
+    analysis = analyse(toy.graph)
+    assert len(describe(analysis, fingerprint(analysis))["layer_edges"]) == 10
+    monkeypatch.setattr(edges, "MAX_LAYER_EDGES", 9)
+    description = describe(analysis, fingerprint(analysis))
+    assert description["layer_edges"] is None
+    assert "layer_edges" in description["caveats"][-1]
+    assert sv.diff(description, description).same_model

@@ -1,11 +1,14 @@
 """Says which layer's output reaches which, with no weighted layer between."""
 
-from heapq import heappop, heappush
+from collections import defaultdict
+from collections.abc import Container, Iterable
 from typing import NamedTuple
 
-from tb_structview._analysis.results import Analysis
+from tb_structview._analysis.results import Analysis, Flow
 from tb_structview._layer_specs import LayerKind
+from tb_structview._limits import MAX_LAYER_EDGES
 from tb_structview._ops import OpKind
+from tb_structview._walks import reach_within
 
 # In these layers the input can reach the output without passing an op that reads a weight.
 _OPAQUE_KINDS = (LayerKind.NORMALIZATION, LayerKind.RECURRENT)
@@ -18,44 +21,51 @@ class LayerEdge(NamedTuple):
     inferred: bool
 
 
-def layer_edges(analysis: Analysis) -> list[LayerEdge]:
-    """Computed on request, since a residual stack has quadratically many.
+def layer_edges(analysis: Analysis) -> list[LayerEdge] | None:
+    """None past `MAX_LAYER_EDGES`: each block of a residual stack feeds every later one."""
+    flow, ends = analysis.flow, _layer_ends(analysis)
+    derived = reach_within(ends, flow.consumers, analysis.model.varying)
+    sources = {op: derived.intersection(_data_operands(flow, op)) for op in derived}
+    gathers = derived.intersection(flow.ops_of([OpKind.LOOM_ARGUMENT]))
+    boundary = gathers.union(ends)
+    entrances: dict[int, list[int]] = defaultdict(list)
+    for op, layers in ends.items():
+        for layer in layers:
+            entrances[layer] += sources[op]
 
-    A set of layers is an integer. Bit i is layer i, and the same bit moved up by the number of
-    layers is that layer by way of an inferred edge.
-    """
-    flow, varying, count = analysis.flow, analysis.model.varying, len(analysis.layers)
-    ends = _layer_ends(analysis)
-    carried: dict[int, int] = {}
-    entering, all_layers = [0] * count, (1 << count) - 1
+    def upstream(ops: Iterable[int], stops: Container[int]) -> list[int]:
+        """The nearest of `stops` that lead to these ops."""
+        seen = set(ops)
+        pending, found = list(seen), []
+        for op in pending:  # Grows as it is read.
+            if op in stops:
+                found.append(op)
+            else:
+                for source in sources[op]:
+                    if source not in seen:
+                        seen.add(source)
+                        pending.append(source)
+        return found
 
-    def update(op: int) -> bool:
-        kind, sources, layers = flow.kinds[op], flow.inputs[op], 0
-        if kind is OpKind.LOOP_RESULT:  # A loop is taken to run, so its first value does not leave.
-            sources = flow.feeders(op)[-1:]
-        for source in sources[_DATA_OPERANDS[kind]] if kind in _DATA_OPERANDS else sources:
-            layers |= carried.get(source, 0)
-        if kind is OpKind.LOOM_ARGUMENT:
-            layers = (layers & all_layers | layers >> count) << count
-        if op in ends:
-            own = 0
-            for layer in ends[op]:
-                entering[layer] |= layers
-                own |= 1 << layer
-            layers = own
-        changed = layers != carried.get(op, 0)
-        carried[op] = layers
-        return changed
+    edges: list[LayerEdge] = []
+    for target, ops in sorted(entrances.items()):
+        reached = upstream(ops, boundary)
+        certain = {layer for op in reached for layer in ends.get(op, ())}
+        edges += [LayerEdge(source, target, False) for source in sorted(certain - {target})]
+        if gathers:  # The graph does not say which block a Loom's argument comes from.
+            beyond = upstream(gathers.intersection(reached), ends)
+            inferred = {layer for op in beyond for layer in ends[op]} - certain - {target}
+            edges += [LayerEdge(source, target, True) for source in sorted(inferred)]
+        if len(edges) > MAX_LAYER_EDGES:
+            return None
+    return edges
 
-    for op in analysis.model.ops:
-        if op in varying:
-            update(op)
-    pending = sorted(flow.rank[op] for op in flow.ops_of([OpKind.LOOP_VARIABLE]) if op in varying)
-    while pending:
-        op = flow.order[heappop(pending)]
-        for user in varying.intersection(flow.consumers[op]) if update(op) else ():
-            heappush(pending, flow.rank[user])
-    return _listed(entering)
+
+def _data_operands(flow: Flow, op: int) -> tuple[int, ...]:
+    kind = flow.kinds[op]
+    if kind is OpKind.LOOP_RESULT:  # A loop is taken to run, so its first value does not leave.
+        return flow.feeders(op)[-1:]
+    return flow.inputs[op][_DATA_OPERANDS[kind]] if kind in _DATA_OPERANDS else flow.inputs[op]
 
 
 def _layer_ends(analysis: Analysis) -> dict[int, list[int]]:
@@ -71,16 +81,3 @@ def _layer_ends(analysis: Analysis) -> dict[int, list[int]]:
                 ):
                     ends.setdefault(op, []).append(index)
     return ends
-
-
-def _listed(entering: list[int]) -> list[LayerEdge]:
-    edges, all_layers = [], (1 << len(entering)) - 1
-    for target, layers in enumerate(entering):
-        inferred, certain = layers >> len(entering), layers & all_layers
-        for bits, is_inferred in ((certain, False), (inferred & ~certain, True)):
-            digits = bin(bits & ~(1 << target))[:1:-1]
-            source = digits.find("1")
-            while source >= 0:
-                edges.append(LayerEdge(source, target, is_inferred))
-                source = digits.find("1", source + 1)
-    return edges

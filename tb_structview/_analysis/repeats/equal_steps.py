@@ -6,8 +6,7 @@ from itertools import pairwise
 from typing import TypeAlias
 
 from tb_structview._analysis.results import Flow
-from tb_structview._ops import ARITHMETIC, REARRANGEMENTS
-from tb_structview._walks import reach_within
+from tb_structview._ops import ARITHMETIC, REARRANGEMENTS, OpKind
 
 Wired: TypeAlias = dict[int, int]  # A step's ops in flow order, numbered by `OpLabels.wired`.
 Links: TypeAlias = set[tuple[int, int]]  # Which ops of a step read which of the step before.
@@ -49,7 +48,11 @@ def _links(flow: Flow, earlier: Wired, later: Wired) -> Links:
 
 
 def _ends_run(flow: Flow, unweighted: set[int], first: Wired, last: Wired, unlinked: Links) -> bool:
-    """Whether `last` can end the run: it may lack only the ops that prepare a next step."""
+    """Whether `last` can end the run, though it differs from the `first` step.
+
+    An RNN step ends in the concat that prepares the next one. The last step lacks that concat,
+    and may have further ops that prepare the head.
+    """
     body = Counter(first.values())
     lacking = first.keys() - _take(first, Counter(last.values()))
     if not lacking <= unweighted:
@@ -59,13 +62,28 @@ def _ends_run(flow: Flow, unweighted: set[int], first: Wired, last: Wired, unlin
     sums = (op for op in last.keys() - matched if flow.kinds[op] in ARITHMETIC)
     if any(len(matched.intersection(flow.inputs[op])) > 1 for op in sums):
         return False
-    entering = (source for op in first for source in flow.inputs[op] if source not in first)
-    preparing = reach_within(unweighted.intersection(entering), flow.inputs, unweighted)
-    prepared = {flow.kinds[op] for op in preparing} | REARRANGEMENTS
     absent = {first[op] for op in lacking}
-    return all(flow.kinds[op] in prepared for op in lacking) and all(
-        reader in absent or reader not in body for reader, _ in unlinked
+    if any(reader in body and reader not in absent for reader, _ in unlinked):
+        return False
+    computing = {flow.kinds[op] for op in lacking} - REARRANGEMENTS
+    return not computing or computing <= _kinds_before(flow, unweighted, first)
+
+
+def _kinds_before(flow: Flow, unweighted: set[int], step: Wired) -> set[OpKind]:
+    """Of the ops that prepare a step. The search is short, since a residual stream has no end."""
+    found = list(
+        dict.fromkeys(
+            s for op in step for s in flow.inputs[op] if s in unweighted and s not in step
+        )
     )
+    seen, most = set(found), len(found) + len(step)
+    for op in found:  # Grows as it is read.
+        if len(found) > most:
+            break
+        sources = [s for s in flow.inputs[op] if s in unweighted and s not in seen]
+        seen.update(sources)
+        found += sources
+    return {flow.kinds[op] for op in found}
 
 
 def _move_leads(wired: list[Wired], body: Counter[int]) -> list[list[int]]:

@@ -20,6 +20,10 @@ _LAYERS_IN_A_BLOCK = 3
 _MIN_PARALLEL_LAYERS = 4
 # How many other segments may lie among those of a first step: its input's embeddings, say.
 _STRAY_SEGMENTS = 8
+# A tree of one shared cell looks periodic at every period, and is at none. So the search ends once
+# it has tried in vain as many segments as there are, and this many more, which is far more than a
+# real network has.
+_SPARE_TRIES = 5000
 _NAME_PARTS = re.compile(r"[/_]")
 
 
@@ -37,7 +41,7 @@ class RepeatFinder:
         self._extents = StepExtents(analysis, self._unweighted)
         specs = Counter(segment.site.spec for segment in segments)
         # A number for what each site computes; a negative one for a site like no other.
-        self._looks = [
+        self._computations = [
             self._labels.bag(segment.site.ops) if specs[segment.site.spec] > 1 else -1 - index
             for index, segment in enumerate(segments)
         ]
@@ -47,31 +51,40 @@ class RepeatFinder:
         self._step_count = 0
 
     def fold(self) -> list[Repeat]:
-        repeats = []
+        repeats, tries_left = [], len(self._segments) + _SPARE_TRIES
         for run in sorted(self._candidates(), key=_longest_first):
             for _, stretch in groupby(range(run.start, run.stop), self._segment_step.__getitem__):
                 indices = list(stretch)
                 if len(indices) >= 2 * run.period:
-                    repeats += self._fold_run(Run(indices[0], indices[-1] + 1, run.period))
+                    found = self._fold_run(Run(indices[0], indices[-1] + 1, run.period))
+                    repeats += found
+                    tries_left -= len(indices) - sum(len(r.steps) for r in found) * run.period
+            if tries_left < 0:
+                break
         return repeats
 
     def _candidates(self) -> set[Run]:
         """Runs of the very same layers, and runs of separate layers that look alike."""
-        labels, pairs = self._labels, list(zip(self._segments, self._looks, strict=True))
-        trails = [labels.bag(segment.trail) if look >= 0 else look for segment, look in pairs]
+        labels, pairs = self._labels, list(zip(self._segments, self._computations, strict=True))
+        followers = [
+            labels.bag(segment.followers) if computation >= 0 else computation
+            for segment, computation in pairs
+        ]
         shared = [len(layer.sites) >= _MIN_STEPS for layer in self._analysis.layers]
         identities = [
-            labels.number(("layer", segment.site.layer, look))
+            labels.number(("layer", segment.site.layer, computation))
             if shared[segment.site.layer]
-            else look
-            for segment, look in pairs
+            else computation
+            for segment, computation in pairs
         ]
 
         def runs(heads: list[int]) -> list[Run]:
-            return periodic_runs(list(map(labels.number, zip(heads, trails, strict=True))), heads)
+            return periodic_runs(
+                list(map(labels.number, zip(heads, followers, strict=True))), heads
+            )
 
         found = set(runs(identities))
-        for run in runs(self._looks) if identities != self._looks else ():
+        for run in runs(self._computations) if identities != self._computations else ():
             if len(self._layers_of(range(run.start, run.stop))) == run.stop - run.start:
                 found.add(run)
         return found
@@ -105,7 +118,7 @@ class RepeatFinder:
         """A first step reads the inputs, so its segments may be reordered or interleaved."""
 
         def key(index: int) -> tuple[int, bool | int]:
-            return self._looks[index], shared and self._segments[index].site.layer
+            return self._computations[index], shared and self._segments[index].site.layer
 
         wanted, found = Counter(map(key, group)), []
         for index in range(group[0] - 1, max(-1, group[0] - 1 - len(group) - _STRAY_SEGMENTS), -1):

@@ -19,11 +19,11 @@ class Segment:
     """A site, and the unweighted ops whose latest operand comes from it."""
 
     site: Site
-    trail: list[int] = field(default_factory=list)  # With the op that starts its branch.
+    followers: list[int] = field(default_factory=list)  # With the op that starts its branch.
 
     @property
     def ops(self) -> list[int]:
-        return [*self.site.ops, *self.trail]
+        return [*self.site.ops, *self.followers]
 
 
 def sequence_segments(
@@ -52,7 +52,7 @@ def sequence_segments(
                 latest = max(latest, *fed)
             if latest >= 0:
                 place[op] = latest
-                segments[latest].trail.append(op)
+                segments[latest].followers.append(op)
     return segments
 
 
