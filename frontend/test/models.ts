@@ -76,6 +76,7 @@ export function modelOf(boxes: string[], edges: string[]): ModelDocument {
     caveats: [],
     warnings: [],
     copies: [],
+    copy_pairs: [],
   };
 }
 
@@ -111,6 +112,7 @@ export function comparisonOf(
     flops_text: "",
     parameter_change: "",
     reason: "",
+    has_unseen: false,
     caveats: [],
     a: side,
     b: side,

@@ -174,6 +174,7 @@ class ModelDocument(TypedDict):
     caveats: list[str]
     warnings: list[str]
     copies: list[str]  # Name scopes that hold a copy of a model, to offer in compare.
+    copy_pairs: list[list[str]]  # The scope of the original, and that of a whole copy of it.
 
 
 class VariableEntry(TypedDict):
@@ -283,6 +284,7 @@ class CompareDocument(TypedDict):
     same_layers: bool | None  # Only of graphs that are compared by their layers.
     reason: str
     caveats: list[str]
+    has_unseen: bool  # Either file lacks something that could hide an edit.
     flops_change: str  # "+12% FLOPs". Empty for the same model, or where one side's are unknown.
     flops_text: str  # The same, with both figures and the inputs that they hold at.
     parameter_change: str  # "+50 trainable parameters"

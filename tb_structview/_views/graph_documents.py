@@ -3,6 +3,7 @@
 from functools import cached_property
 
 from tb_structview._analysis.results import Analysis, Finding
+from tb_structview._compare.copies import all_findings, check_copies
 from tb_structview._parameters import parameters_text
 from tb_structview._views.boxes import BoxTable
 from tb_structview._views.cost_document import CostDocument, cost_document
@@ -53,10 +54,15 @@ class GraphDocuments:
             "edges": table.edges(),
             "opening": opening_order(table.drawing.root),
             "layers": table.layers,
-            "findings": [self._finding(finding, layer_boxes) for finding in analysis.findings],
+            "findings": [self._finding(finding, layer_boxes) for finding in all_findings(analysis)],
             "caveats": list(analysis.caveats),
             "warnings": list(analysis.graph.warnings),
             "copies": table.drawing.copies,
+            "copy_pairs": [
+                [check.original_scope, check.scope]
+                for check in check_copies(analysis)
+                if check.original_scope and check.scope
+            ],
         }
 
     def cost(self) -> CostDocument:

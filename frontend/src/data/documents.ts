@@ -134,6 +134,7 @@ export interface ModelDocument {
   caveats: string[];
   warnings: string[];
   copies: string[];
+  copy_pairs: string[][];
 }
 
 export interface VariableEntry {
@@ -243,6 +244,7 @@ export interface CompareDocument {
   same_layers: boolean | null;
   reason: string;
   caveats: string[];
+  has_unseen: boolean;
   flops_change: string;
   flops_text: string;
   parameter_change: string;

@@ -14,9 +14,10 @@ const SIGNS = new Map([
   ["removed", "−"],
 ]);
 
-export function verdictOf({ verdict, same_layers }: CompareDocument): string {
+export function verdictOf({ verdict, same_layers, has_unseen }: CompareDocument): string {
   if (typeof same_layers === "boolean") return same_layers ? "Same layers" : "Different layers";
-  return VERDICTS.get(verdict) ?? verdict;
+  const isQualified = has_unseen && (verdict === "same-model" || verdict === "identical");
+  return `${VERDICTS.get(verdict) ?? verdict}${isQualified ? ", as far as the files tell" : ""}`;
 }
 
 export const signOf = ({ kind }: ChangeEntry) => SIGNS.get(kind) ?? "~";

@@ -1,9 +1,11 @@
 import type { FindingEntry, ModelDocument, Problem } from "../data/documents";
+import { withScope } from "../data/graphs";
 import { counted } from "../data/wording";
 import { trainingFindings } from "../results/findings";
 import { revealBoxes } from "../state/actions";
-import { catalog } from "../state/library";
-import { breakable, Few, Section } from "./parts";
+import { catalog, offeredPairs } from "../state/library";
+import { go, view } from "../state/view";
+import { breakable, Few, LinkRow, Section } from "./parts";
 
 export function Notes({ texts, kind = "" }: { texts: string[]; kind?: string }) {
   return (
@@ -37,6 +39,20 @@ function Finding({ finding: { message, boxes } }: { finding: FindingEntry }) {
   );
 }
 
+/** An exported file cannot make a comparison that it does not hold. */
+function Copies({ pairs }: { pairs: string[][] }) {
+  const graph = view.graph.value;
+  const compare = ([original, copy]: string[]) =>
+    go({ mode: "compare", graph: withScope(graph, original), other: withScope(graph, copy) });
+  return pairs.length && !offeredPairs() ? (
+    <Section title="Compare with a copy">
+      <Few of={pairs}>
+        {(pair) => <LinkRow key={pair[1]} name={pair[1]} onClick={() => compare(pair)} />}
+      </Few>
+    </Section>
+  ) : null;
+}
+
 /** What analysis found, what the file cannot tell, and what was skipped or repaired. */
 export function Findings({ model }: { model: ModelDocument }) {
   const training = trainingFindings(model);
@@ -52,6 +68,7 @@ export function Findings({ model }: { model: ModelDocument }) {
         {!findings.length && <p class="muted">No duplicated, unused or untrained weights found.</p>}
         <Notes texts={[...model.caveats, ...notes]} />
       </Section>
+      <Copies pairs={model.copy_pairs} />
       {warnings.length > 0 && (
         <Section title="Warnings">
           <Notes texts={warnings} kind="warning" />

@@ -38,7 +38,8 @@ export function pairWith(graph: string, other: string): { graph: string; other: 
     .sort((a, b) => likeness(b) - likeness(a));
   const next = likest ?? rest[0];
   if (next) return { graph, other: next.id };
-  const [first, second] = modelOf(idOf(graph)).loaded.value?.copies ?? [];
+  const model = modelOf(idOf(graph)).loaded.value;
+  const [first, second] = model?.copy_pairs[0] ?? model?.copies ?? [];
   return second
     ? { graph: withScope(graph, first), other: withScope(graph, second) }
     : { graph, other: graph };

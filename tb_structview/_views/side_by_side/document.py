@@ -45,6 +45,7 @@ def compare_document(
         "same_layers": comparison.same_layers if comparison.is_by_layers else None,
         "reason": comparison.reason,
         "caveats": list(comparison.caveats),
+        "has_unseen": bool(comparison.unseen),
         "parameter_change": size_change_text(a.analysis.parameters, b.analysis.parameters),
         "flops_change": flops_change(*flops) if flops else "",
         "flops_text": flops_change_text(*flops) if flops else "",
