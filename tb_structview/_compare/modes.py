@@ -15,11 +15,11 @@ from tb_structview._analysis.literals import numbers
 from tb_structview._analysis.results import Analysis
 from tb_structview._compare import verdict
 from tb_structview._compare.canonical.fingerprint import fingerprint
+from tb_structview._compare.changes.words.names import name_list
 from tb_structview._compare.results import Change, Comparison
 from tb_structview._graph import Mode
 from tb_structview._names import parent_scope
 from tb_structview._ops import NOISE, OpKind
-from tb_structview._wording import listed
 
 _RATE_DIGITS = 6  # A float32 constant is not the number that its author wrote.
 
@@ -145,7 +145,7 @@ def _rate_changes(before: Sequence[Dropout], after: Sequence[Dropout]) -> list[C
         if old.rate != new.rate:
             names[old.rate, new.rate].append(new.name)
     return [
-        Change("model", "changed", f"{_named(names[old, new])}: dropout {old:g} → {new:g}")
+        Change("model", "changed", f"{name_list(names[old, new])}: dropout {old:g} → {new:g}")
         for old, new in names
     ]
 
@@ -162,12 +162,8 @@ def _dropout_changes(before: Sequence[Dropout], after: Sequence[Dropout]) -> lis
                 extra.remove(other if other in alike else alike[0])
         for rate in dict.fromkeys(dropout.rate for dropout in extra):
             names = [dropout.name for dropout in extra if dropout.rate == rate]
-            changes.append(Change("model", kind, f"{_named(names)}: dropout {rate:g} {kind}"))
+            changes.append(Change("model", kind, f"{name_list(names)}: dropout {rate:g} {kind}"))
     return changes
-
-
-def _named(names: list[str]) -> str:
-    return listed(list(dict.fromkeys(names)), most=2)
 
 
 def _all_under(names: list[str], scopes: set[str], analysis: Analysis) -> bool:

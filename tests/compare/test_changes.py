@@ -191,10 +191,7 @@ MODEL_EDITS = [
     (
         mixture,
         {"experts": 3},
-        [
-            "block_0/gate, block_1/gate and block_2/gate: 2 → 3 units",
-            "block_0/expert_2, block_1/expert_2 and block_2/expert_2 added",
-        ],
+        ["block_0, block_1 and block_2: 2 → 3 experts"],
     ),
     (siamese, {"second": "copy"}, ["encoder: weights no longer shared"]),
     (siamese, {"swap": True}, ["Sub: operands swapped"]),
@@ -251,14 +248,14 @@ def test_a_loss_weight_that_was_one_is_reported():
 
 
 def test_shapes_that_a_fixed_batch_folded_come_with_a_caveat():
-    def noisy(batch):
+    def noisy(batch, units=2):
         def build():
-            mean = dense(v1.placeholder(tf.float32, [batch, 4]), 2, "mean")
+            mean = dense(v1.placeholder(tf.float32, [batch, 4]), units, "mean")
             dense(mean + tf.random.normal(tf.shape(mean)), 4, "decoder")
 
         return analysed(build)
 
-    assert "fixes its batch size" in compare(noisy(None), noisy(8)).caveats[-1]
+    assert "fixes its batch size" in compare(noisy(None), noisy(8, units=3)).caveats[-1]
     assert compare(noisy(16), noisy(8)).caveats == compare(noisy(8), noisy(8)).caveats
 
 

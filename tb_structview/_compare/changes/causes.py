@@ -5,11 +5,15 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping
 from fractions import Fraction
 
+from tb_structview._compare.changes.block_edits import block_causes
 from tb_structview._compare.changes.edits import NO_SIZES, Aspect, Edit, result_ports
 from tb_structview._compare.changes.readings.settings import is_only_less_known
 from tb_structview._compare.changes.readings.statements import (
+    BlockSettings,
+    Dtype,
     Layers,
     OpField,
+    OpsReplaced,
     OpSwap,
     Reading,
     Rewiring,
@@ -18,10 +22,16 @@ from tb_structview._compare.changes.readings.statements import (
     Sites,
     Trips,
 )
-from tb_structview._compare.changes.values import FieldKind, Numbers, changed_numbers
+from tb_structview._compare.changes.values import (
+    FieldKind,
+    Numbers,
+    changed_numbers,
+    is_one_value_rounded,
+)
 from tb_structview._compare.matching.alignment import Alignment
 from tb_structview._compare.side import Side
 from tb_structview._layer_specs import LayerKind, SpecDifference
+from tb_structview._names import shared_depth
 from tb_structview._ops import ACTIVATIONS, ARITHMETIC, REARRANGEMENTS, OpKind
 
 _SIZED_BY_INPUT = (LayerKind.NORMALIZATION, LayerKind.OTHER)
@@ -34,12 +44,23 @@ _CARRY_SIZES = (
 _FLOAT32_TOLERANCE = 1e-5
 
 
-def find_causes(alignment: Alignment, readings: list[Reading]) -> dict[Reading, Reading]:
-    """From each reading that is a consequence to the author's edit that it comes from."""
+def find_causes(
+    alignment: Alignment, readings: list[Reading]
+) -> tuple[list[Reading], dict[Reading, Reading]]:
+    """The author's edits, and for each consequence the one that it comes from."""
     resized = (reading for reading in readings if reading.edit.aspect is Aspect.SIZE)
     followers = {reading for reading in resized if not _is_chosen_size(reading)}
     parents = _upstream_causes(alignment, readings, followers)
     by_numbers = _causes_by_numbers(readings, followers)
+    for reading in readings:  # A weight whose size follows from nothing was resized by hand.
+        if (
+            reading in followers
+            and reading not in parents
+            and _has_weights(alignment, reading.edit)
+        ):
+            by_numbers.update({n: by_numbers.get(n, reading) for n in _numbers(reading.edit)})
+    wired = (reading for reading in readings if reading.edit.aspect is Aspect.WIRING)
+    readers = {node: reading for reading in wired for node in reading.edit.paired}
     first_chosen = next((reading for reading in readings if reading not in followers), None)
     for reading in readings:
         parent = parents.get(reading)
@@ -47,17 +68,29 @@ def find_causes(alignment: Alignment, readings: list[Reading]) -> dict[Reading, 
             cause = _cause_of_constant(alignment, reading, by_numbers)
         elif parent is None:
             cause = _cause_with_same_numbers(alignment, reading, by_numbers)
+            cause = cause or _cause_downstream(alignment, reading, readers)
             cause = cause or (first_chosen if _lost_size(alignment, reading.edit) else None)
         elif isinstance(parent.statement, Sites):  # More steps leave the widths as they were.
             cause = next(filter(None, map(by_numbers.get, _numbers(reading.edit))), None)
         else:
             continue
-        if cause and cause is not reading:
+        if cause and cause.statement != reading.statement:
             parents[reading] = cause
     parents.update(_moved_outputs(alignment, readings))
     parents.update(_new_last_layers(readings))
+    parents.update(_vocabulary_heads(alignment, readings))
+    parents.update(_casts(alignment, readings))
+    parents.update(_paddings(readings))
+    parents.update(_ops_of_new_blocks(readings))
     _add_loom_routing(readings, parents)
-    return _roots(parents)
+    blocks, in_blocks = block_causes(alignment, [r for r in readings if r not in parents])
+    parents |= in_blocks
+    parents.update(_wider_heads(blocks, by_numbers, parents))
+    roots = _roots(parents)
+    causes = {reading: roots[reading] for reading in (*blocks, *readings) if reading in roots}
+    # A block takes the place of the first edit that follows from it.
+    ordered = (in_blocks.get(reading, reading) for reading in readings)
+    return [r for r in dict.fromkeys([*ordered, *blocks]) if r not in causes], causes
 
 
 def _roots(parents: dict[Reading, Reading]) -> dict[Reading, Reading]:
@@ -229,7 +262,21 @@ def _ratio_of_squares(before: object, after: object) -> Hashable:
 
 def _lost_size(alignment: Alignment, edit: Edit) -> bool:
     """A size that is worked out from activations can become unknown through any edit."""
-    return is_only_less_known(edit) and any(map(alignment.a.is_weight, edit.paired))
+    return is_only_less_known(edit) and _has_weights(alignment, edit)
+
+
+def _has_weights(alignment: Alignment, edit: Edit) -> bool:
+    return any(map(alignment.a.is_weight, edit.paired))
+
+
+def _cause_downstream(
+    alignment: Alignment, reading: Reading, readers: Mapping[int, Reading]
+) -> Reading | None:
+    """A zero state is made to fit the op that reads it, such as an LSTM with one more layer."""
+    a, node = alignment.a, next(iter(reading.edit.paired))
+    if a.kind(node) not in (OpKind.FILL, OpKind.FILL_LIKE):
+        return None
+    return next((readers[user] for _, user in a.form.users[node] if user in readers), None)
 
 
 def _moved_outputs(
@@ -268,6 +315,81 @@ def _new_last_layers(readings: list[Reading]) -> Iterator[tuple[Reading, Reading
             )
             if cause and statement.resized and before.units != after.units:
                 yield reading, cause
+
+
+def _wider_heads(
+    blocks: list[Reading], causes: Mapping[Hashable, Reading], parents: Mapping[Reading, Reading]
+) -> Iterator[tuple[Reading, Reading]]:
+    """As many heads in a wider model are wider too."""
+    for block in blocks:
+        match block.statement:
+            case BlockSettings([SpecDifference("head_size", int(before), int(after))]):
+                cause = causes.get(("ratio", Fraction(after, before)))
+                if cause and cause not in parents:
+                    yield block, cause
+
+
+def _vocabulary_heads(
+    alignment: Alignment, readings: list[Reading]
+) -> list[tuple[Reading, Reading]]:
+    """A last layer that has one unit for each row of an embedding scores its vocabulary."""
+    a, sizes = alignment.a, defaultdict(list)
+    for reading in readings:
+        for item in reading.statement.items if isinstance(reading.statement, Settings) else ():
+            if isinstance(item, SpecDifference):
+                sizes[item].append(reading)
+    return [
+        (head, tables[0])
+        for item, tables in sizes.items()
+        if item.field == "rows"
+        for head in sizes.get(item._replace(field="units"), ())
+        if len(a.layers(a.downstream(_ops_of(a, head.edit)))) == 1
+    ]
+
+
+def _paddings(readings: list[Reading]) -> Iterator[tuple[Reading, Reading]]:
+    """To keep its size, a convolution pads by half its kernel: 7 → 5 makes that 3 → 2."""
+    kernels: dict[Hashable, Reading] = {}
+    for field in ("kernel", "padding"):
+        for reading in readings:
+            match reading.statement:
+                case Settings(_, [SpecDifference(name, tuple(old), tuple(new))]) if name == field:
+                    halves = [tuple((n or 0) // 2 for n in lengths) for lengths in (old, new)]
+                    if field == "kernel":
+                        kernels[reading.places[0].path, halves[0], halves[1]] = reading
+                    elif cause := kernels.get((reading.places[0].path, old, new)):
+                        yield reading, cause
+
+
+def _ops_of_new_blocks(readings: list[Reading]) -> Iterator[tuple[Reading, Reading]]:
+    """Ops that touch none of a new block's others, but lie in its scope."""
+    scopes = {
+        (place.side, place.path): reading
+        for reading in readings
+        if isinstance(reading.statement, Layers)
+        for place in reading.places
+    }
+    for reading in readings if scopes else ():
+        edit = reading.edit
+        if isinstance(reading.statement, OpsReplaced) and bool(edit.added) != bool(edit.removed):
+            side = reading.places[0].side
+            names = [tuple(side.name(node).split("/")) for node in edit.added or edit.removed]
+            prefixes = (names[0][:depth] for depth in range(shared_depth(names), 0, -1))
+            if cause := next(filter(None, (scopes.get((side, path)) for path in prefixes)), None):
+                yield reading, cause
+
+
+def _casts(alignment: Alignment, readings: list[Reading]) -> Iterator[tuple[Reading, Reading]]:
+    """With a new dtype, casts come and go, and what is worked out from stored values is rounded."""
+    dtype = next((reading for reading in readings if isinstance(reading.statement, Dtype)), None)
+    for reading in readings:
+        edit, fields = reading.edit, reading.edit.fields()
+        kinds = {*map(alignment.a.kind, edit.removed), *map(alignment.b.kind, edit.added)}
+        is_rounded = edit.aspect is Aspect.SETTING and all(
+            is_one_value_rounded(found.before, found.after) for found in fields
+        )
+        if dtype and (kinds == {OpKind.CAST} or is_rounded):
+            yield reading, dtype
 
 
 def _add_loom_routing(readings: list[Reading], parents: dict[Reading, Reading]) -> None:

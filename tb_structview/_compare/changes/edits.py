@@ -170,7 +170,7 @@ class _EditFinder:
         if found.kind is FieldKind.DTYPE:
             return Aspect.DTYPE
         # Keras' `units` is an attribute like any other, but the layer's weights change with it.
-        sizes_weights = (
+        sizes_weights = found.name == "groups" or (
             found.numbers
             and found.name not in NO_SIZES
             and self._layer_sizes(node).issuperset(found.numbers)

@@ -6,29 +6,43 @@ from itertools import zip_longest
 from tb_structview._compare.canonical.form import LOOP_DEPTH
 from tb_structview._compare.canonical.literals import Literal
 from tb_structview._compare.changes.values import (
-    Default,
     Field,
     FieldKind,
     TensorShape,
     Value,
+    default_of,
     innermost,
     is_dtype,
+    is_one_value_rounded,
     lengths_in,
     plain,
 )
 from tb_structview._compare.side import Side
 from tb_structview._graph import Attribute
-from tb_structview._ops import REARRANGEMENTS, OpKind
+from tb_structview._ops import ACTIVATIONS, REARRANGEMENTS, OpKind
 
 UNNAMED = "constant"  # The name of an operand that its op's table does not name.
 
 
 def differing_fields(a: Side, node: int, b: Side, other: int) -> list[Field]:
     if a.type(node) != b.type(other):
-        return [Field(FieldKind.TYPE, "op", a.type(node), b.type(other))]
+        # Keras' ReLU(max_value=1) and Activation("relu") differ in what the first is given.
+        is_respelled = _activation(a, node) == _activation(b, other) != ""
+        settings = _attributes(a, node, b, other) if is_respelled else ()
+        fields = [
+            Field(FieldKind.SETTING, *item)
+            for item in settings
+            if item[0] != "activation" and all(item[1:])
+        ]
+        return fields or [Field(FieldKind.TYPE, "op", a.type(node), b.type(other))]
     values = [*_attributes(a, node, b, other), *_constants(a, node, b, other)]
     fields = [Field(_kind(a, node, *value), *value) for value in values]
     return [*fields, *_shapes(a, node, b, other)]
+
+
+def _activation(side: Side, node: int) -> str:
+    graph, is_activation = side.analysis.graph, side.kind(node) in ACTIVATIONS
+    return graph.dialect.activation(graph, side.form.ops[node]) if is_activation else ""
 
 
 def _kind(side: Side, node: int, name: str, before: Value, after: Value) -> FieldKind:
@@ -77,7 +91,7 @@ def _settings(side: Side, node: int) -> dict[str, Attribute]:
 def _default(side: Side, node: int, name: str) -> Value:
     if name == LOOP_DEPTH:
         return 0
-    return Default(side.analysis.graph.details.shown_attributes(side.form.ops[node]).get(name))
+    return default_of(side.analysis.graph, side.form.ops[node], name)
 
 
 def _constants(a: Side, node: int, b: Side, other: int) -> Iterator[tuple[str, Value, Value]]:
@@ -98,18 +112,10 @@ def _constants(a: Side, node: int, b: Side, other: int) -> Iterator[tuple[str, V
             is_rounded = before.shape == after.shape and "float" in before.dtype
             if is_dtype(after.dtype) and (is_rounded or before.values == after.values):
                 yield "dtype", before.dtype, after.dtype
-                if _are_close(before, after):
+                pairs = zip(before.values or (), after.values or (), strict=False)
+                if all(x == y or is_one_value_rounded(x, y) for x, y in pairs):
                     continue
         yield name, plain(before), plain(after)
-
-
-def _are_close(before: Literal, after: Literal) -> bool:
-    """Whether two constants may be one value in two precisions. bfloat16 keeps two digits."""
-    pairs = zip(before.values or (), after.values or (), strict=False)
-    return all(
-        x == y or (isinstance(x, float) and isinstance(y, float) and abs(x - y) <= abs(x) / 100)
-        for x, y in pairs
-    )
 
 
 def _first_differing_parts(before: Literal, after: Literal) -> tuple[Literal, Literal]:

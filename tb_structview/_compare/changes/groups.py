@@ -17,6 +17,7 @@ from tb_structview._compare.changes.readings.statements import (
 from tb_structview._compare.matching.alignment import Alignment
 from tb_structview._compare.side import Side
 from tb_structview._graph import element_count
+from tb_structview._names import without_numbers
 
 # A reader takes in this many changes at a glance. Past it, the minor ones are told together.
 _HANDFUL = 6
@@ -51,22 +52,21 @@ def _likeness(reading: Reading) -> Hashable:
     """What two readings must share to be one edit made twice."""
     statement = reading.statement
     if isinstance(statement, Layers | LayersReplaced):
-        return statement, *(place.pattern for place in reading.places)
+        return statement, *(without_numbers(place.path[-1]) for place in reading.places)
     if isinstance(statement, Settings):
-        return statement, reading.places[0].op, reading.places[0].relation
+        return statement
     ends = tuple(tuple(place.pattern for place in side) for side in reading.others)
     first = reading.places[:1] if isinstance(statement, OpsReplaced | Rewiring) else []
     return statement, ends, *((place.op, place.relation) for place in first)
 
 
-def grouped(
-    alignment: Alignment, readings: list[Reading], causes: dict[Reading, Reading]
+def arranged(
+    alignment: Alignment, groups: list[Group], causes: dict[Reading, Reading]
 ) -> list[Group]:
-    groups = equal_readings(reading for reading in readings if reading not in causes)
+    """The groups with their consequences, in the order in which they are told."""
     group_of = {reading: group for group in groups for reading in group.readings}
-    for reading in readings:
-        if reading in causes:
-            group_of[causes[reading]].consequences.append(reading)
+    for reading, cause in causes.items():
+        group_of[cause].consequences.append(reading)
     for minor in (OpsReplaced, Sites):
         parts = [group for group in groups if isinstance(group.statement, minor)]
         if len(groups) > _HANDFUL and len(parts) > 2:

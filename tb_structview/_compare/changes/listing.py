@@ -4,14 +4,15 @@ from collections.abc import Iterator
 from itertools import islice
 
 from tb_structview._compare.canonical.form import SLOT
+from tb_structview._compare.changes.block_edits import as_adapters
 from tb_structview._compare.changes.causes import find_causes
 from tb_structview._compare.changes.edits import Aspect, Edit, find_edits
-from tb_structview._compare.changes.groups import Group, equal_readings, grouped
+from tb_structview._compare.changes.groups import Group, arranged, equal_readings
 from tb_structview._compare.changes.moves import moved_layers
 from tb_structview._compare.changes.readings.layers import layers_in, read_layers
 from tb_structview._compare.changes.readings.settings import read_settings
 from tb_structview._compare.changes.readings.shares import share_of_uses
-from tb_structview._compare.changes.readings.statements import Reading, Rewiring
+from tb_structview._compare.changes.readings.statements import BlockSettings, Reading, Rewiring
 from tb_structview._compare.changes.readings.wiring import is_loom_routing, read_wiring
 from tb_structview._compare.changes.relatedness import are_related
 from tb_structview._compare.changes.splitting import split
@@ -29,10 +30,11 @@ def model_changes(alignment: Alignment) -> tuple[Alignment, list[Change]]:
     edits = [part for edit in find_edits(alignment) for part in split(alignment, edit)]
     edits.sort(key=lambda edit: _flow_place(alignment, edit))
     readings = [_read(alignment, edit) for edit in edits]
-    causes = find_causes(alignment, readings)
-    if not are_related(alignment, len(equal_readings(r for r in readings if r not in causes))):
+    own, causes = find_causes(alignment, readings)
+    groups = equal_readings(own)
+    if not are_related(alignment, len(groups)):
         return _another_architecture(alignment)
-    return alignment, [_change(alignment, group) for group in grouped(alignment, readings, causes)]
+    return alignment, [_change(alignment, group) for group in arranged(alignment, groups, causes)]
 
 
 def _read(alignment: Alignment, edit: Edit) -> Reading:
@@ -40,7 +42,7 @@ def _read(alignment: Alignment, edit: Edit) -> Reading:
         return read_settings(alignment, edit)
     if is_loom_routing(alignment, edit):
         return Reading(edit, Rewiring("Loom states"), [])
-    return read_layers(alignment, edit) or read_wiring(alignment, edit)
+    return as_adapters(alignment, read_layers(alignment, edit) or read_wiring(alignment, edit))
 
 
 def _flow_place(alignment: Alignment, edit: Edit) -> tuple[float, bool]:
@@ -77,7 +79,9 @@ def _another_architecture(alignment: Alignment) -> tuple[Alignment, list[Change]
 
 def _change(alignment: Alignment, group: Group) -> Change:
     a, b, sentence = alignment.a, alignment.b, word_group(alignment, group)
-    nodes_a, nodes_b = _edited_nodes(alignment, group.edits)
+    # A block's reading has no ops of its own.
+    own = group.consequences if isinstance(group.statement, BlockSettings) else group.readings
+    nodes_a, nodes_b = _edited_nodes(alignment, [reading.edit for reading in own])
     # A layer whose weights are resized is touched; one that only sees other shapes is not.
     resized = [r.edit for r in group.consequences if any(map(a.is_weight, r.edit.paired))]
     resized_a, resized_b = _edited_nodes(alignment, resized)

@@ -28,6 +28,8 @@ def are_related(alignment: Alignment, edit_count: int) -> bool:
     # Any two models may have layers called `dense` and `dense_1`, so names need some support.
     if 2 * len(named) > fewer and (keeps_input or 2 * len(equal) > fewer or len(alike) == more):
         return True
+    if 2 * len(named & equal) >= fewer:
+        return True
     keeps_layers = 2 * len(named | equal) > fewer or (fewer <= _TINY and bool(named & equal))
     if keeps_layers and edit_count <= _ONE_IDEA:
         return True

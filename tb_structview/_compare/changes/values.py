@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import TypeAlias
 
 from tb_structview._compare.canonical.literals import Literal, from_constant
-from tb_structview._graph import Attribute, Constant, Shape
+from tb_structview._graph import Attribute, Constant, OpGraph, Shape
 
 Numbers: TypeAlias = tuple[int, int]  # An integer that changed, before and after.
 _DTYPE = re.compile(r"(b?float|q?u?int|complex)\d+\w*|bool|string|resource|variant")
@@ -68,8 +68,21 @@ def changed_numbers(before: object, after: object) -> tuple[Numbers, ...]:
     return tuple((x, y) for x, y in pairs if type(x) is int and type(y) is int and x != y)
 
 
+def default_of(graph: OpGraph, op: int, name: str) -> Default:
+    return Default(graph.details.shown_attributes(op).get(name))
+
+
 def is_dtype(value: object) -> bool:
     return isinstance(value, str) and _DTYPE.fullmatch(value) is not None
+
+
+def is_one_value_rounded(before: object, after: object) -> bool:
+    """Whether two numbers may be one in two precisions. bfloat16 keeps two digits."""
+    return (
+        isinstance(before, float)
+        and isinstance(after, float)
+        and abs(before - after) <= abs(before) / 100
+    )
 
 
 def lengths_in(value: object) -> tuple[object, ...]:

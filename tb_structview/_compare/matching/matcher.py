@@ -72,7 +72,8 @@ class Matcher:
         ]
         self._spread(rules)
         self._anchor_in_order(plain, rules)
-        self._pair_unique(kinds, lambda side, node: not (side.operands[node] or side.users[node]))
+        self._pair_lone_nodes(plain)
+        self._pair_lone_nodes(kinds)
         pairs = {node: other for node, other in enumerate(self.partners[0]) if other != UNPAIRED}
         return pairs | _pair_weights(a, b, pairs, trusts_names=self.scopes is not None)
 
@@ -164,6 +165,17 @@ class Matcher:
                     others.pop()
                 if others and self._pair(node, others[-1]):
                     self._spread(rules, [node])
+
+    def _pair_lone_nodes(self, labels: Labels) -> None:
+        """In order. No edge leads to a constant that is an output, so nothing else pairs it."""
+        alike: dict[int, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
+        for index, side in enumerate(self.sides):
+            for node in self._unpaired(index):
+                if not (side.operands[node] or side.users[node]):
+                    alike[labels[index][node]][index].append(node)
+        for mine, theirs in alike.values():
+            for node, other in zip(mine, theirs, strict=False):
+                self._pair(node, other)
 
     def _frontier(self) -> list[int]:
         side, partners = self.sides[0], self.partners[0]
@@ -258,6 +270,12 @@ def _pair_weights(
         for weight in a.weights
         if weight in a.names and (key := (a.names[weight], a.plain[weight])) in by_name
     ]
-    # A counter or a running loss is read in many like places, and its name tells more than they do.
-    outside_layers = [pair for pair in same_names if pair[0] not in a.side.layer_of]
-    return one_to_one([*outside_layers * trusts_names, *ranked, *same_names])
+    # A name tells more than the slot, which shifts when an LSTM loses its biases. And it tells more
+    # than the readers of a counter or a running loss, which are alike.
+    by_name_first = [
+        (weight, other)
+        for weight, other in (same_names if trusts_names else ())
+        if weight not in a.side.layer_of
+        or {pairs.get(at) for _, at in a.users[weight]} == {at for _, at in b.users[other]}
+    ]
+    return one_to_one([*by_name_first, *ranked, *same_names])

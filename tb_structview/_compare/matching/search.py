@@ -9,11 +9,12 @@ from collections.abc import Hashable
 from typing import NamedTuple
 
 from tb_structview._compare.matching.matcher import Matcher
-from tb_structview._compare.matching.names import shared_names
+from tb_structview._compare.matching.names import scopes_of, shared_names
 from tb_structview._compare.matching.nodes import MatchNodes
 from tb_structview._compare.matching.pairs import same_operands
 from tb_structview._compare.matching.scopes import CommonScopes
 from tb_structview._compare.side import Side
+from tb_structview._names import parent_scope, without_numbers
 
 # Costs count the nodes that differ. A new width changes a kernel, a bias and the next kernel.
 _ONE_EDIT = 4  # A match this cheap ends the search.
@@ -32,6 +33,10 @@ def match_nodes(a: Side, b: Side) -> dict[int, int]:
     if a.canonical.fingerprint > b.canonical.fingerprint:
         # One fixed direction, so that swapping the sides mirrors the result.
         return {first: second for second, first in match_nodes(b, a).items()}
+    return _without_strays(a, b, _search(a, b))
+
+
+def _search(a: Side, b: Side) -> dict[int, int]:
     numbers: dict[Hashable, int] = defaultdict(lambda: len(numbers))
     sides = MatchNodes(a, numbers), MatchNodes(b, numbers)
     names = shared_names(_weight_names(a), _weight_names(b))
@@ -47,6 +52,36 @@ def match_nodes(a: Side, b: Side) -> dict[int, int]:
     without_names = _best_match(*sides)
     margin = _margin_without_names(a, scopes, with_names, without_names)
     return (without_names if without_names.cost < margin * with_names.cost else with_names).pairs
+
+
+def _without_strays(a: Side, b: Side, pairs: dict[int, int]) -> dict[int, int]:
+    """Drops pairs of unequal ops that lie in two scopes which both models have.
+
+    If `train/noise` scales by 0.3 and `test/noise` by 0, pairing them would invent "0 → 0.3".
+    """
+    unequal = [
+        (node, other)
+        for node, other in pairs.items()
+        if a.form.keys[node] != b.form.keys[other] and a.form.operands[node]
+        if node not in a.layer_of and other not in b.layer_of
+    ]
+    mine, theirs = (_op_scopes(side) if unequal else set() for side in (a, b))
+    in_both, kept = mine & theirs, dict(pairs)
+    for node, other in unequal:
+        scopes = zip(_scopes_around(a, node), _scopes_around(b, other), strict=False)
+        if any(first != second and {first, second} <= in_both for first, second in scopes):
+            del kept[node]
+    return kept
+
+
+def _op_scopes(side: Side) -> set[str]:
+    examples = {parent_scope(side.name(node)): node for node in range(len(side.form))}
+    return {scope for node in examples.values() for scope in _scopes_around(side, node)}
+
+
+def _scopes_around(side: Side, node: int) -> list[str]:
+    """Without numbers, which shift."""
+    return list(scopes_of(without_numbers(side.name(node))))[:-1]
 
 
 def _margin_without_names(

@@ -176,7 +176,8 @@ class _Pairing:
     def _is_ruled_out(self, op: int, other: int) -> bool:
         if op in self.settled[0] and other in self.settled[1]:
             return True
-        mine, theirs = self.a.graph.inputs[op], self.b.graph.inputs[other]
+        # Looking through copies, since the many reads of one variable are all alike.
+        mine, theirs = self.a.analysis.flow.inputs[op], self.b.analysis.flow.inputs[other]
         if self.is_strict and len(mine) <= _FEW_OPERANDS:
             partners = {self.pairs[at] for at in mine if at in self.pairs}
             if partners != self.taken.intersection(theirs):
@@ -221,6 +222,8 @@ class _Pairing:
         """Pairs neighbours of pairs that agree in key and slot, if one on each side does."""
         for op in pending:  # Grows as it is read.
             other = self.pairs[op]
+            if self.is_strict and self.a.analysis.flow.kinds[op] is OpKind.SAVER:
+                continue  # It takes its variables in the order of their names.
             for mine, theirs in (
                 (self.a.operands[op], self.b.operands[other]),
                 (self.a.users[op], self.b.users[other]),

@@ -106,9 +106,8 @@ class Inliner:
             first_op, results = len(self._builder.graph), self._run(model, inputs, inner)
             if first_op < len(self._builder.graph):
                 # A nested model is no op, so its last layer carries its options.
-                last_op, own = len(self._builder.graph) - 1, options.container_options(site.layer)
-                outer = {f"model.{key}": item for key, item in own.items() if item is not True}
-                self._builder.add_options(last_op, outer)
+                last_op = len(self._builder.graph) - 1
+                self._builder.add_options(last_op, options.nested_model_options(model))
             return _Results(results)
         op = self._apply(site, operands, scope)
         return _Results([Tensor(op, 0)], op)

@@ -15,6 +15,7 @@ from tb_structview._importers.keras.attributes import (
     is_object,
 )
 from tb_structview._importers.keras.layers import Layer, Rules, is_layer, plain, read_layer
+from tb_structview._importers.keras.models import Model
 from tb_structview._importers.keras.spellings import is_idle
 
 # Names, and what the op graph holds already: wiring, shapes and dtypes.
@@ -24,7 +25,9 @@ _HELD_ELSEWHERE = frozenset(
     | {"batch_shape", "batch_input_shape", "build_input_shape"}
     | {"query_shape", "key_shape", "value_shape"}
 )
-_DEFAULTS = {**UNWRITTEN_DEFAULTS, "trainable": True}
+_FLAGS_OFF = dict.fromkeys(("synchronized", "ragged", "optional"), False)
+_DEFAULTS = {**UNWRITTEN_DEFAULTS, **_FLAGS_OFF, "trainable": True}
+_PLAIN = (None, "float32")
 
 
 def layer_options(layer: Layer) -> dict[str, Attribute]:
@@ -44,7 +47,23 @@ def layer_options(layer: Layer) -> dict[str, Attribute]:
 
 def container_options(layer: Layer) -> dict[str, Attribute]:
     """Of a model or an input, which are no ops with attributes of their own."""
-    return dict(_members("", layer.config))
+    options = dict(_members("", layer.config))
+    is_model = "layers" in layer.config  # An input's dtype is the model's own business.
+    return options | ({"policy": layer.policy} if is_model and layer.policy not in _PLAIN else {})
+
+
+def nested_model_options(model: Model) -> dict[str, Attribute]:
+    """With what its inputs declare, which the values that it is called on override."""
+    options = container_options(model.layer)
+    for index, entry in enumerate(model.inputs):
+        if entry.layer and entry.layer.kind == "InputLayer":
+            declared = {
+                **container_options(entry.layer),
+                "shape": entry.shape,
+                "dtype": entry.dtype,
+            }
+            options |= {f"input_{index}.{key}": value for key, value in declared.items()}
+    return {f"model.{key}": value for key, value in options.items()}
 
 
 def compile_options(document: Any) -> dict[str, Attribute]:

@@ -8,7 +8,7 @@ initializers. So nothing is dropped unless something else is listed.
 import math
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -21,6 +21,7 @@ from tb_structview._compare.changes.values import (
     TensorShape,
     Value,
     changed_numbers,
+    default_of,
     innermost,
     is_dtype,
     lengths_in,
@@ -139,7 +140,12 @@ class DifferenceFinder:
         if a.types[op] != b.types[other]:
             yield Field(FieldKind.TYPE, "op", a.types[op], b.types[other])
         elif a.graph.details.stored(op) and b.graph.details.stored(other):  # Not made by importing.
-            yield from attribute_fields(a.attributes(op), b.attributes(other))
+            for found in attribute_fields(a.attributes(op), b.attributes(other)):
+                if isinstance(found.before, Default):
+                    found = replace(found, before=default_of(a.graph, op, found.name))
+                if isinstance(found.after, Default):
+                    found = replace(found, after=default_of(b.graph, other, found.name))
+                yield found
 
     def _without_consequences(
         self, role: Role, found: RoleDifferences, listed: dict[Role, RoleDifferences]
@@ -185,7 +191,13 @@ class DifferenceFinder:
             is_new = known is not None and not side.types_computing(group) <= known
             # A new weight may need a step of another kind, as an embedding's sparse one is.
             for_new_weight = role is Role.OPTIMIZER and not causes.isdisjoint(side.graph.variables)
-            if not causes or (is_new and not for_new_weight):
+            # Each new block may leave the same unused ops behind as the others do.
+            is_repeat = (
+                role is Role.OTHER
+                and self.causes.model
+                and side.types_computing(group) <= self.graphs[1 - index].computations(role)
+            )
+            if not (causes or is_repeat) or (is_new and not for_new_weight):
                 own += group
         return sorted(own)
 
@@ -211,7 +223,12 @@ class DifferenceFinder:
                 return True
         return any(
             at not in (self.pairs, self.reverse)[index]
-            or (self.causes.model and (at in self.edited[index] or at in self.in_model[index]))
+            or (
+                self.causes.model
+                and (
+                    at in self.edited[index] or self.graphs[index].analysis.roles[at] is Role.MODEL
+                )
+            )
             for index, sources in enumerate(self.other_sources(op, other, control))
             for at in sources
         )
@@ -285,8 +302,7 @@ def attribute_fields(
         before: Value = mine.get(key, Default())
         after: Value = theirs.get(key, Default())
         is_shared = key in mine and key in theirs
-        # Only some writers state a flag that is off, or the dtype of an operand.
-        is_implied = any(value is False or is_dtype(value) for value in (before, after))
+        is_implied = is_dtype(before) or is_dtype(after)  # Only some writers state an operand's.
         if not is_shared and (is_implied or key.startswith(tuple(replaced))):
             continue
         if key == "shape" and isinstance(before, tuple | None) and isinstance(after, tuple | None):

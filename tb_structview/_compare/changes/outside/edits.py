@@ -1,5 +1,6 @@
 """Sorts the differences outside the model into edits, by what their author would call them."""
 
+import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from tb_structview._compare.changes.outside.differences import (
 from tb_structview._compare.changes.values import FieldKind, plain
 from tb_structview._compare.matching.whole_graphs import WholeGraph
 from tb_structview._graph import WEIGHT_ROLES
+from tb_structview._ops import SUMS
 from tb_structview._walks import reach_within
 
 _MAX_EDITS_OF_A_TOPIC = 4  # More are a rewrite, and are told as one.
@@ -21,6 +23,7 @@ _MAX_EDITS_OF_A_TOPIC = 4  # More are a rewrite, and are told as one.
 _POSITIONAL_SEED = "seed2"
 # Their texts are tensor names, tags and messages.
 _ROLES_THAT_QUOTE_NAMES = (Role.SAVER, Role.SUMMARY, Role.ASSERTION)
+_QUOTED_TENSOR = re.compile(r"\(\S{1,300}:\d+\)")  # As in an assertion's "x (loss:0) = ".
 # Where these differ and the model does not, it is only written in another way.
 _SPELLING_ROLES = (Role.MODEL, Role.LOOM_WIRING)
 
@@ -66,7 +69,10 @@ def outside_edits(
     finder: DifferenceFinder, by_role: dict[Role, RoleDifferences]
 ) -> Iterator[OutsideEdit]:
     graphs, names = finder.graphs, [side.graph.names for side in finder.graphs]
-    is_renamed = any(names[0][op] != names[1][other] for op, other in finder.pairs.items())
+    # An op that came or went may have held a name that a message quotes.
+    is_renamed = len({*map(len, names), len(finder.pairs)}) > 1 or any(
+        names[0][op] != names[1][other] for op, other in finder.pairs.items()
+    )
     penalties = [_weight_penalties(side) for side in graphs]
     edits: dict[tuple[Role | Topic, bool], dict[Hashable, RoleDifferences]] = defaultdict(dict)
 
@@ -77,6 +83,11 @@ def outside_edits(
 
     for role, found in by_role.items():
         for index, ops in enumerate((found.removed, found.added)):
+            # The sum that takes in a penalty is part of it.
+            rest = (op for op in ops if op not in penalties[index] and graphs[index].computes(op))
+            kinds = {graphs[index].analysis.flow.kinds[op] for op in rest}
+            if kinds <= SUMS and not penalties[index].isdisjoint(ops):
+                penalties[index].update(ops)
             for op in ops:
                 topic = _topic(graphs[index], role, op, penalties[index])
                 if role is Role.INITIALIZER and op not in finder.initialized[index]:
@@ -96,7 +107,7 @@ def outside_edits(
                     option_topic(value.field.name),
                     value.field.name == _POSITIONAL_SEED,
                 )
-            elif role in _ROLES_THAT_QUOTE_NAMES and _is_text(graphs[1], value):
+            elif _quotes_names(graphs[1], role, value):
                 if is_renamed:
                     continue
                 is_minor = role is Role.SAVER
@@ -138,9 +149,12 @@ def _is_option(graphs: tuple[WholeGraph, WholeGraph], value: ChangedValue) -> bo
     return any(value.field.name in side.graph.details.options(op) for side, op in ends)
 
 
-def _is_text(side: WholeGraph, value: ChangedValue) -> bool:
+def _quotes_names(side: WholeGraph, role: Role, value: ChangedValue) -> bool:
+    text = plain(value.field.after)
+    if role not in _ROLES_THAT_QUOTE_NAMES:
+        return isinstance(text, str) and _QUOTED_TENSOR.search(text) is not None
     constant = side.graph.details.constant(value.other)
-    return constant.dtype == "string" if constant else isinstance(plain(value.field.after), str)
+    return constant.dtype == "string" if constant else isinstance(text, str)
 
 
 def _at_most_a_few(parts: list[RoleDifferences]) -> list[RoleDifferences]:

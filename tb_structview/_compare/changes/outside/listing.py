@@ -24,6 +24,7 @@ from tb_structview._wording import shape_text
 _PARTS: tuple[Part, ...] = ("loss", "training", "input", "other")
 # A scope picks one model out of a file. The rest of the file is then mostly another model's.
 _ROLES_OF_A_SCOPE = (Role.MODEL, Role.INPUT, Role.LOSS)
+_NAMED_LAYERS = 3  # As many as a list spells out.
 
 
 def outside_changes(alignment: Alignment, same_model: bool) -> list[Change]:
@@ -119,7 +120,14 @@ def _unread_weights(
 
 
 def _weights_outside(side: Side) -> dict[int, Variable]:
-    variables = (v for v in side.analysis.variables if v.role in WEIGHT_ROLES)
+    """Without collections, a file does not say that a variable which nothing reads is a weight."""
+    roles = side.analysis.roles
+    variables = (
+        v
+        for v in side.analysis.variables
+        if v.role in WEIGHT_ROLES
+        or (v.role is VariableRole.STATE and v.shape and roles[v.ops[0]] is Role.OTHER)
+    )
     return {v.ops[0]: v for v in variables if v.ops[0] not in side.node_of}
 
 
@@ -144,10 +152,13 @@ def _trainability(alignment: Alignment, moves: dict[VariableRole, list[int]]) ->
     for role, nodes in moves.items():
         layers_a, layers_b = a.layers(nodes), b.layers(alignment.pairs[node] for node in nodes)
         state = "frozen" if role is VariableRole.FROZEN else "trained"
+        names = places_text(scope_places(b, layers_b))
+        if len(alignment.layer_pairs) == len(layers_b) > _NAMED_LAYERS:
+            names = f"all {len(layers_b):,} layers that both models have"
         yield Change(
             "training",
             "changed",
-            f"{places_text(scope_places(b, layers_b))}: now {state}",
+            f"{names}: now {state}",
             layers_a=tuple(a.layer(index).name for index in layers_a),
             layers_b=tuple(b.layer(index).name for index in layers_b),
         )

@@ -10,6 +10,7 @@ from tb_structview._ops import ACTIVATIONS, OpKind
 
 # In nodes. Past a whole transformer block a layer no longer says where an op is.
 _LANDMARK_DISTANCE = 100
+_MAX_PLACES = 200  # Each costs a walk. The deepest models have about half as many blocks.
 
 
 class OpName(NamedTuple):
@@ -75,6 +76,15 @@ def position(side: Side, nodes: Sequence[int]) -> Place:
         if node not in own and node in side.layer_of and (place := landmark(side, node)):
             return place._replace(relation="before")
     return Place(side, "in", name="".join(side.name(nodes[0]).split("/")[-2:-1]))
+
+
+def positions(side: Side, nodes: Sequence[int]) -> list[Place]:
+    """Ops in each of many blocks are one edit if they share a mask. Then each block is named."""
+    own = set(nodes)
+    joins = [node for node in nodes if any(at not in own for _, at in side.form.users[node])]
+    places = {p.path[:-1]: p for node in joins[:_MAX_PLACES] if (p := position(side, [node])).path}
+    after = [place for place in places.values() if place.relation == "after"]
+    return after if len(after) > 2 else [position(side, nodes)]
 
 
 def value_place(side: Side, node: int) -> Place:

@@ -38,6 +38,7 @@ _DROPOUT_THRESHOLDS = {OpKind.GREATER_EQUAL: "rate", OpKind.ADD: "keep probabili
 _DRAW_DISTANCE = 5  # In ops. The draw may be scaled and shifted before it makes a mask.
 # The ops that hold the rate of a dilated convolution, and the padding that follows from it.
 _DILATION_PARTS = (OpKind.PAD, OpKind.SPACE_TO_BATCH, OpKind.BATCH_TO_SPACE)
+_MAX_EPSILON = 0.5  # Some add 1 to their scale.
 _SIZED_BY_INPUT = (LayerKind.DENSE, LayerKind.CONVOLUTION)
 
 
@@ -73,7 +74,13 @@ def _between_layers(alignment: Alignment, edit: Edit) -> Reading:
         place = Place(b, "in block", name=block) if block else position(b, nodes)
         if rate := _dropout_rate(alignment, edit):
             items, place = (OpField(None, rate),), place._replace(op=DROPOUT)
-        elif len(nodes) == 1 and not isinstance(items[0], OpSwap):
+        elif len(nodes) == 1 and isinstance(swap := items[0], OpSwap):
+            if {
+                swap.before.kind,
+                swap.after.kind,
+            } <= ACTIVATIONS and swap.before.word != swap.after.word:
+                items = (SpecDifference("activation", swap.before.word, swap.after.word),)
+        elif len(nodes) == 1:
             place = place._replace(op=op_name(b, nodes[0]))
     return Reading(edit, Settings(edit.aspect is Aspect.SIZE, items), [place])
 
@@ -101,11 +108,24 @@ def _in_layer(alignment: Alignment, edit: Edit) -> Reading:
         if _is_made_by(alignment, edit, difference)
     ]
     if is_resized:
+        if stated and stated[0].field == "units":  # Each of its cells has them.
+            stated = [difference for difference in stated if difference.field != "stacked_units"]
         items = tuple(stated) or _sizes(alignment, edit, specs)
     else:
         found = _op_settings(alignment, edit, named=True)
+        if specs and specs[1].kind is LayerKind.NORMALIZATION:
+            found = map(_as_epsilon, found)
         items = (*stated, *(item for item in found if not _restates(item, stated)))
     return Reading(edit, Settings(is_resized, items, specs), places)
+
+
+def _as_epsilon(item: Setting) -> Setting:
+    """What a hand-written normalization adds to a variance."""
+    match item:
+        case OpField(OpName(kind=OpKind.ADD), Field(before=float(before), after=float(after))):
+            if max(abs(before), abs(after)) < _MAX_EPSILON:
+                return SpecDifference("epsilon", before, after)
+    return item
 
 
 def _is_made_by(alignment: Alignment, edit: Edit, difference: SpecDifference) -> bool:
@@ -128,7 +148,7 @@ def _restates(item: Setting, stated: list[SpecDifference]) -> bool:
         is_activation = item.before.kind in ACTIVATIONS and item.after.kind in ACTIVATIONS
         return bool(names & ({"activation"} if is_activation else {"kind", "variant"}))
     if not isinstance(item, OpField):
-        return False
+        return isinstance(item, SpecDifference) and item.field in names
     if item.op and item.op.kind in _DILATION_PARTS:
         return "dilation" in names
     return item.field.name in names

@@ -3,10 +3,15 @@
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, TypeAlias
 
+from tb_structview._block_specs import BlockSpec
 from tb_structview._compare.changes.edits import Edit
 from tb_structview._compare.changes.readings.places import OpName, Place
 from tb_structview._compare.changes.values import Field, Value
 from tb_structview._layer_specs import LayerSpec, SpecDifference
+from tb_structview._layer_wording import IDENTIFYING_FIELDS
+
+# A difference in one of these fields of a LayerSpec makes it another layer, told whole.
+MAKE_ANOTHER_LAYER = IDENTIFYING_FIELDS | {"stacked_units"}
 
 
 class OpField(NamedTuple):
@@ -42,6 +47,20 @@ class Settings:
     resized: bool
     items: tuple[Setting, ...]
     specs: tuple[LayerSpec, LayerSpec] | None = field(default=None, compare=False)
+
+
+@dataclass(frozen=True)
+class BlockSettings:
+    """Of attention, a gated MLP, experts or an adapter."""
+
+    items: tuple[SpecDifference, ...]
+    specs: tuple[BlockSpec, BlockSpec] = field(compare=False)
+
+
+@dataclass(frozen=True)
+class Adapters:
+    added: bool
+    rank: int
 
 
 @dataclass(frozen=True)
@@ -87,7 +106,7 @@ class Layers:
     specs: tuple[LayerSpec, ...]
     parameters: int | None
     in_both_files: bool  # The other file holds their weights too, and its model does not use them.
-    ops: Ops | None = field(default=None, compare=False)
+    ops: Ops | None = None
     block_counts: tuple[int, int] | None = field(default=None, compare=False)
 
 
@@ -147,6 +166,8 @@ class Rewiring:
 
 Statement: TypeAlias = (
     Settings
+    | BlockSettings
+    | Adapters
     | Dtype
     | Statistics
     | Trips

@@ -13,11 +13,13 @@ from tb_structview._compare.changes.readings.places import (
     loom_block_name,
     op_name,
     position,
+    positions,
     scope_places,
     value_place,
 )
 from tb_structview._compare.changes.readings.settings import DROPOUT
 from tb_structview._compare.changes.readings.statements import (
+    MAKE_ANOTHER_LAYER,
     LoomBlock,
     Ops,
     OpsReplaced,
@@ -35,7 +37,6 @@ from tb_structview._compare.matching.alignment import Alignment
 from tb_structview._compare.side import Side
 from tb_structview._graph import VariableRole
 from tb_structview._layer_specs import SpecDifference, Variant, spec_differences
-from tb_structview._layer_wording import IDENTIFYING_FIELDS
 from tb_structview._names import last_part
 from tb_structview._ops import ACTIVATIONS, LOOM_ROUTING, OpKind
 
@@ -52,7 +53,7 @@ def read_wiring(alignment: Alignment, edit: Edit) -> Reading:
             ops_in(alignment, a, edit.removed), ops_in(alignment, b, edit.added)
         )
         origin = [position(a, edit.removed)] if statement.before == statement.after else []
-        return Reading(edit, statement, [position(b, edit.added)], (origin, []))
+        return Reading(edit, statement, positions(b, edit.added), (origin, []))
     if edit.added or edit.removed:
         return _came_or_went(alignment, edit, b if edit.added else a)
     if len(edit.paired) > 1 and all(is_rewired_inside(alignment, node) for node in edit.paired):
@@ -117,7 +118,7 @@ def _inside_layer(alignment: Alignment, edit: Edit) -> Reading | None:
         roles = {a.variable(node).role for node in gone} | {b.variable(node).role for node in new}
         if roles == {VariableRole.STATE}:
             return Reading(edit, Statistics(bool(gone)), [place], ([], []), layers_a, [index])
-    items: list[Setting] = [d for d in spec_differences(*specs) if d.field in IDENTIFYING_FIELDS]
+    items: list[Setting] = [d for d in spec_differences(*specs) if d.field in MAKE_ANOTHER_LAYER]
     if not items:
         items += [_weight_use(alignment, a, node) for node in gone]
         items += [_weight_use(alignment, b, node) for node in new]
@@ -157,7 +158,7 @@ def _came_or_went(alignment: Alignment, edit: Edit, side: Side) -> Reading:
         return Reading(edit, LoomBlock(added, body or Ops((), 0)), [Place(side, name=block)])
     ops = ops_in(alignment, side, nodes)
     statement = OpsReplaced(None, ops) if added else OpsReplaced(ops, None)
-    return Reading(edit, statement, [position(side, nodes)])
+    return Reading(edit, statement, positions(side, nodes))
 
 
 def _moved_skip(alignment: Alignment, edit: Edit) -> Reading | None:

@@ -1,7 +1,12 @@
 """The sentence for each group of edits to the model."""
 
+from collections import Counter
 from typing import NamedTuple
 
+from tb_structview._block_specs import BlockKind
+from tb_structview._block_wording import block_change_text, block_text
+from tb_structview._compare.changes.block_edits import block_place
+from tb_structview._compare.changes.edits import Aspect
 from tb_structview._compare.changes.groups import Group
 from tb_structview._compare.changes.readings import statements as said
 from tb_structview._compare.changes.readings.places import Place, scope_places
@@ -10,14 +15,13 @@ from tb_structview._compare.changes.values import Field, FieldKind
 from tb_structview._compare.changes.words.names import brief_list, op_text, ops_text, places_text
 from tb_structview._compare.changes.words.values import field_text
 from tb_structview._compare.matching.alignment import Alignment
+from tb_structview._compare.side import Side
 from tb_structview._layer_specs import LayerKind, SpecDifference
 from tb_structview._layer_wording import (
-    IDENTIFYING_FIELDS,
     difference_text,
-    layer_change_text,
     layer_text,
 )
-from tb_structview._ops import ACTIVATIONS, OpKind
+from tb_structview._ops import ACTIVATIONS, WRITES, OpKind
 from tb_structview._wording import counted, listed, short_count
 
 _MAX_PARTS = 8  # Of a summing-up, those that its second line spells out.
@@ -39,6 +43,18 @@ def word_group(alignment: Alignment, group: Group) -> Sentence:
             return _settings(group, statement, places)
         case said.OpsReplaced():
             return _ops(group, statement, where)
+        case said.BlockSettings(_, specs):
+            kind = (
+                "resized"
+                if any(r.edit.aspect is Aspect.SIZE for r in group.consequences)
+                else "changed"
+            )
+            names, count = _alike_blocks(alignment.b, specs[1].kind, places)
+            return Sentence(
+                kind, f"{names}: {block_change_text(*specs)}{count}", block_text(specs[1])
+            )
+        case said.Adapters():
+            return _adapters(alignment, statement, places)
         case said.Dtype(before, after):
             values = Field(FieldKind.DTYPE, "dtype", before, after)
             if _covers_every_weight(alignment, group):
@@ -100,19 +116,60 @@ def _summing_up(alignment: Alignment, group: Group) -> Sentence:
 def _settings(group: Group, statement: said.Settings, places: list[Place]) -> Sentence:
     kind, where = "resized" if statement.resized else "changed", places_text(places)
     first, specs = statement.items[0], statement.specs
-    if places[0].relation and not places[0].op:
-        if isinstance(first, said.OpSwap) and len(statement.items) == 1:
-            return Sentence(kind, f"{_swap_noun(first)} {where}: {_swap_text(first)}")
-        where = f"ops {where}"
     statements = (reading.statement for reading in group.readings)
     after = {s.specs[1] for s in statements if isinstance(s, said.Settings) and s.specs}
     # Units of a dense layer and filters of a convolution are both a width.
     layer_kinds = {spec.kind for spec in after}
     layer_kind = layer_kinds.pop() if len(layer_kinds) == 1 else LayerKind.OTHER
     text = brief_list(_setting_text(item, layer_kind) for item in statement.items)
-    if specs and isinstance(first, SpecDifference) and first.field in IDENTIFYING_FIELDS:
-        text = layer_change_text(*specs)
+    if len({bool(place.relation) for place in places}) > 1:  # In layers and between them.
+        return Sentence(kind, f"{text} in {counted(len(places), 'place')}", where)
+    if places[0].relation and not places[0].op:
+        if isinstance(first, SpecDifference):
+            return Sentence(kind, f"{first.field} {where}: {first.before} → {first.after}")
+        if isinstance(first, said.OpSwap) and len(statement.items) == 1:
+            return Sentence(kind, f"{_swap_noun(first)} {where}: {_swap_text(first)}")
+        where = f"ops {where}"
+    if specs and isinstance(first, SpecDifference):
+        if first.field in said.MAKE_ANOTHER_LAYER:
+            text = f"{layer_text(specs[0])} → {layer_text(specs[1])}"
+        elif first.field == "rows" and len(statement.items) == 1 and _is_vocabulary(places[0]):
+            text = f"vocabulary {first.before:,} → {first.after:,}"
     return Sentence(kind, f"{where}: {text}", layer_text(after.pop()) if len(after) == 1 else "")
+
+
+def _is_vocabulary(place: Place) -> bool:
+    """The largest of the tables that the model's input looks up. Positions are not input."""
+    analysis = place.side.analysis
+    looked_up = {
+        analysis.layers[site.layer].path: site.spec.rows
+        for site in analysis.sites
+        if site.spec.rows and site.anchor in analysis.model.applications
+    }
+    return looked_up.get(place.path, 0) == max(looked_up.values(), default=None)
+
+
+def _alike_blocks(side: Side, kind: BlockKind, places: list[Place]) -> tuple[str, str]:
+    """ "self_attn" and " in 32 layers", if the edit is to all the blocks of that name."""
+    paths = {place.path for place in places}
+    counts = Counter(path[-1] for path in paths)
+    blocks = (block for block in side.analysis.blocks if block.spec.kind is kind)
+    named = {path for block in blocks if (path := block_place(side, block).path)[-1] in counts}
+    if named != paths or len(set(counts.values())) > 1 or len(counts) == len(paths):
+        return places_text(places), ""
+    return brief_list(place.path[-1] for place in places), f" in {len(paths) // len(counts)} layers"
+
+
+def _adapters(alignment: Alignment, adapters: said.Adapters, places: list[Place]) -> Sentence:
+    count, names = len({place.path for place in places}), [place.path[-1] for place in places]
+    message = (
+        f"adapters of rank {adapters.rank} {'added to' if adapters.added else 'removed from'} "
+    )
+    message += places_text(places) if count == 1 or names[0].isdigit() else brief_list(names)
+    before, after = (s.analysis.trainable_parameters for s in (alignment.a, alignment.b))
+    if before is not None and after is not None and before != after:
+        message += f"; trainable {before:,} → {after:,}"
+    return Sentence(_verb(adapters.added), message, counted(count, "adapter"))
 
 
 def _setting_text(item: said.Setting, kind: LayerKind) -> str:
@@ -167,7 +224,7 @@ def _ops(group: Group, statement: said.OpsReplaced, where: str) -> Sentence:
     origin = _others(group, 0)
     if origin and origin != where:
         return Sentence("rewired", f"{after} moved from {origin} to {where}")
-    return Sentence("rewired", f"{after} {where} rewired")
+    return Sentence("rewired", f"{after} {where} wired or set up differently")
 
 
 def _sharing(alignment: Alignment, group: Group, sharing: said.Sharing, where: str) -> Sentence:
@@ -195,16 +252,16 @@ def layers_text(layers: said.Layers) -> str:
 
 def _layers(group: Group, layers: said.Layers, where: str) -> Sentence:
     message, detail = f"{where} {_verb(layers.added, layers.in_both_files)}", layers_text(layers)
-    if len(group.readings) > 1:
-        return Sentence(_verb(layers.added), message, f"each {detail}")
-    first = group.readings[0]
-    for neighbour in first.others[1]:
+    first, are_several = group.readings[0], len(group.readings) > 1
+    for neighbour in () if are_several else first.others[1]:
         # A sibling needs no more than its own name.
         is_sibling = len(layers.specs) == 1 and first.places[0].path[:-1] == neighbour.path[:-1]
         if is_sibling and not neighbour.path[-1].isdigit():
             neighbour = neighbour._replace(path=(), name=neighbour.path[-1])
         message += f" {places_text([neighbour])}"
-    if layers.block_counts:
+    if are_several:
+        detail = f"each {detail}"
+    elif layers.block_counts:
         detail = "{} → {} blocks · {}".format(*layers.block_counts, detail)
     if layers.ops:
         detail += f", {'in place of' if layers.added else 'replaced by'} {ops_text(layers.ops)}"
@@ -264,7 +321,10 @@ def _rewiring(group: Group, rewiring: said.Rewiring, places: list[Place]) -> tup
         case "skip start":
             message = f"skip connection to {where} now starts at {new}, not {old}"
         case "reads":
+            sources = {place.op and place.op.kind for side in first.others for place in side}
             message = f"{where}: {_reads(rewiring, old, new)}"
+            if sources and sources <= WRITES and not (old and new):
+                message = f"{where}: {'now' if new else 'no longer'} comes after {old or new}"
     return message + likewise, detail
 
 

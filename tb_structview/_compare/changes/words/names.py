@@ -68,11 +68,22 @@ def ops_text(ops: Ops) -> str:
 
 def places_text(places: Iterable[Place]) -> str:
     """ "conv1", "relu after conv1 and conv2": what places share is said once."""
-    names: dict[str, list[str]] = defaultdict(list)
+    alike: dict[str, list[Place]] = defaultdict(list)
     for place in places:
         opening = " ".join(filter(None, (place.op and op_text(place.op), place.relation)))
-        names[opening].append(_place_name(place))
-    return brief_list(f"{opening} {name_list(own)}".strip() for opening, own in names.items())
+        alike[opening].append(place)
+    return brief_list(f"{opening} {_names(own)}".strip() for opening, own in alike.items())
+
+
+def _names(places: list[Place]) -> str:
+    """ "every q_proj and v_proj", where the whole names are long and that is true."""
+    text, paths = name_list(map(_place_name, places)), {place.path for place in places}
+    if len(text) <= _MAX_LIST_LENGTH or () in paths:
+        return text
+    own = dict.fromkeys(place.path[-1] for place in places)
+    every = {layer.path for layer in places[0].side.analysis.layers if layer.path[-1] in own}
+    is_short = every == paths and 2 * len(own) <= len(paths) and not any(map(str.isdigit, own))
+    return f"every {brief_list(own)}" if is_short else text
 
 
 def _place_name(place: Place) -> str:

@@ -1,0 +1,84 @@
+"""An edit to a modern model is one line, in its author's words."""
+
+import pytest
+
+import tb_structview as sv
+
+torch = pytest.importorskip("torch")
+nn, functional = torch.nn, torch.nn.functional
+
+
+class Adapted(nn.Module):
+    def __init__(self, base, rank):
+        super().__init__()
+        self.base = base
+        self.down = nn.Linear(base.in_features, rank, bias=False)
+        self.up = nn.Linear(rank, base.out_features, bias=False)
+
+    def forward(self, x):
+        return self.base(x) + self.up(self.down(x)) * 2.0
+
+
+class Attention(nn.Module):
+    def __init__(self, width, heads, kv_heads, dropout):
+        super().__init__()
+        self.size, self.dropout = width // heads, nn.Dropout(dropout)
+        self.q_proj, self.o_proj = (nn.Linear(width, width, bias=False) for _ in "qo")
+        self.k_proj, self.v_proj = (
+            nn.Linear(width, kv_heads * self.size, bias=False) for _ in "kv"
+        )
+
+    def forward(self, x):
+        projected = (layer(x) for layer in (self.q_proj, self.k_proj, self.v_proj))
+        q, k, v = (y.view(*x.shape[:2], -1, self.size).transpose(1, 2) for y in projected)
+        y = functional.scaled_dot_product_attention(q, k, v, is_causal=True, enable_gqa=True)
+        return self.dropout(self.o_proj(y.transpose(1, 2).flatten(2)))
+
+
+class Layer(nn.Module):
+    def __init__(self, width, *settings):
+        super().__init__()
+        self.norm, self.self_attn = nn.LayerNorm(width), Attention(width, *settings)
+
+    def forward(self, x):
+        return x + self.self_attn(self.norm(x))
+
+
+def traced(words=50, heads=4, kv_heads=4, dropout=0.1, depth=3, rank=None, dtype=torch.float32):
+    model = nn.Sequential()
+    model.embed = nn.Embedding(words, 32)
+    model.layers = nn.Sequential(*(Layer(32, heads, kv_heads, dropout) for _ in range(depth)))
+    model.head = nn.Linear(32, words)
+    model.requires_grad_(not rank)
+    for attention in (layer.self_attn for layer in model.layers) if rank else ():
+        attention.q_proj = Adapted(attention.q_proj, rank)
+        attention.v_proj = Adapted(attention.v_proj, rank)
+    return sv.trace(model.to(dtype), torch.ones(2, 5, dtype=torch.long))
+
+
+@pytest.fixture(scope="module")
+def base():
+    return traced()
+
+
+@pytest.mark.parametrize(
+    ("edit", "messages"),
+    [
+        ({"kv_heads": 2}, ["self_attn: 4 → 2 key-value heads in 3 layers"]),
+        ({"heads": 2, "kv_heads": 2}, ["self_attn: 4 → 2 heads, head size 8 → 16 in 3 layers"]),
+        ({"rank": 4}, ["adapters of rank 4 added to q_proj and v_proj; trainable 15,730 → 1,536"]),
+        ({"dtype": torch.bfloat16}, ["float32 → bfloat16"]),
+        ({"words": 2000}, ["embed: vocabulary 50 → 2,000"]),
+        ({"depth": 4}, ["layers.3 added after layers.2"]),
+        (
+            {"kv_heads": 2, "dropout": 0.3},
+            [
+                "self_attn: 4 → 2 key-value heads in 3 layers",
+                "dropout after layers.{0…2}.self_attn.o_proj: rate 0.1 → 0.3",
+            ],
+        ),
+    ],
+)
+def test_an_edit_is_one_line(base, edit, messages):
+    changes = sv.diff(base, traced(**edit)).to_dict()["changes"]
+    assert [change["message"] for change in changes if change["part"] == "model"] == messages
