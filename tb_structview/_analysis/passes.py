@@ -47,7 +47,7 @@ def analyse(graph: OpGraph, scope: str | None = None, *, first_release: bool = F
     )
     data = data_ops(flow, inputs, training.aside)
     variables: tuple[Variable, ...] = run(
-        "the variables", lambda: find_variables(graph, flow, training, data), tuple
+        "the variables", lambda: find_variables(graph, flow, training, data, first_release), tuple
     )
 
     # The model, and the role of every other op.

@@ -16,7 +16,7 @@ _SLOT_SEARCH_OPS = 64
 
 
 def find_variables(
-    graph: OpGraph, flow: Flow, training: Training, data: set[int]
+    graph: OpGraph, flow: Flow, training: Training, data: set[int], first_release: bool
 ) -> tuple[Variable, ...]:
     """`data` are the forward ops that depend on an input."""
     parts: dict[str, list[int]] = defaultdict(list)
@@ -27,6 +27,8 @@ def find_variables(
     for name, ops in sorted(parts.items()):
         ops.sort(key=lambda op: graph.variables[op].partition or 0)
         role = roles.of(ops[0])
+        if graph.variables[ops[0]].role is VariableRole.TRAINABLE and not first_release:
+            role = roles.of_declared_trainable(ops[0])
         served = roles.weight_served_by(ops[0]) if role is VariableRole.SLOT else None
         variables.append(
             Variable(
@@ -83,7 +85,9 @@ class _Roles:
     def of(self, op: int) -> VariableRole:
         stored, training = self._graph.variables[op], self._training
         if stored.role is not None:
-            return self._unless_machinery(op, stored.role)
+            return stored.role
+        if self._graph.serving and op not in self._served and self._is_named_as_slot(op):
+            return VariableRole.SLOT
         if op in training.trained and not stored.untrained:
             return VariableRole.TRAINABLE
         if stored.dtype is not None and "float" not in stored.dtype and not self._is_kernel(op):
@@ -107,17 +111,32 @@ class _Roles:
         is_weight = bool(users) and ARITHMETIC.issuperset(users)
         return VariableRole.TRAINABLE if is_weight else VariableRole.STATE
 
-    def _unless_machinery(self, op: int, declared: VariableRole) -> VariableRole:
-        """Keras on TF1 declares every variable trainable, its optimizers' and norms' too."""
-        training = self._training
-        if declared is not VariableRole.TRAINABLE or self._graph.forward_only:
+    def of_declared_trainable(self, op: int) -> VariableRole:
+        """Older Keras declares as trainable its slots, moving statistics and RNN states too."""
+        training, declared = self._training, VariableRole.TRAINABLE
+        if self._graph.forward_only:
             return declared
         if op not in self._applied:
             is_optimizers = self._graph.dialect.optimizer_named_in(self._graph.variables[op].name)
             return VariableRole.SLOT if is_optimizers else declared
+        if self._graph.serving and self._is_recurrent_state(op):
+            return VariableRole.STATE
         is_statistic = op in self._statistics and op not in training.trained
         is_named = "moving_" in last_part(self._graph.variables[op].name)
         return VariableRole.STATE if is_statistic and is_named else declared
+
+    @cached_property
+    def _served(self) -> set[int]:
+        """What the signature reads. A SavedModel's call to save reads every variable."""
+        return reach([tensor.op for tensor in self._graph.outputs or ()], self._flow.inputs)
+
+    def _is_recurrent_state(self, op: int) -> bool:
+        """`h.assign(f(x, h))`. An optimizer does that too, and data may set a weight once."""
+        flow = self._flow
+        if op in self._training.trained or self._is_kernel(op) or not self._is_rewritten(op):
+            return False
+        writes = [user for user in flow.consumers[op] if flow.kinds[user] is OpKind.ASSIGN]
+        return op in reach([flow.inputs[write][-1] for write in writes], flow.inputs)
 
     def _is_named_as_slot(self, op: int) -> bool:
         """Without the optimizer's ops only its name tells: `Adam/m/fc/bias`, `fc/bias/mom`."""

@@ -89,3 +89,43 @@ def test_a_target_network_is_not_meant_to_be_shared(is_synced):
             target.assign(0.9 * target + 0.1 * online)
 
     assert bool(analysed(build).findings) != is_synced
+
+
+def test_an_actor_and_a_critic_are_not_meant_to_be_shared():
+    def build():
+        for name, width in ("actor", 6), ("critic", 1):
+            x = placeholder(4, name=f"{name}_state")
+            dense(dense(dense(x, 8, f"{name}/a", tf.tanh), 8, f"{name}/b"), width, f"{name}/out")
+
+    assert analysed(build).findings == ()
+
+
+@pytest.mark.parametrize(
+    "prelu",
+    [
+        lambda x, alpha: tf.where(x > 0, x, alpha * x),
+        lambda x, alpha: tf.maximum(x, alpha * x),
+        lambda x, alpha: tf.nn.relu(x) + alpha * (x - tf.abs(x)) * 0.5,
+        lambda x, alpha: tf.maximum(0.0, x) + alpha * tf.minimum(0.0, x),
+    ],
+)
+def test_a_prelu_is_known_however_it_is_written(prelu):
+    assert forms(analysed(lambda: prelu(placeholder(4), weight("alpha", 4)))) == {
+        "alpha": "PReLU 4"
+    }
+
+
+def test_a_saved_models_slots_and_recurrent_state_are_no_parameters(tmp_path):
+    module = tf.Module()
+    module.kernel = tf.Variable(tf.ones([4, 4]), name="cell/kernel")
+    module.state = tf.Variable(tf.zeros([1, 4]), name="cell/state")
+    module.moment = tf.Variable(tf.zeros([4, 4]), name="Adam/m/cell/kernel", trainable=False)
+
+    @tf.function(input_signature=[tf.TensorSpec([1, 4])])
+    def step(x):
+        h = tf.tanh(x + module.state @ module.kernel)
+        module.state.assign(h)
+        return h
+
+    tf.saved_model.save(module, str(tmp_path), signatures=step)
+    assert sv.load(tmp_path).to_dict()["parameters"] == 16

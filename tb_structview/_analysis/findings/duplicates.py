@@ -61,9 +61,16 @@ def _parallel_copies(analysis: Analysis) -> list[Finding]:
         _tower_finding(layers, rows)
         for sides, rows in towers.items()
         if all(len(rows) >= _TOWER_SHARE * layer_counts[side] for side in sides)
+        and not _are_other_networks(sides, len(rows), layer_counts)
         and not _are_features(analysis, rows, [inputs[side.bit_length() - 1] for side in sides])
         and not any(_is_kept_as_copy(analysis, layers[index]) for index in rows[0])
     ]
+
+
+def _are_other_networks(sides: tuple[int, ...], copies: int, layer_counts: Counter[int]) -> bool:
+    """An actor and a critic start alike, but end in layers of their own, and never meet."""
+    meet = any(sum(bool(reads & side) for side in sides) > 1 for reads in layer_counts)
+    return not meet and all(layer_counts[side] > copies for side in sides)
 
 
 def _are_features(analysis: Analysis, rows: list[list[int]], inputs: list[ModelInput]) -> bool:

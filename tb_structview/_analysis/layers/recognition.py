@@ -282,11 +282,24 @@ def _plain(flow: Flow, site: SiteFacts) -> LayerSpec:
     variant = _PLAIN_VARIANTS.get(kind)
     if _is_logarithm(flow, _ops_before(flow, site)):
         variant = Variant.LEARNED_VALUE
-    if (
-        kind is OpKind.MUL
-        and any(flow.kinds[op] is OpKind.RELU for op in flow.inputs[site.anchor])
-        and any(flow.kinds[op] is OpKind.NEG for op in site.ops)
-    ):
+    if kind is OpKind.MUL and _scales_negative_part(flow, site):
         variant = Variant.PRELU
     type_name = None if variant else flow.specs[site.anchor].word
     return LayerSpec(LayerKind.OTHER, variant, type_name, units=_width(shape), shape=shape)
+
+
+def _scales_negative_part(flow: Flow, site: SiteFacts) -> bool:
+    """`a * relu(-x)`, `a * minimum(x, 0)`, `a * (x - abs(x))`, `where(x > 0, x, a * x)`."""
+    kinds, factors = flow.kinds, flow.inputs[site.anchor]
+    for factor in factors:
+        made_of = {kinds[source] for source in flow.inputs[factor]}
+        is_negated = kinds[factor] is OpKind.RELU and any(
+            kinds[op] is OpKind.NEG for op in site.ops
+        )
+        is_clipped = kinds[factor] is OpKind.MINIMUM and OpKind.CONST in made_of
+        if is_negated or is_clipped or (kinds[factor] is OpKind.SUB and OpKind.ABS in made_of):
+            return True
+    return any(
+        kinds[user] in (OpKind.SELECT, OpKind.MAXIMUM) and set(factors) & set(flow.inputs[user])
+        for user in flow.consumers[site.anchor]
+    )

@@ -5,6 +5,7 @@ that a function holds are read here, as data.
 """
 
 import base64
+import re
 from typing import Any
 
 _REFERABLE = 0x80  # Set on the type byte of a value that later ones may refer to.
@@ -21,6 +22,23 @@ _LAYOUTS = (
 _MAX_DEPTH = 50
 # References let a few bytes stand for a huge value.
 _MAX_VALUE_CHARACTERS = 1_000_000
+
+# After a code object's integers comes its bytecode, with its length.
+_BYTECODE_START = re.compile(rb"[c\xe3].{16,24}?[s\xf3](.)\0\0\0", re.S)
+# Loads of the argument and of constants, arithmetic, and a return: up to Python 3.5, and to 3.12.
+_ARITHMETIC = re.compile(
+    rb"(?:\|\0\0|d..|[\x0b\x13\x14\x15\x17\x18\x1b])+S"
+    rb"|(?:\x97\0)?(?:\|\0|d.|z.\0\0|[\x0b\x13\x14\x17\x18\x1b]\0)+S\0",
+    re.S,
+)
+
+
+def is_arithmetic(encoded: str) -> bool:
+    """Whether the function is like `lambda x: x / 255 - 0.5`, and so keeps its input's shape."""
+    # Keras 1 wrote the bytes as they are.
+    data = encoded.encode("latin-1") if "\0" in encoded else base64.b64decode(encoded)
+    start = _BYTECODE_START.match(data)
+    return bool(start and _ARITHMETIC.fullmatch(data[start.end() :][: start[1][0]]))
 
 
 def code_meaning(encoded: Any) -> str:

@@ -101,7 +101,7 @@ TELLING_KEYS = {
 LATER_WEIGHT_RULES = (LOCALLY_CONNECTED | CUDNN_LAYERS) | name_set(
     "LinearModel Mosaic RandomFourierFeatures STFTSpectrogram TernaryDense"
 )
-LATER_SHAPE_RULES = LATER_WEIGHT_RULES | name_set(
+LATER_SHAPE_RULES = name_set(
     """
     CategoryEncoding Discretization HashedCrossing Hashing IntegerLookup Lambda MelSpectrogram
     RandomHeight RandomWidth ReversibleEmbedding StringLookup TextVectorization TFOpLambda

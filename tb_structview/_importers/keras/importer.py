@@ -37,7 +37,7 @@ def _import(payload: Payload, document: Json, rules: Rules) -> OpGraph:
         graph.warnings += (f"Some weights are not counted, since {stored.failure}",)
     # An archive's arrays are read by an optional package, so its fingerprint is made without them.
     needs_extra = bool(stored and stored.in_archive and inliner.instances.sized_by_file)
-    if needs_extra or inliner.is_respelled:
+    if rules.respell:
         plain = replace(payload, weights=None) if needs_extra else payload
         graph.as_fingerprinted = lambda: _import(plain, document, rules._replace(respell=False))
     return graph

@@ -10,11 +10,11 @@ from tb_structview._importers.keras import attributes, options
 from tb_structview._importers.keras.calls import Call, Reference, references_in
 from tb_structview._importers.keras.dialect import KERAS
 from tb_structview._importers.keras.instances import Instances
-from tb_structview._importers.keras.layers import Layer, MalformedError, is_layer
+from tb_structview._importers.keras.layers import Layer, MalformedError
 from tb_structview._importers.keras.models import CallKey, Model, Site
 from tb_structview._importers.keras.shapes import output_shapes, time_step
 from tb_structview._importers.keras.spellings import Respelled, respelled
-from tb_structview._importers.keras.weights import Weight
+from tb_structview._importers.keras.weight_rules import Weight
 
 
 class _Scope(NamedTuple):
@@ -45,7 +45,6 @@ class Inliner:
         self._top = model
         self._builder = GraphBuilder(origin, KERAS)
         self.instances = Instances(self._builder, stored)
-        self.is_respelled = False
         self._activated: dict[int, int] = {}  # From an activation to the op that it is split from.
         self._models: dict[Hashable, Model] = {}
 
@@ -176,11 +175,9 @@ class Inliner:
         deciding = attributes.settings(layer, shapes)
         if site.call is not None:
             deciding |= attributes.call_arguments(layer, site.call)
-        spelled = as_written = Respelled(_op_type(layer, operands), deciding)
+        spelled = Respelled(_op_type(layer, operands), deciding)
         if layer.rules.respell:
-            spelled = respelled(layer, as_written.op_type, deciding)
-            wraps = "cells" in layer.config or any(map(is_layer, layer.config.values()))
-            self.is_respelled |= spelled != as_written or wraps or not layer.is_built_in
+            spelled = respelled(layer, spelled.op_type, deciding)
         name = scope.ops + layer.name
         op = builder.add(name, spelled.op_type, operands + instance.weights, spelled.attributes)
         builder.details.remarks[op] = {**deciding, **attributes.remarks(layer)}

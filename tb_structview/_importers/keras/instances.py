@@ -11,7 +11,8 @@ from tb_structview._importers.keras.layers import Layer, Shapes
 from tb_structview._importers.keras.models import Model, Site
 from tb_structview._importers.keras.sharing import WrappedLayers, find_lookalikes
 from tb_structview._importers.keras.stored import completed
-from tb_structview._importers.keras.weights import Weight, frozen, weights_of
+from tb_structview._importers.keras.weight_rules import Weight, frozen
+from tb_structview._importers.keras.weights import weights_of
 from tb_structview._wording import listed
 
 _LOOKUPS = frozenset({"IntegerLookup", "StringLookup", "TextVectorization"})

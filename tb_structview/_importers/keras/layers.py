@@ -39,7 +39,7 @@ class Rules(NamedTuple):
 
     keras_3: bool = False
     writes_defaults: bool = False  # Calls list arguments that their author did not give.
-    respell: bool = True  # See `spellings`.
+    respell: bool = True  # False for the graph that is fingerprinted. See `spellings`.
     first_release: bool = False  # See `OpGraph.as_first_released`.
 
 

@@ -102,7 +102,11 @@ def _nested_model(layer: Layer, depth: int = 0) -> Model | None:
         }
         inputs, sites, outputs = _read_wiring(layer, calls, nested, is_keras_3)
     else:
-        inputs, sites, outputs = (_chain_input(layer, layers),), _chain_sites(nested, layers), None
+        inputs, sites, outputs = (
+            (_chain_input(layer, layers, nested),),
+            _chain_sites(nested, layers),
+            None,
+        )
     call_count = sum(1 + (site.model.call_count if site.model else 0) for site in sites)
     if call_count > MAX_OPS:
         raise MalformedError(f"it has more than {MAX_OPS:,} ops once nested models are inlined")
@@ -114,12 +118,15 @@ def _input(layer: Layer) -> Input:
     return Input(layer.name, read_shape(shape), layer.policy, layer)
 
 
-def _chain_input(model: Layer, layers: list[Layer]) -> Input:
+def _chain_input(model: Layer, layers: list[Layer], nested: dict[Layer, Model | None]) -> Input:
     if layers and layers[0].kind == "InputLayer":
         return _input(layers[0])
     shapes = [read_shape(model.config.get("build_input_shape")), *model.built_for]
     if layers:
         shapes += [_input(layers[0]).shape, *layers[0].built_for]
+        first = nested[layers[0]]
+        if first and first.layer is layers[0] and not model.rules.first_release:
+            shapes += [entry.shape for entry in first.inputs[:1]]
     return Input("input", next((shape for shape in shapes if shape is not None), None), None)
 
 

@@ -7,6 +7,7 @@ from typing import TypeAlias
 
 from tb_structview._graph import Shape, element_count, known_sum
 from tb_structview._importers.keras import catalog
+from tb_structview._importers.keras.bytecode import is_arithmetic
 from tb_structview._importers.keras.layers import (
     RULE_FAILURES,
     Layer,
@@ -66,8 +67,10 @@ def _named_sizes(axes: str, shape: Shape) -> Iterable[tuple[str, int | None]]:
 
 
 def _outputs(layer: Layer, shapes: list[Shape]) -> list[Shape]:
-    if layer.rules.first_release and layer.kind in catalog.LATER_SHAPE_RULES:
+    if layer.rules.first_release and layer.kind in catalog.LATER_WEIGHT_RULES:
         return []
+    if not layer.rules.respell and layer.kind in catalog.LATER_SHAPE_RULES:
+        return []  # They follow from settings that fingerprints cover anyway.
     return [] if layer.is_operation else _RULES[layer.kind or ""](layer, shapes)
 
 
@@ -227,9 +230,12 @@ def _tensorflow_call(layer: Layer, shapes: list[Shape]) -> list[Shape]:
 
 
 def _declared(layer: Layer, shapes: list[Shape]) -> list[Shape]:
-    """A Lambda's code is never run, so only an `output_shape` that is a plain list tells."""
-    declared = read_shape(layer.config["output_shape"])
-    return [] if declared is None else [(shapes[0][0], *declared)]
+    """A Lambda's code is never run. Its `output_shape` may tell, or its being plain arithmetic."""
+    if (declared := read_shape(layer.config.get("output_shape"))) is not None:
+        return [(shapes[0][0], *declared)]
+    function = plain(layer.config["function"])
+    code = function["config"]["code"] if isinstance(function, dict) else function[0]
+    return shapes if len(shapes) == 1 and is_arithmetic(code) else []
 
 
 _ELEMENTWISE_CALLS = name_set(

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from tb_structview._graph import VariableRole, element_count, known_sum, shapes_agree
 from tb_structview._importers.keras.layers import Layer, read_layer
 from tb_structview._importers.keras.models import Model
-from tb_structview._importers.keras.weights import Weight
+from tb_structview._importers.keras.weight_rules import Weight
 from tb_structview._names import last_part, parent_scope
 from tb_structview._sources.payload import StoredArray, StoredWeights
 

@@ -126,7 +126,7 @@ class NodeDetails:
         return None if node is None else (node.SerializeToString(deterministic=True), functions)
 
     def constant(self, op: int) -> Constant | None:
-        if self._types[op] != "Const" or op in self.weights:
+        if self._types[op] != "Const" or op in self.weights or self._nodes[op] is None:
             return None
         if op not in self._constants:
             attributes = self._nodes[op].attr

@@ -6,7 +6,9 @@ _NAMES_SHOWN = 3
 
 
 class Repair(Enum):
-    MISSING_INPUT = "Inputs that name no op in the graph are shown as placeholders"
+    MISSING_INPUT = (
+        "Inputs that name no op in the graph are shown as placeholders or as stripped constants"
+    )
     MISSING_TYPE = "Nodes that have no op type are shown as Unknown"
     CYCLE = "These ops feed each other outside any while loop, so the graph cannot run"
     MISSING_FUNCTION = "Functions that are missing from the file are compared by name alone"

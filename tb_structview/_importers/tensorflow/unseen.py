@@ -17,7 +17,7 @@ def find_unseen(draft: Draft) -> Iterator[Unseen]:
     if partial := [op for op, shape in shapes.items() if shape and None in shape]:
         yield Unseen("the number of rows", tuple(partial))
     constants = draft.ops_of_type({"Const"})
-    if constants and VALUES_ELSEWHERE in draft.nodes[constants[0]].attr:
+    if any(draft.nodes[op] and VALUES_ELSEWHERE in draft.nodes[op].attr for op in constants[:1]):
         yield Unseen("the values of constants, such as axes and scales")
     if captured := _captured_tensors(draft):
         yield Unseen("the captured values", tuple(captured))

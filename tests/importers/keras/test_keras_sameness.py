@@ -1,6 +1,7 @@
 """What counts as an edit in Keras JSON, and what is only another spelling."""
 
 import json
+import sys
 
 import keras as keras_3
 import pytest
@@ -190,3 +191,19 @@ def test_tensorflow_js_holds_a_keras_model_and_its_weights_shapes(load, converte
         "modelTopology": {"model_config": config} if converted else config,
     }
     assert load(json.dumps(document)).trainable_parameters == 15
+
+
+@pytest.mark.parametrize(
+    ("function", "total"), [(lambda x: x / 255.0 - 0.5, 15), (lambda x: x[:, 1:], None)]
+)
+def test_shapes_pass_through_a_lambda_of_plain_arithmetic(load, function, total):
+    if sys.version_info >= (3, 13) and total:
+        pytest.skip("this Python's opcodes are not read")
+    inner = tf_keras.Sequential([tf_keras.layers.Lambda(function, input_shape=(4,))])
+    document = json.loads(tf_keras.Sequential([inner, tf_keras.layers.Dense(3)]).to_json())
+    # As older versions wrote it: only the innermost first layer knows its input's shape.
+    _, nested, dense = document["config"]["layers"]
+    document = {"class_name": "Sequential", "config": [nested, dense]}
+    for entry in nested, dense:
+        entry.pop("build_config", None)
+    assert load(json.dumps(document)).trainable_parameters == total

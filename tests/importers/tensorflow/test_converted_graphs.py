@@ -62,6 +62,12 @@ def test_constants_used_as_kernels_and_biases_are_weights_whatever_their_names(w
     assert sv.diff(first, retrained).to_dict()["changes"] == []
 
 
+def test_a_constant_table_in_a_folded_graph_is_an_embedding():
+    _, *layers = network(plain(1.0))
+    lookup = [placeholder("ids", -1), const("words/p", 9, 8), node("x", "Gather", "words/p", "ids")]
+    assert sizes(load([*lookup, *layers])) == {"words": 72, "a": 72, "b": 72}
+
+
 def test_fixed_filters_without_biases_keep_their_values():
     def filters(value):
         products = [node("y", "MatMul", "x", "dct"), node("z", "MatMul", "y", "mel")]
@@ -78,7 +84,7 @@ def test_fixed_filters_without_biases_keep_their_values():
 
 
 def test_stripped_weights_leave_layers_of_unknown_size():
-    stripped = load(network(lambda *_: []))
+    stripped = load([*network(lambda *_: []), node("y", "Mean", "b/BiasAdd", "y/axis")])
     assert sizes(stripped) == {"a": None, "b": None}
     assert stripped.trainable_parameters is None
     assert [entry["name"] for entry in stripped.to_dict()["inputs"]] == ["x"]

@@ -21,6 +21,7 @@ _WEIGHT_NAME = re.compile(
 # One kernel may be a fixed filter, and so may a small one: two Sobel filters have 18 values.
 _MIN_KERNELS = 2
 _MIN_KERNEL_SIZE = 32
+_LOOKUPS = frozenset({"Gather", "GatherV2"})
 _NORM_OPERANDS = ("scale", "offset", "mean", "variance")
 # What may lie between a product and its bias.
 _RESHAPING = (OpKind.RESHAPE, OpKind.SQUEEZE, OpKind.BATCH_TO_SPACE, OpKind.IDENTITY)
@@ -54,7 +55,7 @@ def weights_by_name(draft: Draft, uses: Uses) -> list[int]:
     return weights if len(kernels) >= _MIN_KERNELS else []
 
 
-def weights_by_use(draft: Draft, uses: Uses, known: set[int]) -> list[int]:
+def weights_by_use(draft: Draft, uses: Uses, known: set[int], has_reads: bool) -> list[int]:
     """The others, where constant kernels are followed by biases or norms as a network's are.
 
     In a graph that still reads most of its weights, a bare kernel is a fixed filter.
@@ -73,6 +74,9 @@ def weights_by_use(draft: Draft, uses: Uses, known: set[int]) -> list[int]:
         for kernel in (following if is_folded else layered)
         for op in (kernel, *following[kernel])
     ]
+    if not has_reads:
+        tables = (_weight_operand(draft, op, "table") for op in draft.ops_of_type(_LOOKUPS))
+        found += [op for op in tables if op is not None and _is_table(draft, op)]
     found += [op for norm in _batch_norms(draft) for op in _norm_weights(draft, norm)]
     found += [
         op
@@ -80,6 +84,10 @@ def weights_by_use(draft: Draft, uses: Uses, known: set[int]) -> list[int]:
         if _is_missing(draft, op) and _has_weight_name(draft, op)
     ]
     return [op for op in dict.fromkeys(found) if op not in known]
+
+
+def _is_table(draft: Draft, op: int) -> bool:
+    return _is_large(draft, op) and len(stored_shape(draft, op) or ()) == 2
 
 
 def _per_channel(draft: Draft, uses: Uses, op: int) -> Iterator[int]:

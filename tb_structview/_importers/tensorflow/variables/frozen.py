@@ -5,7 +5,7 @@ A weight's value is not compared, so a constant counts as one only on clear evid
 
 from collections import defaultdict
 
-from tb_structview._graph import StoredVariable
+from tb_structview._graph import StoredVariable, Unseen
 from tb_structview._importers.tensorflow.draft import FORWARDING, Draft
 from tb_structview._importers.tensorflow.variables import folded
 from tb_structview._importers.tensorflow.variables.naming import name_by_use
@@ -28,7 +28,7 @@ def add_frozen_weights(draft: Draft, uses: Uses) -> None:
     else:
         guessed = [] if reads else folded.weights_by_name(draft, uses)
         if not draft.first_release:
-            used = folded.weights_by_use(draft, uses, {*reads, *guessed})
+            used = folded.weights_by_use(draft, uses, {*reads, *guessed}, bool(reads))
             draft.used_later_rule |= bool(used)
             guessed += used
         reads |= {op: [op] for op in guessed}
@@ -36,6 +36,8 @@ def add_frozen_weights(draft: Draft, uses: Uses) -> None:
         graph.caveats += (_FOLDED_CAVEAT,) if has_values else ()
     for op in reads:
         _add_weight(draft, op)
+    if graph.uncounted:
+        _mark_stripped_constants(draft)
     name_by_use(draft, uses, {op: ops for op, ops in reads.items() if _is_capture(draft, op)})
 
 
@@ -49,6 +51,16 @@ def _add_weight(draft: Draft, op: int) -> None:
         draft.used_later_rule = True
     if shape is None:
         graph.uncounted.add(op)
+
+
+def _mark_stripped_constants(draft: Draft) -> None:
+    """A tool that strips the weights strips every constant. What is missing is then no input."""
+    graph, inputs = draft.graph, draft.ops_of_type({"Placeholder"})
+    missing = [op for op in inputs if draft.nodes[op] is None and op not in graph.variables]
+    if missing and any(draft.nodes[op] is not None for op in inputs):
+        for op in missing:
+            graph.types[op] = "Const"
+        graph.unseen += (Unseen("the values of constants", tuple(missing)),)
 
 
 def _former_reads(draft: Draft) -> dict[int, list[int]]:
