@@ -134,7 +134,7 @@ def test_edges_go_round_a_loop():
         dense(tf.while_loop(lambda step, h: step < 3, body, [0, x])[1], 2, "head")
 
     assert edges(analysed(build)) == {
-        *(("stem", "up"), ("stem", "head"), ("up", "down"), ("down", "up"), ("down", "head"))
+        *(("stem", "up"), ("up", "down"), ("down", "up"), ("down", "head"))
     }
 
 

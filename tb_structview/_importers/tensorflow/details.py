@@ -56,7 +56,7 @@ class NodeDetails:
         self._deciding: dict[int, Mapping[str, Attribute]] = {}
         self._constants: dict[int, Constant | None] = {}
         self._shapes: dict[bytes, tuple[Shape | None, ...]] = {}
-        self.stand_ins: dict[int, Tensor] = {}  # Synthetic ops, and a tensor of the same type.
+        self.typed_like: dict[int, Tensor] = {}  # Synthetic ops, and a tensor of the same type.
         self.weights: set[int] = set()  # Consts whose values are not to be given out.
         self.weavers: dict[int, LoomMetadata] = {}
 
@@ -136,7 +136,7 @@ class NodeDetails:
         return self._constants[op]
 
     def shape(self, op: int, port: int = 0) -> Shape | None:
-        op, port = self.stand_ins.get(op, (op, port))
+        op, port = self.typed_like.get(op, (op, port))
         node = self._nodes[op]
         if node is None:
             return None
@@ -144,7 +144,7 @@ class NodeDetails:
         return self._declared_shape(op, port) if shape is None else shape
 
     def dtype(self, op: int, port: int = 0) -> str | None:
-        op, port = self.stand_ins.get(op, (op, port))
+        op, port = self.typed_like.get(op, (op, port))
         node = self._nodes[op]
         if node is None:
             return None

@@ -5,6 +5,7 @@ import json
 import pytest
 import tensorflow as tf
 
+from tb_structview._analysis import analyse
 from tb_structview._graph import VariableRole
 from tb_structview._importers.keras import catalog, shapes, weights
 from tb_structview._importers.keras.importer import import_keras
@@ -157,7 +158,7 @@ def test_each_layer_has_the_form_a_person_would_give(keras):
             layers.BatchNormalization(),
         ]
     )
-    assert [layer_text(layer.spec) for layer in imported(model).declared_layers.values()] == [
+    assert [layer_text(layer.spec) for layer in analyse(imported(model)).layers] == [
         "Embedding 100×16",
         "Bidirectional GRU 6",
         "Dense 4 · relu",

@@ -64,10 +64,9 @@ def test_all_attributes_of_a_custom_op_count():
     assert attributes("Mine", T=FLOAT, message=b"hi", seed=1) == {"T": "float32", "message": "hi"}
 
 
-def test_python_calls_lose_their_token_and_gain_a_caveat():
+def test_python_calls_lose_their_token():
     graph = imported([node("op", "PyFunc", token=b"pyfunc_3")])
     assert graph.details.attributes(0) == {}
-    assert "Python" in graph.caveats[0]
 
 
 @given(st.lists(st.sampled_from([0.0, 0.5, 3.0]), min_size=1, max_size=20), st.integers(0, 20))

@@ -94,7 +94,7 @@ class _Inliner:
 
     def _add_result(self, caller: int, port: int, op_type: str, region: int) -> Tensor:
         op = self._draft.add_op(f"{self._graph.names[caller]}/{op_type}", op_type, region)
-        self._draft.details.stand_ins[op] = Tensor(caller, port)
+        self._draft.details.typed_like[op] = Tensor(caller, port)
         return Tensor(op, 0)
 
     def _copy(
