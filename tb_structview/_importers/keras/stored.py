@@ -50,7 +50,7 @@ def _key(array: StoredArray) -> str:
 
 
 def _weights(arrays: list[StoredArray]) -> list[Weight]:
-    """No file says what is trainable. Counters and moving statistics are told by name, shape and dtype."""
+    """No file says what is trainable. Counters and moving statistics are told by name and shape."""
     siblings = defaultdict(list)
     for array in arrays:
         siblings[parent_scope(array.path)].append(array.shape)

@@ -85,7 +85,8 @@ def _tree(
     # The headline says it of a graph that is frozen throughout.
     is_mixed = not all(box["frozen"] for box in model["boxes"] if box["layer"] is not None)
     rows = [
-        _cells(row, cost, guide, marks, is_mixed) for guide, row in zip(guides, shown, strict=True)
+        _cells(row, cost, guide, marks, is_mixed and _is_outermost_frozen(model, row.box))
+        for guide, row in zip(guides, shown, strict=True)
     ]
     titles = [
         Cell(title if any(row[column].text for row in rows) else "", "faint")
@@ -155,6 +156,10 @@ def _plain_ops_joined(rows: list[_Row], cost: CostDocument) -> list[_Row]:
     return joined
 
 
+def _is_outermost_frozen(model: ModelDocument, box: Box) -> bool:
+    return box["frozen"] and (box["parent"] is None or not model["boxes"][box["parent"]]["frozen"])
+
+
 def _layer_marks(model: ModelDocument) -> list[list[str]]:
     """How each layer's weights are shared: between its own sites, or with other layers."""
     users = defaultdict(list)
@@ -171,10 +176,10 @@ def _layer_marks(model: ModelDocument) -> list[list[str]]:
 
 
 def _cells(
-    row: _Row, cost: CostDocument, guide: str, marks: list[list[str]], marks_frozen: bool
+    row: _Row, cost: CostDocument, guide: str, marks: list[list[str]], is_frozen: bool
 ) -> list[Cell]:
     box, kind = row.box, row.box["kind"]
-    notes = ["frozen"] if marks_frozen and box["frozen"] else []
+    notes = ["frozen"] if is_frozen else []
     notes += [] if box["layer"] is None else marks[box["layer"]]
     notes += ["as above"] if row.as_above else []
     subtitle = f"{kind} {box['subtitle']}" if kind in ("input", "output") else box["subtitle"]
