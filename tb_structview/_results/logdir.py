@@ -37,8 +37,11 @@ class Logdir:
         self._files: dict[str, list[EventFile]] = {}  # By folder.
         self._results: dict[str, tuple[object, Results]] = {}  # By graph folder.
 
-    def search(self, graph_folders: Collection[str]) -> None:
-        """Finds the event files and the trials, without opening a file."""
+    def search(self, logged: Collection[str], saved: Collection[str]) -> None:
+        """Finds the event files and trials around the folders with logged and with saved graphs.
+
+        A checkpoint such as `t/best.keras` leads a trial only where no logged graph does.
+        """
         known = {file.path: file for files in self._files.values() for file in files}
         if kind_of(self.root) == "folder":
             listed = {
@@ -52,7 +55,9 @@ class Logdir:
             for folder, paths in listed.items()
             if (wanted := [path for path in paths if is_event_file_name(path.name)])
         }
-        self.trials = find_trials(graph_folders, self._files)
+        trials = find_trials(logged, self._files, also=saved)
+        rest = {folder for folder in self._files if folder not in trials}
+        self.trials = trials | find_trials([each for each in saved if each not in trials], rest)
         self._results = {key: kept for key, kept in self._results.items() if key in self.trials}
 
     def _relative(self, folder: Location) -> str:

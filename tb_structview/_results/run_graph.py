@@ -19,11 +19,12 @@ class RunGraph(NamedTuple):
     preferred: bool
     is_minor: bool = False  # One of a trace's lesser functions, or a SavedModel's other signatures.
     op_graph: str = ""  # For a Keras JSON, the id of the op graph that was logged with it.
+    is_saved: bool = False  # As a file of its own, and not logged.
 
     @classmethod
     def of(cls, graph: LoggedGraph, root: Location | None) -> "RunGraph":
         facts = graph.label, graph.format, graph.preferred, is_minor(graph), op_graph_id(graph)
-        return cls(graph.id, root, graph.run, graph.run, *facts)
+        return cls(graph.id, root, graph.run, graph.run, *facts, is_saved=graph.step is None)
 
     def shown(self, path: str) -> str:
         """Another path under the same root, named as `run` is."""

@@ -32,32 +32,33 @@ class Runs:
                 self._fresh_until = end + _REUSE_FACTOR * (end - start)
 
     def _search(self, graphs: Sequence[RunGraph]) -> None:
-        folders: defaultdict[Location, set[str]] = defaultdict(set)
+        by_root: defaultdict[Location, list[RunGraph]] = defaultdict(list)
         for graph in graphs:
             if graph.root is not None:
-                folders[graph.root].add(graph.folder)
-        self._logdirs = {root: self._logdirs.get(root) or Logdir(root) for root in folders}
+                by_root[graph.root].append(graph)
+        self._logdirs = {root: self._logdirs.get(root) or Logdir(root) for root in by_root}
         for root, logdir in self._logdirs.items():
-            logdir.search(folders[root])
+            logged = {graph.folder for graph in by_root[root] if not graph.is_saved}
+            logdir.search(logged, saved={graph.folder for graph in by_root[root]} - logged)
         self._leaders = {(graph.root, graph.folder): graph for graph in graphs if graph.preferred}
 
     def logdir(self, graph: RunGraph) -> Logdir | None:
         return None if graph.root is None else self._logdirs.get(graph.root)
 
     def leader(self, graph: RunGraph) -> RunGraph:
-        """The graph that its folder opens with."""
-        return self._leaders.get((graph.root, graph.folder), graph)
+        """The graph that stands for its trial. A Keras config beside a trace does not."""
+        logdir = self.logdir(graph)
+        trial = logdir.trials.get(graph.folder) if logdir else None
+        return self._leaders.get((graph.root, trial.graph_folder), graph) if trial else graph
 
     def trial(self, graph: RunGraph) -> Trial | None:
-        """None for a graph that a later one replaced in its folder: the results are the later's."""
-        logdir = self.logdir(graph)
-        is_replaced = not graph.preferred and graph.format == self.leader(graph).format
-        return None if logdir is None or is_replaced else logdir.trials.get(graph.folder)
-
-    def leads(self, graph: RunGraph) -> bool:
-        """Whether it stands for its trial. A Keras config beside a trace does not."""
-        trial = self.trial(graph)
-        return trial is not None and graph.preferred and trial.graph_folder == graph.folder
+        """None for a graph that a later one replaced, or a file that is merely kept in a trial."""
+        logdir, leader = self.logdir(graph), self.leader(graph)
+        is_replaced = not graph.preferred and graph.format == leader.format
+        is_stray = graph.is_saved and graph.folder != leader.folder
+        if logdir is None or is_replaced or is_stray:
+            return None
+        return logdir.trials.get(graph.folder)
 
     def read(self, graph: RunGraph) -> Results | None:
         with self._lock:

@@ -1,5 +1,6 @@
 """Turns one summary value into a scalar, a histogram's statistics or hparams."""
 
+import json
 import math
 import struct
 from collections.abc import Sequence
@@ -10,6 +11,7 @@ from tensorboard.plugins.hparams.plugin_data_pb2 import HParamsPluginData
 from tb_structview._results.logged import Hparam, Logged, Series, Statistics
 
 _SESSION_TAG = "_hparams_/session_start_info"
+_TRAINER_TAG = "args/text_summary"  # Hugging Face's Trainer logs its arguments as JSON text.
 # By TensorProto.dtype: the format of `tensor_content`, and the field that is used in its place.
 _NUMBER_TYPES = {
     1: ("f", "float_val"),
@@ -38,6 +40,8 @@ class SummaryReader:
             series.append(step, *statistics)
         elif tag == _SESSION_TAG and not self._logged.hparams:
             self._logged.hparams = _hparams(value.metadata.plugin_data.content)
+        elif tag == _TRAINER_TAG and not self._logged.hparams:
+            self._logged.hparams = _trainer_arguments(value.tensor.string_val)
 
     def scalar(self, value: Any) -> float | None:
         if value.HasField("simple_value"):
@@ -101,3 +105,16 @@ def _hparams(content: bytes) -> dict[str, Hparam]:
         elif kind in ("string_value", "bool_value"):
             hparams[name] = getattr(value, kind)
     return hparams
+
+
+def _trainer_arguments(texts: Sequence[bytes]) -> dict[str, Hparam]:
+    try:
+        arguments = json.loads(texts[0], parse_constant=str)
+    except (IndexError, ValueError, RecursionError):
+        return {}
+    if not isinstance(arguments, dict):
+        return {}
+    return {
+        name: value if isinstance(value, int | float | str) else json.dumps(value)
+        for name, value in sorted(arguments.items())
+    }

@@ -31,8 +31,10 @@ class Trial:
         return folder if self.name == "." else folder[len(self.name) + 1 :]
 
 
-def find_trials(graph_folders: Collection[str], event_folders: Collection[str]) -> dict[str, Trial]:
-    """The trial of each folder that has one. Every folder with a graph does."""
+def find_trials(
+    graph_folders: Collection[str], event_folders: Collection[str], also: Collection[str] = ()
+) -> dict[str, Trial]:
+    """The trial of each of these folders that has one. Every folder with a graph does."""
     with_graph = set(graph_folders)
     children: defaultdict[str, list[str]] = defaultdict(list)
     for folder in sorted({*with_graph, *event_folders} - {"."}):
@@ -53,7 +55,9 @@ def find_trials(graph_folders: Collection[str], event_folders: Collection[str]) 
             trial = by_top[parent] = by_top[leaders[0]]
             trial.name = parent
     found = {}
-    for folder in sorted({*with_graph, *event_folders}, key=lambda f: (f.count("/"), f != ".", f)):
+    for folder in sorted(
+        {*with_graph, *event_folders, *also}, key=lambda f: (f.count("/"), f != ".", f)
+    ):
         top = folder
         while top not in by_top and top != ".":
             top = _parent(top)

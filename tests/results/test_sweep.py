@@ -11,8 +11,10 @@ from tests.results.logs import LAYERS, curve, hparams, rows_of, sweep_of, trial,
 from tests.sources.files import (
     EVENTS,
     append,
+    blob_event,
     dense_graph,
     graph_event,
+    keras_archive,
     keras_event,
     records,
     write,
@@ -118,6 +120,39 @@ def test_results_belong_to_a_folders_newest_graph_and_one_form_of_it(tmp_path):
         "r · graph (2 of 2)": 2,
         "r · graph (1 of 2)": None,
     }
+
+
+def test_checkpoints_and_restarts_add_no_rows_and_take_no_results(tmp_path):
+    for name, units in ("a", 8), ("b", 16):
+        trial(
+            tmp_path / name, [units], graph_event(dense_graph(units, LAYERS), time=2), units=units
+        )
+    write(tmp_path / "a" / "best.keras", keras_archive())
+    write(tmp_path / "b" / "checkpoints" / "model.pb", dense_graph().SerializeToString())
+    write(tmp_path / "teacher.pb", dense_graph().SerializeToString())
+    write(tmp_path / "c" / "model.pb", dense_graph().SerializeToString())
+    write_run(tmp_path / "c" / "validation", *curve("epoch_loss", [4]))
+    rows = rows_of(tmp_path)
+    assert {name: row["score"] and row["score"]["best"] for name, row in rows.items()} == {
+        "a": 8,
+        "c": 4,
+        "b": 16,
+        "teacher.pb": None,
+    }
+
+
+def test_a_trainers_arguments_are_its_hparams(tmp_path):
+    for name, rate, seed in ("a", 1e-4, 1), ("b", 1e-4, 2), ("c", 5e-5, 1):
+        arguments = {"learning_rate": rate, "seed": seed, "output_dir": name, "report_to": [None]}
+        text = blob_event("text", "args/text_summary", json.dumps(arguments).encode())
+        run(tmp_path / name, text, *curve("eval/loss", [seed]))
+    rows = rows_of(tmp_path)
+    assert (len(rows["a"]["runs"]), rows["c"]["hparams"]) == (2, ["learning_rate 0.0001 → 5e-05"])
+
+
+def test_a_remote_logdir_gives_the_same_table(command, logs):  # noqa: F811
+    pytest.importorskip("fsspec")
+    assert command("list", logs.as_uri(), "--csv").out == command("list", logs, "--csv").out
 
 
 def test_the_table_fills_in_and_ends_as_the_whole_one(logs):

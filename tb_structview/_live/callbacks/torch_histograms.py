@@ -82,7 +82,7 @@ def _histogram(tensor: torch.Tensor | None) -> Histogram | None:
     values = values.coalesce().values() if values.is_sparse else values
     if not values.numel():
         return None
-    chunks = values.reshape(-1).split(_CHUNK_ELEMENTS)  # type: ignore[no-untyped-call]
+    chunks = values.reshape(-1).split(_CHUNK_ELEMENTS)
     low, high = values.min().item(), values.max().item()
     if not math.isfinite(low) or not math.isfinite(high):
         return Histogram(values.numel(), low, high, math.nan, math.nan, [])

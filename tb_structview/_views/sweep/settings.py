@@ -14,7 +14,7 @@ _NUMBER_IN_NAME = re.compile(r"(?<![a-z])(seed|rep|repeat|trial|run|version)[-_=
 # These differ for every run, and change no result.
 _BOOKKEEPING = re.compile(
     r"(.*[/.])?((log|logging|output|out|save|checkpoint|ckpt|model|run|work)[-_]?(dir|path)"
-    r"|(run|exp|experiment|job|trial)[-_]?(name|id)|timestamp)",
+    r"|(run|exp|experiment|job|trial)[-_]?(name|id)|timestamp|hub_model_id)",
     re.I,
 )
 

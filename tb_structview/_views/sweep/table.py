@@ -35,6 +35,7 @@ class _Outcome:
 
     def __init__(self, results: Results, analysed: Analysed) -> None:
         self.results, self.analysed = results, analysed
+        self.has_results = bool(results.metrics or results.hparams)
         index = analysed.layers
         self.findings = training_findings(index.layers, index.join(results.histograms), results)
         self._scores: dict[Metric, tuple[Score, Curve]] = {}
@@ -141,15 +142,10 @@ class Sweep:
             outcome = self._outcomes.get(graph.id)
             if graph.id not in self._analysed or (graph.id in self._unread and not outcome):
                 continue
-            # A trace holds dozens of functions. Where there are results, they are the main one's.
-            judged = self._outcomes.get(self.runs.leader(graph).id) if graph.is_minor else outcome
-            has_results = judged and (judged.results.metrics or judged.results.hparams)
             is_wanted = choice.graphs is None or graph.id in choice.graphs
-            is_second = has_results and not self.runs.leads(graph)
-            is_second = is_second or (graph.op_graph in self._analysed and not has_results)
-            if (is_second or not is_wanted) and graph.id != choice.baseline:
+            if graph.id != choice.baseline and (not is_wanted or self._is_covered(graph)):
                 continue
-            trial = outcome.results.trial if outcome and has_results else None
+            trial = outcome.results.trial if outcome and outcome.has_results else None
             name = graph.shown(trial.name) if trial else graph.run
             if name == "." and trial and graph.root and graph.root.name.strip("."):
                 name = graph.root.name
@@ -165,6 +161,20 @@ class Sweep:
             )
             for graph, name, outcome in listed
         ]
+
+    def _is_covered(self, graph: RunGraph) -> bool:
+        """Whether its trial's row stands for it, as for a checkpoint or a restart's earlier graph.
+
+        Only an earlier graph of another model keeps a row, which has no results.
+        """
+        leader = self.runs.leader(graph)
+        outcome = self._outcomes.get(leader.id)
+        if outcome is None or not outcome.has_results:
+            return bool(graph.op_graph) and graph.op_graph in self._analysed
+        if leader.id == graph.id:
+            return False
+        is_earlier = self.runs.trial(graph) is None and not (graph.is_saved or graph.is_minor)
+        return not is_earlier or self._analysed[graph.id].setup is outcome.analysed.setup
 
     def _rows(
         self, groups: list[list[Run]], metric: Metric | None, has_time: Callable[[], bool]
