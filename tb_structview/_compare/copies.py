@@ -13,6 +13,7 @@ from tb_structview._analysis.scope import ROOT_SCOPE
 from tb_structview._compare.canonical.fingerprint import canonical
 from tb_structview._compare.results import Change
 from tb_structview._compare.verdict import compare
+from tb_structview._graph import Tensor
 from tb_structview._ops import WRITES
 from tb_structview._walks import reach
 from tb_structview._wording import listed
@@ -91,10 +92,18 @@ class _Checker:
             return Finding("copy-weights", message, own, anchors)
         if same_model or (changes and not any(map(self._is_between_ends, changes))):
             return None
+        if not changes and self._up_to_last_layer(copy) == self._up_to_last_layer(self._original):
+            return None
         how = f": {listed([change.message for change in changes], 2)}" if changes else ""
         layers = tuple(dict.fromkeys(name for change in changes for name in change.layers_b))
         ops = tuple(op for change in changes for op in change.ops_b) or anchors
         return Finding("copy-differs", f"{subject} computes something else{how}.", layers, ops)
+
+    def _up_to_last_layer(self, copy: Copy) -> str:
+        """Its fingerprint without what follows its layers, for copies that have no scopes."""
+        whole = self._analysis
+        outputs = [Tensor(whole.sites[site].anchor, 0) for site in copy.sites]
+        return canonical(replace(whole, model=model_ending_at(whole, outputs))).fingerprint
 
     def _is_between_ends(self, change: Change) -> bool:
         """An input of another size, or an argmax after the last layer, is how copies are used."""

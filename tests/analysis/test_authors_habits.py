@@ -129,3 +129,19 @@ def test_a_saved_models_slots_and_recurrent_state_are_no_parameters(tmp_path):
 
     tf.saved_model.save(module, str(tmp_path), signatures=step)
     assert sv.load(tmp_path).to_dict()["parameters"] == 16
+
+
+def test_a_bias_of_one_row_belongs_to_its_kernel():
+    def build():
+        return tf.tanh(placeholder(4) @ weight("matrix", 4, 3) + weight("bias", 1, 3))
+
+    assert forms(analysed(build)) == {"matrix": "Dense 3 · tanh"}
+
+
+@pytest.mark.parametrize(("activation", "count"), [(tf.nn.relu, 0), (tf.tanh, 1)])
+def test_copies_without_scopes_differ_only_by_what_lies_between_their_layers(activation, count):
+    with tf.Graph().as_default() as graph:
+        x, first, second = placeholder(4), weight("first", 4, 4), weight("second", 4, 2)
+        train(tf.nn.relu(x @ first) @ second * 2)
+        tf.exp(activation(x @ first) @ second)
+    assert len(sv.load(graph).to_dict()["findings"]) == count

@@ -28,7 +28,7 @@ def find_layers(
     layers = []
     for layer in placement.drafts:
         own = sorted({site_of[op] for op in layer.applications})
-        main = max(own, key=lambda index: builder.largest(drafts[index].uses))
+        main = max(own, key=lambda i: (builder.largest(drafts[i].uses), len(drafts[i].uses)))
         layers.append(builder.layer(layer, sites[main].spec, {i: sites[i] for i in own}))
     return tuple(layers), sites
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from tb_structview._analysis.layers.crowded_scopes import holds_several_layers
 from tb_structview._analysis.results import Flow, Model, Variable
-from tb_structview._graph import OpGraph
+from tb_structview._graph import OpGraph, Shape
 from tb_structview._names import last_part, parent_scope, without_numbers
 from tb_structview._ops import KERNEL_USERS, SLICES, OpKind
 
@@ -123,10 +123,15 @@ def _pair_biases(
     for op, weights in weights_of.items():
         if flow.kinds[op] in _BIAS_ADDS and loose.issuperset(weights):
             kernels = _kernels_before(flow, op, weights_of)
-            is_bias = all(len(variables[weight].shape or ()) <= 1 for weight in weights)
+            is_bias = all(_is_vector(variables[weight].shape) for weight in weights)
             if kernels and is_bias and loose.issuperset(kernels):
                 name = min(names[kernel] for kernel in kernels)
                 names.update(dict.fromkeys([*kernels, *weights], name))
+
+
+def _is_vector(shape: Shape | None) -> bool:
+    """Some authors give a bias the shape (1, n)."""
+    return sum(length != 1 for length in shape or ()) <= 1
 
 
 def _kernels_before(flow: Flow, bias_add: int, weights_of: dict[int, tuple[int, ...]]) -> list[int]:
