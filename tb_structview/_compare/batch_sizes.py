@@ -30,11 +30,17 @@ def differ_only_in_batch(
     pairs = dict(zip(*orders, strict=True))
     return is_isomorphism(forms[0], forms[1], pairs) and all(
         _agree(mine, theirs, (first, second), a.flow.kinds[forms[0].ops[node]] is OpKind.RESHAPE)
+        and (repr(mine) == repr(theirs) or not _tiles_data(a, forms[0].ops[node]))
         for node, other in pairs.items()
         for (_, mine), (_, theirs) in zip(
             forms[0].labels[node].constants, forms[1].labels[other].constants, strict=True
         )
     )
+
+
+def _tiles_data(analysis: Analysis, op: int) -> bool:
+    """Data has its batch already, so tiling it 16 or 32 times is a choice."""
+    return analysis.flow.kinds[op] is OpKind.TILE and op in analysis.model.varying
 
 
 def _without_constants(form: CanonicalForm) -> CanonicalForm:

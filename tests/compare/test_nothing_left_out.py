@@ -69,6 +69,12 @@ def pooled_cache(m, k, x):
     return h
 
 
+def running_variance(m, k, x):
+    y = (x * tf.math.rsqrt(m.state + 1)) @ m.w
+    m.state.assign(m.state / k + tf.reduce_mean(x * x, 0))
+    return y
+
+
 def conditional_write(m, k, x):
     h = x @ m.w + m.state
 
@@ -115,6 +121,7 @@ def label_table(m, k, x):
         adversarial_example,
         counter,
         pooled_cache,
+        running_variance,
         conditional_write,
         read_around_write,
         mapped_dataset,
@@ -238,6 +245,46 @@ def test_an_estimators_train_and_eval_graphs_are_one_model(probabilities):
 
     trained, evaluated = (analysed(lambda mode=mode: build(mode)) for mode in ("train", "eval"))
     assert compare(trained, evaluated).verdict == "same-model"
+
+
+def normalized_by_hand(decay):
+    mean, variance = tf.nn.moments(hidden := dense(placeholder(4), 4, "hidden"), [0])
+    averages = tf.train.ExponentialMovingAverage(decay)
+
+    def of_batch():
+        with tf.control_dependencies([averages.apply([mean, variance])]):
+            return tf.identity(mean), tf.identity(variance)
+
+    moments = tf.cond(
+        v1.placeholder(tf.bool, []),
+        of_batch,
+        lambda: (averages.average(mean), averages.average(variance)),
+    )
+    dense(tf.nn.batch_normalization(hidden, *moments, None, None, 1e-3), 3, "out")
+
+
+def test_a_moving_average_is_trainings():
+    slow, fast = (analysed(lambda d=decay: normalized_by_hand(d)) for decay in (0.99, 0.9))
+    assert fingerprint(slow) == fingerprint(fast)
+
+
+def test_spectral_normalization_is_one_model_trained_or_not():
+    def build():
+        kernel = v1.get_variable("kernel", [4, 4])
+        estimate = v1.get_variable("u", [1, 4], trainable=False)
+        with tf.control_dependencies([estimate.assign(tf.nn.l2_normalize(estimate @ kernel))]):
+            return placeholder(4) @ (kernel / tf.norm(estimate))
+
+    assert fingerprint(analysed(build)) == fingerprint(analysed(lambda: train(build())))
+
+
+def test_an_alarm_is_no_metric():
+    def load(threshold):
+        kernel = tf.Variable(tf.ones([4, 4]))
+        alarm = tf.function(lambda x: tf.reduce_mean(tf.square(x @ kernel - x)) > threshold)
+        return sv.load(alarm.get_concrete_function(tf.TensorSpec([2, 4])))
+
+    assert_edit_is_seen(load, 0.1, 0.2)
 
 
 def test_a_declared_output_without_weights_is_the_models():

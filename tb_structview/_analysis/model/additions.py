@@ -24,6 +24,7 @@ def complete_model(
     graph, flow, ops = forward.graph, forward.flow, set(model.ops)
     outputs = [
         *_weightless_outputs(forward, ops, loss_ops),
+        *_alarms(forward, ops),
         *_classes_beside_probabilities(forward, model, loss_ops),
     ]
     added = {tensor.op for tensor in outputs}
@@ -59,6 +60,18 @@ def _weightless_outputs(forward: ForwardPass, ops: set[int], loss_ops: set[int])
             not read.isdisjoint(_inputs_read(forward, op))
             for op in reach_within([tensor.op], forward.sources, from_features)
         )
+    ]
+
+
+def _alarms(forward: ForwardPass, ops: set[int]) -> list[Tensor]:
+    """A declared yes or no, such as `error > threshold`, is neither a loss nor a metric."""
+    return [
+        tensor
+        for tensor in forward.outputs or ()
+        if tensor.op in forward.varying - ops
+        and not forward.trained
+        and forward.graph.details.dtype(*tensor) == "bool"
+        and ops.issuperset(forward.inputs & forward.ancestors({tensor.op}))
     ]
 
 

@@ -11,8 +11,6 @@ from tb_structview._graph import OpGraph
 from tb_structview._ops import REDUCTIONS, WRITES, OpKind, Trait
 from tb_structview._walks import postorder, reach
 
-_SUMMING_UP = REDUCTIONS | {OpKind.BATCH_NORM}
-
 
 def table_writes(forward: ForwardPass, ops: set[int]) -> set[int]:
     """The ops that fill the lookup tables among `ops`, other than from a checkpoint."""
@@ -44,36 +42,60 @@ class _StateWrites:
         self._graph, self._flow = forward.graph, forward.flow
 
     def runs_with_model(self, write: int) -> bool:
-        forward, flow = self._forward, self._flow
-        state, *values = flow.inputs[write]
-        computed = [op for op in values if op in forward.varying and op not in forward.inputs]
-        is_own_update = flow.kinds[write] is not OpKind.ASSIGN or state in self._new_ops(values)
-        if not (computed or (is_own_update and not forward.trained) or write in self._awaited):
-            return False  # An initializer, a loader of weights, or a count of training steps.
-        if state in forward.weighted and not (computed or write in self._awaited):
-            return False  # A constraint, or a copy from another network.
-        return not (
-            state in self._statistics
-            or state not in self._read_for_values
-            or (forward.trained and (self._sums_up_batch(values) or not self._is_forward(write)))
-        )
+        forward = self._forward
+        state, *values = self._flow.inputs[write]
+        if state not in self._read_for_values:
+            return False  # A seed.
+        if forward.serving and write in self._awaited:
+            return True
+        made_from = self._made_from(values)
+        # A debiased average is made from a plain one.
+        if state in self._statistics or not self._averages.isdisjoint({state, *made_from}):
+            return False
+        if any(op in forward.varying and op not in forward.inputs for op in values):
+            return True
+        if made_from & forward.weighted - {state}:
+            return False  # A copy of other weights, or spectral normalization's estimate.
+        if write in self._awaited:
+            # In a training step, a write that waits for an update counts the steps.
+            return set(self._training.updates).isdisjoint(postorder([write], self._prerequisites))
+        # What is left runs only when asked to: `advance = position.assign_add(1)` may be the
+        # model's, but not an initializer, a loader, or a constraint on a weight.
+        advances = self._flow.kinds[write] is not OpKind.ASSIGN or state in made_from
+        return advances and not forward.trained and state not in forward.weighted
 
-    def _new_ops(self, values: list[int]) -> set[int]:
+    def _made_from(self, values: list[int]) -> set[int]:
         """What the written values need beyond the model, and the model's ops that this reads."""
         own = reach(set(values) - self._ops, self._flow.inputs, avoid=self._ops)
         return own.union(values, *(self._flow.inputs[op] for op in own))
 
-    def _sums_up_batch(self, values: list[int]) -> bool:
-        return any(self._flow.kinds[op] in _SUMMING_UP for op in self._new_ops(values))
+    @cached_property
+    def _averages(self) -> set[int]:
+        writes = (self._flow.inputs[op] for op in self._forward.writes - self._forward.aside)
+        return {
+            operands[0]
+            for operands in writes
+            if operands and self._is_moving_average(operands[0], list(operands[1:]))
+        }
 
-    def _is_forward(self, write: int) -> bool:
-        """In a training step, a write that waits for an update counts the steps."""
-        if write in self._forward.varying:
-            return True
-        waited_for = postorder([write], self._prerequisites)
-        return self._flow.inputs[write][0] not in self._forward.weighted and set(
-            self._training.updates
-        ).isdisjoint(waited_for)
+    def _is_moving_average(self, state: int, values: list[int]) -> bool:
+        """`average -= (average - mean(x)) * decay`, which training adds."""
+        forward, flow = self._forward, self._flow
+        if state not in self._made_from(values):
+            return False
+        # Every way back from the value to a layer or an input must pass a sum over the batch.
+        unsummed = self._unsummed
+        way_back = postorder(
+            unsummed.intersection(values), lambda op: unsummed.intersection(flow.inputs[op])
+        )
+        return not forward.varying.isdisjoint(values) and not any(
+            op in forward.applications or op in forward.inputs for op in way_back
+        )
+
+    @cached_property
+    def _unsummed(self) -> set[int]:
+        summing = self._flow.ops_of(REDUCTIONS | {OpKind.BATCH_NORM})
+        return self._forward.varying.difference(summing)
 
     def _prerequisites(self, op: int) -> tuple[int, ...]:
         return self._graph.inputs[op] + self._graph.controls.get(op, ())

@@ -70,6 +70,9 @@ def predicting_gradients(
             and any(s not in after and _is_label(graph, flow, inputs, s) for s in flow.inputs[op])
         )
     ]
+    if updates and predictions:  # A loss is differentiated; a gradient less some noise is not.
+        differentiated = reach_within(gradients, flow.inputs, after)
+        predictions = [op for op in predictions if op in differentiated]
     if graph.outputs is not None:
         results = after.intersection(flow.origin(output).op for output in graph.outputs)
         results -= reach(updates, flow.consumers)
