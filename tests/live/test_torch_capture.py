@@ -115,7 +115,12 @@ def test_a_meta_model_needs_no_memory():
         (lambda: dense(lambda m, x: m.fc(x).view(len(x), 2, 2).reshape(len(x) * 2, -1)), rows),
         (lambda: dense(lambda m, x: m.fc(x) + torch.arange(len(x))[:, None] / len(x)), rows),
         (lambda: dense(lambda m, x: m.fc(x) * torch.tensor([0.5] * len(x))[:, None]), rows),
-        (lambda: dense(lambda m, x: m.fc(x) if len(x) == 1 else m.fc(x).view(len(x), 4)), rows),
+        (
+            lambda: dense(
+                lambda m, x: (x if len(x) == 1 else x.expand(len(x), 4)).view(len(x), 2, 2)
+            ),
+            rows,
+        ),
         (lambda: nn.Sequential(nn.BatchNorm1d(4)), rows),
         (lambda: nn.TransformerEncoderLayer(4, 2, 8), lambda batch: torch.randn(5, batch, 4)),
         (lambda: nn.LSTM(4, 3), lambda batch: torch.randn(5, batch, 4)),
@@ -164,7 +169,7 @@ def cached(factor):
 def carried(factor):
     def forward(self, x):
         result = self.fc(x) + self.last
-        self.last = result[0] * factor
+        self.last = result.mean(0) * factor
         return result
 
     return dense(forward, last=torch.randn(4))

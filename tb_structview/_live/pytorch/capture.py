@@ -75,7 +75,7 @@ class Capture:
                 return general
             raise
         self._find_batch(recording)
-        if self._batch == 1 or (self._batch and may_hold_batch_size(recording)):
+        if self._batch and may_hold_batch_size(recording):
             with suppress(GraphError, RuntimeError):  # Not every kind of tensor can be repeated.
                 doubled = run(self._repeated(2))
                 if mask_batch_size(recording, doubled, self._batch):

@@ -175,7 +175,8 @@ class _Ops(TorchDispatchMode):  # type: ignore[misc]
             condition, if_true, if_false, operands = args
             with self:  # Branches have no side effects, so both can run.
                 results = [branch(*operands) for branch in (if_true, if_false)]
-            named = zip(("argument_0", "body_0", "body_1"), (condition, *results), strict=True)
+            values = (condition, *map(_tensors, results))
+            named = zip(("argument_0", "body_0", "body_1"), values, strict=True)
             arguments = {name: self._flow.argument(value) for name, value in named}
             chosen = results[not getattr(condition, "is_meta", False) and not condition]
             result = tree_map_only(torch.Tensor, torch.clone, chosen)
