@@ -36,6 +36,7 @@ def test_only_the_sharing_bug_has_a_finding():
         ("cnn_train_and_validation", 4, 0, 0, [], 2),
         ("resnet_before", 11, 0, 0, [4], 1),
         ("keras3_transformer", 22, 0, 0, [4], 1),
+        ("torch_transformer", 57, 0, 0, [6], 1),
         ("tf_function_autoencoder", 4, 0, 0, [], 1),
     ],
 )
@@ -55,6 +56,13 @@ def test_the_sweep_has_a_best_edit_and_a_fault():
 
 def test_the_pair_differs_by_two_edits():
     changes = sv.diff(DEMO_LOGS / "resnet_before", DEMO_LOGS / "resnet_after").to_dict()["changes"]
+
+
+@pytest.mark.parametrize(
+    "pair", [("resnet_before", "resnet_after"), ("torch_transformer", "torch_transformer_edited")]
+)
+def test_each_pair_differs_by_two_edits(pair):
+    changes = sv.diff(*(DEMO_LOGS / run for run in pair)).to_dict()["changes"]
     assert len([change for change in changes if change["part"] == "model"]) == 2
 
 
@@ -79,3 +87,10 @@ def test_the_demo_loom_is_read_in_each_of_its_forms(max_depth, has_weaver):
     found = sv.load(graph_def).to_dict()
     assert (len(found["looms"]), len(found["loops"])) == (1, 0 if max_depth else 1)
     assert {"from": "lift", "to": "merge", "inferred": True} in found["layer_edges"]
+
+
+def test_a_stored_recording_is_the_model_that_is_captured_today():
+    """The file was written by version 1 of the format, as those that users keep were."""
+    from scripts.demo.pytorch import language_model
+
+    sv.assert_same_model(described("torch_transformer"), language_model(edited=False))
