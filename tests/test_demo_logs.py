@@ -54,10 +54,6 @@ def test_the_sweep_has_a_best_edit_and_a_fault():
     assert found == [("deep_sigmoid", "vanishing-gradients")]
 
 
-def test_the_pair_differs_by_two_edits():
-    changes = sv.diff(DEMO_LOGS / "resnet_before", DEMO_LOGS / "resnet_after").to_dict()["changes"]
-
-
 @pytest.mark.parametrize(
     "pair", [("resnet_before", "resnet_after"), ("torch_transformer", "torch_transformer_edited")]
 )

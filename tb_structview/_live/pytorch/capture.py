@@ -153,7 +153,7 @@ class Capture:
                 if hasattr(self._model, "training"):
                     self._model.train(training)
             flow, output = self._call(inputs, with_autograd)
-            if self._meta is None and flow.cached_a_table():
+            if flow.cached_a_table():
                 # A model that has run before reads its table, so a new one is made to as well.
                 flow, output = self._call(inputs, with_autograd)
             record_outputs(flow, output, self.origin)
@@ -188,8 +188,10 @@ class Capture:
         reason = reason if len(reason) <= _MAX_REASON_LENGTH else f"{reason[:_MAX_REASON_LENGTH]}…"
         given = ", ".join(shapes[:_MAX_SHAPES_NAMED]) or "no tensors"
         advice = "" if any(self._inputs) else "; pass example inputs to trace or log_graph"
+        if self._meta is not None and "meta" in reason:
+            advice = "; a model that reads its activations' values needs a real device"
         return GraphError(
-            f"{self.origin}: {where} raised {type(error).__name__} on {given}: {reason}{advice}"
+            f"{self.origin}: {where} raised {type(error).__name__} on {given}: {reason.removesuffix('.')}{advice}"
         )
 
 

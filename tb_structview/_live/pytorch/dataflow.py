@@ -123,6 +123,7 @@ class Dataflow:
             variable, values = held.add_to(self.recording), held.values(self._computed)
             if values is None:
                 self.note(ops.UNKNOWN_VALUES, held.name)
+                values = {"values": "unknown"}
             return (
                 self.add(ops.CONSTANT, {"self": variable, **values}, result) if values else variable
             )

@@ -1,11 +1,13 @@
 """Runs a model whose weights are on the meta device, where tensors have shapes but no values.
 
-Models read the values of masks and positions, so integers and booleans stay on the CPU for as long
-as they meet no weight.
+Models read the values of masks and positions, so the tensors that a pass makes stay on the CPU for
+as long as they meet no weight.
 """
 
+import copy
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from typing import Any
 
 import torch
@@ -13,6 +15,7 @@ from torch import nn
 from torch.utils._pytree import tree_map_only
 
 _META, _CPU = torch.device("meta"), torch.device("cpu")
+_MAX_REAL_FLOATS = 2**22  # A mask of 2,048 × 2,048.
 _MOVES = frozenset({"aten::to", "aten::_to_copy"})
 
 
@@ -33,15 +36,17 @@ class MetaRunner:
             if _META not in (leaf for leaf in leaves if isinstance(leaf, torch.device)):
                 return op(*args, **kwargs)
             shaped = op(*args, **kwargs)
-            if not isinstance(shaped, torch.Tensor) or (
-                shaped.is_floating_point() and shaped.dim()
-            ):
+            is_float = isinstance(shaped, torch.Tensor) and shaped.is_floating_point()
+            if is_float and shaped.numel() > _MAX_REAL_FLOATS:
                 return shaped
             args, kwargs = tree_map_only(torch.device, lambda _: _CPU, (args, kwargs))
             return op(*args, **kwargs)
         if op._schema.name in _MOVES:  # A meta tensor has no data to move.
             args, kwargs = tree_map_only(torch.device, lambda _: _META, (args, kwargs))
-        if op.is_view or op._schema.is_mutable or torch.Tag.dynamic_output_shape in op.tags:
+        if op._schema.is_mutable:  # What is written to may be on the CPU, and stays there.
+            result = _on_meta(op, args, kwargs)
+            return args[0] if op._schema.name.endswith("_") and result is not None else result
+        if op.is_view or torch.Tag.dynamic_output_shape in op.tags:
             return _on_meta(op, args, kwargs)
         key = repr((op, list(kwargs), [_signature(value) for value in (*args, *kwargs.values())]))
         if key in self._results:
@@ -80,18 +85,23 @@ def computed_buffers(model: nn.Module) -> dict[str, torch.Tensor]:
 
     A Hugging Face module is a function of its config, so it is built again, without weights.
     """
-    found, configs = {}, dict[str, object]()
-    for path, module in model.named_modules():
-        config = configs[path] = getattr(module, "config", configs.get(path.rpartition(".")[0]))
-        unsaved = getattr(module, "_non_persistent_buffers_set", ())
-        names = [name for name in unsaved if getattr(module._buffers.get(name), "is_meta", False)]
-        if names and type(module).__module__.startswith("transformers."):
+    modules, found = dict(model.named_modules()), {}
+
+    @cache
+    def rebuilt(path: str) -> nn.Module | None:
+        """By its own config, or else as a part of its parent."""
+        module, (parent, _, name) = modules[path], path.rpartition(".")
+        if type(module).__module__.startswith("transformers.") and hasattr(module, "config"):
             with suppress(Exception), _weights_on_meta(), _CPU:  # It may take more than a config.
-                built = type(module)(config)
-                for name in names:
-                    old, new = module._buffers[name], built._buffers[name]
-                    if old is not None and new is not None and new.shape == old.shape:
-                        found[f"{path}.{name}".lstrip(".")] = new.to(old.dtype)
+                return type(module)(copy.deepcopy(module.config))
+        return getattr(rebuilt(parent), name, None) if path else None
+
+    for path, module in modules.items():
+        for name in getattr(module, "_non_persistent_buffers_set", ()):
+            old = module._buffers.get(name)
+            new = getattr(rebuilt(path), name, None) if old is not None and old.is_meta else None
+            if new is not None and new.shape == old.shape:
+                found[f"{path}.{name}".lstrip(".")] = new.to(old.dtype)
     return found
 
 

@@ -110,6 +110,8 @@ class _Ops(TorchDispatchMode):  # type: ignore[misc]
         name, flow = op._schema.name, self._flow
         if self._alone and name.startswith(_COLLECTIVES):
             raise RuntimeError(f"{name} would wait for the other processes")
+        if name == "aten::scalar_tensor":  # It is folded into its user, as a number is.
+            return self._run(op, args, kwargs)
         if name in _COPIES:
             return self._copied(args[0], self._run(op, args, kwargs))
         if name == "aten::cat" and len(parts := [t for t in args[0] if t.shape != (0,)]) == 1:
