@@ -71,7 +71,12 @@ def _signature(value: Any) -> object:
 
 
 def _on_meta(op: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-    with suppress(RuntimeError):  # An index or a scalar may stay on the CPU.
+    def moved(tensor: torch.Tensor) -> torch.Tensor:
+        return tensor.to(_META) if tensor.is_floating_point() and tensor.dim() else tensor
+
+    if any(isinstance(leaf, torch.Tensor) and not leaf.is_meta for leaf in _leaves(args)):
+        args = tree_map_only(torch.Tensor, moved, args)
+    with suppress(RuntimeError):  # An index, a list of lengths or a scalar may stay on the CPU.
         return op(*args, **kwargs)
     args, kwargs = tree_map_only(torch.Tensor, lambda tensor: tensor.to(_META), (args, kwargs))
     if op._schema.name != "aten::_grouped_mm":
