@@ -3,8 +3,8 @@
     pip install torchinfo torchvision transformers
     python benchmarks/torch_capture.py
 
-`log_graph` runs the model in both modes, and most models at two batch sizes. torchinfo runs it
-once. Times are CPU seconds on one thread, the best of the runs.
+`log_graph` runs the model in both modes, and again for its shapes at twice the batch size.
+torchinfo runs it once. Times are CPU seconds on one thread, the best of the runs.
 Target: the 70B model is logged and drawn within 15 s and 1.5 GB.
 """
 

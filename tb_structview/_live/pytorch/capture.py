@@ -6,7 +6,6 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, nullcontext, suppress
-from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -24,6 +23,7 @@ from tb_structview._live.pytorch.meta import MetaRunner, computed_buffers, with_
 from tb_structview._live.pytorch.modules import class_name, path_of, shapes_of, unwrapped
 from tb_structview._live.pytorch.outputs import record_outputs
 from tb_structview._live.pytorch.recorder import recording_into
+from tb_structview._live.pytorch.runners import Runner, run_for_shapes, run_fully
 from tb_structview._live.pytorch.state import model_restored, process_restored
 from tb_structview._live.recordings import recorded_payload
 from tb_structview._sources.payload import Payload
@@ -66,37 +66,48 @@ class Capture:
 
     def _record(self, training: bool) -> Recording:
         """Raises GraphError if the forward pass raises."""
-        run = partial(self._run_somehow, training=training)
         try:
-            recording = run(self._inputs)
+            recording = self._run_somehow(self._inputs, training)
         except GraphError:
             # Batch norm refuses to train on one row. Only an earlier mode tells where the batch is.
-            if self._batch == 1 and (general := self._as_if_one_row(run)):
+            if self._batch == 1 and (general := self._as_if_one_row(training)):
                 return general
             raise
         self._find_batch(recording)
-        if self._batch and may_hold_batch_size(recording):
-            with suppress(GraphError, RuntimeError):  # Not every kind of tensor can be repeated.
-                doubled = run(self._repeated(2))
-                if mask_batch_size(recording, doubled, self._batch):
-                    return recording
-                # The first pass may have filled a cache outside the model, as `lru_cache` keeps.
-                if mask_batch_size(again := run(self._inputs), doubled, self._batch):
-                    self._find_batch(again)
-                    return again
-            if self._batch == 1 and (general := self._as_if_one_row(run)):
-                return general
-            recording.gaps.append(Gap(ops.FIXED_BATCH))
-        return recording
+        if not self._batch or not may_hold_batch_size(recording):
+            return recording
+        if self._masked(recording, 2, training):
+            return recording
+        if self._batch == 1 and (general := self._as_if_one_row(training)):
+            return general
+        # The first pass may have filled a cache outside the model, as `lru_cache` keeps.
+        again = self._run_somehow(self._inputs, training)
+        self._find_batch(again)
+        if len(again.records) == len(recording.records) or not self._masked(again, 2, training):
+            again.gaps.append(Gap(ops.FIXED_BATCH))
+        return again
 
-    def _as_if_one_row(self, run: Callable[[Any], Recording]) -> Recording | None:
+    def _masked(self, recording: Recording, times: int, training: bool) -> bool:
+        """Takes the batch size out, by a pass on `times` the example. That doubles the recording's.
+
+        Only the shapes of that pass matter, unless values choose its ops.
+        """
+        for run in [self._meta.run] if self._meta else [run_for_shapes, run_fully]:
+            with suppress(GraphError, RuntimeError):  # Not every kind of tensor can be repeated.
+                doubled = self._run_somehow(self._repeated(times), training, run)
+                if mask_batch_size(recording, doubled, self._batch * times // 2):
+                    if times > 2:
+                        halve_batch(recording, doubled)
+                    return True
+        return False
+
+    def _as_if_one_row(self, training: bool) -> Recording | None:
         """Models take shortcuts for a batch of one, so batches of two and four stand in for it."""
         with suppress(GraphError, RuntimeError):
-            two, four = run(self._repeated(2)), run(self._repeated(4))
-            if mask_batch_size(two, four, 2):
-                halve_batch(two, four)
-                self._find_batch(two)
-                return two
+            recording = self._run_somehow(self._repeated(2), training)
+            if self._masked(recording, 4, training):
+                self._find_batch(recording)
+                return recording
         return None
 
     def _find_batch(self, recording: Recording) -> None:
@@ -115,14 +126,15 @@ class Capture:
 
         return _mapped_once(self._inputs, repeated)
 
-    def _run_somehow(self, inputs: Any, training: bool) -> Recording:
+    def _run_somehow(self, inputs: Any, training: bool, run: Runner | None = None) -> Recording:
+        run = run or (self._meta.run if self._meta else run_fully)
         try:
-            return self._run(inputs, training, with_autograd=False)
+            return self._run(inputs, training, run, with_autograd=False)
         except GraphError as error:
             # A forward pass may take gradients itself, as one that predicts forces does.
             if "grad" not in str(error.__cause__):
                 raise
-        recording = self._run(inputs, training, with_autograd=True)
+        recording = self._run(inputs, training, run, with_autograd=True)
         recording.gaps.append(Gap(ops.DECOMPOSED))
         return recording
 
@@ -141,7 +153,7 @@ class Capture:
             for module, training in flags:
                 module.training = training
 
-    def _run(self, inputs: Any, training: bool, with_autograd: bool) -> Recording:
+    def _run(self, inputs: Any, training: bool, run: Runner, with_autograd: bool) -> Recording:
         with ExitStack() as stack:
             stack.enter_context(torch.inference_mode(False))
             stack.enter_context(process_restored(self._devices))
@@ -152,21 +164,21 @@ class Capture:
             with suppress(NotImplementedError):  # An exported or frozen module has one mode.
                 if hasattr(self._model, "training"):
                     self._model.train(training)
-            flow, output = self._call(inputs, with_autograd)
+            flow, output = self._call(inputs, run, with_autograd)
             if flow.cached_a_table():
                 # A model that has run before reads its table, so a new one is made to as well.
-                flow, output = self._call(inputs, with_autograd)
+                flow, output = self._call(inputs, run, with_autograd)
             record_outputs(flow, output, self.origin)
             return flow.recording
 
-    def _call(self, inputs: Any, with_autograd: bool) -> tuple[Dataflow, Any]:
+    def _call(self, inputs: Any, run: Runner, with_autograd: bool) -> tuple[Dataflow, Any]:
         args, kwargs = _mapped_once(inputs, _fresh)
         flow = Dataflow(self._model, self._computed, sys._getframe())
         for path, tensor, _ in self._found((args, kwargs)):
             flow.add_input(".".join(path), tensor)
         below_autograd = nullcontext if with_autograd else torch._C._AutoDispatchBelowAutograd
         try:
-            with below_autograd(), recording_into(flow, self._meta, self._alone):
+            with below_autograd(), recording_into(flow, run, self._alone):
                 return flow, self._model(*args, **kwargs)
         except Exception as error:  # The author's code can raise anything.
             where, shapes = "forward", shapes_of((args, kwargs))

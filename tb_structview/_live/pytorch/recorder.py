@@ -18,7 +18,7 @@ from tb_structview._importers.pytorch import recorded_ops as ops
 from tb_structview._importers.pytorch.op_tables import without_mutation
 from tb_structview._importers.recorded.records import Argument
 from tb_structview._live.pytorch.dataflow import Dataflow
-from tb_structview._live.pytorch.meta import MetaRunner
+from tb_structview._live.pytorch.runners import Runner
 from tb_structview._live.pytorch.values import address_of, dtype_name, type_of
 from tb_structview._names import name_set
 
@@ -77,20 +77,18 @@ def _names(op: Any) -> list[str]:
 
 
 @contextmanager
-def recording_into(flow: Dataflow, meta: MetaRunner | None, alone: bool) -> Iterator[None]:
+def recording_into(flow: Dataflow, run: Runner, alone: bool) -> Iterator[None]:
     """`alone` says that other processes are not running this pass, so none may be waited for."""
-    with ExitStack() as undo, _Functions(flow), _Ops(flow, meta, alone, undo):
+    with ExitStack() as undo, _Functions(flow), _Ops(flow, run, alone, undo):
         yield
 
 
 class _Ops(TorchDispatchMode):  # type: ignore[misc]
     supports_higher_order_operators = True
 
-    def __init__(
-        self, flow: Dataflow, meta: MetaRunner | None, alone: bool, undo: ExitStack
-    ) -> None:
+    def __init__(self, flow: Dataflow, run: Runner, alone: bool, undo: ExitStack) -> None:
         super().__init__()
-        self._flow, self._meta, self._alone, self._undo = flow, meta, alone, undo
+        self._flow, self._run, self._alone, self._undo = flow, run, alone, undo
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
@@ -133,9 +131,6 @@ class _Ops(TorchDispatchMode):  # type: ignore[misc]
         elif torch.Tag.data_dependent_output in op.tags or name == "aten::is_nonzero":
             flow.to_python(_tensors(args), result)
         return result
-
-    def _run(self, op: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-        return self._meta.run(op, args, kwargs) if self._meta else op(*args, **kwargs)
 
     def _keep_state(self, op: Any, written: list[torch.Tensor], generator: Any) -> None:
         for tensor in written:
