@@ -54,11 +54,13 @@ def test_the_sweep_has_a_best_edit_and_a_fault():
     assert found == [("deep_sigmoid", "vanishing-gradients")]
 
 
-@pytest.mark.parametrize(
-    "pair", [("resnet_before", "resnet_after"), ("torch_transformer", "torch_transformer_edited")]
-)
-def test_each_pair_differs_by_two_edits(pair):
-    changes = sv.diff(*(DEMO_LOGS / run for run in pair)).to_dict()["changes"]
+def test_the_transformer_has_fewer_key_value_heads_and_another_rotary_base():
+    found = str(sv.diff(DEMO_LOGS / "torch_transformer", DEMO_LOGS / "torch_transformer_edited"))
+    assert "8 → 2 key-value heads" in found and "10,000 → 500,000" in found
+
+
+def test_the_pair_differs_by_two_edits():
+    changes = sv.diff(DEMO_LOGS / "resnet_before", DEMO_LOGS / "resnet_after").to_dict()["changes"]
     assert len([change for change in changes if change["part"] == "model"]) == 2
 
 

@@ -196,14 +196,14 @@ class Capture:
         return find_tensors(named | kwargs)
 
     def _failure(self, error: Exception, where: str, shapes: list[str]) -> GraphError:
-        reason = " ".join(str(error).split())
+        reason = " ".join(str(error).split()).removesuffix(".")
         reason = reason if len(reason) <= _MAX_REASON_LENGTH else f"{reason[:_MAX_REASON_LENGTH]}…"
         given = ", ".join(shapes[:_MAX_SHAPES_NAMED]) or "no tensors"
         advice = "" if any(self._inputs) else "; pass example inputs to trace or log_graph"
         if self._meta is not None and "meta" in reason:
             advice = "; a model that reads its activations' values needs a real device"
         return GraphError(
-            f"{self.origin}: {where} raised {type(error).__name__} on {given}: {reason.removesuffix('.')}{advice}"
+            f"{self.origin}: {where} raised {type(error).__name__} on {given}: {reason}{advice}"
         )
 
 
