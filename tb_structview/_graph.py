@@ -106,6 +106,7 @@ class Unseen(NamedTuple):
 
     what: str  # Completes "Not in the file: ...", as in "the number of rows".
     ops: tuple[int, ...] = ()  # The ops or variables that it concerns. Empty for the whole model.
+    hides: str = ""  # A layer's setting, such as "bias", that may not be as the graph shows it.
 
 
 class Gap(NamedTuple):

@@ -141,7 +141,7 @@ def plain_op(facts: OpFacts) -> PortableOp:
     )
 
 
-def resize(method: str, alignment: str) -> PortableOp:
+def resize(method: str, alignment: str | None) -> PortableOp:
     """`alignment` is what the old and new pixels share: "centres", "corners" or "starts"."""
     return PortableOp(word=method, settings={} if method == "nearest" else {"aligning": alignment})
 

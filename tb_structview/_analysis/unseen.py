@@ -19,7 +19,7 @@ def find_gaps(analysis: Analysis) -> tuple[Gap, ...]:
         for variable in layer.variables:
             layer_of.update(dict.fromkeys(analysis.variables[variable].ops, index))
     places: dict[str, dict[str, None]] = defaultdict(dict)
-    for what, ops in found:
+    for what, ops, _ in found:
         inside = [op for op in ops if op in in_model]
         if inside or not ops:
             names = (

@@ -11,6 +11,7 @@ from torch.nn import functional
 
 import tb_structview as sv
 from tb_structview._cli.main import run
+from tb_structview._views.side_by_side.document import compare_document
 from tests.importers.onnx.building import graph, model_bytes, node, tensor, value
 
 
@@ -172,6 +173,27 @@ def test_a_causal_mask_is_one_setting_in_both(tmp_path):
     causal = described(keras_encoder(causal=True), tmp_path / "model.json")
     assert sv.diff(causal, ported("encoder", "causal")).same_layers is True
     assert sv.diff(causal, ported("encoder")).same_layers is False
+
+
+@pytest.mark.parametrize(("producer", "answer"), [("pytorch", False), ("tf2onnx", None)])
+def test_a_missing_bias_is_in_doubt_where_zeros_are_left_out(tmp_path, producer, answer):
+    original = described(keras.Sequential([keras.Input((4,)), layers.Dense(3)]), tmp_path / "a")
+    body = graph([node("MatMul", "x w", "y")], [value("x", [2, 4])], "y", [tensor("w", [4, 3])])
+    (tmp_path / "b").write_bytes(model_bytes(body, producer_name=producer))
+    assert sv.diff(original, tmp_path / "b").same_layers is answer
+
+
+def test_attention_as_one_layer_is_drawn_beside_attention_as_four(originals):
+    live, saved = originals["encoder"]
+    a, b = saved, sv.load(live)
+    document = compare_document(a._documents, b._documents, sv.diff(a, b)._comparison)
+    [pair] = [
+        box
+        for box in document["boxes"]
+        if box["a"] is not None
+        and document["a"]["boxes"][box["a"]]["title"].startswith("multi_head")
+    ]
+    assert document["b"]["boxes"][pair["b"]]["kind"] == "scope"
 
 
 def test_sharing_counts(tmp_path):

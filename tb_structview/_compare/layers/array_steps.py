@@ -240,7 +240,12 @@ def take(operation: Operation, ranges: Iterable[Range], shape: Shape | None) -> 
         step = operation.step(StepKind.SLICE, [value], settings={"taking": text})
         step.axes["along"] = labels_at(value.layout, axis)
         step.notes["share"] = len(picked) / length if picked and length else None
-        step.is_doubtful = source.kind in (StepKind.CONCAT, StepKind.STATES)
+        step.notes["start"] = picked.start / length if picked and length else None
+        # Some exporters take a two-way layer apart by direction, and join it again.
+        is_by_direction = (
+            source.is_layer(LayerKind.RECURRENT) and step.axes["along"] != source.axes["time"]
+        )
+        step.is_doubtful = is_by_direction or source.kind in (StepKind.CONCAT, StepKind.STATES)
         count = len(picked) if picked else 1 if text in ("first", LAST) else None
         if layout is not None:
             stride = min((part.stride for part in layout[axis]), default=1)

@@ -116,13 +116,16 @@ def _total_width(steps: list[Step]) -> int | None:
 
 
 def _is_certain(slip: Slip, a: Analysis, b: Analysis) -> bool:
-    if slip.kind != "sharing":
+    """An exporter may have copied a tied weight, or left out a bias of zeros, and says so."""
+    fields = {difference.field for difference in slip.differences}
+    if fields == {"learned vectors"}:  # A norm's offset is a bias too.
+        return not any(item.hides == "bias" for side in (a, b) for item in side.graph.unseen)
+    if not fields or not fields <= {"sharing", "bias"}:
         return slip.is_certain
-    # A file may not tell whether a weight is a copy of another.
-    sides = ((a, slip.a), (b, slip.b))
-    untold = ({op for item in side.graph.unseen for op in item.ops} for side, _ in sides)
     return not any(
-        step and ops.intersection(step.ops) for ops, (_, step) in zip(untold, sides, strict=True)
+        step and not set(item.ops).isdisjoint(step.ops) and item.hides in fields
+        for side, step in ((a, slip.a), (b, slip.b))
+        for item in side.graph.unseen
     )
 
 

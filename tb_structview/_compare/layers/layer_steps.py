@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from tb_structview._compare.layers import layouts
+from tb_structview._compare.layers.functions import POINTS
 from tb_structview._compare.layers.layouts import labels_of, length_of
 from tb_structview._compare.layers.steps import Step, StepKind
 from tb_structview._compare.layers.values import Fixed, Operation, Statistic, Value, lost
@@ -139,7 +140,10 @@ def embedding(operation: Operation) -> Value:
     (value,), spec = operation.data, _own_spec(operation, LayerKind.EMBEDDING)
     if spec is None or (operation.shape() is None and value.layout is None):
         raise ValueError("it is no plain lookup")
-    step = layer_step(operation, LayerSpec(spec.kind, units=spec.units, rows=spec.rows))
+    # Keras 3 adds the number of rows to a negative index, and changes no other.
+    if all(y == x for x, y in zip(POINTS, value.samples, strict=True) if x > 0):
+        value = Value(value.source, value.layout)
+    step = layer_step(operation, LayerSpec(spec.kind, units=spec.units, rows=spec.rows), [value])
     step.settings.update(operation.portable.settings)
     if value.layout is None:
         return lost(step, operation.shape())

@@ -20,6 +20,7 @@ def rewrite(results: list[Step], folds_norms: bool) -> list[Step]:
     rules: list[Callable[[Step, Readers], None]] = [
         _join_attention,
         _settle_attention,
+        _rejoin,
         _separate_projections,
         _merge_padding,
         _join_directions,
@@ -116,6 +117,20 @@ def _settle_attention(step: Step, _: Readers) -> None:
     step.notes["is mask given"] = any(StepKind.INPUT in sources[mask] for mask in masks)
     if masks and not step.settings["causal"]:
         step.settings["causal"] = None
+
+
+def _rejoin(step: Step, _: Readers) -> None:
+    """The parts of a recurrent layer's result, joined in their order, are that result."""
+    if step.kind is not StepKind.CONCAT or any(s.kind is not StepKind.SLICE for s in step.inputs):
+        return
+    whole, end = step.inputs[0].inputs[0], 0.0
+    for part in step.inputs:
+        is_next = part.notes.get("share") and math.isclose(part.notes["start"], end)
+        if not is_next or part.inputs[0] is not whole or part.axes["along"] != step.axes["along"]:
+            return
+        end += part.notes["share"]
+    if math.isclose(end, 1) and whole.is_layer(LayerKind.RECURRENT):
+        step.become(whole)
 
 
 def _separate_projections(step: Step, readers: Readers) -> None:

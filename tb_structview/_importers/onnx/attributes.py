@@ -29,6 +29,15 @@ def look_through_constant_copies(flat: FlatModel) -> dict[int, int]:
     return originals
 
 
+def move_quantizers(flat: FlatModel) -> None:
+    """A quantizer is named after the node that it reads, but serves the layer that reads it."""
+    paths: dict[int | None, tuple[str, ...]] = {}
+    for node in reversed(flat.nodes):
+        if node.type.endswith("QuantizeLinear") and node.outputs:
+            node.path = paths.get(node.outputs[0], node.path)
+        paths.update(dict.fromkeys(node.inputs, node.path))
+
+
 def respell(node: Node, flat: FlatModel, opset: int) -> None:
     attributes = node.attributes
     is_early_resize = node.type == "Resize" and opset < _RESIZE_ROI_OPSET

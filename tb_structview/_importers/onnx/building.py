@@ -58,11 +58,18 @@ def import_onnx(payload: Payload) -> OpGraph:
     opset = max(versions, default=1)
     for node in flat.nodes:
         attributes.respell(node, flat, opset)
+    attributes.move_quantizers(flat)
     infer_shapes(flat)
     weights = find_weights(flat, model)
     restore_ties(flat, weights)
     layers = find_layers(flat, weights, originals)
-    return _Writer(payload.origin, flat, weights, layers).write()
+    graph = _Writer(payload.origin, flat, weights, layers).write()
+    unbiased = tuple(op for op, layer in graph.declared_layers.items() if layer.spec.bias is False)
+    if model.producer_name == "tf2onnx" and unbiased:
+        graph.unseen += (
+            Unseen("a bias that is all zeros, which tf2onnx leaves out", unbiased, "bias"),
+        )
+    return graph
 
 
 def restore_ties(flat: FlatModel, weights: Weights) -> None:
@@ -228,7 +235,7 @@ class _Writer:
             Unseen(
                 "the weights that the exporter replaced by their results", tuple(sorted(derived))
             ),
-            Unseen("whether a kernel is an embedding's table", self._possible_ties()),
+            Unseen("whether a kernel is an embedding's table", self._possible_ties(), "sharing"),
             Unseen("the shapes of weights", tuple(op for op in unsized if op not in derived)),
             Unseen("the values of large or external constants", tuple(self._unread)),
         )

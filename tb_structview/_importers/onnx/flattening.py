@@ -249,12 +249,16 @@ class _Flattener:
             values = attributes.get(key)
             return values[index] if isinstance(values, tuple) and index < len(values) else 0
 
+        kept: set[int] = set()
         counter = carry(self._store("start", _as_constant(0)))
         true = self._store("true", tensors.listed("bool", (), (True,)))
         if op_type == "Loop":
             trips, condition, *initial = [*inputs, None, None][: max(2, len(inputs))]
             arguments = [counter, carry(true if condition is None else condition)]
-            arguments += map(carry, initial)
+            kept = _unchanged_states(body)
+            arguments += [
+                v if i in kept and v is not None else carry(v) for i, v in enumerate(initial)
+            ]
         else:
             count = attributes.get("num_scan_inputs")
             if not isinstance(count, int) or not 0 < count <= len(inputs):
@@ -269,11 +273,11 @@ class _Flattener:
                 step = self._made(SCAN_READ, inside, sequence, counter, axis=axis, reverse=back)
                 arguments.append(step)
         results = self._graph(body, inside, arguments)
-        carried = len(variables) - 1
+        carried = len(initial) + (op_type == "Loop")
         if len(results) < carried or len(body.input) != len(arguments) or None in initial:
             raise MalformedError(f"the body of {name!r} does not fit its inputs")
         following = [self._made("Add", inside, counter, self._store("step", _as_constant(1)))]
-        following += results[:carried]
+        following += [result for i, result in enumerate(results[:carried]) if i - 1 not in kept]
         for i, result in enumerate(results[carried:]):
             axis, back = entry("scan_output_axes", i), entry("scan_output_directions", i)
             steps = carry(self._store("empty", _as_constant(())))
@@ -285,7 +289,10 @@ class _Flattener:
         for variable, value in zip(variables, following, strict=True):
             variable.inputs += [value, test]
         given = variables[2 if op_type == "Loop" else 1 :]
-        return [self._made("Exit", outside, variable.outputs[0]) for variable in given]
+        exits = [self._made("Exit", outside, variable.outputs[0]) for variable in given]
+        for index in sorted(kept):
+            exits.insert(index, arguments[index + 2])
+        return exits
 
     def _stays_true(self, first: int, current: int, following: int) -> bool:
         """A `for` loop has a condition too. Leaving it out shows the number of trips."""
@@ -298,6 +305,16 @@ class _Flattener:
         stored = self._flat.stored
         values = {first, following} - {current}
         return all(value in stored and stored[value].constant.values == (1,) for value in values)
+
+
+def _unchanged_states(body: Any) -> set[int]:
+    """tf2onnx hands weights to a Loop as states that each trip gives back."""
+    sources = {value.name: value.name for value in body.input}
+    for node in body.node:
+        if node.op_type == "Identity" and node.input and node.output:
+            sources[node.output[0]] = sources.get(node.input[0], "")
+    pairs = enumerate(zip(body.input[2:], body.output[1:], strict=False))
+    return {index for index, (taken, given) in pairs if sources.get(given.name) == taken.name}
 
 
 def _names_read(node: Any) -> list[str]:

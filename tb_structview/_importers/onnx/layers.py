@@ -9,7 +9,7 @@ from tb_structview._importers.onnx import paths
 from tb_structview._importers.onnx.dialect import ONNX
 from tb_structview._importers.onnx.flattening import FlatModel, Node
 from tb_structview._importers.onnx.specs import layer_spec
-from tb_structview._importers.onnx.weights import Weights, operand_role
+from tb_structview._importers.onnx.weights import QUANTIZER, Weights, operand_role
 from tb_structview._layer_specs import LayerKind, LayerSpec, Variant
 from tb_structview._names import without_suffix
 from tb_structview._ops import KERNEL_USERS, RESHAPES, SLICES, OpKind
@@ -18,6 +18,7 @@ _LAYER_KINDS = KERNEL_USERS | {OpKind.BATCH_NORM, OpKind.NORM, OpKind.CELL, OpKi
 # A weight with such a name belongs to its module. Any other, such as `cls_token`, is a layer.
 _USUAL_NAME = re.compile(r"weight|bias|kernel|^(gamma|beta|scale|[wb](_\d+)?)$|^running_", re.I)
 _ROLE_NAMES = {"kernel": "weight", "table": "weight", "scale": "weight", "offset": "bias"}
+_NODE_NUMBER = re.compile(r"(?<=.)__\d+$")  # tf2onnx calls a layer that it rewrote `LSTM__223`.
 _MAX_STEPS_TO_BIAS = 4  # A quantized product is cast and scaled before its bias is added.
 _MAX_WEIGHTS_BEHIND = 16  # A two-way LSTM's operand is joined from four.
 
@@ -27,6 +28,7 @@ class _Application:
     nodes: list[Node]  # The main one, and the Add of its bias.
     weights: dict[int, str]  # Each stored value behind its operands, and what it serves as.
     operands: dict[str, int]  # By role.
+    module: paths.Path = ()  # Its path, less the suffix that marks a later call.
 
     @property
     def main(self) -> int:
@@ -59,12 +61,18 @@ class _Finder:
     def run(self) -> Layers:
         applications = self._applications()
         self._separate_merged(applications)
-        modules = defaultdict(set)
+        modules: dict[int, list[paths.Path]] = defaultdict(list)  # Those that read each weight.
+        for application in sorted(applications, key=lambda own: own.nodes[0].path):
+            known, path = modules[self._root(application.main)], application.nodes[0].path
+            application.module = next((m for m in known[:1] if _is_later_call(path, m)), path)
+            known.append(application.module)
         for application in applications:
-            modules[self._root(application.main)].add(_module(application.nodes[0]))
-        for application in applications:
-            self._declare(application, modules[self._root(application.main)])
+            self._declare(application, set(modules[self._root(application.main)]))
+        named = {self._flat.names[v]: name for v, name in self._layers.variable_names.items()}
         for value in self._weights.roles:
+            match = QUANTIZER.fullmatch(self._flat.names[value])
+            if match and (weight := named.get(f"{match[1]}_quantized")):
+                self._weights.names[value] = f"{weight}_{match[2]}"
             self._name_variable(value, "", "weight")
         return self._layers
 
@@ -151,9 +159,8 @@ class _Finder:
         copies: dict[tuple[int, object], int] = {}
         for application in applications:
             node = application.nodes[0]
-            module = _module(node)
             for value, role in list(application.weights.items()):
-                user = module if value == application.main else application.main
+                user = node.path if value == application.main else application.main
                 is_lookup = role == "table"
                 first, was_lookup = first_users.setdefault(value, (user, is_lookup))
                 is_direct = any(value in own.inputs for own in application.nodes)
@@ -184,15 +191,13 @@ class _Finder:
         node, names = application.nodes[0], self._weights.names
         is_layer_op = ONNX.spec(node.type).kind in _LAYER_KINDS or node.type == "PRelu"
         authored = [paths.split(names[value]) for value in application.weights if value in names]
-        owner = next(map(_owner, authored), node.path)
+        module = application.module
+        owner = next(map(_owner, authored), module)
         is_tied = len(modules) > 1 and application.main not in self._originals
-        if is_tied and node.path and owner[-2:] != _module(node)[-2:] and is_layer_op:
-            owner = _module(node)
-        elif node.path and not any(len(path) > 1 for path in authored) and is_layer_op:
-            owner = node.path
-        if node.path == owner and _module(node) in modules:
-            owner = _module(node) if self._is_second_call(application) else owner
-        name = "/".join(owner or (node.name,))
+        is_elsewhere = is_tied and owner[-2:] != module[-2:]
+        if is_layer_op and module and (is_elsewhere or all(len(path) < 2 for path in authored)):
+            owner = module
+        name = "/".join(owner or (_NODE_NUMBER.sub("", node.name),))
         if is_layer_op or not owner or owner in authored:
             operand = application.operands.get("kernel")
             key = operand if operand in self._cut else self._root(application.main)
@@ -209,11 +214,6 @@ class _Finder:
             self._name_variable(value, name, term if role == "term" else role or "weight")
         if application.main in self._originals and self._owners.get(name) is not None:
             self._note_copy(application.main, name)
-
-    def _is_second_call(self, application: _Application) -> bool:
-        """`fc_1` is the second call of `fc` if both read one weight."""
-        first = "/".join(_module(application.nodes[0]))
-        return self._owners.get(first) == self._root(application.main)
 
     def _note_copy(self, value: int, layer: str) -> None:
         names = self._layers.variable_names
@@ -239,9 +239,9 @@ class _Finder:
         return self._names[name, owner]
 
 
-def _module(node: Node) -> paths.Path:
-    """Its path, less the suffix that marks a later call."""
-    return (*node.path[:-1], without_suffix(node.path[-1])) if node.path else ()
+def _is_later_call(path: paths.Path, first: paths.Path) -> bool:
+    """`fc_1` is a later call of `fc`, if both read one weight."""
+    return bool(path) and (*path[:-1], without_suffix(path[-1])) == first
 
 
 def _owner(weight: paths.Path) -> paths.Path:

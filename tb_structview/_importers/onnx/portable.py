@@ -8,6 +8,7 @@ from tb_structview._ops import OpKind
 from tb_structview._portable import ACTIVATION_FORMULAS, OpFacts, PortableOp, whole_numbers
 
 _FORMULAS: dict[str, Any] = {
+    "Not": lambda _: lambda x: not x,
     "LeakyRelu": lambda s: _portable.leaky_relu(s["alpha"]),
     "Elu": lambda s: _portable.elu(s["alpha"]),
     "Clip": lambda s: _portable.clip(s.get("min"), s.get("max")),
@@ -54,7 +55,7 @@ def portable(facts: OpFacts) -> PortableOp:
         return PortableOp(word=word, settings=counts)
     if kind is OpKind.RESIZE:
         return _portable.resize(
-            settings["mode"], _ALIGNMENTS[settings["coordinate_transformation_mode"]]
+            settings["mode"], _ALIGNMENTS.get(settings["coordinate_transformation_mode"])
         )
     if name in _NORMS:
         return PortableOp(axes=tuple(range(settings["axis"], facts.rank * (settings["axis"] >= 0))))

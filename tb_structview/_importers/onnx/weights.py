@@ -20,7 +20,7 @@ _GENERATED = re.compile(
     r"[:/]|__\d|^(val_|_v_|const|ortshared|t)?[\d_]*$|^const_|^ortshared_", re.I
 )
 _QUANTIZED = re.compile(r"_(quantized|[Qq]\d|Bnb4)$")
-_QUANTIZER = re.compile(r"(.*)_(scale|zero_point)s?$", re.S)
+QUANTIZER = re.compile(r"(.*)_(scale|zero_point)s?$", re.S)
 
 _KERNELS = frozenset({"kernel", "recurrent", "table"})
 _VECTORS = frozenset({"bias", "scale", "offset", "peepholes"})
@@ -55,7 +55,7 @@ def find_weights(flat: FlatModel, model: Any) -> Weights:
         stored, name = flat.stored[value], flat.names[value]
         sources = paths.quoted_names(flat.metadata.get(value, {}).get(_FOLDED_FROM, ""))
         parameters = [source for source in (name, *sources) if kinds.get(source) == "PARAMETER"]
-        quantizer = _QUANTIZER.fullmatch(name)
+        quantizer = QUANTIZER.fullmatch(name)
         is_named = stored.is_initializer and not _GENERATED.search(name)
         if uses & _STATE or (quantizer and f"{quantizer[1]}_quantized" in names):
             weights.roles[value] = VariableRole.STATE

@@ -33,7 +33,9 @@ def compare_document(
     table_b = _table(b, cut_repeats(repeats_b, repeats_a, partners, [(c, c.ops_b) for c in edits]))
     drawing_a, drawing_b = table_a.drawing, table_b.drawing
 
-    union = unite(drawing_a, drawing_b, pair_boxes(drawing_a, drawing_b, op_pairs))
+    union = unite(
+        drawing_a, drawing_b, pair_boxes(drawing_a, drawing_b, op_pairs, comparison.is_by_layers)
+    )
     touched = [touched_spots(change, table_a, table_b, union) for change in changes]
     is_different = comparison.verdict == "different"
     mark(union, [spot for spots in touched for spot in spots], comparison)

@@ -15,11 +15,13 @@ _MIN_OVERLAP = 0.3
 _REGION_KINDS = {"loop", "cond", "branch"}
 
 
-def pair_boxes(a: Drawing, b: Drawing, op_pairs: dict[int, int]) -> Pairs:
+def pair_boxes(a: Drawing, b: Drawing, op_pairs: dict[int, int], by_layers: bool = False) -> Pairs:
     """From A's boxes to B's. Steps are paired by position, since only the first is shown."""
     pairs = _pair_leaves(a, b, op_pairs)
     _pair_ends(a, b, pairs)
     pairs.update(_pair_frames(pairs))
+    if by_layers:
+        _pair_with_whole_frames(pairs)
     _pair_by_neighbours(a, b, pairs)
     _unpair_across_regions(pairs)
     later = {(box.original(), at): box for box, at in _positions(b).items() if box.twin}
@@ -28,6 +30,21 @@ def pair_boxes(a: Drawing, b: Drawing, op_pairs: dict[int, int]) -> Pairs:
         if first and (first, at) in later:
             pairs[box] = later.pop((first, at))
     return pairs
+
+
+def _pair_with_whole_frames(pairs: Pairs) -> None:
+    """One framework's layer may be another's frame of several, as attention is."""
+    paired = pairs.keys() | pairs.values()
+    held = Counter(frame for box in paired for frame in _frames_around(box))
+
+    def whole(box: DrawnBox) -> DrawnBox:
+        own = (f for f in _frames_around(box) if f not in paired and held[f] == 1)
+        return max((box, *(f for f in own if f.kind == "scope")), key=lambda f: -f.depth)
+
+    for mine, theirs in list(pairs.items()):
+        if mine.kind == "layer":
+            del pairs[mine]
+            pairs[whole(mine)] = whole(theirs)
 
 
 def _unpair_across_regions(pairs: Pairs) -> None:

@@ -170,6 +170,26 @@ def test_a_loop_reads_outer_weights_and_knows_its_trips(load):
     assert described["trainable_parameters"] == 20
 
 
+def test_weights_that_a_loop_carries_unchanged_are_weights(load):
+    inputs = [value(name) for name in ("i", "go", "w", "h")]
+    body = graph(
+        [node("MatMul", "h w", "next"), node("Identity", "w", "same")], inputs, "go same next"
+    )
+    nodes = [node("Loop", "n - cell.weight x", "unread y", body=body)]
+    stored = [tensor("cell.weight", [4, 4]), tensor("n", [], [5], "q")]
+    assert layers(load(graph(nodes, X, "y", stored))) == [("cell", 16)]
+
+
+def test_a_later_call_is_known_by_its_weight_not_by_its_number(load):
+    calls = (("x a", "p", "dense_7"), ("p a", "q", "dense_7_1"), ("q b", "y", "dense_8"))
+    nodes = [
+        node("MatMul", f"{reads}:0", gives, f"{scope}/MatMul") for reads, gives, scope in calls
+    ]
+    body = graph(nodes, X, "y", [tensor("a:0", [4, 4]), tensor("b:0", [4, 4])])
+    sites = {layer["name"]: layer["sites"] for layer in load(body).to_dict()["layers"]}
+    assert sites == {"dense_7": 2, "dense_8": 1}
+
+
 def test_the_direction_of_a_scan_counts(load):
     def scan(direction):
         body = graph([node("Sub", "h row", "next")], [value("h"), value("row")], "next")
