@@ -6,7 +6,8 @@ import pytest
 import tensorflow as tf
 
 from tb_structview._compare import compare, fingerprint, headline
-from tb_structview._compare.canonical.fingerprint import canonical, ordering
+from tb_structview._compare.canonical import ordering
+from tb_structview._compare.canonical.fingerprint import canonical
 from tests.analysis.building import analysed, analysed_graph_def, dense, placeholder, v1
 from tests.compare.programs import graph_def_of, scrambled
 

@@ -41,6 +41,8 @@ _ROLE_ORDER = [role for role in _ROLE_ORDER if role not in _LAST_ROLES] + list(_
 _DERIVED_ROLES = (Role.GRADIENT, Role.REPLICA, Role.LOOM_WIRING)
 # In these, a kind of op that the other file lacks is its author's, even beside an earlier edit.
 _AUTHORED_ROLES = (Role.INPUT, Role.LOSS, Role.OPTIMIZER, Role.SUMMARY, Role.ASSERTION, Role.SAVER)
+# These hold the same few ops again for each weight or block.
+_REPEATED_ROLES = (Role.OPTIMIZER, Role.OTHER)
 _SCALE_TOLERANCE = 1e-3
 
 
@@ -184,22 +186,27 @@ class DifferenceFinder:
         def neighbours(op: int) -> list[int]:
             return [at for _, at in side.operands[op] + side.users[op]]
 
-        known = self.graphs[1 - index].computations(role) if role in _AUTHORED_ROLES else None
-        own = []
-        for group in connected_groups(ops, neighbours):
-            causes = edited.intersection(at for op in group for at in neighbours(op))
-            is_new = known is not None and not side.types_computing(group) <= known
-            # A new weight may need a step of another kind, as an embedding's sparse one is.
-            for_new_weight = role is Role.OPTIMIZER and not causes.isdisjoint(side.graph.variables)
-            # Each new block may leave the same unused ops behind as the others do.
-            is_repeat = (
-                role is Role.OTHER
-                and self.causes.model
-                and side.types_computing(group) <= self.graphs[1 - index].computations(role)
+        groups = connected_groups(ops, neighbours)
+        return sorted(
+            op
+            for group in groups
+            if not self._group_follows(
+                index, role, group, {at for op in group for at in neighbours(op)}
             )
-            if not (causes or is_repeat) or (is_new and not for_new_weight):
-                own += group
-        return sorted(own)
+            for op in group
+        )
+
+    def _group_follows(self, index: int, role: Role, group: list[int], beside: set[int]) -> bool:
+        side, causes = self.graphs[index], self.edited[index] & beside
+        is_new = not side.types_computing(group) <= self.graphs[1 - index].computations(role)
+        if role in _REPEATED_ROLES and self.causes.model and not is_new:
+            return True
+        weights = {op for op in beside if op in side.graph.variables and op in self.in_model[index]}
+        if role is Role.OPTIMIZER and weights & causes:
+            return True  # A new weight may need a step of another kind, as an embedding does.
+        if role is Role.LOSS and not weights <= causes:
+            return False  # A penalty on a weight that was there before.
+        return bool(causes) and not (is_new and role in _AUTHORED_ROLES)
 
     def other_sources(self, op: int, other: int, control: bool) -> tuple[list[int], list[int]]:
         """What only the op of A reads, or with `control` waits for, and what only B's does."""

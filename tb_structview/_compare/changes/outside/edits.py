@@ -12,13 +12,14 @@ from tb_structview._compare.changes.outside.differences import (
     DifferenceFinder,
     RoleDifferences,
 )
-from tb_structview._compare.changes.values import FieldKind, plain
+from tb_structview._compare.changes.values import Field, FieldKind, plain
 from tb_structview._compare.matching.whole_graphs import WholeGraph
 from tb_structview._graph import WEIGHT_ROLES
-from tb_structview._ops import SUMS
+from tb_structview._ops import SUMS, OpKind
 from tb_structview._walks import reach_within
 
 _MAX_EDITS_OF_A_TOPIC = 4  # More are a rewrite, and are told as one.
+_FLOAT32_DECIMALS = 6
 # TensorFlow numbers an op's second seed by its place in the graph, so any edit shifts it.
 _POSITIONAL_SEED = "seed2"
 # Their texts are tensor names, tags and messages.
@@ -86,7 +87,7 @@ def outside_edits(
             # The sum that takes in a penalty is part of it.
             rest = (op for op in ops if op not in penalties[index] and graphs[index].computes(op))
             kinds = {graphs[index].analysis.flow.kinds[op] for op in rest}
-            if kinds <= SUMS and not penalties[index].isdisjoint(ops):
+            if kinds <= SUMS | {OpKind.SUM} and not penalties[index].isdisjoint(ops):
                 penalties[index].update(ops)
             for op in ops:
                 topic = _topic(graphs[index], role, op, penalties[index])
@@ -112,7 +113,9 @@ def outside_edits(
                     continue
                 is_minor = role is Role.SAVER
             is_replacement = is_rewritten or value.field.kind is FieldKind.TYPE
-            part(topic, is_minor, "ops" if is_replacement else value.field).values.append(value)
+            part(
+                topic, is_minor, "ops" if is_replacement else _likeness(value.field)
+            ).values.append(value)
         # A saver sorts its variables by name, and a Loom its blocks.
         if not (is_renamed and role in (Role.SAVER, *_SPELLING_ROLES)):
             for pair in found.rewired:
@@ -126,6 +129,15 @@ def outside_edits(
     for (topic, is_minor), parts in edits.items():
         for found in _at_most_a_few(list(parts.values())):
             yield OutsideEdit(topic, found, is_minor or _is_plumbing(graphs, topic, found))
+
+
+def _likeness(found: Field) -> Hashable:
+    """A rate and its complement are one setting: a new beta changes both beta and 1 - beta."""
+    before, after = plain(found.before), plain(found.after)
+    if not (isinstance(before, float) and isinstance(after, float) and 0 < before < 1):
+        return found
+    pair = (1 - before, 1 - after) if before > 0.5 else (before, after)
+    return found.name, round(pair[0], _FLOAT32_DECIMALS), round(pair[1], _FLOAT32_DECIMALS)
 
 
 def _topic(side: WholeGraph, role: Role, op: int, penalties: set[int]) -> Role | Topic:

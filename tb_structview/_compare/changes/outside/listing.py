@@ -95,7 +95,9 @@ def _unread_weights(
 ) -> Iterator[Change]:
     """Weights that neither model reads, and that differ in number or shape. Takes their ops."""
     a, b = alignment.a, alignment.b
-    mine, theirs = _weights_outside(a), _weights_outside(b)
+    other = by_role.get(Role.OTHER, RoleDifferences())
+    mine = _weights_outside(a, {*other.removed, *(value.op for value in other.values)})
+    theirs = _weights_outside(b, {*other.added, *(value.other for value in other.values)})
     gone = {op: v for op, v in mine.items() if op not in pairs and not _holds(b, v)}
     taken = set(pairs.values())
     new = {op: v for op, v in theirs.items() if op not in taken and not _holds(a, v)}
@@ -119,14 +121,12 @@ def _unread_weights(
             )
 
 
-def _weights_outside(side: Side) -> dict[int, Variable]:
+def _weights_outside(side: Side, unexplained: set[int]) -> dict[int, Variable]:
     """Without collections, a file does not say that a variable which nothing reads is a weight."""
-    roles = side.analysis.roles
     variables = (
         v
         for v in side.analysis.variables
-        if v.role in WEIGHT_ROLES
-        or (v.role is VariableRole.STATE and v.shape and roles[v.ops[0]] is Role.OTHER)
+        if v.role in WEIGHT_ROLES or (v.shape and v.ops[0] in unexplained)
     )
     return {v.ops[0]: v for v in variables if v.ops[0] not in side.node_of}
 

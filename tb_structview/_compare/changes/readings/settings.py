@@ -108,8 +108,14 @@ def _in_layer(alignment: Alignment, edit: Edit) -> Reading:
         if _is_made_by(alignment, edit, difference)
     ]
     if is_resized:
-        if stated and stated[0].field == "units":  # Each of its cells has them.
-            stated = [difference for difference in stated if difference.field != "stacked_units"]
+        # Each cell of a stack has the layer's units, and plain attention has a key for each head.
+        implied = {"stacked_units" for d in stated if d.field == "units"}
+        implied |= {
+            "key_value_heads"
+            for d in stated
+            if d._replace(field="key_value_heads") in stated and d.field == "heads"
+        }
+        stated = [difference for difference in stated if difference.field not in implied]
         items = tuple(stated) or _sizes(alignment, edit, specs)
     else:
         found = _op_settings(alignment, edit, named=True)
