@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from tb_structview._graph import Gap, Shape
 
+_LONG_NAME = 60  # Two lines of a side panel.
 _COUNT_UNITS = ((10**9, "B"), (10**6, "M"), (10**3, "k"))
 
 
@@ -43,4 +44,12 @@ def listed(names: Sequence[str], most: int = 3) -> str:
 
 
 def gap_text(gap: Gap) -> str:
-    return f"Not in the file: {gap.what}" + (f" ({listed(gap.layers)})." if gap.layers else ".")
+    """A long path is told by its end."""
+    ends = (
+        name
+        if len(name) <= _LONG_NAME or "/" not in name
+        else "…/" + "/".join(name.split("/")[-2:])
+        for name in gap.layers
+    )
+    names = listed(list(dict.fromkeys(ends)))
+    return f"Not in the file: {gap.what} ({names})." if names else f"Not in the file: {gap.what}."
