@@ -5,13 +5,13 @@ import type { ModelDocument } from "../data/documents";
 import { dotted } from "../data/wording";
 import { Fact, Few, LinkRow, Section } from "../panels/parts";
 import { revealBoxes } from "../state/actions";
-import { shortFigure, shownCost } from "./counted";
+import { costliest, shortFigure, shortFlops, shownCost } from "./counted";
 
 const TITLE = "One forward pass";
 
-function shareOf(part: Figure, whole: Figure): string {
-  if (!whole.exact || !part.at_least) return "";
-  const percent = (100 * part.at_least) / whole.at_least;
+function shareOf(part: number, whole: Figure): string {
+  if (!whole.exact || !part) return "";
+  const percent = (100 * part) / whole.at_least;
   return percent < 0.5 ? "under 1%" : `${Math.round(percent)}%`;
 }
 
@@ -19,7 +19,7 @@ function Facts({ figures, cost }: { figures: Figures; cost: CostDocument }) {
   const text = (field: keyof Figures) =>
     dotted(
       figures[field].text,
-      figures !== cost.total && shareOf(figures[field], cost.total[field]),
+      figures !== cost.total && shareOf(figures[field].at_least, cost.total[field]),
     );
   const isCounted = figures.flops.at_least + figures.activations.at_least > 0;
   return (
@@ -45,22 +45,19 @@ export function BoxCost({ box }: { box: number | null }) {
 export function ModelCost({ model: { boxes } }: { model: ModelDocument }) {
   const cost = shownCost();
   if (!cost || !Object.keys(cost.boxes).length) return null;
-  const frames = new Set(boxes.map(({ parent }) => parent));
-  // The later steps of a repeat would fill the list with one layer.
-  const costliest = Object.entries(cost.boxes)
-    .map(([id, { flops }]) => ({ id: Number(id), flops }))
-    .filter(({ id, flops }) => flops.at_least > 0 && !frames.has(id) && boxes[id].twin === null)
-    .sort((a, b) => b.flops.at_least - a.flops.at_least);
   return (
     <Section title={TITLE}>
       <Facts figures={cost.total} cost={cost} />
-      <Few of={costliest} first={3}>
-        {({ id, flops }) => (
+      <Few of={costliest(cost, boxes)} first={3}>
+        {({ id, count, at_least, exact }) => (
           <LinkRow
             key={id}
-            name={boxes[id].title}
+            name={count > 1 ? `${boxes[id].title} × ${count}` : boxes[id].title}
             title={boxes[id].path}
-            note={dotted(shortFigure(flops), shareOf(flops, cost.total.flops))}
+            note={dotted(
+              shortFigure({ amount: shortFlops(at_least), exact }),
+              shareOf(at_least, cost.total.flops),
+            )}
             onClick={() => revealBoxes([id])}
           />
         )}

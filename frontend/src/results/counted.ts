@@ -1,6 +1,7 @@
 /** The FLOPs and activation memory of the model on screen. A comparison has other boxes, so none. */
 
 import type { CostDocument, Figure, Figures } from "../data/costDocument";
+import type { Box } from "../data/documents";
 import { shortBytes } from "../data/wording";
 import type { Colouring } from "../state/address";
 import { costOf, isListed, offers } from "../state/library";
@@ -22,7 +23,7 @@ export function shownCost(): CostDocument | null {
     : null;
 }
 
-export const shortFigure = ({ amount, exact }: Figure) => (exact ? amount : `≥ ${amount}`);
+export const shortFigure = ({ amount, exact }: Pick<Figure, "amount" | "exact">) => (exact ? amount : `≥ ${amount}`);
 
 /** To three digits: "1.44 M", "20 G". */
 export function shortFlops(count: number): string {
@@ -41,4 +42,23 @@ export function countedMeasure({ boxes }: CostDocument, field: keyof Figures) {
     text,
     bound: text,
   };
+}
+
+/** The innermost boxes by their FLOPs. One in a repeat is summed over the steps. */
+export function costliest(cost: CostDocument, boxes: Box[]) {
+  const frames = new Set(boxes.map(({ parent }) => parent));
+  const sums = new Map<number, { id: number; count: number; at_least: number; exact: boolean }>();
+  for (const [key, { flops }] of Object.entries(cost.boxes)) {
+    let id = Number(key);
+    if (frames.has(id) || !flops.at_least) continue;
+    for (let twin = boxes[id].twin; twin !== null; twin = boxes[id].twin) id = twin;
+    const sum = sums.get(id) ?? { id, count: 0, at_least: 0, exact: true };
+    sums.set(id, {
+      id,
+      count: sum.count + 1,
+      at_least: sum.at_least + flops.at_least,
+      exact: sum.exact && flops.exact,
+    });
+  }
+  return [...sums.values()].sort((a, b) => b.at_least - a.at_least);
 }
