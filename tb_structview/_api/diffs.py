@@ -13,7 +13,8 @@ from tb_structview._compare.canonical.fingerprint import first_released_fingerpr
 from tb_structview._compare.results import Comparison, Verdict
 from tb_structview._compare.stored import StoredModel, compare_stored
 from tb_structview._compare.unseen import strictly
-from tb_structview._views.diff_description import DescribedSide, describe_diff
+from tb_structview._views.cost import flops_of
+from tb_structview._views.diff_description import DescribedSide, DiffDescription, describe_diff
 from tb_structview._wording import printable
 
 
@@ -27,8 +28,14 @@ class Diff:
         self, comparison: Comparison, a: Structure | StoredModel, b: Structure | StoredModel
     ) -> None:
         self._comparison = comparison
-        self._description = describe_diff(comparison, _described(a), _described(b))
+        self._sides = a, b
         self._structures = [a, b] if isinstance(a, Structure) and isinstance(b, Structure) else None
+
+    @cached_property
+    def _description(self) -> DiffDescription:
+        """Made when it is first shown, so that a check that passes counts no FLOPs."""
+        with collector_paused():
+            return describe_diff(self._comparison, *map(_described, self._sides))
 
     @property
     def verdict(self) -> Verdict:
@@ -124,5 +131,7 @@ def _stored_form(side: Structure | StoredModel) -> StoredModel:
 
 def _described(side: Structure | StoredModel) -> DescribedSide:
     if isinstance(side, StoredModel):
-        return DescribedSide((), side.parameters, ())
-    return DescribedSide(side._analysis.graph.names, side._analysis.parameters, side.warnings)
+        return DescribedSide((), side.parameters, (), side.flops)
+    analysis = side._analysis
+    flops = flops_of(analysis)
+    return DescribedSide(analysis.graph.names, analysis.parameters, side.warnings, flops)

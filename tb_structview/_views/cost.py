@@ -1,5 +1,6 @@
 """A model's FLOPs and activation memory, in words."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
@@ -70,7 +71,7 @@ def flops_change(before: Flops, after: Flops) -> str:
     old, new, noun = before.at_least, after.at_least, "FLOPs"
     if before.batch and after.batch and before.batch != after.batch:
         old, new, noun = old * after.batch, new * before.batch, "FLOPs per example"
-    return f"{noun} unchanged" if old == new else f"{_percent(new / old - 1)} {noun}"
+    return f"{noun} unchanged" if old == new else f"{_percent((new - old) / old)} {noun}"
 
 
 def flops_change_text(before: Flops, after: Flops) -> str:
@@ -86,7 +87,8 @@ def flops_change_text(before: Flops, after: Flops) -> str:
 
 def _percent(fraction: float) -> str:
     size = abs(fraction) * 100
-    text = "<0.1" if size < 0.05 else f"{size:,.{int(size < 9.95 or 99.5 <= size < 100)}f}"
+    digits = max(int(size < 9.95 or 99.5 <= size < 100), -math.floor(math.log10(size or 1)))
+    text = f"{size:,.{digits}f}"
     return f"{'+' if fraction > 0 else '−'}{text}%"
 
 

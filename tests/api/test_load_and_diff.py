@@ -50,6 +50,10 @@ def test_a_diff_as_data():
         "parameters": {"a": 264, "b": 528, "change": 264},
         "trainable_parameters": {"a": 264, "b": 528, "change": 264},
         "parameters_text": "Trainable parameters: 264 → 528 (+264)",
+        "flops": {"a": 528, "b": 1056, "message": "+100% FLOPs (528 → 1.06 k at input 1×8)"},
+        "same_layers": False,
+        "compared_by": "ops",
+        "unchecked": [],
         "renames": [],
     }
     assert (change["part"], change["message"]) == ("model", "hidden: 24 → 48 units")

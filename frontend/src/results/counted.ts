@@ -23,7 +23,8 @@ export function shownCost(): CostDocument | null {
     : null;
 }
 
-export const shortFigure = ({ amount, exact }: Pick<Figure, "amount" | "exact">) => (exact ? amount : `≥ ${amount}`);
+export const shortFigure = ({ amount, exact }: Pick<Figure, "amount" | "exact">) =>
+  exact ? amount : `≥ ${amount}`;
 
 /** To three digits: "1.44 M", "20 G". */
 export function shortFlops(count: number): string {

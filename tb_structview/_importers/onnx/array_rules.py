@@ -184,6 +184,17 @@ def _scanned(call: Call) -> Array:
     return Array(layout.replaced(call.operands[0].lengths, call.attributes["axis"]))
 
 
+def _loop_result(call: Call) -> Array:
+    """A list that a loop writes has one item for each trip."""
+    variable = call.source(0)
+    written, test = variable.source(1), variable.source(2)
+    if written.spec.identity != dialect.SCAN_WRITE:
+        return Array(call.operands[0].shape)
+    axis = written.attributes.get("axis", 0)
+    trips = test.operands[1].integer() if test.spec.kind is OpKind.LESS else None
+    return Array(layout.replaced(layout.expand(written.operands[1], [axis]).lengths, axis, trips))
+
+
 _RULES: dict[str, Rule] = {
     "Shape": lambda call: literal(
         call.operands[0].lengths[_setting(call, "start") : _setting(call, "end")]
@@ -248,6 +259,7 @@ _RULES: dict[str, Rule] = {
     "CumSum ScatterND ScatterElements Hardmax": same_shape,
     "Einsum": lambda call: products.einsum(call.attributes["equation"], call.operands),
     "com.microsoft::Attention": _projected_attention,
+    "Exit": _loop_result,
     dialect.SCAN_READ: _scanned,
     dialect.SCAN_LENGTH: lambda call: literal(call.operands[0].lengths[call.attributes["axis"]]),
 }

@@ -3,6 +3,7 @@
 The file states every activation's shape, so no rule has to find one.
 """
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -158,6 +159,12 @@ def _grouped_product(call: Call) -> Count:
     return product((*call.operands[0].lengths, call.operands[1].lengths[-1]))
 
 
+def _tensordot(call: Call) -> Count:
+    """The factors hold M·K and K·N numbers and the result M·N, so their product is (M·K·N)²."""
+    lengths = all_known((*call.operands[0].lengths, *call.operands[1].lengths, *_result(call)))
+    return Count(math.isqrt(math.prod(lengths)))
+
+
 def _einsum(call: Call) -> Array:
     """`add_graph` gives no weight's shape, but its lengths are those of the other tensors."""
     equation = call.attributes["equation"].replace(" ", "")
@@ -258,17 +265,21 @@ RULES |= _aten(
         "logical_not bitwise_not": _each(arithmetic.negation, "input"),
         "where": _each(arithmetic.select, "condition input other"),
         "masked_fill": _each(lambda x, mask, v: arithmetic.select(mask, v, x), "input mask value"),
-        "linear addmm addmv baddbmm matmul mm bmm mv dot inner": _costing(_dense),
+        """linear addmm addmv baddbmm matmul mm bmm mv dot vdot inner linalg_matmul _int_mm
+        _scaled_mm""": _costing(_dense),
         "bilinear": _costing(
             lambda call: product((*_result(call), *(x.lengths[-1] for x in call.operands[:2])))
         ),
+        "tensordot": _costing(_tensordot),
         "_grouped_mm": _costing(_grouped_product),
         "einsum": _einsum,
         """convolution _convolution _convolution_mode conv1d conv2d conv3d conv_transpose1d
         conv_transpose2d conv_transpose3d""": _costing(_convolution),
         "lstm gru rnn_tanh rnn_relu": _costing(_recurrent),
         "lstm_cell gru_cell rnn_tanh_cell rnn_relu_cell": _costing(_cell),
-        "scaled_dot_product_attention": _costing(_attention),
+        """scaled_dot_product_attention _scaled_dot_product_flash_attention
+        _scaled_dot_product_flash_attention_for_cpu _scaled_dot_product_efficient_attention
+        _scaled_dot_product_cudnn_attention""": _costing(_attention),
         "_native_multi_head_attention": _costing(_projected_attention),
     }
 )

@@ -211,6 +211,7 @@ _RULES: dict[str, Rule] = {
     Imag ComplexAbs IsInf Dequantize QuantizeV2 FakeQuantWithMinMaxVars FakeQuantWithMinMaxArgs
     FakeQuantWithMinMaxVarsPerChannel QuantizeAndDequantizeV2 QuantizeAndDequantizeV4 Bucketize
     TensorScatterUpdate TensorScatterAdd MatrixSetDiagV3 StringToHashBucketFast AsString
+    ReluGrad SigmoidGrad TanhGrad SoftplusGrad EluGrad SqrtGrad RsqrtGrad
     BatchNormWithGlobalNormalization AdjustContrastv2 AdjustHue AdjustSaturation""": same_shape,
     "LookupTableFindV2": lambda call: Array(call.operands[1].lengths + call.operands[2].lengths),
     "MatMul SparseMatMul QuantizedMatMul _FusedMatMul": _matmul,
