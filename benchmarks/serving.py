@@ -4,6 +4,7 @@ import contextlib
 import gzip
 import http.client
 import json
+import os
 import socket
 import subprocess
 import sys
@@ -44,13 +45,23 @@ class Server:
             pass
         return [graph["id"] for graph in catalog["graphs"]]
 
-    def megabytes(self) -> float:
-        """Resident in TensorBoard and its child processes."""
+    def _pids(self) -> list[str]:
         tasks = Path(f"/proc/{self._pid}/task")
         pids = [str(self._pid)]
         for children in tasks.glob("*/children"):
             with contextlib.suppress(OSError):
                 pids += children.read_text().split()
+        return pids
+
+    def processor_seconds(self) -> float:
+        """Used so far by TensorBoard and its worker, but not by its data server."""
+        stats = [Path(f"/proc/{pid}/stat").read_text() for pid in self._pids()]
+        times = [stat.rpartition(")")[2].split()[11:13] for stat in stats if "(server)" not in stat]
+        return sum(int(ticks) for pair in times for ticks in pair) / os.sysconf("SC_CLK_TCK")
+
+    def megabytes(self) -> float:
+        """Resident in TensorBoard and its child processes."""
+        pids = self._pids()
         pages = sum(int(Path(f"/proc/{pid}/statm").read_text().split()[1]) for pid in pids)
         return pages * 4096 / 1e6
 

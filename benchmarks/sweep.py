@@ -67,21 +67,25 @@ def main() -> None:
         write_sweep(Path(folder), args.runs, args.steps, args.tags)
         command = [sys.executable, "-m", "tb_structview", "list", folder, "--csv"]
         lines = subprocess.run(command, check=True, capture_output=True).stdout.count(b"\n")
-        used = resource.getrusage(resource.RUSAGE_CHILDREN)
+        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
         print(
-            f"list      {used.ru_utime + used.ru_stime:.1f} s of processor time, {lines - 1} rows"
+            f"list      {usage.ru_utime + usage.ru_stime:.1f} s of processor time, {lines - 1} rows"
         )
 
         with tensorboard(Path(folder)) as server:
             server.graph_ids()
             for name, key in ("table", "sweep/-/-"), ("reload", "sweep/-/-"), ("overview",) * 2:
-                start, answered = time.perf_counter(), []
+                start, used, answered = time.perf_counter(), server.processor_seconds(), []
                 is_done = False
                 while not is_done:
                     document = server.document(key)
+                    time.sleep(0.1 * (document["done"] < document["total"]))  # As the tab does.
                     is_done = document["done"] == document["total"]
                     answered.append(time.perf_counter() - start)
-                print(f"{name:9} {answered[-1]:.1f} s, first rows after {answered[0]:.1f} s")
+                work = f"{server.processor_seconds() - used:.1f} s of processor time"
+                print(
+                    f"{name:9} {answered[-1]:.1f} s, first rows after {answered[0]:.1f} s, {work}"
+                )
 
 
 if __name__ == "__main__":

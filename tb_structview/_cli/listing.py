@@ -71,9 +71,11 @@ def show_sweep(
 ) -> None:
     found, places = with_baseline(path, _find(path), options.baseline)
     sweep, overview = Sweep(Runs()), Overview(with_differences=as_json)
+    needs_groups = as_json or wanted != Filter()
 
     def add(graph_id: str, content: str, load: Callable[[], Analysis]) -> None:
-        overview.add_by_content(graph_id, content, load)
+        if needs_groups:
+            overview.add_by_content(graph_id, content, load)
         sweep.add(graph_id, content, load)
 
     failed = _analyse_each(found, add)
@@ -81,7 +83,7 @@ def show_sweep(
     with terminal.progress("reading results"), collector_paused():
         sweep.search(places, failed)
         kept = {graph.id for model in models for graph in model.graphs}
-        document = sweep.table(choice_of(options, sweep, found, kept))
+        document = sweep.table(choice_of(options, sweep, found, kept if needs_groups else None))
     for problem in document["problems"]:
         terminal.warn(f"{problem['source']}: {problem['message']}")
     if as_json:

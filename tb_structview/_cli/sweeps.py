@@ -46,7 +46,7 @@ def _identity(graph: LoggedGraph) -> tuple[str, str]:
 
 
 def choice_of(
-    options: SweepOptions, sweep: Sweep, found: list[LoggedGraph], kept: set[str]
+    options: SweepOptions, sweep: Sweep, found: list[LoggedGraph], kept: set[str] | None
 ) -> Choice:
     return Choice(
         baseline=found[0].id if options.baseline is not None else None,

@@ -49,6 +49,14 @@ def test_seeds_share_a_row_and_their_spread_decides_what_is_a_gain(logs):
     assert sweep_of(logs).table(Choice())["conclusion"].startswith("trial_3 (fc")
 
 
+def test_the_conclusion_names_a_tie_and_a_leaders_fault(tmp_path):
+    for name, losses in {"a_seed1": [2], "a_seed2": [2.5], "b": [1, math.nan], "c": [1.25]}.items():
+        trial(tmp_path / name, losses)
+    conclusion = sweep_of(tmp_path).table(Choice())["conclusion"]
+    assert conclusion.startswith("b (same model) helped most")
+    assert conclusion.endswith("of it: c. But validation/epoch_loss is not finite from step 1.")
+
+
 def test_another_baseline_changes_every_description(logs):
     wide = rows_of(logs)["trial_3"]
     rows = rows_of(logs, baseline=wide["runs"][0]["graph"])

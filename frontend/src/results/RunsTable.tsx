@@ -56,7 +56,7 @@ export function RunsTable({ table, rows }: Props) {
             {hasFlops && heading("flops", "FLOPs")}
             {metric && heading("best", "Best")}
             {metric && heading("last", "Last")}
-            {metric && heading("difference", "Best, against the baseline", "")}
+            {metric && heading("difference", "Difference", "")}
             {metric && <th>Curve</th>}
             <th>
               <span class="unseen">Compare</span>

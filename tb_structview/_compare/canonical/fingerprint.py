@@ -29,6 +29,7 @@ def canonical(analysis: Analysis) -> Canonical:
     return Canonical(form, ordering, _fingerprint(form, ordering.nodes))
 
 
+@once_per_analysis
 def fingerprint(analysis: Analysis) -> str:
     """Equal for the same model, and different otherwise."""
     if analysis.graph.as_fingerprinted:

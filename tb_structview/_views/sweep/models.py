@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from tb_structview._analysis.results import Analysis
 from tb_structview._compare import compare, fingerprint, headline
+from tb_structview._compare.canonical.fingerprint import canonical
 from tb_structview._compare.results import Change
 from tb_structview._layer_wording import layer_text
 from tb_structview._results.histograms import LayerIndex
@@ -29,6 +30,7 @@ _FEW_CHANGES = 2
 class Setup:
     """A model with one loss, optimizer and initialization, as far as its graph shows them."""
 
+    model: str  # Equal for setups of one model.
     group: ModelGroup
     brief: str
     flops: int | None  # For one example, since runs of one model may log other batch sizes.
@@ -50,7 +52,7 @@ class Edit(NamedTuple):
 class Models:
     def __init__(self) -> None:
         self._by_content: dict[Hashable, Analysed] = {}
-        self._setups: dict[str, dict[Hashable, Setup]] = {}  # By fingerprint.
+        self._setups: dict[str, dict[Hashable, Setup]] = {}  # By model.
         self._edits: dict[tuple[Setup, Setup], Edit] = {}
         self._kept_ops = 0
 
@@ -63,7 +65,8 @@ class Models:
         return self._by_content[content]
 
     def _setup(self, analysis: Analysis, load: Callable[[], Analysis]) -> Setup:
-        model = fingerprint(analysis)
+        # Equal for two spellings of one model too, and quicker than the fingerprint that is stored.
+        model = canonical(analysis).fingerprint
         setups = self._setups.setdefault(model, {})
         changed: Hashable = ()
         if setups:
@@ -78,7 +81,8 @@ class Models:
         if changed not in setups:
             self._kept_ops += len(analysis.graph)
             setups[changed] = Setup(
-                model_group(model, analysis),
+                model,
+                model_group(fingerprint(analysis), analysis),
                 _brief(analysis),
                 flops_of(analysis).per_example,
                 (lambda: analysis) if self._kept_ops <= _KEPT_OPS else load,
@@ -136,7 +140,8 @@ def _edit(a: Analysis, b: Analysis) -> Edit:
         if changes
     ]
     if comparison.verdict == "undecided":
-        lined_up = texts[:1] if len(inside) <= _FEW_CHANGES else [_brief(b)]
+        is_near = comparison.layer_pairs and len(inside) <= _FEW_CHANGES
+        lined_up = texts[:1] if is_near else [_brief(b)]
         return Edit("; ".join(["not comparable op by op", *lined_up]), _UNRELATED)
     return Edit("; ".join(texts), len(inside))
 

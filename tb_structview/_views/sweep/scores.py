@@ -7,6 +7,7 @@ from statistics import fmean, median
 from tb_structview._results.logged import Series
 from tb_structview._results.metrics import Metric, Score, score_of, spaced
 from tb_structview._views.result_documents import Curve, RowScore, SweepRow
+from tb_structview._wording import listed
 
 _SPARKLINE_POINTS = 32
 _CURVE_DIGITS = 5
@@ -85,8 +86,15 @@ def judge(rows: Sequence[SweepRow], metric: Metric) -> str:
     is_clear, gain, noise, row = max(gains, key=lambda item: item[:2])
     if gain <= 0:
         return "No run did better than the baseline."
-    warnings = "".join(f" But {finding['message']}." for finding in row["findings"][:1])
-    return _lead_text(row, metric, gain, noise if spreads else None, is_clear) + warnings
+    sentences = [_lead_text(row, metric, gain, noise if spreads else None, is_clear)]
+    close = [
+        other["runs"][0]["name"]
+        for is_gain, other_gain, _, other in sorted(gains, key=lambda item: -item[1])
+        if is_gain and other is not row and spreads and gain - other_gain <= noise
+    ]
+    if close:
+        sentences.append(f"Within that spread of it: {listed(close, 2)}.")
+    return " ".join([*sentences, *(f"But {each['message']}." for each in row["findings"][:1])])
 
 
 def _lead_text(

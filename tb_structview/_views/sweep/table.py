@@ -129,7 +129,7 @@ class Sweep:
             "metric": metric and metric_entry(metric),
             "metrics": list(map(metric_entry, offered[:_MAX_OFFERED_METRICS])),
             "conclusion": conclusion if done == len(self._graphs) else "",
-            "model_count": len({row["fingerprint"] for row in rows}),
+            "model_count": len({run.setup.model for run in runs}),
             "problems": self._problems(),
             "notes": self._notes(bool(offered)),
             "done": done,
@@ -197,7 +197,7 @@ class Sweep:
                         for run, score in zip(group, scored, strict=True)
                     ],
                     "is_baseline": first is baseline,
-                    "same_model": model["fingerprint"] == baseline.setup.group["fingerprint"],
+                    "same_model": first.setup.model == baseline.setup.model,
                     "like": names[edit.start] if edit.start else "",
                     "edit": first.setup.brief if first is baseline else edit.text,
                     "hparams": hparam_changes(baseline, first),

@@ -4,6 +4,7 @@ import csv
 import io
 import re
 
+from tb_structview._views.cost import short_flops
 from tb_structview._views.result_documents import RowScore, SweepDocument, SweepRow
 from tb_structview._views.sweep.scores import value_text
 from tb_structview._views.text import Cell, Tone, paragraphs, styled, table
@@ -99,8 +100,7 @@ def sweep_csv(sweep: SweepDocument) -> str:
 
 def _heading(sweep: SweepDocument) -> str:
     runs = sum(len(row["runs"]) for row in sweep["rows"])
-    models = len({row["fingerprint"] for row in sweep["rows"]})
-    heading = f"{counted(models, 'model')} in {counted(runs, 'run')}"
+    heading = f"{counted(sweep['model_count'], 'model')} in {counted(runs, 'run')}"
     if metric := sweep["metric"]:
         heading += f", by {'highest' if metric['higher_is_better'] else 'lowest'} {metric['key']}"
     return heading
@@ -118,10 +118,11 @@ def _has_flops(sweep: SweepDocument) -> bool:
 
 def _cells(sweep: SweepDocument, row: SweepRow) -> list[str]:
     name, others, score = row["runs"][0]["name"], len(row["runs"]) - 1, row["score"]
+    flops = "unknown" if row["flops"] is None else short_flops(row["flops"])
     cells = [
         f"{name} +{others}" if others else name,
         _parameters(row),
-        short_count(row["flops"]) if _has_flops(sweep) else "",
+        flops if _has_flops(sweep) else "",
     ]
     if score is None:
         return [*cells, "not logged" if sweep["metric"] else "", "", ""]
