@@ -26,7 +26,7 @@ export function measure(document: ModelDocument | CompareDocument) {
     if (scene.items.length > MOST_BOXES) return null;
     const { edges, width, height } = layOut(scene);
     const zoom = Math.min((pane.width - MARGIN) / width, (pane.height - MARGIN) / height);
-    const whole = Number(zoom >= LEAST_READABLE_ZOOM);
+    const whole = Number(zoom >= LEAST_READABLE_ZOOM && zoom < Infinity);
     return {
       drawings: 1,
       whole,

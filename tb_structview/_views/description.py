@@ -9,6 +9,7 @@ from collections.abc import Collection
 from typing import Any
 
 from tb_structview._analysis.layers.edges import layer_edges
+from tb_structview._analysis.outputs import model_outputs
 from tb_structview._analysis.results import Analysis, Block, Layer, Loom, Variable
 from tb_structview._block_specs import BlockSpec
 from tb_structview._block_wording import block_text
@@ -50,6 +51,10 @@ def describe(analysis: Analysis, fingerprint: str) -> dict[str, Any]:
         "inputs": [
             {"name": entry.name, "shape": _listed(entry.shape), "dtype": entry.dtype}
             for entry in inputs
+        ],
+        "outputs": [
+            {"name": output.name, "shape": _listed(output.shape), "dtype": output.dtype}
+            for output in model_outputs(analysis)
         ],
         "variables": [_variable(analysis, variable) for variable in analysis.variables],
         "layers": [_layer(analysis, layer) for layer in _in_stable_order(analysis)],

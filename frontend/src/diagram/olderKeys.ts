@@ -1,7 +1,7 @@
 /** Finds the boxes that a stored link means by a key that its graph's drawing no longer has. */
 
 import type { Diagram } from "./diagram";
-import type { Folding } from "./folding";
+import { type Folding, isOpen } from "./folding";
 import { faceOf, lineage, type Place } from "./place";
 
 const SPAN_MARK = " … ";
@@ -33,11 +33,26 @@ export function placesMeant(diagram: Diagram, key: string): Place[] {
 /** Opens what now holds the boxes of each frame that a link names and the drawing lacks. */
 export function withCurrentKeys(folding: Folding, diagram: Diagram): Folding {
   const open = new Map(folding.open);
-  for (const [key, isOpen] of folding.open) {
+  for (const [key, wanted] of folding.open) {
     const meant = diagram.find(key) ? [] : placesMeant(diagram, key);
-    if (meant.length === 1) open.set(meant[0].key, isOpen);
-    for (const frame of isOpen ? meant.flatMap((place) => lineage(place).slice(1, -1)) : [])
+    if (meant.length === 1) open.set(meant[0].key, wanted);
+    for (const frame of wanted ? meant.flatMap((place) => lineage(place).slice(1, -1)) : [])
       if (faceOf(frame).kind !== "section") open.set(frame.key, true);
   }
   return open.size === folding.open.size ? folding : { ...folding, open };
+}
+
+/** Over the corpus, eight in ten drawings are 0.78 to 0.83 as tall as version 1 drew them. */
+export const HEIGHT_AGAINST_VERSION_1 = 0.82;
+
+/** The same folding, with every open frame named, so that it needs version 1's screen no more. */
+export function withoutBase(folding: Folding, diagram: Diagram): Folding {
+  const open = new Map(folding.open);
+  for (const place of diagram.places) {
+    const { kind, title } = faceOf(place);
+    if (place.twin || kind === "section" || !title) continue;
+    if (isOpen(place, folding)) open.set(place.key, true);
+    else open.delete(place.key);
+  }
+  return { ...folding, base: "closed", open };
 }

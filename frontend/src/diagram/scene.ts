@@ -16,7 +16,7 @@ export interface Item {
   page: Page | null;
 }
 
-interface StandIn {
+interface Representative {
   /** The same place in the step on screen; null if it has none. */
   place: Place | null;
   item: Item;
@@ -31,7 +31,7 @@ export class Scene {
   /** Something is open whose ops have not loaded. */
   waitsForOps = false;
   private readonly byPlace = new Map<Place, Item>();
-  private readonly standIns = new Map<Place, StandIn>();
+  private readonly representatives = new Map<Place, Representative>();
 
   constructor(
     readonly diagram: Diagram,
@@ -40,7 +40,7 @@ export class Scene {
   ) {
     this.items = [];
     this.root = this.add(top, null);
-    this.standIns.set(top, { place: top, item: this.root, hiddenBy: null });
+    this.representatives.set(top, { place: top, item: this.root, hiddenBy: null });
     for (const item of this.items)
       if (item === this.root || isOpen(item.place, folding)) this.fill(item);
   }
@@ -51,7 +51,7 @@ export class Scene {
 
   /** The item that stands for a place: itself, its twin in the shown step, or what holds it. */
   itemFor(place: Place): Item | undefined {
-    const item = this.standIn(place)?.item;
+    const item = this.representative(place)?.item;
     return item === this.root ? undefined : item;
   }
 
@@ -66,7 +66,7 @@ export class Scene {
   /** Whether an edge runs between steps or pages of one frame, or inside a hidden one. */
   hides(source: Place, target: Place): boolean {
     return [source, target].some((end) => {
-      const frame = this.standIn(end)?.hiddenBy;
+      const frame = this.representative(end)?.hiddenBy;
       return frame && contains(frame, source) && contains(frame, target);
     });
   }
@@ -98,21 +98,21 @@ export class Scene {
       : [place];
   }
 
-  private standIn(place: Place): StandIn | undefined {
-    let found = this.standIns.get(place);
+  private representative(place: Place): Representative | undefined {
+    let found = this.representatives.get(place);
     if (found) return found;
     const line = lineage(place);
     const top = line.indexOf(this.root.place);
     if (top < 0) return undefined;
-    found = this.standIns.get(line[top]) as StandIn;
+    found = this.representatives.get(line[top]) as Representative;
     for (const next of line.slice(top + 1)) {
-      found = this.standIns.get(next) ?? this.descend(found, next);
-      this.standIns.set(next, found);
+      found = this.representatives.get(next) ?? this.descend(found, next);
+      this.representatives.set(next, found);
     }
     return found;
   }
 
-  private descend(outer: StandIn, child: Place): StandIn {
+  private descend(outer: Representative, child: Place): Representative {
     const { place: frame, item: holder } = outer;
     if (!frame || !holder.children.length) return outer;
     const page = holder.place === frame ? holder.page : null;

@@ -38,43 +38,43 @@ interface Column {
   pulls: { column: Column; offset: number }[];
 }
 
-type Seats = Map<Cell, { column: Column; offset: number }>;
+type Placements = Map<Cell, { column: Column; offset: number }>;
 
 export function alignRows(rows: Cell[][], segments: Segment[]): void {
   const ties = chooseTies(rows, segments);
-  const seats: Seats = new Map();
-  const seat = (cell: Cell) => seats.get(cell) as { column: Column; offset: number };
+  const placements: Placements = new Map();
+  const placement = (cell: Cell) => placements.get(cell) as { column: Column; offset: number };
   for (const row of rows) {
     for (const [index, cell] of row.entries()) {
       const tie = ties.get(cell);
-      const above = tie && seat(tie.upper);
+      const above = tie && placement(tie.upper);
       const column = above?.column ?? { x: 0, clearances: [], pulls: [] };
       const offset = tie && above ? above.offset + tie.upperOffset - tie.lowerOffset : 0;
-      seats.set(cell, { column, offset });
+      placements.set(cell, { column, offset });
       const left = row[index - 1];
       if (!left) continue;
       const gap = left.kind === "box" || cell.kind === "box" ? BOX_GAP : LINE_GAP;
-      const distance = seat(left).offset + (left.width + cell.width) / 2 + gap - offset;
-      seat(left).column.clearances.push({ column, distance });
+      const distance = placement(left).offset + (left.width + cell.width) / 2 + gap - offset;
+      placement(left).column.clearances.push({ column, distance });
     }
   }
   for (const { upper, lower, upperOffset, lowerOffset } of segments) {
-    const [a, b] = [seat(upper), seat(lower)];
+    const [a, b] = [placement(upper), placement(lower)];
     if (a.column === b.column) continue;
     const offset = b.offset + lowerOffset - a.offset - upperOffset;
     a.column.pulls.push({ column: b.column, offset });
     b.column.pulls.push({ column: a.column, offset: -offset });
   }
-  balance(leftToRight(new Set([...seats.values()].map(({ column }) => column))));
-  for (const [cell, { column, offset }] of seats) cell.x = column.x + offset;
+  balance(leftToRight(new Set([...placements.values()].map(({ column }) => column))));
+  for (const [cell, { column, offset }] of placements) cell.x = column.x + offset;
 }
 
 /** The segments to keep vertical, by their lower cell. No two cross or share an end. */
 function chooseTies(rows: Cell[][], segments: Segment[]): Map<Cell, Segment> {
-  const spots = new Map(
+  const positions = new Map(
     rows.flatMap((cells, row) => cells.map((cell, index) => [cell, { row, index }] as const)),
   );
-  const spot = (cell: Cell) => spots.get(cell) as { row: number; index: number };
+  const positionOf = (cell: Cell) => positions.get(cell) as { row: number; index: number };
   const below = groupBy(segments, ({ upper }) => upper);
   const above = groupBy(segments, ({ lower }) => lower);
   const passCount = ({ upper, lower }: Segment) =>
@@ -92,8 +92,8 @@ function chooseTies(rows: Cell[][], segments: Segment[]): Map<Cell, Segment> {
       leads(segment, segment.lower, above.get(segment.lower)),
   );
   const middling = (segment: Segment) =>
-    distanceFromMiddle(segment, below.get(segment.upper), ({ lower }) => spot(lower).index) +
-    distanceFromMiddle(segment, above.get(segment.lower), ({ upper }) => spot(upper).index);
+    distanceFromMiddle(segment, below.get(segment.upper), ({ lower }) => positionOf(lower).index) +
+    distanceFromMiddle(segment, above.get(segment.lower), ({ upper }) => positionOf(upper).index);
   // Of the rest, those to a box in the next row stay centred: straight, they would widen the drawing.
   const others = segments
     .filter(({ upper, lower }) => upper.kind !== "box" || lower.kind !== "box")
@@ -103,9 +103,9 @@ function chooseTies(rows: Cell[][], segments: Segment[]): Map<Cell, Segment> {
   const ties = new Map<Cell, Segment>();
   const byRow = new Map<number, Segment[]>();
   for (const segment of [...trunks, ...byPasses(0), ...byPasses(1), ...others]) {
-    const [upper, lower] = [spot(segment.upper), spot(segment.lower)];
+    const [upper, lower] = [positionOf(segment.upper), positionOf(segment.lower)];
     const isClear = (tie: Segment) =>
-      (spot(tie.upper).index - upper.index) * (spot(tie.lower).index - lower.index) > 0;
+      (positionOf(tie.upper).index - upper.index) * (positionOf(tie.lower).index - lower.index) > 0;
     if (!(byRow.get(upper.row) ?? []).every(isClear)) continue;
     append(byRow, upper.row, segment);
     ties.set(segment.lower, segment);

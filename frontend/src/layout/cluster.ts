@@ -3,14 +3,7 @@
 import { clamp, largest, smallest } from "../data/collections";
 import { alignRows } from "./align";
 import type { Point, Rect } from "./geometry";
-import {
-  Grid,
-  type GridCell,
-  type GridSegment,
-  type Lane,
-  type Outline,
-  type Ported,
-} from "./grid";
+import { Grid, type GridCell, type GridSegment, type Leg, type Outline, type Ported } from "./grid";
 import { untangle } from "./untangle";
 
 const ROW_GAP = 21;
@@ -20,7 +13,7 @@ const MOST_EXTRA_GAP = 30;
 const HEAD_CLEARANCE = 4;
 
 export interface Cluster extends Ported {
-  /** One for each box, and one for each lane. A lane to a border ends at the cluster's edge. */
+  /** One for each box, and one for each leg. A leg to a border ends at the cluster's edge. */
   rects: Rect[];
   routes: Point[][];
   crossings: number;
@@ -31,15 +24,15 @@ interface Band {
   bottom: number;
 }
 
-export function layOutCluster(boxes: Outline[], lanes: Lane[]): Cluster {
-  const grid = new Grid(boxes, lanes);
+export function layOutCluster(boxes: Outline[], legs: Leg[]): Cluster {
+  const grid = new Grid(boxes, legs);
   const crossings = untangle(grid.rows, grid.segments);
   alignRows(grid.rows, grid.segments);
   const cells = grid.rows.flat();
   const left = smallest(cells.map(({ x, width }) => x - width / 2));
   for (const cell of cells) cell.x -= left;
   const bands = rowBands(grid, boxes);
-  const fed = new Set(lanes.map(({ to }) => to));
+  const fed = new Set(legs.map(({ to }) => to));
   const rects = boxes.map(({ width, height }, index) => {
     const { x, row } = grid.boxes[index];
     // A source sits low in its row, close to what it feeds.
@@ -50,10 +43,10 @@ export function layOutCluster(boxes: Outline[], lanes: Lane[]): Cluster {
       height,
     };
   });
-  const routes = lanes.map((lane) => {
-    const [source, target]: (Rect | undefined)[] = [rects[lane.from], rects[lane.to]];
-    const points = route(grid.segmentsOf(lane), bands);
-    if (target && !lane.reversed && !boxes[lane.to].entries) lean(points, boxes[lane.to]);
+  const routes = legs.map((leg) => {
+    const [source, target]: (Rect | undefined)[] = [rects[leg.from], rects[leg.to]];
+    const points = route(grid.segmentsOf(leg), bands);
+    if (target && !leg.reversed && !boxes[leg.to].entries) lean(points, boxes[leg.to]);
     if (source) points.unshift({ x: points[0].x, y: source.y + source.height });
     return points;
   });

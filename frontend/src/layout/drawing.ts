@@ -6,7 +6,7 @@ import { lineage } from "../diagram/place";
 import type { Item, Scene } from "../diagram/scene";
 import { type Frame, layOutFrame, type Trim } from "./frame";
 import { moved, type Point, type Rect, type Size } from "./geometry";
-import type { Lane, Outline } from "./grid";
+import type { Leg, Outline } from "./grid";
 import { closedSize, coveredBy, type Form, formOf, type Label, labelsOf, trimOf } from "./labels";
 import { BORDER } from "./order";
 import { placeShapes } from "./shapes";
@@ -56,7 +56,7 @@ export interface Drawing extends Size {
 }
 
 /** A link's two ends, each with the frames around it up to the one that holds both. */
-interface Course {
+interface Route {
   link: Link;
   frame: Item;
   upper: Item[];
@@ -67,16 +67,16 @@ interface Course {
 export function layOut(scene: Scene): Drawing {
   const all = linksOf(scene);
   const links = all.filter(({ isStub }) => !isStub);
-  const courses = links.map(courseOf);
-  for (const siblings of groupBy(courses, ({ frame }) => frame).values()) breakCycles(siblings);
-  const lanes = scene.items.map(() => new Map<string, Lane>());
+  const planned = links.map(routeOf);
+  for (const siblings of groupBy(planned, ({ frame }) => frame).values()) breakCycles(siblings);
+  const legsIn = scene.items.map(() => new Map<string, Leg>());
   const bundles = bundlesOf(links);
-  const legs = courses.map((course, index) => legsOf(course, bundles[index], lanes));
+  const legs = planned.map((route, index) => legsOf(route, bundles[index], legsIn));
   const attempt = () => {
-    const { boxes, routes, crossings } = placeBoxes(scene, lanes, all);
-    const edges = courses.map(({ link, reversed }, index): DrawnEdge => {
-      const points = legs[index].flatMap(({ frame, lane }) =>
-        moved(routes.get(lane) ?? [], boxes[frame.id]),
+    const { boxes, routes, crossings } = placeBoxes(scene, legsIn, all);
+    const edges = planned.map(({ link, reversed }, index): DrawnEdge => {
+      const points = legs[index].flatMap(({ frame, leg }) =>
+        moved(routes.get(leg) ?? [], boxes[frame.id]),
       );
       return { link, reversed, points, target: boxes[link.target.id], labelAt: null };
     });
@@ -90,9 +90,9 @@ export function layOut(scene: Scene): Drawing {
     legs.some(({ length }) => length > 1)
   ) {
     for (const [index, { points }] of best.edges.entries()) {
-      for (const { lane } of legs[index]) {
-        if (lane.from === BORDER) lane.outside = points[0].x;
-        if (lane.to === BORDER) lane.outside = points[points.length - 1].x;
+      for (const { leg } of legs[index]) {
+        if (leg.from === BORDER) leg.outside = points[0].x;
+        if (leg.to === BORDER) leg.outside = points[points.length - 1].x;
       }
     }
     const second = attempt();
@@ -114,7 +114,7 @@ function bundlesOf(links: Link[]): number[] {
   );
 }
 
-function courseOf(link: Link): Course {
+function routeOf(link: Link): Route {
   const [upper, lower] = [lineage(link.source), lineage(link.target)];
   const fork = upper.findIndex((item, depth) => item !== lower[depth]);
   return {
@@ -127,35 +127,35 @@ function courseOf(link: Link): Course {
 }
 
 /** Reverses the edges of one frame that would close a cycle: loops' first, then those against flow order. */
-function breakCycles(courses: Course[]): void {
-  const doubt = ({ link, upper, lower }: Course) =>
+function breakCycles(planned: Route[]): void {
+  const doubt = ({ link, upper, lower }: Route) =>
     link.back ? 2 : Number(upper[0].index > lower[0].index);
   const below = new Map<Item, Item[]>();
   const verdicts = new Map<string, boolean>();
-  for (const course of courses.sort((a, b) => doubt(a) - doubt(b))) {
-    const [[from], [to]] = [course.upper, course.lower];
-    course.reversed = remember(verdicts, `${from.id} ${to.id}`, () => {
-      const closes = doubt(course) > 0 && reach([to], (item) => below.get(item)).has(from);
+  for (const route of planned.sort((a, b) => doubt(a) - doubt(b))) {
+    const [[from], [to]] = [route.upper, route.lower];
+    route.reversed = remember(verdicts, `${from.id} ${to.id}`, () => {
+      const closes = doubt(route) > 0 && reach([to], (item) => below.get(item)).has(from);
       append(below, closes ? to : from, closes ? from : to);
       return closes;
     });
-    if (course.reversed) [course.upper, course.lower] = [course.lower, course.upper];
+    if (route.reversed) [route.upper, route.lower] = [route.lower, route.upper];
   }
 }
 
-/** The lanes that an edge takes: out of the frames around one end, across, and into the others. */
+/** The legs that an edge takes: out of the frames around one end, across, and into the others. */
 function legsOf(
-  { frame, upper, lower, reversed }: Course,
+  { frame, upper, lower, reversed }: Route,
   shared: number,
-  lanes: Map<string, Lane>[],
+  legsIn: Map<string, Leg>[],
 ) {
   const bundle = 2 * shared + Number(reversed);
-  const leg = (holder: Item, from: number, to: number) => ({
+  const legIn = (holder: Item, from: number, to: number) => ({
     frame: holder,
-    lane: remember(
-      lanes[holder.id],
+    leg: remember(
+      legsIn[holder.id],
       `${from} ${to} ${bundle}`,
-      (): Lane => ({
+      (): Leg => ({
         from,
         to,
         bundle,
@@ -166,10 +166,10 @@ function legsOf(
   return [
     ...upper
       .slice(1)
-      .map((item, depth) => leg(upper[depth], item.index, BORDER))
+      .map((item, depth) => legIn(upper[depth], item.index, BORDER))
       .reverse(),
-    leg(frame, upper[0].index, lower[0].index),
-    ...lower.slice(1).map((item, depth) => leg(lower[depth], BORDER, item.index)),
+    legIn(frame, upper[0].index, lower[0].index),
+    ...lower.slice(1).map((item, depth) => legIn(lower[depth], BORDER, item.index)),
   ];
 }
 
@@ -179,14 +179,14 @@ function isChain(links: Link[]): boolean {
   return forward.length > 0 && ends.every((items) => new Set(items).size === forward.length);
 }
 
-function placeBoxes(scene: Scene, lanes: Map<string, Lane>[], links: Link[]) {
+function placeBoxes(scene: Scene, legsIn: Map<string, Leg>[], links: Link[]) {
   const chain = isChain(links) && !scene.folding.narrow;
   const stubLinks = groupBy(
     links.filter(({ isStub }) => isStub),
     ({ target }) => target,
   );
   const states = statesOf(scene);
-  const routes = new Map<Lane, Point[]>();
+  const routes = new Map<Leg, Point[]>();
   const boxes = scene.items.map((item): DrawnBox => {
     const [form, labels] = [formOf(item), labelsOf(item, scene.folding.narrow)];
     return {
@@ -215,11 +215,11 @@ function placeBoxes(scene: Scene, lanes: Map<string, Lane>[], links: Link[]) {
     });
     const frame = layOutFrame(
       children,
-      [...lanes[item.id].values()],
+      [...legsIn[item.id].values()],
       item.parent ? trimOf(item, labels) : NO_TRIM,
     );
     frames.set(item, frame);
-    for (const [lane, points] of frame.routes) routes.set(lane, points);
+    for (const [leg, points] of frame.routes) routes.set(leg, points);
     Object.assign(boxes[item.id], { width: frame.width, height: frame.height });
     for (const { id, index } of item.children) {
       const { x, y, width } = frame.rects[index];

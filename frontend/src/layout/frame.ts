@@ -3,7 +3,7 @@
 import { append, groupBy, largest, reach, smallest, sum } from "../data/collections";
 import { type Cluster, layOutCluster } from "./cluster";
 import { between, enclose, moved, type Point, type Rect } from "./geometry";
-import type { Lane, Outline, Ported } from "./grid";
+import type { Leg, Outline, Ported } from "./grid";
 import { BORDER } from "./order";
 
 const PADDING = 14;
@@ -23,20 +23,20 @@ export interface Trim {
   footerWidth: number;
 }
 
-/** Its children's places and its lanes' points are from its top left corner. */
+/** Its children's places and its legs' points are from its top left corner. */
 export interface Frame extends Ported {
   rects: Rect[];
-  routes: Map<Lane, Point[]>;
+  routes: Map<Leg, Point[]>;
   crossings: number;
 }
 
-export function layOutFrame(children: Outline[], lanes: Lane[], trim: Trim): Frame {
-  const groups = connectedGroups(children.length, lanes);
+export function layOutFrame(children: Outline[], legs: Leg[], trim: Trim): Frame {
+  const groups = connectedGroups(children.length, legs);
   const clusters = groups.map(({ members, own }) => {
     const local = (child: number) => (child === BORDER ? BORDER : members.indexOf(child));
     return layOutCluster(
       members.map((child) => children[child]),
-      own.map((lane) => ({ ...lane, from: local(lane.from), to: local(lane.to) })),
+      own.map((leg) => ({ ...leg, from: local(leg.from), to: local(leg.to) })),
     );
   });
   const packed = pack(clusters);
@@ -45,15 +45,15 @@ export function layOutFrame(children: Outline[], lanes: Lane[], trim: Trim): Fra
   const corners = moved(packed, { x: before, y: trim.headerHeight });
   const height = trim.headerHeight + content.height + trim.footerHeight;
   const rects: Rect[] = [];
-  const routes = new Map<Lane, Point[]>();
+  const routes = new Map<Leg, Point[]>();
   for (const [index, { members, own }] of groups.entries()) {
     for (const [at, rect] of moved(clusters[index].rects, corners[index]).entries())
       rects[members[at]] = rect;
-    for (const [at, lane] of own.entries()) {
+    for (const [at, leg] of own.entries()) {
       const points = moved(clusters[index].routes[at], corners[index]);
-      if (lane.from === BORDER) points.unshift({ x: points[0].x, y: 0 });
-      if (lane.to === BORDER) points.push({ x: points[points.length - 1].x, y: height });
-      routes.set(lane, points);
+      if (leg.from === BORDER) points.unshift({ x: points[0].x, y: 0 });
+      if (leg.to === BORDER) points.push({ x: points[points.length - 1].x, y: height });
+      routes.set(leg, points);
     }
   }
   const shifted = (ports: Map<number, number>) =>
@@ -69,10 +69,10 @@ export function layOutFrame(children: Outline[], lanes: Lane[], trim: Trim): Fra
   };
 }
 
-/** The children that edges connect, with their lanes. Any that reach the border come first, and lone boxes last. */
-function connectedGroups(count: number, lanes: Lane[]): { members: number[]; own: Lane[] }[] {
+/** The children that edges connect, with their legs. Any that reach the border come first, and lone boxes last. */
+function connectedGroups(count: number, legs: Leg[]): { members: number[]; own: Leg[] }[] {
   const neighbours = new Map<number, number[]>();
-  for (const { from, to } of lanes) {
+  for (const { from, to } of legs) {
     append(neighbours, from, to);
     append(neighbours, to, from);
   }
@@ -81,7 +81,7 @@ function connectedGroups(count: number, lanes: Lane[]): { members: number[]; own
     if (leaders.has(start)) continue;
     for (const child of reach([start], (at) => neighbours.get(at))) leaders.set(child, start);
   }
-  const owned = groupBy(lanes, ({ from }) => leaders.get(from));
+  const owned = groupBy(legs, ({ from }) => leaders.get(from));
   const groups = groupBy(Array(count).keys(), (child) => leaders.get(child) as number);
   return [...groups]
     .sort(([a], [b]) => Number(!owned.has(a)) - Number(!owned.has(b)) || a - b)
@@ -102,7 +102,7 @@ function pack([first, ...others]: Cluster[]): Rect[] {
     ];
     // A lone box may fill a hole. A cluster with edges starts at the top, or it would seem to go on.
     const tops = routes.length ? [0] : ends((rect) => rect.y + rect.height);
-    const spots = [...new Set(tops)]
+    const positions = [...new Set(tops)]
       .filter((y) => !y || y + height <= bounds.height)
       .map((y) => {
         const beside = covered.filter(
@@ -116,7 +116,7 @@ function pack([first, ...others]: Cluster[]): Rect[] {
         return { x: smallest(free), y, width, height };
       });
     const cost = ({ x, y }: Rect) => Math.max(0, x + width - bounds.width) + y * COST_OF_DEPTH;
-    const [best] = spots.sort((a, b) => cost(a) - cost(b));
+    const [best] = positions.sort((a, b) => cost(a) - cost(b));
     placed.push(best);
     covered.push(...moved(coverOf(cluster), best));
   }

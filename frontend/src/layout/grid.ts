@@ -1,4 +1,4 @@
-/** The rows of a cluster: boxes, ports, and a cell wherever a lane passes. */
+/** The rows of a cluster: boxes, ports, and a cell wherever a leg passes. */
 
 import { groupBy, remember, sum } from "../data/collections";
 import type { Cell, Segment } from "./align";
@@ -9,15 +9,15 @@ import { type Order, orderRows, type Pair } from "./order";
 const FAR_RIGHT = 1e9;
 
 /** The piece of an edge that lies directly in one frame. It always runs downwards. */
-export interface Lane {
+export interface Leg {
   /** Indices of children, or BORDER. */
   from: number;
   to: number;
-  /** Lanes with one source, or with one target, share their ports and run together if they can. */
+  /** Legs with one source, or with one target, share their ports and run together if they can. */
   bundle: number;
   /** The edge itself runs upwards. */
   reversed: boolean;
-  /** For a lane to or from the border, the x that its edges went on to in an earlier layout. */
+  /** For a leg to or from the border, the x that its edges went on to in an earlier layout. */
   outside?: number;
 }
 
@@ -39,7 +39,7 @@ export interface GridCell extends Cell {
   row: number;
   position: number;
   bundle?: number;
-  /** Names the straight line that a pass is part of, which the lanes of a bundle share. */
+  /** Names the straight line that a pass is part of, which the legs of a bundle share. */
   trunk?: string;
   /** Of a port: where its edges lead outside the frame. */
   outside?: number;
@@ -54,14 +54,14 @@ export class Grid {
   readonly rows: GridCell[][];
   readonly boxes: GridCell[];
   readonly segments: GridSegment[];
-  private readonly paths = new Map<Lane, GridCell[]>();
+  private readonly paths = new Map<Leg, GridCell[]>();
   private readonly shared = new Map<string, GridCell>();
 
   constructor(
     private readonly children: Outline[],
-    lanes: Lane[],
+    legs: Leg[],
   ) {
-    const sorted = lanes.toSorted((a, b) => a.from - b.from || a.to - b.to);
+    const sorted = legs.toSorted((a, b) => a.from - b.from || a.to - b.to);
     const parallel = [...groupBy(sorted, ({ from, to }) => `${from} ${to}`).values()];
     const order = orderRows(
       children.length,
@@ -77,15 +77,15 @@ export class Grid {
     this.rows = Array.from({ length: order.rowCount }, () => []);
     for (const box of this.boxes) this.rows[box.row].push(box);
     for (const [index, between] of parallel.entries()) {
-      const across = (lane: Lane) => this.offset(lane, "from") + this.offset(lane, "to");
-      for (const lane of between.sort((a, b) => across(a) - across(b)))
-        this.addLane(lane, order, index);
+      const across = (leg: Leg) => this.offset(leg, "from") + this.offset(leg, "to");
+      for (const leg of between.sort((a, b) => across(a) - across(b)))
+        this.addLeg(leg, order, index);
     }
     this.sortPorts();
     // An edge that runs upwards has no say in which chains are straight.
-    const all = lanes.flatMap((lane) =>
-      this.segmentsOf(lane).filter(
-        ({ upper, lower }) => !lane.reversed || upper.kind !== "box" || lower.kind !== "box",
+    const all = legs.flatMap((leg) =>
+      this.segmentsOf(leg).filter(
+        ({ upper, lower }) => !leg.reversed || upper.kind !== "box" || lower.kind !== "box",
       ),
     );
     const numbers = new Map(this.rows.flat().map((cell, index) => [cell, index]));
@@ -94,39 +94,39 @@ export class Grid {
     this.segments = [...new Map(all.map((segment) => [name(segment), segment])).values()];
   }
 
-  segmentsOf(lane: Lane): GridSegment[] {
-    const cells = this.paths.get(lane) ?? [];
+  segmentsOf(leg: Leg): GridSegment[] {
+    const cells = this.paths.get(leg) ?? [];
     return cells.slice(1).map((lower, index) => ({
       upper: cells[index],
       lower,
-      upperOffset: index === 0 ? this.offset(lane, "from") : 0,
-      lowerOffset: index === cells.length - 2 ? this.offset(lane, "to") : 0,
+      upperOffset: index === 0 ? this.offset(leg, "from") : 0,
+      lowerOffset: index === cells.length - 2 ? this.offset(leg, "to") : 0,
     }));
   }
 
-  /** Where a lane meets the child at one of its ends, from that child's centre. */
-  private offset(lane: Lane, end: "from" | "to"): number {
-    const child = this.children[lane[end]];
+  /** Where a leg meets the child at one of its ends, from that child's centre. */
+  private offset(leg: Leg, end: "from" | "to"): number {
+    const child = this.children[leg[end]];
     if (!child) return 0;
-    const port = (end === "from" ? child.exits : child.entries)?.get(lane.bundle);
+    const port = (end === "from" ? child.exits : child.entries)?.get(leg.bundle);
     if (port !== undefined) return port - child.width / 2;
-    return (child.axis ?? 0) + (lane.reversed ? -(child.coreWidth ?? child.width) / 4 : 0);
+    return (child.axis ?? 0) + (leg.reversed ? -(child.coreWidth ?? child.width) / 4 : 0);
   }
 
-  private addLane(lane: Lane, order: Order, pair: number): void {
-    const { bundle } = lane;
+  private addLeg(leg: Leg, order: Order, pair: number): void {
+    const { bundle } = leg;
     const cellAt = (row: number, own: Pick<GridCell, "kind" | "position"> & Partial<GridCell>) =>
       remember(this.shared, `${row} ${own.trunk ?? bundle}`, () => {
         const cell: GridCell = { width: 0, x: 0, row, bundle, ...own };
         this.rows[row].push(cell);
         return cell;
       });
-    const port = (row: number) => cellAt(row, { kind: "port", position: 0, outside: lane.outside });
-    const first = this.boxes[lane.from] ?? port(0);
-    const last = this.boxes[lane.to] ?? port(order.rowCount - 1);
-    // A lane that ends in an open frame would make a detour with a trunk that goes round that frame.
+    const port = (row: number) => cellAt(row, { kind: "port", position: 0, outside: leg.outside });
+    const first = this.boxes[leg.from] ?? port(0);
+    const last = this.boxes[leg.to] ?? port(order.rowCount - 1);
+    // A leg that ends in an open frame would make a detour with a trunk that goes round that frame.
     const frameAt = (end: number) => (this.children[end]?.entries ? end : "");
-    const trunk = `trunk ${bundle} ${frameAt(lane.from)} ${frameAt(lane.to)}`;
+    const trunk = `trunk ${bundle} ${frameAt(leg.from)} ${frameAt(leg.to)}`;
     const passes = Array.from({ length: last.row - first.row - 1 }, (_, index) =>
       cellAt(first.row + 1 + index, {
         kind: "pass",
@@ -134,17 +134,17 @@ export class Grid {
         trunk,
       }),
     );
-    this.paths.set(lane, [first, ...passes, last]);
+    this.paths.set(leg, [first, ...passes, last]);
   }
 
   /** Puts each port in line with the cells that it leads to. */
   private sortPorts(): void {
-    const ends = [...this.paths].flatMap(([lane, path]) => [
-      { port: path[0], next: path[1], offset: this.offset(lane, "to") },
+    const ends = [...this.paths].flatMap(([leg, path]) => [
+      { port: path[0], next: path[1], offset: this.offset(leg, "to") },
       {
         port: path[path.length - 1],
         next: path[path.length - 2],
-        offset: this.offset(lane, "from"),
+        offset: this.offset(leg, "from"),
       },
     ]);
     for (const [port, own] of groupBy(ends, (end) => end.port)) {

@@ -82,7 +82,7 @@ export function placeShapes(edges: DrawnEdge[], boxes: DrawnBox[]): void {
     )
       continue;
     const width = largest(shapes.map((shape) => textWidth(shape, "plain")));
-    const free = spotsBeside(edge, boxes, width).find((rect) => !obstacles.hit(rect));
+    const free = placesBeside(edge, boxes, width).find((rect) => !obstacles.hit(rect));
     if (!free) continue;
     for (const saying of sayings) said.add(saying);
     obstacles.add(free);
@@ -118,7 +118,7 @@ function cover(points: Point[]): Rect[] {
 }
 
 /** Right, then left of the line: under its source, under each frame that it leaves, and over its target. */
-function spotsBeside({ points, link }: DrawnEdge, boxes: DrawnBox[], width: number): Rect[] {
+function placesBeside({ points, link }: DrawnEdge, boxes: DrawnBox[], width: number): Rect[] {
   const bottoms = lineage(link.source)
     .map(({ id }) => boxes[id].y + boxes[id].height)
     .reverse();

@@ -2,7 +2,13 @@
 
 import { computed, effect, signal } from "@preact/signals";
 import { compareDiagram, modelDiagram, rawDiagram } from "../diagram/diagram";
-import { placesMeant, withCurrentKeys } from "../diagram/olderKeys";
+import { withRevealed } from "../diagram/folding";
+import {
+  HEIGHT_AGAINST_VERSION_1,
+  placesMeant,
+  withCurrentKeys,
+  withoutBase,
+} from "../diagram/olderKeys";
 import { Ops } from "../diagram/ops";
 import { Scene } from "../diagram/scene";
 import { traceFrom } from "../diagram/trace";
@@ -10,7 +16,7 @@ import { layOut } from "../layout/drawing";
 import { fitFirstScreen } from "../layout/firstScreen";
 import type { Size } from "../layout/geometry";
 import { comparisonOf, isListed, modelOf, opsOf } from "./library";
-import { view } from "./view";
+import { update, view } from "./view";
 
 export const comparing = computed(() => view.mode.value === "compare");
 
@@ -71,9 +77,23 @@ export const folding = computed(() => {
 
 // A selection or a viewpoint means something only in one drawing, so that drawing is kept.
 effect(() => {
-  const isPlaced = view.at.value || view.selected.value;
-  if (isPlaced && view.folding.value.base === "window" && paneSize.value.width && diagram.value)
-    view.folding.value = firstScreen.value;
+  const [{ base }, at, tree] = [view.folding.value, view.at.value, diagram.value];
+  if (!tree || base === "closed" || !(base === "version1" || at || view.selected.value)) return;
+  if (base === "version1") {
+    const y = (at?.y ?? 0) * HEIGHT_AGAINST_VERSION_1;
+    // The raw graph has none of the model's boxes, which a return to the model needs.
+    const boxes = model.value ? modelDiagram(model.value, null, false) : tree;
+    update({
+      folding: withoutBase(withCurrentKeys(folding.value, boxes), boxes),
+      at: at && { ...at, y },
+    });
+  } else if (paneSize.value.width) {
+    const selected = tree.find(view.selected.value);
+    const isHidden = selected && !new Scene(tree, tree.root, firstScreen.value).itemAt(selected);
+    view.folding.value = isHidden
+      ? withRevealed(firstScreen.value, tree, selected)
+      : firstScreen.value;
+  }
 });
 
 export const scene = computed(() => {

@@ -20,7 +20,8 @@ class Piece:
     ops: list[int]
     anchor: int  # The op whose name and region place it.
     site: int | None = None
-    other_sites: list[int] = field(default_factory=list)  # Applied by the very same op.
+    # Those of its site, and any whose weights the same op applies, as a stack of learned values.
+    layers: tuple[int, ...] = ()
     title: str = ""
     subtitle: str = ""
     is_loss: bool = False

@@ -17,45 +17,45 @@ def assign_ops(
         if drawn in box_of:
             box_of.setdefault(op, box_of[drawn])
     model = Role.MODEL
-    spare = {op for op, role in enumerate(analysis.roles) if role is model} - box_of.keys()
+    unclaimed = {op for op, role in enumerate(analysis.roles) if role is model} - box_of.keys()
     for loom in analysis.looms:
-        spare -= loom.wiring
+        unclaimed -= loom.wiring
     inputs = analysis.graph.inputs
     # A layer has the first claim on its weights and what reads them.
     for op in sorted(box_of, key=lambda op: (box_of[op].kind != "layer", analysis.flow.rank[op])):
-        _claim_sources(op, inputs, spare, box_of)
-    _claim_trailing(inputs, spare, box_of)
+        _claim_sources(op, inputs, unclaimed, box_of)
+    _claim_trailing(inputs, unclaimed, box_of)
     for op, box in box_of.items():
         box.ops.append(op)
     return box_of
 
 
 def _claim_sources(
-    op: int, inputs: list[tuple[int, ...]], spare: set[int], box_of: dict[int, DrawnBox]
+    op: int, inputs: list[tuple[int, ...]], unclaimed: set[int], box_of: dict[int, DrawnBox]
 ) -> None:
     box, stack = box_of[op], [op]
     while stack:
         for source in inputs[stack.pop()]:
-            if source in spare:
-                spare.remove(source)
+            if source in unclaimed:
+                unclaimed.remove(source)
                 box_of[source] = box
                 stack.append(source)
 
 
 def _claim_trailing(
-    inputs: list[tuple[int, ...]], spare: set[int], box_of: dict[int, DrawnBox]
+    inputs: list[tuple[int, ...]], unclaimed: set[int], box_of: dict[int, DrawnBox]
 ) -> None:
     """What feeds no box joins a box that feeds it."""
     readers: dict[int, list[int]] = {}
-    for op in sorted(spare):
+    for op in sorted(unclaimed):
         for source in inputs[op]:
             readers.setdefault(source, []).append(op)
     reached = [op for op in readers if op in box_of]
     for source in reached:
         for op in readers.get(source, ()):
-            if op in spare:
-                spare.remove(op)
+            if op in unclaimed:
+                unclaimed.remove(op)
                 box_of[op] = box_of[source]
                 reached.append(op)
     for op in reached:
-        _claim_sources(op, inputs, spare, box_of)
+        _claim_sources(op, inputs, unclaimed, box_of)

@@ -19,8 +19,7 @@ def weigh(analysis: Analysis, root: DrawnBox) -> None:
             is_known = all(child.parameters is not None for child in box.children)
         else:
             box.is_trained = _has_gradient(analysis, box)
-            sites = [site for piece in box.pieces for site in (piece.site, *piece.other_sites)]
-            box.layers = frozenset(analysis.sites[site].layer for site in sites if site is not None)
+            box.layers = frozenset(layer for piece in box.pieces for layer in piece.layers)
             is_known = all(analysis.layers[layer].parameters is not None for layer in box.layers)
         held = {index for layer in box.layers for index in weights[layer]}
         box.parameters = sum(sizes[index] for index in held) if is_known else None

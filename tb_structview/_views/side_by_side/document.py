@@ -14,11 +14,11 @@ from tb_structview._views.documents import (
 from tb_structview._views.drawing.draw import draw
 from tb_structview._views.graph_documents import GraphDocuments
 from tb_structview._views.side_by_side.edges import paired_edges
-from tb_structview._views.side_by_side.marks import mark, touched_spots
+from tb_structview._views.side_by_side.marks import mark, touched_pairs
 from tb_structview._views.side_by_side.opening import opening_to_changes
 from tb_structview._views.side_by_side.pairing import pair_boxes
 from tb_structview._views.side_by_side.runs import cut_repeats
-from tb_structview._views.side_by_side.union import Spot, unite
+from tb_structview._views.side_by_side.union import BoxPair, unite
 from tb_structview._views.side_by_side.variables import paired_variables
 
 
@@ -36,11 +36,11 @@ def compare_document(
     union = unite(
         drawing_a, drawing_b, pair_boxes(drawing_a, drawing_b, op_pairs, comparison.is_by_layers)
     )
-    touched = [touched_spots(change, table_a, table_b, union) for change in changes]
+    touched = [touched_pairs(change, table_a, table_b, union) for change in changes]
     is_different = comparison.verdict == "different"
-    mark(union, [spot for spots in touched for spot in spots], comparison)
+    mark(union, [pair for pairs in touched for pair in pairs], comparison)
     opening = opening_to_changes(union, drawing_b, touched[: len(edits)])
-    boxes = [_paired_box(spot, table_a, table_b) for spot in union.spots]
+    boxes = [_paired_box(pair, table_a, table_b) for pair in union.pairs]
     flops = None if comparison.is_same else (flops_of(a.analysis), flops_of(b.analysis))
     return {
         "verdict": comparison.verdict,
@@ -57,8 +57,8 @@ def compare_document(
         "edges": paired_edges(table_a, table_b, union, is_different),
         "opening": opening,
         "changes": [
-            _change_entry(change, spots, a.analysis, b.analysis)
-            for change, spots in zip(changes, touched, strict=True)
+            _change_entry(change, pairs, a.analysis, b.analysis)
+            for change, pairs in zip(changes, touched, strict=True)
         ],
         "renames": [list(pair) for pair in comparison.renames],
         "variables": paired_variables(a.analysis, b.analysis, comparison.variable_pairs),
@@ -83,15 +83,15 @@ def _side(table: BoxTable) -> ComparedSide:
     }
 
 
-def _paired_box(spot: Spot, a: BoxTable, b: BoxTable) -> PairedBox:
-    key = b.boxes[spot.b.id]["key"] if spot.b else f"a/{a.boxes[spot.box.id]['key']}"
+def _paired_box(pair: BoxPair, a: BoxTable, b: BoxTable) -> PairedBox:
+    key = b.boxes[pair.b.id]["key"] if pair.b else f"a/{a.boxes[pair.box.id]['key']}"
     return {
         "key": key,
-        "parent": spot.parent.id if spot.parent and spot.parent.parent else None,
-        "a": spot.a.id if spot.a else None,
-        "b": spot.b.id if spot.b else None,
-        "status": spot.status,
-        "open": spot.open,
+        "parent": pair.parent.id if pair.parent and pair.parent.parent else None,
+        "a": pair.a.id if pair.a else None,
+        "b": pair.b.id if pair.b else None,
+        "status": pair.status,
+        "open": pair.open,
     }
 
 
@@ -113,7 +113,7 @@ def _paired_asides(a: BoxTable, b: BoxTable) -> list[PairedBox]:
     ]
 
 
-def _change_entry(change: Change, spots: list[Spot], a: Analysis, b: Analysis) -> ChangeEntry:
+def _change_entry(change: Change, pairs: list[BoxPair], a: Analysis, b: Analysis) -> ChangeEntry:
     def name(op_a: int | None, op_b: int | None) -> str:
         if op_b is not None:
             return b.graph.names[op_b]
@@ -136,7 +136,7 @@ def _change_entry(change: Change, spots: list[Spot], a: Analysis, b: Analysis) -
             }
             for difference in change.differences
         ],
-        "boxes": [spot.id for spot in spots],
+        "boxes": [pair.id for pair in pairs],
         "ops_a": list(change.ops_a),
         "ops_b": list(change.ops_b),
     }

@@ -5,19 +5,19 @@ from typing import TypeAlias
 from tb_structview._views.boxes import BoxTable
 from tb_structview._views.documents import Edge, PairedEdge
 from tb_structview._views.drawing.elements import DrawnBox
-from tb_structview._views.side_by_side.union import Spot, Union
+from tb_structview._views.side_by_side.union import BoxPair, Union
 
-Ends: TypeAlias = tuple[Spot, Spot]
+Ends: TypeAlias = tuple[BoxPair, BoxPair]
 
 
 class _Side:
-    def __init__(self, table: BoxTable, spot_of: dict[DrawnBox, Spot]) -> None:
+    def __init__(self, table: BoxTable, pair_of: dict[DrawnBox, BoxPair]) -> None:
         self.edges: dict[Ends, Edge] = {}
         self.folded: dict[Ends, Ends] = {}
         for (source, target), edge in zip(table.drawing.edges, table.edges(), strict=True):
-            ends = spot_of[source], spot_of[target]
+            ends = pair_of[source], pair_of[target]
             self.edges[ends] = edge
-            self.folded[ends] = spot_of[source.original()], spot_of[target.original()]
+            self.folded[ends] = pair_of[source.original()], pair_of[target.original()]
         self.folded_ends = set(self.folded.values())
         self.into_new = {source for source, target in self.folded_ends if not _is_paired(target)}
         self.out_of_new = {target for source, target in self.folded_ends if not _is_paired(source)}
@@ -57,5 +57,5 @@ def paired_edges(a: BoxTable, b: BoxTable, union: Union, is_different: bool) -> 
     return edges
 
 
-def _is_paired(spot: Spot) -> bool:
-    return spot.a is not None and spot.b is not None
+def _is_paired(pair: BoxPair) -> bool:
+    return pair.a is not None and pair.b is not None

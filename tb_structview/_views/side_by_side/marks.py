@@ -7,14 +7,14 @@ from tb_structview._views.boxes import BoxTable
 from tb_structview._views.documents import Status
 from tb_structview._views.drawing.elements import DrawnBox
 from tb_structview._views.side_by_side.runs import STEPS
-from tb_structview._views.side_by_side.union import Spot, Union
+from tb_structview._views.side_by_side.union import BoxPair, Union
 
 
-def touched_spots(change: Change, a: BoxTable, b: BoxTable, union: Union) -> list[Spot]:
+def touched_pairs(change: Change, a: BoxTable, b: BoxTable, union: Union) -> list[BoxPair]:
     boxes_a = _touched_boxes(change, a, change.ops_a, change.layers_a)
     boxes_b = _touched_boxes(change, b, change.ops_b, change.layers_b)
-    spots = {union.of_a.get(box) for box in boxes_a} | {union.of_b.get(box) for box in boxes_b}
-    return sorted(filter(None, spots), key=lambda spot: spot.id)
+    pairs = {union.of_a.get(box) for box in boxes_a} | {union.of_b.get(box) for box in boxes_b}
+    return sorted(filter(None, pairs), key=lambda pair: pair.id)
 
 
 def _touched_boxes(
@@ -39,32 +39,32 @@ def _repeating_frame(box: DrawnBox) -> DrawnBox:
     return (frames[0] if frames else box).original()
 
 
-def mark(union: Union, touched: Iterable[Spot], comparison: Comparison) -> None:
+def mark(union: Union, touched: Iterable[BoxPair], comparison: Comparison) -> None:
     is_different = comparison.verdict == "different"
     matched = {"removed": set(comparison.op_pairs), "added": set(comparison.op_pairs.values())}
-    for spot in touched:
-        spot.status = "changed"
-    for spot in reversed(union.spots):
-        inside = {child.status for child in spot.children}
-        if spot.a and spot.b and spot.box.kind == "repeat":
+    for pair in touched:
+        pair.status = "changed"
+    for pair in reversed(union.pairs):
+        inside = {child.status for child in pair.children}
+        if pair.a and pair.b and pair.box.kind == "repeat":
             # Folded, a repeat shows its first step, and its count tells of the others.
-            inside = {spot.children[0].status}
-            if spot.a.count != spot.b.count and is_different:
-                spot.status = "changed"
-        elif not (spot.a and spot.b):
-            own: Status = "added" if spot.b else "removed"
-            if spot.children:
+            inside = {pair.children[0].status}
+            if pair.a.count != pair.b.count and is_different:
+                pair.status = "changed"
+        elif not (pair.a and pair.b):
+            own: Status = "added" if pair.b else "removed"
+            if pair.children:
                 is_new = inside == {own}
             else:
-                is_new = spot.status == "changed" or (
-                    is_different and _is_unmatched(spot, matched[own])
+                is_new = pair.status == "changed" or (
+                    is_different and _is_unmatched(pair, matched[own])
                 )
             if is_new:
-                spot.status = own
-        if spot.status == "same" and inside - {"same"}:
-            spot.status = "holds-change"
+                pair.status = own
+        if pair.status == "same" and inside - {"same"}:
+            pair.status = "holds-change"
 
 
-def _is_unmatched(spot: Spot, matched: set[int]) -> bool:
+def _is_unmatched(pair: BoxPair, matched: set[int]) -> bool:
     """Whether its ops are new. A box that one side lacks may only be grouped differently there."""
-    return any(piece.ops and matched.isdisjoint(piece.ops) for piece in spot.box.pieces)
+    return any(piece.ops and matched.isdisjoint(piece.ops) for piece in pair.box.pieces)

@@ -43,22 +43,21 @@ def describe_contents(analysis: Analysis, root: DrawnBox) -> None:
     for box in reversed(list(root.walk())):
         inside = joins.pop(box, None) or Counter(_joins(analysis, box, in_blocks))
         if box.site is not None:
-            sites = (analysis.sites[site] for site in (box.site, *box.pieces[0].other_sites))
-            specs[box] = {site.layer: site.spec for site in sites}
+            own, *others = box.pieces[0].layers
+            specs[box] = {own: analysis.sites[box.site].spec}
+            specs[box].update({layer: analysis.layers[layer].spec for layer in others})
         elif box.children:
             specs[box] = dict(
                 item for child in box.children for item in specs.pop(child, {}).items()
             )
         for block in blocks_at.get(box, ()):
-            others = {
-                layer: spec for layer, spec in specs[box].items() if layer not in block.layers
-            }
+            rest = {layer: spec for layer, spec in specs[box].items() if layer not in block.layers}
             spec: Spec = block.spec
             if block.spec.kind is BlockKind.ADAPTER:  # It is named after the layer that it adapts.
                 spec = analysis.layers[block.layers[0]].spec
                 for frame in (box, *box.ancestors()):
                     adapter_ranks[frame].add(block.spec.rank or 0)
-            specs[box] = {block.layers[0]: spec, **others}
+            specs[box] = {block.layers[0]: spec, **rest}
         box.has_residual = _RESIDUAL in inside
         if inside:
             joins[box.parent].update(inside)

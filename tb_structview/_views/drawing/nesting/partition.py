@@ -7,7 +7,10 @@ from tb_structview._views.drawing.elements import Piece
 
 
 def acyclic_groups(pieces: Sequence[Piece], labels: Sequence[Hashable]) -> list[list[Piece]]:
-    """Groups pieces by label, sources first. A group that others both follow and feed is cut up."""
+    """Groups pieces by label, sources first, and cuts up a group that would lie on a cycle.
+
+    With the labels A, B, A along one chain, A becomes two groups, or A and B would feed each other.
+    """
     numbers: dict[Hashable, int] = {}
     group_of = {
         piece: numbers.setdefault(label, len(numbers))
@@ -21,7 +24,7 @@ def acyclic_groups(pieces: Sequence[Piece], labels: Sequence[Hashable]) -> list[
 
 
 class _Schedule:
-    """Takes whole groups while any is free to go, and otherwise the part of one that is."""
+    """A topological sort of groups. If none is ready whole, it takes the ready part of one."""
 
     def __init__(self, group_of: dict[Piece, int], group_count: int) -> None:
         self.group_of = group_of

@@ -21,17 +21,19 @@ def assign_places(
     analysis: Analysis, graph: PieceGraph, scoping: Scoping, repeats: Sequence[Repeat]
 ) -> dict[Piece, Place]:
     chains = _container_chains(analysis, graph, repeats)
-    homes = _container_scopes(chains, scoping.scopes)
+    scope_of = _container_scopes(chains, scoping.scopes)
     for index, loom in enumerate(analysis.looms):
         if analysis.is_leftover(loom):
-            homes[Container("loom", index)] = ()  # It stays out of the frames of the model in use.
-    ways: dict[tuple[Chain, Scope], Place] = {}
+            scope_of[
+                Container("loom", index)
+            ] = ()  # It stays out of the frames of the model in use.
+    known: dict[tuple[Chain, Scope], Place] = {}
     frames: dict[Piece, Place] = {}
     for piece in graph.pieces:
         key = chains.get(piece, ()), scoping.scopes.get(piece, ())
-        if key not in ways:
-            ways[key] = _interleave(*key, homes)
-        frames[piece] = ways[key]
+        if key not in known:
+            known[key] = _interleave(*key, scope_of)
+        frames[piece] = known[key]
     leaves = assign_leaves(analysis, graph, scoping.own_scopes, frames)
     return {piece: (*frames[piece], leaves.get(piece) or Leaf(piece)) for piece in graph.pieces}
 
@@ -103,7 +105,7 @@ def _container_scopes(
     return {container: common_scope(found) for container, found in (others | layers).items()}
 
 
-def _interleave(chain: Chain, scope: Scope, homes: dict[Container, Scope]) -> Place:
+def _interleave(chain: Chain, scope: Scope, scope_of: dict[Container, Scope]) -> Place:
     place: list[str | Container] = []
     reached: Scope = ()
 
@@ -117,9 +119,9 @@ def _interleave(chain: Chain, scope: Scope, homes: dict[Container, Scope]) -> Pl
         # A step or a branch lies directly in its repeat or cond, and its scope lies in it.
         if container.kind in ("step", "branch"):
             place.append(container)
-            descend(homes[container])
+            descend(scope_of[container])
         else:
-            descend(homes[container])
+            descend(scope_of[container])
             place.append(container)
     descend(scope)
     return tuple(place)

@@ -76,7 +76,7 @@ def _layer_paths(
             paths[piece] = analysis.layers[analysis.sites[piece.site].layer].path
             if piece.site in copies:
                 members.setdefault(copies[piece.site], []).append(piece)
-    paths |= dict(_borrowed_paths(analysis, paths, copies))
+    paths |= dict(_paths_where_applied(analysis, paths, copies))
     for copy, copied in members.items():
         parts, common = _parts(copy), common_scope(paths[piece] for piece in copied)
         # A second call of one variable scope needs no frame but that scope's own.
@@ -87,10 +87,14 @@ def _layer_paths(
     return paths
 
 
-def _borrowed_paths(
+def _paths_where_applied(
     analysis: Analysis, paths: dict[Piece, Scope], copies: dict[int, str]
 ) -> Iterator[tuple[Piece, Scope]]:
-    """A decoder that applies the encoder's embedding holds that site, or its input would stray."""
+    """New paths for the sites of a shared layer that are applied in another part of the model.
+
+    If the op "decoder/lookup" applies the layer "encoder/words", that site is drawn in "decoder".
+    Drawn in "encoder", it would pull the decoder's input into the encoder's frame.
+    """
     holders = _scopes_around(paths)
     shared = {site for layer in analysis.layers if layer.sites[1:] for site in layer.sites}
     shared -= copies.keys()
@@ -111,7 +115,10 @@ def _borrowed_paths(
 
 
 class _Translation:
-    """Which variable scope each name scope stands for, learnt from the sites."""
+    """Which variable scope each name scope stands for, learnt from the sites.
+
+    If "tower_1/net/fc/MatMul" applies the layer "net/fc", then "tower_1/net/pool" lies in "net".
+    """
 
     def __init__(self) -> None:
         self._scopes: dict[str, Scope] = {"": ()}
@@ -179,7 +186,10 @@ def _move_inwards(
     own_scopes: dict[Piece, str],
     between: dict[Piece, Scope],
 ) -> None:
-    """Left outside, an op between two layers of a scope would cut that scope in two."""
+    """Moves an op into the scope whose layers lie before and after it.
+
+    In `net/a -> relu -> net/b`, a relu outside "net" would cut that frame in two.
+    """
     deepest: dict[str | Piece, Scope] = {}
     for piece in pieces:
         group, inner = own_scopes.get(piece, piece), between[piece]

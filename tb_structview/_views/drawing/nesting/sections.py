@@ -188,9 +188,10 @@ def _cut(boxes: list[DrawnBox], length: int) -> list[list[DrawnBox]]:
     width = list(accumulate(width_change))
     resizes = [any(inner.resizes for inner in box.walk()) for box in boxes]
 
-    def cost(cut: int, aim: int) -> tuple[int, bool, bool, int]:
-        starts_stage = any(resizes[cut : cut + min(_RESIZE_LOOKAHEAD, max(1, length // 4))])
-        return width[cut], cut not in branch_points, not starts_stage, abs(cut - aim)
+    def cost(cut: int, aim: int) -> tuple[int, bool, int, int]:
+        ahead = resizes[cut : cut + min(_RESIZE_LOOKAHEAD, max(1, length // 4))]
+        to_resize = ahead.index(True) if any(ahead) else _RESIZE_LOOKAHEAD
+        return width[cut], cut not in branch_points, to_resize, abs(cut - aim)
 
     runs, start = [], 0
     while start < len(boxes):

@@ -107,8 +107,8 @@ def _leaf_box(analysis: Analysis, pieces: list[Piece], leaf: Leaf) -> DrawnBox:
     if first.site is not None:
         site = analysis.sites[first.site]
         layer = analysis.layers[site.layer]
-        others = [analysis.sites[index] for index in first.other_sites]
-        last = analysis.layers[others[-1].layer] if others else layer
+        others = [analysis.layers[index] for index in first.layers[1:]]
+        last = others[-1] if others else layer
         return DrawnBox(
             "layer",
             span(*(one.path[-1] if one.path else one.name for one in (layer, last))),

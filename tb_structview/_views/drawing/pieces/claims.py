@@ -20,6 +20,14 @@ def claim_ops(data: DataFlow) -> tuple[dict[int, Piece], dict[Piece, int]]:
     _claim_choices(data, piece_of)
     for op in data.ops - data.passing - data.input_ops - piece_of.keys():
         piece_of[op] = Piece("ops", [op], op)
+    layers_at: dict[int, list[int]] = defaultdict(list)
+    for index, layer in enumerate(data.analysis.layers):
+        for site in layer.sites:
+            layers_at[site].append(index)
+    for piece in set(piece_of.values()):
+        if piece.site is not None:
+            own = data.analysis.sites[piece.site].layer
+            piece.layers = tuple(dict.fromkeys([own, *layers_at[piece.site]]))
     return piece_of, whole_conds
 
 
@@ -65,10 +73,7 @@ def _claim_conds(data: DataFlow, piece_of: dict[int, Piece]) -> dict[Piece, int]
 
 def _claim_sites(data: DataFlow, piece_of: dict[int, Piece]) -> None:
     for index, site in enumerate(data.analysis.sites):
-        known = piece_of.get(site.anchor)
-        if known and known.anchor == site.anchor and known.site not in (None, index):
-            known.other_sites.append(index)
-        elif not known and site.anchor not in data.at_first_depth:
+        if site.anchor not in piece_of and site.anchor not in data.at_first_depth:
             ops = [op for op in site.ops if op not in piece_of and op not in data.input_ops]
             piece_of.update(dict.fromkeys(ops, Piece("layer", ops, site.anchor, index)))
 

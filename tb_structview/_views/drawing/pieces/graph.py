@@ -12,7 +12,11 @@ from tb_structview._views.drawing.elements import Link, Piece
 from tb_structview._views.drawing.pieces.claims import claim_ops
 from tb_structview._views.drawing.pieces.ends import input_pieces, noise_source, output_pieces
 from tb_structview._views.drawing.pieces.pruning import prune
-from tb_structview._views.drawing.pieces.side_inputs import absorb_preparation, side_inputs
+from tb_structview._views.drawing.pieces.side_inputs import (
+    absorb_preparation,
+    computed_side_inputs,
+    side_inputs,
+)
 
 # A source, and the operand that it has become when it is read.
 Arrival = tuple[Source, Tensor]
@@ -49,7 +53,7 @@ def build_pieces(analysis: Analysis) -> PieceGraph:
     everything = [*dict.fromkeys(inputs.values()), *inner, *outputs]
     links = _links(data, arrivals, inputs, piece_of)
     pieces, links = prune(analysis, everything, links)
-    side = side_inputs(analysis, pieces, links)
+    side = side_inputs(analysis, pieces, links) | computed_side_inputs(analysis, pieces, links)
     absorbed, links = absorb_preparation(analysis, side, pieces, links)
     pieces, links = _put_in_order([piece for piece in pieces if piece not in absorbed], links)
     kept = set(pieces)

@@ -9,6 +9,7 @@ from tb_structview._layer_specs import LayerKind
 from tb_structview._views.drawing.elements import Link, Piece
 from tb_structview._walks import postorder
 
+_DISCRETE = ("int", "bool")
 _SIDE_NAME = re.compile(r"mask|length|(?<![a-z])lens?(?![a-z])", re.IGNORECASE)
 
 
@@ -35,6 +36,25 @@ def side_inputs(analysis: Analysis, pieces: list[Piece], links: list[Link]) -> s
     return inputs - data if data else set()
 
 
+def computed_side_inputs(analysis: Analysis, pieces: list[Piece], links: list[Link]) -> set[Piece]:
+    """Integers or flags that are made from an input and read in several places beside other data.
+
+    `lengths = sum(sign(tokens))` is read by both directions of an RNN.
+    """
+    sources, targets = _neighbours(links)
+    layers = [piece for piece in pieces if piece.site is not None]
+    after_layers = set(postorder(layers, targets.__getitem__))
+    return {
+        piece
+        for piece in pieces
+        if piece.kind == "ops"
+        and piece not in after_layers
+        and len(targets[piece]) > 1
+        and all(not after_layers.isdisjoint(sources[target]) for target in targets[piece])
+        and (analysis.graph.details.dtype(piece.anchor) or "").startswith(_DISCRETE)
+    }
+
+
 def absorb_preparation(
     analysis: Analysis, side: set[Piece], pieces: list[Piece], links: list[Link]
 ) -> tuple[dict[Piece, Piece], list[Link]]:
@@ -43,11 +63,12 @@ def absorb_preparation(
     Returns the input that took each such piece, and the links with the stubs marked.
     """
     sources, _ = _neighbours(links)
+    inputs = {piece for piece in side if piece.kind == "input"}
     absorbed: dict[Piece, Piece] = {}
     for piece in pieces if side else ():
         origins = {absorbed.get(source, source) for source in sources[piece]}
         is_outside_loops = analysis.graph.region_of.get(piece.anchor, TOP_LEVEL) == TOP_LEVEL
-        if piece.kind == "ops" and is_outside_loops and len(origins) == 1 and origins <= side:
+        if piece.kind == "ops" and is_outside_loops and len(origins) == 1 and origins <= inputs:
             absorbed[piece] = origins.pop()
             absorbed[piece].ops += piece.ops
     kept = {}
@@ -61,7 +82,7 @@ def absorb_preparation(
 
 def _looks_like_side_input(analysis: Analysis, piece: Piece) -> bool:
     tensors = (entry for entry in analysis.model.inputs if entry.tensor.op in piece.ops)
-    is_discrete = all((entry.dtype or "").startswith(("int", "bool")) for entry in tensors)
+    is_discrete = all((entry.dtype or "").startswith(_DISCRETE) for entry in tensors)
     return is_discrete or bool(_SIDE_NAME.search(piece.title))
 
 
