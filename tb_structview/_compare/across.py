@@ -7,7 +7,6 @@ from tb_structview._analysis.results import Analysis
 from tb_structview._compare.layers import LayerComparison, compare_layers
 from tb_structview._compare.matching.pairs import one_to_one
 from tb_structview._compare.results import Comparison
-from tb_structview._wording import listed
 
 _NEVER_CHECKED = (
     "weight values, dropout, dtypes, or the order of inputs, outputs and flattened axes"
@@ -22,7 +21,7 @@ def across_dialects(a: Analysis, b: Analysis) -> Comparison:
     found, faults = _compared(a, b)
     names = a.graph.dialect.name, b.graph.dialect.name
     reason = f"{names[0]} and {names[1]} graphs are compared by their layers, not op by op."
-    notes = [f"Not checked: {listed(found.unchecked, most=4)}."] if found.unchecked else []
+    notes = [f"Not checked: {'; '.join(found.unchecked)}."] if found.unchecked else []
     return Comparison(
         verdict="undecided",
         reason=reason + _IN_DOUBT * (found.same_layers is None and bool(found.changes)),

@@ -76,13 +76,14 @@ def _add_block_settings(side: Analysis, steps: list[Step]) -> None:
     """The analysis has worked out what attention's constant masks and rotations mean."""
     attending = [step for step in steps if step.kind is StepKind.ATTENTION]
     blocks = (b for b in side.blocks if b.spec.kind is BlockKind.ATTENTION) if attending else ()
-    specs = {op: block.spec for block in blocks for op in block.ops}
+    by_op = {op: block for block in blocks for op in block.ops}
     for step in attending:
-        spec = specs.get(step.ops[-1])
-        if spec is not None:
-            step.notes["block"] = spec
+        if (block := by_op.get(step.ops[-1])) is not None:
+            step.notes["block"] = block.spec
+            if block.name != side.layers[block.layers[0]].name:
+                step.notes["name"] = block.name
             if step.settings["causal"] is None:
-                step.settings["causal"] = spec.causal
+                step.settings["causal"] = block.spec.causal
 
 
 def _answer(slips: list[Slip], a: Analysis, b: Analysis, widths_differ: bool) -> bool | None:

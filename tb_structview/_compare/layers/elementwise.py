@@ -62,7 +62,9 @@ def _wraps_index(operation: Operation) -> bool:
 
 def _plain(operation: Operation, formula: Formula) -> Value:
     data, operands = operation.data, operation.operands
-    layout = layouts.broadcast([value.layout for value in data], operation.shape())
+    # A mask does not change what the axes of attention's scores are.
+    scores = [value for value in data if value.source.kind is StepKind.PRODUCT]
+    layout = layouts.broadcast([value.layout for value in scores or data], operation.shape())
     tensors = [o for o in operands if isinstance(o, Value) or o.scalar is None]
     alike = {(v.source, *map(layouts.labels_of, v.layout or ())) for v in data}
     if len(tensors) == len(data) and len(alike) == 1:

@@ -19,6 +19,7 @@ _UNCHECKED = {
     "folded norm": "the batch norms that the exporter folded into {}",
     "mask": "what the masks of {} hide",
     "cell activation": "the gates inside {}",
+    "softmax over": "the axis of the softmax in {}",
     "units": "the width of {}",
     "parameters": "the size of {}",
 }
@@ -44,7 +45,7 @@ class Namer:
     def _own_name(self, step: Step) -> str:
         if step.kind is StepKind.INPUT:
             return self._analysis.graph.names[step.ops[0]]
-        return "".join(self.layers(step)[:1])
+        return step.notes.get("name") or "".join(self.layers(step)[:1])
 
     def has_name(self, step: Step) -> bool:
         return bool(self._own_name(step))
@@ -180,7 +181,7 @@ def unchecked_lines(unchecked: dict[str, list[Step]], b: Namer) -> list[str]:
     for what, steps in unchecked.items():
         names = [b.name(step) for step in steps]
         distinct = list(dict.fromkeys(names))
-        text = listed(distinct, most=2)
+        text = listed(distinct, most=1)
         if what == "axes":
             text += " works" if len(distinct) == 1 else " work"
         if what == "values":
