@@ -82,3 +82,9 @@ def test_a_keras_run_is_one_model_whose_op_graph_counts_its_custom_layer(tmp_pat
     alone = sv.load(tmp_path / "alone.json")
     assert (logged.trainable_parameters, alone.trainable_parameters) == (18, None)
     assert logged.fingerprint == alone.fingerprint
+    table = (
+        CliRunner()
+        .invoke(cli, ["list", str(tmp_path), "--baseline", str(tmp_path / "alone.json")])
+        .stdout
+    )
+    assert "run" in table and "not comparable" not in table

@@ -60,6 +60,7 @@ _DEFAULTS: dict[str, Attributes] = {
     "Discretization": {"dtype": "int64"},
     "TextVectorization": {"dtype": "string"},
 }
+_HARD_SLOPE = "hard_sigmoid_slope"
 _FLOAT32_DIGITS = 7
 
 
@@ -79,6 +80,7 @@ def respelled(layer: Layer, op_type: str, attributes: Attributes) -> Respelled:
             del own["call.y"]
     op_type = op_type if own and op_type.startswith("tf.") else _SAME_OPS.get(op_type, op_type)
     policy = {"dtype": own.pop("dtype")} if "dtype" in own else {}
+    slope = {_HARD_SLOPE: own[_HARD_SLOPE]} if _HARD_SLOPE in own else {}
     if op_type == "ReLU" and own.keys() == {"negative_slope"}:
         op_type = "LeakyReLU"
     for spelled_type, settings, name in _ACTIVATIONS:
@@ -88,7 +90,10 @@ def respelled(layer: Layer, op_type: str, attributes: Attributes) -> Respelled:
         return Respelled("Identity", {})
     if op_type in _ENDS_IN_ACTIVATION and isinstance(own.get("activation"), str):
         activation = own.pop("activation")
-        following = None if activation == "linear" else {"activation": activation, **policy}
+        own.pop(_HARD_SLOPE, None)
+        following = (
+            None if activation == "linear" else {"activation": activation, **policy, **slope}
+        )
         return Respelled(op_type, own | policy, following)
     return Respelled(op_type, own | policy)
 
@@ -100,6 +105,8 @@ def respelled_settings(layer: Layer, settings: Attributes) -> Attributes:
     own = {key: _rounded(value) for key, value in settings.items() if not is_idle(layer, key)}
     if layer.kind == "LeakyReLU" and "alpha" in own and "negative_slope" not in own:
         own["negative_slope"] = own.pop("alpha")
+    if "hard_sigmoid" in own.values() and not layer.rules.keras_3:
+        own[_HARD_SLOPE] = 0.2  # Keras 3 kept the name, and made it 1/6.
     defaults = _DEFAULTS.get(layer.kind or "", {})
     return {key: value for key, value in own.items() if (key, value) not in defaults.items()}
 

@@ -2,14 +2,17 @@
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import NamedTuple
 
+from tb_structview._analysis.passes import analyse
 from tb_structview._analysis.results import Analysis
 from tb_structview._compare import compare, fingerprint, headline
 from tb_structview._compare.canonical.fingerprint import canonical
 from tb_structview._compare.results import Change
+from tb_structview._errors import GraphError
 from tb_structview._layer_wording import layer_text
 from tb_structview._results.histograms import LayerIndex
 from tb_structview._views.cost import flops_of
@@ -127,8 +130,18 @@ def _affects_training(change: Change) -> bool:
     return is_setup and change.kind != "seed"
 
 
+def _in_dialect_of(other: Analysis, analysis: Analysis) -> Analysis:
+    """Against a run that logged only Keras JSON, one with an op graph too uses its JSON."""
+    graph = analysis.graph
+    if graph.sibling and other.graph.dialect is not graph.dialect and not other.graph.sibling:
+        with suppress(GraphError):  # It is reported where it is opened itself.
+            if (sibling := graph.sibling.graph()).dialect is other.graph.dialect:
+                return analyse(sibling)
+    return analysis
+
+
 def _edit(a: Analysis, b: Analysis) -> Edit:
-    comparison = compare(a, b)
+    comparison = compare(_in_dialect_of(b, a), _in_dialect_of(a, b))
     inside = [change for change in comparison.changes if change.part == "model"]
     if [change.kind for change in inside] == ["replaced"] and not comparison.layer_pairs:
         return Edit(f"another architecture: {_brief(b)}", _UNRELATED)

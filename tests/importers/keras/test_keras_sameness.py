@@ -159,6 +159,15 @@ def test_spellings_of_one_model_are_the_same_in_both_versions_and_no_others_are(
     assert groups[0][0].fingerprint != groups[0][1].fingerprint
 
 
+def test_hard_sigmoid_is_another_function_in_keras_3(load):
+    old, new = (load(chain(k, k.layers.Dense(3, "hard_sigmoid"))) for k in (tf_keras, keras_3))
+    apart = chain(tf_keras, tf_keras.layers.Dense(3), tf_keras.layers.Activation("hard_sigmoid"))
+    assert [sv.diff(old, other).verdict for other in (new, load(apart))] == [
+        "different",
+        "same-model",
+    ]
+
+
 def test_a_model_of_keras_1_is_counted(load):
     weighted = {"init": "glorot_uniform", "W_regularizer": None, "bias": True, "activation": "relu"}
     window = {"border_mode": "valid", "dim_ordering": "th"}
