@@ -1,10 +1,20 @@
 """Layers, roles and findings in graphs written the ways that public code is."""
 
+import keras
 import pytest
 import tensorflow as tf
 
 import tb_structview as sv
-from tests.analysis.building import analysed, dense, forms, placeholder, train, v1, variable_roles
+from tests.analysis.building import (
+    analysed,
+    analysed_graph_def,
+    dense,
+    forms,
+    placeholder,
+    train,
+    v1,
+    variable_roles,
+)
 
 
 def weight(name, *shape):
@@ -145,3 +155,11 @@ def test_copies_without_scopes_differ_only_by_what_lies_between_their_layers(act
         train(tf.nn.relu(x @ first) @ second * 2)
         tf.exp(activation(x @ first) @ second)
     assert len(sv.load(graph).to_dict()["findings"]) == count
+
+
+def test_a_layer_in_mixed_precision_is_one_layer():
+    layer = keras.layers.Dense(3, "relu", dtype="mixed_float16", name="fc")
+    layer.build((None, 4))
+    function = tf.function(layer).get_concrete_function(tf.TensorSpec([None, 4]))
+    analysis = analysed_graph_def(function.graph.as_graph_def(add_shapes=True))
+    assert list(forms(analysis).values()) == ["Dense 3 · relu"]

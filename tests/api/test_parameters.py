@@ -83,8 +83,6 @@ def test_a_keras_run_is_one_model_whose_op_graph_counts_its_custom_layer(tmp_pat
     assert (logged.trainable_parameters, alone.trainable_parameters) == (18, None)
     assert logged.fingerprint == alone.fingerprint
     table = (
-        CliRunner()
-        .invoke(cli, ["list", str(tmp_path), "--baseline", str(tmp_path / "alone.json")])
-        .stdout
+        CliRunner().invoke(cli, ["list", str(tmp_path), "--baseline", str(tmp_path / "run")]).stdout
     )
     assert "run" in table and "not comparable" not in table

@@ -133,7 +133,7 @@ def _affects_training(change: Change) -> bool:
 def _in_dialect_of(other: Analysis, analysis: Analysis) -> Analysis:
     """Against a run that logged only Keras JSON, one with an op graph too uses its JSON."""
     graph = analysis.graph
-    if graph.sibling and other.graph.dialect is not graph.dialect and not other.graph.sibling:
+    if graph.sibling and other.graph.forward_only and not graph.forward_only:
         with suppress(GraphError):  # It is reported where it is opened itself.
             if (sibling := graph.sibling.graph()).dialect is other.graph.dialect:
                 return analyse(sibling)

@@ -29,6 +29,8 @@ def layer_scope(draft: Draft, reader: int) -> str:
     if parts and last_part(draft.graph.names[reader]).startswith("ReadVariableOp"):
         is_of_one_op = op_signature(without_suffix(parts[-1])) is not None
         parts = parts[:-1] if is_of_one_op else parts
+        # Mixed precision casts inside such a scope: "dense/Cast/Cast/ReadVariableOp".
+        parts = parts[:-1] if parts and without_suffix(parts[-1]) == "Cast" else parts
     while parts and "/".join(parts) in draft.body.index:
         parts.pop()
     if parts and without_suffix(parts[-1]) in _HELPER_SCOPES and _is_helper(draft, parts):
