@@ -74,6 +74,14 @@ def test_keys_from_another_sequence_make_cross_attention():
     assert block_text(spec) == "Cross-attention · 4 heads of 8"
 
 
+def test_positions_that_are_added_to_the_queries_alone_make_no_cross_attention():
+    def build():
+        x = placeholder(STEPS, 16)
+        attention(x + placeholder(STEPS, 16, name="positions"), x)
+
+    assert only_spec(build).cross is None
+
+
 def band(below, above):
     return tf.linalg.band_part(tf.ones([STEPS, STEPS]), below, above)
 

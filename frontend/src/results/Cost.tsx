@@ -2,7 +2,7 @@
 
 import type { CostDocument, Figure, Figures } from "../data/costDocument";
 import type { ModelDocument } from "../data/documents";
-import { dotted } from "../data/wording";
+import { commonScope, dotted } from "../data/wording";
 import { Fact, Few, LinkRow, Section } from "../panels/parts";
 import { revealBoxes } from "../state/actions";
 import { costliest, shortFigure, shortFlops, shownCost } from "./counted";
@@ -42,9 +42,15 @@ export function BoxCost({ box }: { box: number | null }) {
   );
 }
 
-export function ModelCost({ model: { boxes } }: { model: ModelDocument }) {
+export function ModelCost({ model: { boxes, layers } }: { model: ModelDocument }) {
   const cost = shownCost();
   if (!cost || !Object.keys(cost.boxes).length) return null;
+  // PyTorch puts dots between scopes.
+  const start = commonScope(layers.map(({ name }) => name.replaceAll(".", "/"))).length;
+  const nameOf = (id: number) => {
+    const { layer, path, title } = boxes[id];
+    return layer === null ? path || title : layers[layer].name.slice(start);
+  };
   return (
     <Section title={TITLE}>
       <Facts figures={cost.total} cost={cost} />
@@ -52,7 +58,7 @@ export function ModelCost({ model: { boxes } }: { model: ModelDocument }) {
         {({ id, count, at_least, exact }) => (
           <LinkRow
             key={id}
-            name={count > 1 ? `${boxes[id].title} × ${count}` : boxes[id].title}
+            name={count > 1 ? `${nameOf(id)} × ${count}` : nameOf(id)}
             title={boxes[id].path}
             note={dotted(
               shortFigure({ amount: shortFlops(at_least), exact }),

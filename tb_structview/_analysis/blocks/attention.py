@@ -174,20 +174,23 @@ def _quotient(total: int | None, part: int | None) -> int | None:
     return total // part if total and part and total % part == 0 else None
 
 
-def _is_cross(wiring: Wiring, query: int, key: int) -> bool:
-    return query != key and _lineage(wiring, query).isdisjoint(_lineage(wiring, key))
+def _is_cross(wiring: Wiring, query: int, key: int) -> bool | None:
+    """None where one is made from the other and something more, such as `x + positions`."""
+    (first, before_first), (second, before_second) = (_lineage(wiring, op) for op in (query, key))
+    if first & second or (before_first and before_first == before_second):
+        return False
+    return None if (first | before_first) & (second | before_second) else True
 
 
-def _lineage(wiring: Wiring, op: int) -> set[object]:
-    """What `op` is computed from alone. Queries and keys of one sequence meet in this."""
-    analysis, found = wiring.analysis, set[object]()
+def _lineage(wiring: Wiring, op: int) -> tuple[set[int], set[int]]:
+    """The chain of ops that each have one source, back from `op`, and the sources at its start."""
+    analysis, chain = wiring.analysis, set[int]()
     for _ in range(MAX_PATH_OPS):
-        found.add(op)
+        chain.add(op)
         site = analysis.sites[analysis.site_of[op]].ops if op in analysis.site_of else ()
         inside = {op, *site}
         sources = {s for member in inside for s in wiring.sources(member)} - inside
         if len(sources) != 1:
-            # `x + positions` may be written once for the queries and once for the keys.
-            return found | {frozenset(sources)} if sources else found
+            return chain, sources
         op = sources.pop()
-    return found
+    return chain, set()
