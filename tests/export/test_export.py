@@ -46,6 +46,7 @@ def test_one_graph_has_every_document(export):
         "model/g1",
         "variables/g1",
         "ops/g1",
+        "cost/g1",
         "attributes/g1/0",
     }
 
