@@ -1,6 +1,8 @@
 /** Where the camera goes when a drawing first appears, changes, or is asked to show something. */
 
 import { clamp, sum } from "../data/collections";
+
+import { placesMeant } from "../diagram/olderKeys";
 import type { Drawing, DrawnBox } from "../layout/drawing";
 import { LEAST_READABLE_ZOOM, MARGIN } from "../layout/firstScreen";
 import { centreOf, enclose, type Rect } from "../layout/geometry";
@@ -16,7 +18,7 @@ const NEARLY_FITTING_ZOOM = 0.55;
 const MOST_CHANGES_WEIGHED = 60;
 
 export function boxAt({ scene, boxes }: Drawing, key: string): DrawnBox | undefined {
-  const place = scene.diagram.find(key);
+  const place = scene.diagram.find(key) ?? placesMeant(scene.diagram, key)[0];
   const item = place && scene.itemFor(place);
   return item && boxes[item.id];
 }
