@@ -104,7 +104,7 @@ test("the scope tree has one step of a repeat, and the variables that no layer u
     "r 3 × 10",
     "fc 10",
     "w 2×5",
-    "in no layer 10",
+    "other variables 10",
     "step 2×5",
   ]);
   expect(tree.branchOf(6)?.name).toBe("fc");

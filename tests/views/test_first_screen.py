@@ -94,6 +94,26 @@ def test_masks_and_what_every_block_reads_are_stubs():
     assert {stub for source, stub in stubs if source in ("ids", "source")} == {"never"}
 
 
+class Rotary(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.q, self.k, self.v, self.o = (nn.Linear(8, 8) for _ in range(4))
+        self.register_buffer("frequencies", 100.0 ** -(torch.arange(4) / 4))
+
+    def forward(self, x):
+        angles = (torch.arange(5)[:, None] * self.frequencies).repeat(1, 2)
+        q, k = (
+            y * angles.cos() + torch.cat([-y[..., 4:], y[..., :4]], -1) * angles.sin()
+            for y in (self.q(x), self.k(x))
+        )
+        return self.o((q @ k.transpose(1, 2)).softmax(-1) @ self.v(x))
+
+
+def test_rotary_positions_are_one_box_on_the_queries_and_one_on_the_keys():
+    edges = edge_titles(sv.trace(Rotary(), torch.ones(2, 5, 8))._analysis)
+    assert {("q", "rotary"), ("k", "rotary"), ("rotary", "attention")} <= edges.keys()
+
+
 def test_a_loop_gives_what_all_its_trips_made_and_its_cell_shows_its_state():
     def build():
         x = v1.placeholder(tf.float32, [7, 2, 3], name="x")
@@ -172,3 +192,9 @@ def test_the_raw_graph_opens_when_the_drawing_fails(monkeypatch):
     assert {box["kind"] for box in model["boxes"]} == {"aside"}
     assert sum(box["op_count"] for box in model["boxes"]) == len(documents.ops()["boxes"])
     assert "Could not work out the drawing" in model["warnings"][0]
+
+
+def test_the_description_names_the_outputs_as_the_model_does():
+    ids = torch.ones(2, 5, dtype=torch.long)
+    outputs = sv.trace(Model(), ids, torch.ones(2, 5, 3), ids.clone()).to_dict()["outputs"]
+    assert outputs == [{"name": "logits", "shape": [2, 5, 9], "dtype": "float32"}]

@@ -50,14 +50,17 @@ export function boxTree({ boxes, layers }: ModelDocument, variables: VariableEnt
   const placed = new Set([...held.values()].flat());
   const others = treeOf(
     variables.flatMap(({ role, path }, index): [number, string[]][] =>
-      role === "slot" || placed.has(index)
-        ? []
-        : [[index, placed.size ? ["in no layer", ...path] : path]],
+      role === "slot" || placed.has(index) ? [] : [[index, path]],
     ),
   );
   const totals = totalsOf(others, (index) => parametersOf(variables[index]));
-  for (const branch of rowsOf(others)) if (branch.parent === others) branch.parent = root;
-  root.children.push(...others.children);
+  if (others.children.length) {
+    const holder = placed.size ? add(root, "others", "other variables", "", null) : root;
+    totals.set(holder, totals.get(others) ?? null);
+    for (const branch of rowsOf(others)) branch.depth += holder.depth + 1;
+    for (const branch of others.children)
+      holder.children.push(Object.assign(branch, { parent: holder }));
+  }
 
   const count = (total: number | null) => (total === 0 ? "" : shortCount(total));
   return {

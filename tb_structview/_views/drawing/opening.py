@@ -40,7 +40,7 @@ class _Candidate(NamedTuple):
 
 def opening_order(root: DrawnBox) -> list[Opening]:
     lone = _lone_frames(root)
-    wrappers = _wrappers(root)
+    wrappers = wrapper_scopes(root)
     trained_parts = {box.layers for box in root.walk() if box.is_trained and box.children}
     order: list[Opening] = []
     # A frame stays closed if a larger one beside it did, or it would look the more important.
@@ -63,11 +63,12 @@ def opening_order(root: DrawnBox) -> list[Opening]:
         larger_sibling[siblings] = len(order) - 1
         for candidate in _candidates(root, frames, wrappers):
             heapq.heappush(queue, candidate)
-    # Around several named parts a frame does say something, so it is drawn if room is left.
+    # Around nothing but named parts a frame does say something, so it is drawn if room is left.
     return order + [
         {"boxes": [frame.id], "framed": True, "needed": False, "after": None}
         for frame in wrappers
-        if sum(box.kind in ("scope", "loom") and _is_part(box) for box in frame.contents()) > 1
+        if frame.children[1:]
+        and all(box.kind == "scope" and _is_part(box) for box in frame.contents())
         and not any(_is_main_block(root, box) for box in frame.walk())
     ]
 
@@ -99,7 +100,7 @@ def _lone_frames(root: DrawnBox) -> list[DrawnBox]:
     return frames
 
 
-def _wrappers(root: DrawnBox) -> list[DrawnBox]:
+def wrapper_scopes(root: DrawnBox) -> list[DrawnBox]:
     """The scopes that hold nearly the whole model, outermost first.
 
     Of `gpt2(transformer(wte, h, ln_f), lm_head)` these are `gpt2` and `transformer`.

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from tb_structview._views.documents import Opening
 from tb_structview._views.drawing.draw import Drawing
-from tb_structview._views.drawing.opening import MOST_OPENINGS, opening_order
+from tb_structview._views.drawing.opening import MOST_OPENINGS, opening_order, wrapper_scopes
 from tb_structview._views.drawing.version1_screen import MAX_BOXES
 from tb_structview._views.side_by_side.union import BoxPair, Union
 
@@ -30,12 +30,25 @@ def opening_to_changes(
     ways = [_way_to(pair) for pair in [s[0] for s in changed] + [s for c in changed for s in c]]
     lone = _lone_frames(union.root)
     _mark_version1_screen(union, ways, lone)
-    needed = {*lone, *(ways[0] if len(changes) <= _FEW_CHANGES else ())}
+    # Closed, a block such as attention already gives its settings on each side.
+    first_way = [frame for frame in ways[0] if not frame.box.layer_kind]
+    needed = {*lone, *(first_way if len(changes) <= _FEW_CHANGES else ())}
+    wrappers = wrapper_scopes(b.root)
+    unframed = {
+        pair
+        for pair in union.pairs
+        if pair.status == "holds-change" and (pair.box.kind == "step" or pair.box in wrappers)
+    }
     frames = dict.fromkeys([*lone, *(frame for way in ways for frame in way)])
     frames.update(dict.fromkeys(s for s in union.pairs if _hides_one_box(s) and not s.box.twin))
     titled = [frame for frame in frames if frame.box.title][:MOST_OPENINGS]
     return [
-        {"boxes": [frame.id], "framed": True, "needed": frame in needed, "after": None}
+        {
+            "boxes": [frame.id],
+            "framed": frame not in unframed,
+            "needed": frame in needed,
+            "after": None,
+        }
         for frame in titled
     ]
 

@@ -6,12 +6,14 @@ from tb_structview._names import last_part
 from tb_structview._ops import ACTIVATIONS, OpKind
 from tb_structview._views.drawing.elements import Container, Leaf, Piece, Place
 from tb_structview._views.drawing.pieces.graph import PieceGraph
-from tb_structview._walks import connected_groups
+from tb_structview._walks import connected_groups, postorder
 
 # In a graph without layers each op gets a box, as long as there are no more than this.
 _MAX_SINGLE_OPS = 1000
 # A person names these when describing a model, so they never join the arithmetic near them.
 _NAMED_STEPS = (OpKind.POOL, OpKind.NORM, OpKind.CONCAT, OpKind.RESIZE, OpKind.CONV, OpKind.CHOICE)
+_MIXING = (OpKind.MATMUL, OpKind.ATTENTION)
+_ROTATING = (OpKind.NEG, OpKind.SUB, OpKind.ROTARY)
 
 
 def assign_leaves(
@@ -22,9 +24,9 @@ def assign_leaves(
     if not analysis.sites and len(pieces) <= _MAX_SINGLE_OPS:
         return {}
     named: dict[str, Leaf] = {}
-    leaves: dict[Piece, Leaf] = {}
+    leaves = _rotations(analysis, graph, frames)
     loose: list[Piece] = []
-    for piece in pieces:
+    for piece in (piece for piece in pieces if piece not in leaves):
         # A library function names its last op as the scope of its others.
         name = analysis.graph.names[piece.anchor]
         own_scope = name if name in named else own_scopes.get(piece)
@@ -40,6 +42,23 @@ def assign_leaves(
             is_first = piece not in leaves or leaves[piece].first is piece
             if is_first and source in leaves and frames[source] == frames[piece]:
                 leaves[piece] = leaves[source]
+    return leaves
+
+
+def _rotations(
+    analysis: Analysis, graph: PieceGraph, frames: dict[Piece, Place]
+) -> dict[Piece, Leaf]:
+    """One box for the ops that give rotary positions to the queries, and one for the keys'."""
+    kinds, leaves = analysis.flow.kinds, {}
+    for block in (block for block in analysis.blocks if block.spec.rotary):
+        own = dict.fromkeys(filter(None, map(graph.piece_of.get, block.ops)))
+        mixing = [piece for piece in own if piece.kind == "ops" and kinds[piece.anchor] in _MIXING]
+        targets = {piece: [other for other in piece.targets if other in own] for piece in own}
+        after = set(postorder(mixing, targets.__getitem__))
+        before = [piece for piece in own if piece.kind == "ops" and piece not in after]
+        runs = _connected_runs(before, frames)
+        rotating = {runs[piece] for piece in before if kinds[piece.anchor] in _ROTATING}
+        leaves.update({p: Leaf(run.first, "rotary") for p, run in runs.items() if run in rotating})
     return leaves
 
 
