@@ -3,7 +3,7 @@
 import type { CompareDocument, ModelDocument } from "../src/data/documents";
 import { compareDiagram, modelDiagram } from "../src/diagram/diagram";
 import { CLOSED, type Folding } from "../src/diagram/folding";
-import { faceOf } from "../src/diagram/place";
+import { appearanceOf } from "../src/diagram/place";
 import { Scene } from "../src/diagram/scene";
 import { layOut } from "../src/layout/drawing";
 import { fitFirstScreen, LEAST_READABLE_ZOOM, MARGIN } from "../src/layout/firstScreen";
@@ -35,7 +35,7 @@ export function measure(document: ModelDocument | CompareDocument) {
     };
   };
   const frames = diagram.places.filter(
-    (place) => place.children.length && faceOf(place).kind !== "section",
+    (place) => place.children.length && appearanceOf(place).kind !== "section",
   );
   const fitted = Object.entries(PANES).map(([name, [single, paired, height]]) => {
     const pane = { width: isPair ? paired : single, height };

@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { scopeOf } from "../src/data/wording";
 import { modelDiagram } from "../src/diagram/diagram";
 import { withOpen } from "../src/diagram/folding";
-import { contains, faceOf } from "../src/diagram/place";
+import { appearanceOf, contains } from "../src/diagram/place";
 import { type Drawing, type DrawnBox, layOut } from "../src/layout/drawing";
 import { between, centreOf, enclose, overlap, type Point, type Rect } from "../src/layout/geometry";
 import { HEADER_HEIGHT, trimOf } from "../src/layout/labels";
@@ -12,7 +12,7 @@ import { ALL_OPEN, modelOf, placeAt, sceneOf, seeded } from "./models";
 const draw = (boxes: string[], edges: string[]) =>
   layOut(sceneOf(modelDiagram(modelOf(boxes, edges), null, false)));
 const boxAt = ({ boxes }: Drawing, path: string) =>
-  boxes.find(({ item }) => faceOf(item.place).path === path) as DrawnBox;
+  boxes.find(({ item }) => appearanceOf(item.place).path === path) as DrawnBox;
 const shrunk = ({ x, y, width, height }: Rect) => ({
   x: x + 0.1,
   y: y + 0.1,

@@ -11,7 +11,7 @@ import { lastSegment, scopeOf } from "../src/data/wording";
 import type { Diagram } from "../src/diagram/diagram";
 import { CLOSED, type Folding } from "../src/diagram/folding";
 import { linksOf } from "../src/diagram/links";
-import { faceOf, type Place } from "../src/diagram/place";
+import { appearanceOf, type Place } from "../src/diagram/place";
 import { Scene } from "../src/diagram/scene";
 
 /** Boxes are `path` or `path:kind`. Edges are `from>to`, or `from^to` for a back edge. */
@@ -146,12 +146,15 @@ export const placeAt = (diagram: Diagram, path: string) => diagram.find(`box:${p
 export const sceneOf = (diagram: Diagram, folding: Folding = ALL_OPEN) =>
   new Scene(diagram, diagram.root, folding);
 export const shownIn = (scene: Scene) =>
-  scene.items.slice(1).map(({ place }) => faceOf(place).path);
+  scene.items.slice(1).map(({ place }) => appearanceOf(place).path);
 
 export function linksIn(scene: Scene, side = 0): string[] {
   return linksOf(scene)
     .filter(({ strokes }) => strokes[side])
-    .map(({ source, target }) => `${faceOf(source.place).path}>${faceOf(target.place).path}`)
+    .map(
+      ({ source, target }) =>
+        `${appearanceOf(source.place).path}>${appearanceOf(target.place).path}`,
+    )
     .sort();
 }
 

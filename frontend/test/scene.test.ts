@@ -4,7 +4,7 @@ import { compareDiagram, modelDiagram, rawDiagram } from "../src/diagram/diagram
 import { PAGE_SIZE, withOpen, withRevealed, withShown, withUnfolded } from "../src/diagram/folding";
 import { linksOf } from "../src/diagram/links";
 import { Ops } from "../src/diagram/ops";
-import { faceOf, type Place } from "../src/diagram/place";
+import { appearanceOf, type Place } from "../src/diagram/place";
 import { traceFrom } from "../src/diagram/trace";
 import {
   ALL_OPEN,
@@ -146,7 +146,7 @@ describe("ops", () => {
     for (const [op, name] of names.entries()) {
       const place = diagram.placeOfOp(0, op) as Place;
       const scene = sceneOf(diagram, withRevealed(ALL_OPEN, diagram, place));
-      expect([faceOf(place).path, scene.itemAt(place)?.place]).toEqual([name, place]);
+      expect([appearanceOf(place).path, scene.itemAt(place)?.place]).toEqual([name, place]);
       expect(scene.items.every(({ children }) => children.length <= PAGE_SIZE)).toBe(true);
     }
   });
@@ -191,7 +191,7 @@ describe("comparisons", () => {
     const diagram = compareDiagram(compared, sides, false);
     const titles = diagram
       .inside(placeAt(diagram, "fc"))
-      ?.map(({ faces }) => faces.map((face) => face?.title));
+      ?.map(({ appearances }) => appearances.map((appearance) => appearance?.title));
     expect(titles).toEqual([
       ["old", "new"],
       [undefined, "extra"],

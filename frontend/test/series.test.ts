@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { rawDiagram } from "../src/diagram/diagram";
 import { UNTOUCHED, withRevealed } from "../src/diagram/folding";
 import { Ops } from "../src/diagram/ops";
-import { faceOf, type Place } from "../src/diagram/place";
+import { appearanceOf, type Place } from "../src/diagram/place";
 import { modelOf, opsOf, sceneOf, shownIn } from "./models";
 
 const NUMBERS = Array.from({ length: 30 }, (_, index) => index + 1);
@@ -13,7 +13,7 @@ function rawGraph(ops: string[][]) {
   const diagram = rawDiagram(modelOf([], []), new Ops(document));
   return {
     diagram,
-    titles: sceneOf(diagram).root.children.map(({ place }) => faceOf(place).title),
+    titles: sceneOf(diagram).root.children.map(({ place }) => appearanceOf(place).title),
   };
 }
 

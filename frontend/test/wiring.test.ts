@@ -7,7 +7,7 @@ import { CLOSED, withOpen, withRevealed, withShown } from "../src/diagram/foldin
 import { linksOf } from "../src/diagram/links";
 import { neighboursOf } from "../src/diagram/neighbours";
 import { Ops } from "../src/diagram/ops";
-import { contains, faceOf, opsOn, type Place } from "../src/diagram/place";
+import { appearanceOf, contains, opsOn, type Place } from "../src/diagram/place";
 import { traceFrom } from "../src/diagram/trace";
 import { layOut } from "../src/layout/drawing";
 import { ALL_OPEN, linksIn, modelOf, opsOf, placeAt, sceneOf, seeded } from "./models";
@@ -115,7 +115,7 @@ test("a middle step names the steps beside it", () => {
   const step = placeAt(diagram, "r/s1");
   const scene = sceneOf(diagram, withRevealed(ALL_OPEN, diagram, step));
   const names = (["inputs", "outputs"] as const).map((direction) =>
-    neighboursOf(scene, step, 0, direction).map(({ place }) => faceOf(place).path),
+    neighboursOf(scene, step, 0, direction).map(({ place }) => appearanceOf(place).path),
   );
   expect(names).toEqual([["r/s0"], ["r/s2"]]);
 });
@@ -126,7 +126,7 @@ test("carried state returns to the step on screen, or to the cell itself", () =>
   const scene = sceneOf(modelDiagram(model, null, false));
   expect(linksIn(scene)).toContain("r/s0/b>r/s0/a");
   const cells = layOut(scene).boxes.filter(({ state }) => state);
-  expect(cells.map(({ item, state }) => [faceOf(item.place).path, state])).toEqual([
+  expect(cells.map(({ item, state }) => [appearanceOf(item.place).path, state])).toEqual([
     ["r/s0/b", ["?×8"]],
   ]);
 });
@@ -137,6 +137,10 @@ test("a side input is a stub inside its reader's frame, and no edge", () => {
   const { boxes, edges } = layOut(sceneOf(modelDiagram(model, null, false)));
   const [reader] = boxes.filter(({ stubs }) => stubs.length);
   const [frame, [stub]] = [boxes[reader.item.parent?.id ?? 0], reader.stubs];
-  expect([faceOf(reader.item.place).path, stub.text, edges.length]).toEqual(["r/s0/b", "mask", 2]);
+  expect([appearanceOf(reader.item.place).path, stub.text, edges.length]).toEqual([
+    "r/s0/b",
+    "mask",
+    2,
+  ]);
   expect(reader.x + stub.x + stub.width).toBeLessThan(frame.x + frame.width);
 });

@@ -2,7 +2,7 @@
 
 import { useMemo } from "preact/hooks";
 import { dotted } from "../data/wording";
-import { canOpen, faceOf, lineage, type Place } from "../diagram/place";
+import { appearanceOf, canOpen, lineage, type Place } from "../diagram/place";
 import type { Item } from "../diagram/scene";
 import { type Badge, placeBadges } from "../layout/badges";
 import type { DrawnBox } from "../layout/drawing";
@@ -25,33 +25,35 @@ interface Props {
 export function BoxShape({ box, side, colour, state }: Props) {
   const { item, form, x, y, width, height } = box;
   const { place, page } = item;
-  const face = place.faces[side];
+  const appearance = place.appearances[side];
   // Most boxes only move when another opens, and their insides need not be made again.
   const inside = useMemo(
     () => <Inside box={box} side={side} colour={colour} />,
     [place, form, width, height, page?.start, page?.size, side, colour],
   );
-  if (!face && item.children.some((child) => child.place.faces[side])) return null;
+  if (!appearance && item.children.some((child) => child.place.appearances[side])) return null;
   const shade = lineage(item).length % 2 ? "even" : "odd";
   return (
     <g
       class={
-        face ? `box ${form} ${face.kind}-kind ${place.status} ${shade} ${state}` : `gap ${state}`
+        appearance
+          ? `box ${form} ${appearance.kind}-kind ${place.status} ${shade} ${state}`
+          : `gap ${state}`
       }
-      data-box={face ? place.key : undefined}
-      data-gap={face ? undefined : place.key}
+      data-box={appearance ? place.key : undefined}
+      data-gap={appearance ? undefined : place.key}
       data-item={item.id}
       transform={`translate(${x},${y})`}
     >
       {inside}
-      {face && <SideShapes box={box} side={side} />}
+      {appearance && <SideShapes box={box} side={side} />}
     </g>
   );
 }
 
 function Inside({ box, side, colour }: Omit<Props, "state">) {
   const { item, form, width, height } = box;
-  const [face, label] = [item.place.faces[side], box.labels[side]];
+  const [appearance, label] = [item.place.appearances[side], box.labels[side]];
   const outline = (
     <rect
       class="outline"
@@ -60,8 +62,12 @@ function Inside({ box, side, colour }: Omit<Props, "state">) {
       rx={form === "pill" || form === "sign" ? height / 2 : RADIUS}
     />
   );
-  if (!face || !label) return outline;
-  const tooltip = <title>{dotted(face.path || face.title, face.class_name, face.subtitle)}</title>;
+  if (!appearance || !label) return outline;
+  const tooltip = (
+    <title>
+      {dotted(appearance.path || appearance.title, appearance.class_name, appearance.subtitle)}
+    </title>
+  );
   return (
     <>
       {outline}
@@ -173,7 +179,7 @@ function Pager({
   top: number;
 }) {
   const page = item.page as NonNullable<Item["page"]>;
-  const isRepeat = faceOf(item.place).kind === "repeat";
+  const isRepeat = appearanceOf(item.place).kind === "repeat";
   const width = pagerWidth(page);
   const button = (action: string, x: number, span: number, text: string) => (
     <g class="control" data-action={action}>
@@ -204,7 +210,7 @@ function Pager({
 
 /** The step on screen, counted among those that one side has. */
 function stepText({ children }: Place, shown: number, side: number): string {
-  const own = children.filter(({ faces }) => faces[side]);
+  const own = children.filter(({ appearances }) => appearances[side]);
   const start = own.indexOf(children[shown]);
   return start < 0 ? "none" : pageText({ start, size: 1, total: own.length });
 }

@@ -2,7 +2,7 @@ import type { ComponentChildren } from "preact";
 import { useEffect, useLayoutEffect, useMemo, useRef } from "preact/hooks";
 import { sum } from "../data/collections";
 import { dotted } from "../data/wording";
-import { faceOf } from "../diagram/place";
+import { appearanceOf } from "../diagram/place";
 import type { Drawing } from "../layout/drawing";
 import { shownColouring, shownMeasure, shownPainter } from "../results/painting";
 import { type Aim, aim } from "../state/actions";
@@ -66,7 +66,7 @@ export function Canvas({
 function useOps({ scene }: Drawing): void {
   useEffect(() => {
     const { root, asides } = scene.diagram;
-    const count = sum([...root.children, ...asides].map((place) => faceOf(place).op_count));
+    const count = sum([...root.children, ...asides].map((place) => appearanceOf(place).op_count));
     if (count > MOST_OPS_TO_PREFETCH && !scene.waitsForOps) return;
     const timer = setTimeout(loadOps, scene.waitsForOps ? 0 : PREFETCH_DELAY_MS);
     return () => clearTimeout(timer);
@@ -98,10 +98,10 @@ function Framing({ drawing }: { drawing: Drawing }) {
 }
 
 function Announcement() {
-  const face = selectedPlace.value && faceOf(selectedPlace.value);
+  const appearance = selectedPlace.value && appearanceOf(selectedPlace.value);
   return (
     <div class="unseen" aria-live="polite">
-      {face && dotted(face.title, face.subtitle)}
+      {appearance && dotted(appearance.title, appearance.subtitle)}
     </div>
   );
 }

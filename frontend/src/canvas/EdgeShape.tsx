@@ -27,7 +27,7 @@ export function EdgeShape({ edge, side, state }: Props) {
   const stroke = link.strokes[side];
   if (!stroke) return null;
   const tip = reversed ? points[0] : points[points.length - 1];
-  const hasHead = link.target.place.faces[side] !== null;
+  const hasHead = link.target.place.appearances[side] !== null;
   const base = tip.y + (hasHead ? (reversed ? HEAD.length : -HEAD.length) : 0);
   const line = points.map(({ x, y }) => ({
     x,

@@ -51,8 +51,11 @@ export function Pane({ drawing, side, camera, paint }: Props) {
     if (item && !usedControl.current) toggle(item.place);
   };
   const onHover = (event: Event) => {
-    const face = itemOf(event)?.place.faces[side];
-    hovered.value = face && (face.sites > 1 || face.tiedTo.length) ? { side, face } : null;
+    const appearance = itemOf(event)?.place.appearances[side];
+    hovered.value =
+      appearance && (appearance.sites > 1 || appearance.tiedTo.length)
+        ? { side, appearance }
+        : null;
   };
 
   return (
@@ -80,10 +83,10 @@ export function Pane({ drawing, side, camera, paint }: Props) {
 
 function boxStates({ scene }: Drawing, side: number): (box: DrawnBox) => string {
   const [selected, traced, isMarked] = [selectedItem.value, trace.value, marks.value[side]];
-  const face = hovered.value?.side === side ? hovered.value.face : null;
+  const appearance = hovered.value?.side === side ? hovered.value.appearance : null;
   const { layers } = scene.diagram.sides[side];
-  const sites = face
-    ? [face.layer ?? -1, ...face.tiedTo].flatMap((layer) => layers[layer]?.boxes ?? [])
+  const sites = appearance
+    ? [appearance.layer ?? -1, ...appearance.tiedTo].flatMap((layer) => layers[layer]?.boxes ?? [])
     : [];
   const places = sites.flatMap((box) => scene.diagram.placeOfBox(side, box) ?? []);
   const keys = revealed.value[0] === view.selected.value ? revealed.value : [];

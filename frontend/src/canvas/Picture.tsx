@@ -29,14 +29,14 @@ export function Picture({ drawing, side, paint, boxState, edgeState }: Props) {
       .slice(1)
       .filter(({ form }) => (form === "frame") === frames)
       .map((box) => {
-        const { key, faces } = box.item.place;
-        const face = faces[side];
+        const { key, appearances } = box.item.place;
+        const appearance = appearances[side];
         return (
           <StillBox
             key={key}
             box={box}
             side={side}
-            colour={(face && paint(face))?.colour}
+            colour={(appearance && paint(appearance))?.colour}
             state={boxState?.(box) ?? ""}
           />
         );
@@ -63,8 +63,8 @@ export function Picture({ drawing, side, paint, boxState, edgeState }: Props) {
       </g>
       <g>{shapes(false)}</g>
       {drawing.boxes.map((box) => {
-        const face = box.form === "frame" ? null : box.item.place.faces[side];
-        const swatch = face && paint(face);
+        const appearance = box.form === "frame" ? null : box.item.place.appearances[side];
+        const swatch = appearance && paint(appearance);
         return swatch?.figure && <FigureTag key={box.item.place.key} box={box} swatch={swatch} />;
       })}
     </>

@@ -1,6 +1,6 @@
 /** The stubs and the state's loop beside a box, from its top left corner. */
 
-import { faceOf } from "../diagram/place";
+import { appearanceOf } from "../diagram/place";
 import type { DrawnBox } from "../layout/drawing";
 import { STATE_LOOP_WIDTH, stateLines } from "../layout/sides";
 
@@ -25,7 +25,9 @@ export function SideShapes({ box, side }: { box: DrawnBox; side: number }) {
               <text class="detail" x={x + size.width / 2} y={y + 13.5} text-anchor="middle">
                 {text}
               </text>
-              <title>{links.map((link) => faceOf(link.source.place, side).title).join(", ")}</title>
+              <title>
+                {links.map((link) => appearanceOf(link.source.place, side).title).join(", ")}
+              </title>
             </g>
           )
         );

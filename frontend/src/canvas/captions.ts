@@ -4,7 +4,7 @@ import type { ChangeEntry, CompareDocument } from "../data/documents";
 import { notesOf, signOf, tallyOf, verdictOf } from "../data/verdict";
 import { counted, dotted } from "../data/wording";
 import { isFolded } from "../diagram/folding";
-import { faceOf } from "../diagram/place";
+import { appearanceOf } from "../diagram/place";
 import type { Scene } from "../diagram/scene";
 import { pageText } from "../layout/labels";
 import { type Font, textWidth } from "../layout/text";
@@ -41,7 +41,7 @@ export function comparisonCaption(comparison: CompareDocument): Line[] {
 export function pageNotes({ items, folding }: Scene): Line[] {
   return items.flatMap(({ place, page }) => {
     if (!page || page.total <= page.size || isFolded(place, folding)) return [];
-    const text = `${faceOf(place).title}: only boxes ${pageText(page)} are drawn.`;
+    const text = `${appearanceOf(place).title}: only boxes ${pageText(page)} are drawn.`;
     return { text, style: "detail" };
   });
 }

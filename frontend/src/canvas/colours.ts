@@ -1,7 +1,7 @@
 /** The colour of each box's bar, and the legend that names the colours on screen. */
 
 import { shortCount } from "../data/wording";
-import type { Face } from "../diagram/place";
+import type { Appearance } from "../diagram/place";
 import type { Drawing } from "../layout/drawing";
 import type { Colouring } from "../state/address";
 
@@ -35,7 +35,7 @@ const KIND_COLOURS = new Map([
 /** One for each power of ten, from under a thousand to ten million and more. */
 export const SIZE_COLOURS = ["#c9d3e0", "#f4d35e", "#f2a541", "#e8702a", "#d1362f", "#9b1d6b"];
 
-export type Painter = (face: Face) => Swatch | null;
+export type Painter = (appearance: Appearance) => Swatch | null;
 
 export function kindColour(kind: string): string {
   return KIND_COLOURS.get(kind) ?? GREY;
@@ -45,7 +45,7 @@ function paletteColour(index: number): string {
   return PALETTE[index % PALETTE.length];
 }
 
-function bySize({ parameters }: Face): Swatch | null {
+function bySize({ parameters }: Appearance): Swatch | null {
   if (!parameters) return null;
   const band = Math.min(SIZE_COLOURS.length - 1, Math.max(0, String(parameters).length - 3));
   const least = shortCount(10 ** (band + 2)).replace(".0", "");
@@ -70,10 +70,10 @@ export function painter(colouring: Colouring, { scene }: Drawing): Painter {
 }
 
 export function legendOf(drawing: Drawing, paint: Painter): Swatch[] {
-  const faces = drawing.boxes.flatMap(({ form, item }) =>
-    form === "frame" || form === "pill" ? [] : item.place.faces,
+  const appearances = drawing.boxes.flatMap(({ form, item }) =>
+    form === "frame" || form === "pill" ? [] : item.place.appearances,
   );
-  const swatches = faces.flatMap((face) => (face && paint(face)) ?? []);
+  const swatches = appearances.flatMap((appearance) => (appearance && paint(appearance)) ?? []);
   const size = ({ colour }: Swatch) => SIZE_COLOURS.indexOf(colour);
   return [...new Map(swatches.map((swatch) => [swatch.name, swatch])).values()].sort(
     (a, b) => size(a) - size(b) || (a.name < b.name ? -1 : 1),

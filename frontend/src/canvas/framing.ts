@@ -124,7 +124,7 @@ function centre(camera: Camera, drawing: Drawing, boxes: DrawnBox[]): void {
   if (camera.sees(whole) && camera.viewpoint().zoom >= LEAST_WHOLE_ZOOM) return;
   // As many as can be read, from the first on. A change needs one on each side, however small.
   const sides = drawing.scene.diagram.sides.map((_, side) =>
-    boxes.findIndex(({ item }) => item.place.faces[side]),
+    boxes.findIndex(({ item }) => item.place.appearances[side]),
   );
   let count = Math.max(...sides) + 1;
   const least = count > 1 ? 0 : LEAST_READABLE_ZOOM;

@@ -15,7 +15,14 @@ import { tiesOf } from "../data/ties";
 import { counted } from "../data/wording";
 import { type Grouping, groupByNameScope } from "./nameScopes";
 import type { Ops } from "./ops";
-import { type Face, faceOf, type Member, newFace, newPlace, type Place } from "./place";
+import {
+  type Appearance,
+  appearanceOf,
+  type Member,
+  newAppearance,
+  newPlace,
+  type Place,
+} from "./place";
 
 export interface DiagramSide {
   boxes: Box[];
@@ -63,8 +70,12 @@ export class Diagram {
     this.raw = content.raw ?? false;
     this.byBox = this.sides.map(() => new Map());
     this.ties = this.sides.map(({ layers }) => tiesOf(layers));
-    const face = newFace({ kind: "scope", title: this.raw ? "Raw graph" : "Model" });
-    this.root = newPlace({ key: "root", parent: null, faces: this.sides.map(() => face) });
+    const appearance = newAppearance({ kind: "scope", title: this.raw ? "Raw graph" : "Model" });
+    this.root = newPlace({
+      key: "root",
+      parent: null,
+      appearances: this.sides.map(() => appearance),
+    });
     for (const box of content.boxes) this.add(box);
     for (const place of this.places) {
       place.twin = this.twinOf(place);
@@ -94,7 +105,7 @@ export class Diagram {
   placeOfOp(side: number, op: number): Place | undefined {
     let place = this.holderOf(side, op);
     if (place?.children.length) place = this.find(ownOpsKey(place));
-    while (place && faceOf(place).kind !== "op") {
+    while (place && appearanceOf(place).kind !== "op") {
       const inside: Place[] = this.inside(place) ?? [];
       place = inside.find((child) => child.members?.some((member) => member.ops[side] === op));
     }
@@ -126,7 +137,7 @@ export class Diagram {
   private drawnOps(place: Place): number[][] {
     return (this.ops ?? []).map((ops, side) => {
       if (this.raw) return [...ops.boxes.keys()];
-      const all = ops.inBox(place.faces[side]?.box ?? -1);
+      const all = ops.inBox(place.appearances[side]?.box ?? -1);
       const major = all.filter((op) => !ops.isMinor(op) || this.content.edited?.[side].has(op));
       return this.content.plumbing || !major.length ? all : major;
     });
@@ -152,46 +163,48 @@ export class Diagram {
 
   private add(paired: PairedBox): void {
     const boxes = [paired.a, paired.b];
-    const faces = this.sides.map((side, index) => boxFace(side, boxes[index], this.ties[index]));
+    const appearances = this.sides.map((side, index) =>
+      boxAppearance(side, boxes[index], this.ties[index]),
+    );
     const parent = paired.parent === null ? this.root : this.places[paired.parent];
     const { status, open } = paired;
     const place = newPlace({
       key: `box:${paired.key}`,
       parent,
-      faces,
+      appearances,
       status,
       openInVersion1: open,
     });
-    (faceOf(place).kind === "aside" ? this.asides : parent.children).push(place);
+    (appearanceOf(place).kind === "aside" ? this.asides : parent.children).push(place);
     this.places.push(place);
     this.byKey.set(place.key, place);
     for (const [side, box] of boxes.entries()) if (box !== null) this.byBox[side].set(box, place);
   }
 
   private twinOf(place: Place): Place | null {
-    const side = place.faces[0] ? 0 : 1;
-    const { twin } = this.sides[side].boxes[faceOf(place).box as number];
+    const side = place.appearances[0] ? 0 : 1;
+    const { twin } = this.sides[side].boxes[appearanceOf(place).box as number];
     return twin === null ? null : (this.placeOfBox(side, twin) ?? null);
   }
 
   /** Gives a frame one more child, for the ops that lie in none of the others. */
   private addOwnOps(frame: Place): void {
-    const faces = frame.faces.map((face, side) => {
-      const held = sum(frame.children.map((child) => child.faces[side]?.op_count ?? 0));
-      const op_count = (face?.op_count ?? 0) - held;
-      if (!face || op_count <= 0) return null;
-      return newFace({
+    const appearances = frame.appearances.map((appearance, side) => {
+      const held = sum(frame.children.map((child) => child.appearances[side]?.op_count ?? 0));
+      const op_count = (appearance?.op_count ?? 0) - held;
+      if (!appearance || op_count <= 0) return null;
+      return newAppearance({
         kind: "ops",
         title: "plumbing",
         subtitle: counted(op_count, "op"),
         op_count,
-        box: face.box,
+        box: appearance.box,
       });
     });
-    if (!faces.some(Boolean)) return;
-    const place = newPlace({ key: ownOpsKey(frame), parent: frame, faces });
+    if (!appearances.some(Boolean)) return;
+    const place = newPlace({ key: ownOpsKey(frame), parent: frame, appearances });
     // A repeat's children are its steps, so its plumbing is drawn beside it.
-    if (faceOf(frame).kind === "repeat") place.parent = frame.parent;
+    if (appearanceOf(frame).kind === "repeat") place.parent = frame.parent;
     place.parent?.children.push(place);
     this.byKey.set(place.key, place);
   }
@@ -199,11 +212,11 @@ export class Diagram {
 
 const ownOpsKey = (frame: Place) => `own:${frame.key}`;
 
-function boxFace(
+function boxAppearance(
   { boxes, layers }: DiagramSide,
   index: number | null,
   ties: Map<number, number[]>,
-): Face | null {
+): Appearance | null {
   if (index === null) return null;
   const box = boxes[index];
   return {

@@ -2,7 +2,7 @@
 
 import { clamp } from "../data/collections";
 import type { Diagram } from "./diagram";
-import { canOpen, faceOf, lineage, type Place } from "./place";
+import { appearanceOf, canOpen, lineage, type Place } from "./place";
 
 /** Boxes in one frame. Ordering this many takes about a tenth of a second. */
 export const PAGE_SIZE = 100;
@@ -50,7 +50,9 @@ export function isOpen(place: Place, folding: Folding): boolean {
 
 export function isFolded(place: Place, folding: Folding): boolean {
   return (
-    faceOf(place).kind === "repeat" && place.children.length > 0 && !folding.unfolded.has(place.key)
+    appearanceOf(place).kind === "repeat" &&
+    place.children.length > 0 &&
+    !folding.unfolded.has(place.key)
   );
 }
 
@@ -62,7 +64,7 @@ export function pageOf(place: Place, total: number, folding: Folding): Page {
 
 /** Whether only its boxes are drawn: an untitled step, a wrapper, or a section that is left alone. */
 export function isSeenThrough(place: Place, folding: Folding = CLOSED): boolean {
-  const { kind, title } = faceOf(place);
+  const { kind, title } = appearanceOf(place);
   if (!place.children.length) return false;
   if (kind === "section") return !folding.open.has(place.key);
   // Unfolded, the steps of a repeat need their frames.
@@ -117,5 +119,7 @@ export function withRevealed(folding: Folding, diagram: Diagram, place: Place): 
     const { start, size } = pageOf(frame, siblings.length, next);
     if (index < start || index >= start + size) next = withShown(next, frame, index);
   }
-  return isSeenThrough(place, next) && faceOf(place).title ? withOpen(next, place, true) : next;
+  return isSeenThrough(place, next) && appearanceOf(place).title
+    ? withOpen(next, place, true)
+    : next;
 }

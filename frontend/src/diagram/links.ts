@@ -2,7 +2,7 @@
 
 import { groupBy, reach, remember } from "../data/collections";
 import type { PairedEdge } from "../data/documents";
-import { contains, faceOf, lineage, type Place } from "./place";
+import { appearanceOf, contains, lineage, type Place } from "./place";
 import type { Item, Scene } from "./scene";
 
 /** What one side draws along a link. */
@@ -60,7 +60,7 @@ class Linker {
     const isStub =
       edge.stub === "always" ||
       (edge.stub === "in-repeat" &&
-        lineage(target).some(({ place }) => faceOf(place).kind === "repeat"));
+        lineage(target).some(({ place }) => appearanceOf(place).kind === "repeat"));
     for (const side of SIDES[edge.side]) {
       const stroke = {
         shape: side ? edge.shape_b : edge.shape,
@@ -128,7 +128,7 @@ class Linker {
   private opsUnder(side: number, top: Place): number[] {
     const ops = this.scene.diagram.ops?.[side];
     const places = [...reach([top], (place) => place.children)];
-    return places.flatMap((place) => ops?.inBox(place.faces[side]?.box ?? -1) ?? []);
+    return places.flatMap((place) => ops?.inBox(place.appearances[side]?.box ?? -1) ?? []);
   }
 
   private join(
@@ -167,12 +167,17 @@ function bridgeGaps(links: Link[]): Link[] {
   return links.filter((link) => {
     const side = link.strokes.findIndex(Boolean);
     const stroke = link.strokes[side] as Stroke;
-    if (link.back || link.isStub || link.strokes.every(Boolean) || !link.source.place.faces[side])
+    if (
+      link.back ||
+      link.isStub ||
+      link.strokes.every(Boolean) ||
+      !link.source.place.appearances[side]
+    )
       return true;
-    if (!link.target.place.faces[side]) return true;
+    if (!link.target.place.appearances[side]) return true;
     const arrivals = new Map<Item, Link | null>([[link.source, null]]);
     for (const item of arrivals.keys()) {
-      if (item !== link.source && item.place.faces[side]) continue;
+      if (item !== link.source && item.place.appearances[side]) continue;
       for (const next of leaving.get(item) ?? []) {
         if (next !== link && !next.back && !arrivals.has(next.target))
           arrivals.set(next.target, next);

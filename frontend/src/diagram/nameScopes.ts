@@ -11,7 +11,7 @@ import {
   lastSegment,
 } from "../data/wording";
 import type { Ops } from "./ops";
-import { type Face, type Member, newFace, newPlace, opsOn, type Place } from "./place";
+import { type Appearance, type Member, newAppearance, newPlace, opsOn, type Place } from "./place";
 import { gatherSeries, type Sibling } from "./series";
 
 /** This many ops read better side by side than in scopes. */
@@ -61,14 +61,14 @@ function seriesPlace(parent: Place, series: Sibling[], grouping: Grouping): Plac
 function groupPlace(
   parent: Place,
   members: Member[],
-  words: Pick<Face, "kind" | "title" | "subtitle" | "path">,
+  words: Pick<Appearance, "kind" | "title" | "subtitle" | "path">,
   grouping: Grouping,
 ): Place {
-  const faces = grouping.ops.map((ops, side) => {
+  const appearances = grouping.ops.map((ops, side) => {
     const own = opsOn(members, side);
     if (!own.length) return null;
     const device = ops.device(own[0]);
-    return newFace({
+    return newAppearance({
       ...words,
       subtitle: dotted(words.subtitle, counted(own.length, "op")),
       op_count: own.length,
@@ -77,18 +77,18 @@ function groupPlace(
   });
   const changed = members.some((member) => grouping.statusOf(member) !== "same");
   const status = changed ? "holds-change" : "same";
-  return newPlace({ key: `${parent.key}/${words.title}`, parent, faces, status, members });
+  return newPlace({ key: `${parent.key}/${words.title}`, parent, appearances, status, members });
 }
 
 function opPlace(parent: Place, member: Member, start: number | null, grouping: Grouping): Place {
-  const faces = member.ops.map((op, side) => {
+  const appearances = member.ops.map((op, side) => {
     if (op === null) return null;
     const ops = grouping.ops[side];
     const path = ops.name(op);
     const title = start !== null && path === member.name ? path.slice(start) : lastSegment(path);
     // The op that holds a variable may be called only "resource".
     const variable = ops.variable(op);
-    return newFace({
+    return newAppearance({
       kind: "op",
       title: variable && !grouping.strict ? lastSegment(variable) : title,
       subtitle: variable ? dotted("variable", ops.shape(op)) : ops.type(op),
@@ -99,5 +99,11 @@ function opPlace(parent: Place, member: Member, start: number | null, grouping: 
     });
   });
   const key = `${member.ops[0] === null ? "op-b" : "op"}:${member.name}`;
-  return newPlace({ key, parent, faces, status: grouping.statusOf(member), members: [member] });
+  return newPlace({
+    key,
+    parent,
+    appearances,
+    status: grouping.statusOf(member),
+    members: [member],
+  });
 }

@@ -1,7 +1,7 @@
 /** What feeds a place and what it feeds, by the model's edges, whatever is on screen. */
 
 import { isOpen, isSeenThrough } from "./folding";
-import { contains, faceOf, lineage, opsOn, type Place } from "./place";
+import { appearanceOf, contains, lineage, opsOn, type Place } from "./place";
 import type { Scene } from "./scene";
 
 export interface Neighbour {
@@ -44,7 +44,7 @@ function crossingsOf({ diagram }: Scene, place: Place, side: number, direction: 
     const [sent, read] = side ? [edge.shape_b, edge.read_shape_b] : [edge.shape, edge.read_shape];
     // A frame takes in the whole value, of which each trip or step inside reads a slice.
     const isSliced = lineage(near).some(
-      (frame) => contains(place, frame) && ["loop", "repeat"].includes(faceOf(frame).kind),
+      (frame) => contains(place, frame) && ["loop", "repeat"].includes(appearanceOf(frame).kind),
     );
     const shape = direction === "inputs" && !isSliced ? read || sent : sent;
     return [{ place: far, shapes: [shape], inferred: edge.inferred, back: edge.back }];
@@ -79,7 +79,7 @@ function opCrossings(scene: Scene, place: Place, side: number, direction: Direct
  */
 export function namedFrom(scene: Scene, place: Place, other: Place): Place {
   const isEntered = (frame: Place) => {
-    const { kind, title } = faceOf(frame);
+    const { kind, title } = appearanceOf(frame);
     if (kind === "step" && title && contains(frame.parent as Place, place))
       return Boolean(scene.itemAt(frame)?.children.length);
     return isSeenThrough(frame, scene.folding) || isOpen(frame, scene.folding);

@@ -2,7 +2,7 @@
 
 import type { Diagram } from "./diagram";
 import { type Folding, isOpen } from "./folding";
-import { faceOf, lineage, type Place } from "./place";
+import { appearanceOf, lineage, type Place } from "./place";
 
 const SPAN_MARK = " … ";
 
@@ -17,11 +17,11 @@ export function placesMeant(diagram: Diagram, key: string): Place[] {
   const same = places.find((place) => squeezed(place.key) === squeezed(key));
   if (same) return [same];
   // An output may have gained its name.
-  const output = places.find((place) => faceOf(place).kind === "output" && name === "output");
+  const output = places.find((place) => appearanceOf(place).kind === "output" && name === "output");
   if (output) return [output];
   const [first, last = first] = name.split(SPAN_MARK).map((end) =>
     places.find((place) => {
-      const { title, path, kind } = faceOf(place);
+      const { title, path, kind } = appearanceOf(place);
       return kind !== "section" && !path.includes(SPAN_MARK) && (title === end || path === end);
     }),
   );
@@ -37,7 +37,7 @@ export function withCurrentKeys(folding: Folding, diagram: Diagram): Folding {
     const meant = diagram.find(key) ? [] : placesMeant(diagram, key);
     if (meant.length === 1) open.set(meant[0].key, wanted);
     for (const frame of wanted ? meant.flatMap((place) => lineage(place).slice(1, -1)) : [])
-      if (faceOf(frame).kind !== "section") open.set(frame.key, true);
+      if (appearanceOf(frame).kind !== "section") open.set(frame.key, true);
   }
   return open.size === folding.open.size ? folding : { ...folding, open };
 }
@@ -49,7 +49,7 @@ export const HEIGHT_AGAINST_VERSION_1 = 0.82;
 export function withoutBase(folding: Folding, diagram: Diagram): Folding {
   const open = new Map(folding.open);
   for (const place of diagram.places) {
-    const { kind, title } = faceOf(place);
+    const { kind, title } = appearanceOf(place);
     if (place.twin || kind === "section" || !title) continue;
     if (isOpen(place, folding)) open.set(place.key, true);
     else open.delete(place.key);

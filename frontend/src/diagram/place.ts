@@ -1,7 +1,7 @@
 import type { Box, BoxKind, Status } from "../data/documents";
 
 /** What one side of a diagram shows at a place. */
-export interface Face extends Omit<Box, "key" | "parent" | "kind" | "twin" | "open"> {
+export interface Appearance extends Omit<Box, "key" | "parent" | "kind" | "twin" | "open"> {
   kind: BoxKind | "op" | "name-scope" | "series";
   /** Its index among its side's boxes or ops. */
   box: number | null;
@@ -24,7 +24,7 @@ export interface Place {
   key: string;
   parent: Place | null;
   /** One for each side; null where that side has a gap. */
-  faces: (Face | null)[];
+  appearances: (Appearance | null)[];
   status: Status;
   /** On the first screen that links of version 1 count from. */
   openInVersion1: boolean;
@@ -36,7 +36,9 @@ export interface Place {
   members: Member[] | null;
 }
 
-export function newFace(fields: Pick<Face, "kind" | "title"> & Partial<Face>): Face {
+export function newAppearance(
+  fields: Pick<Appearance, "kind" | "title"> & Partial<Appearance>,
+): Appearance {
   return {
     subtitle: "",
     note: "",
@@ -61,7 +63,9 @@ export function newFace(fields: Pick<Face, "kind" | "title"> & Partial<Face>): F
   };
 }
 
-export function newPlace(fields: Pick<Place, "key" | "parent" | "faces"> & Partial<Place>): Place {
+export function newPlace(
+  fields: Pick<Place, "key" | "parent" | "appearances"> & Partial<Place>,
+): Place {
   return {
     status: "same",
     openInVersion1: false,
@@ -72,9 +76,9 @@ export function newPlace(fields: Pick<Place, "key" | "parent" | "faces"> & Parti
   };
 }
 
-/** The face of the given side, or else the one that the place has. */
-export function faceOf(place: Place, side = 0): Face {
-  return (place.faces[side] ?? place.faces.find(Boolean)) as Face;
+/** The appearance of the given side, or else the one that the place has. */
+export function appearanceOf(place: Place, side = 0): Appearance {
+  return (place.appearances[side] ?? place.appearances.find(Boolean)) as Appearance;
 }
 
 /** The ops that some members have on one side. */
@@ -96,6 +100,6 @@ export function contains<T extends { parent: T | null }>(outer: T, inner: T): bo
 }
 
 export function canOpen(place: Place): boolean {
-  const { kind, op_count } = faceOf(place);
+  const { kind, op_count } = appearanceOf(place);
   return place.children.length > 0 || (kind !== "op" && op_count > 0);
 }

@@ -2,7 +2,7 @@
 
 import type { Diagram } from "./diagram";
 import { type Folding, isFolded, isOpen, isSeenThrough, type Page, pageOf } from "./folding";
-import { contains, faceOf, lineage, opsOn, type Place } from "./place";
+import { appearanceOf, contains, lineage, opsOn, type Place } from "./place";
 
 /** A place on screen. It is an open frame if it has children. */
 export interface Item {
@@ -87,7 +87,7 @@ export class Scene {
       return;
     }
     const page = pageOf(item.place, inside.length, this.folding);
-    if (page.total > page.size || faceOf(item.place).kind === "repeat") item.page = page;
+    if (page.total > page.size || appearanceOf(item.place).kind === "repeat") item.page = page;
     for (const child of inside.slice(page.start, page.start + page.size))
       for (const place of this.drawnFor(child)) this.add(place, item);
   }

@@ -2,7 +2,7 @@
 
 import type { Diagram } from "./diagram";
 import { type Folding, isOpen, isSeenThrough, withOpen, withShown, withUnfolded } from "./folding";
-import { faceOf, type Place } from "./place";
+import { appearanceOf, type Place } from "./place";
 
 /** `moved` gives, for each place that was on screen, the same place in the new step. */
 export function withStep(
@@ -21,7 +21,7 @@ export function withStep(
       next = { ...next, unframed: new Set(next.unframed).add(now.key) };
     if (!open) continue;
     next = withShown(next, now, folding.shown.get(was.key) ?? 0);
-    if (faceOf(was).kind === "repeat")
+    if (appearanceOf(was).kind === "repeat")
       next = withUnfolded(next, now, folding.unfolded.has(was.key));
     const later = byRole(diagram.inside(now) ?? []);
     for (const [role, child] of byRole(diagram.inside(was) ?? [])) {
@@ -39,7 +39,7 @@ function byRole(places: Place[]): Map<string, Place> {
   for (const place of places) {
     let first = place;
     while (first.twin) first = first.twin;
-    const likeness = place.members ? faceOf(place).title.replace(/_?\d+/g, "") : first.key;
+    const likeness = place.members ? appearanceOf(place).title.replace(/_?\d+/g, "") : first.key;
     seen.set(likeness, (seen.get(likeness) ?? 0) + 1);
     roles.set(`${seen.get(likeness)} ${likeness}`, place);
   }

@@ -18,7 +18,7 @@ type End = "source" | "target";
 export function traceFrom(scene: Scene, start: Place, links: Link[]): Trace {
   const own = new Set(scene.items.filter(({ place }) => lineage(place).includes(start)));
   const [before, after] = (["source", "target"] as const).map((towards) => {
-    const sides = [...start.faces.keys()].filter((side) => start.faces[side]);
+    const sides = [...start.appearances.keys()].filter((side) => start.appearances[side]);
     return new Set(sides.flatMap((side) => reachedItems(scene, start, side, towards)));
   });
   const within = (items: Set<Item>, far: End, near: End) =>
@@ -44,7 +44,7 @@ function reachedItems(scene: Scene, start: Place, side: number, towards: End): I
   const leaves = reach([holder], ({ children }) => children);
   const boxes = reachedBoxes(diagram, leaves, side, towards);
   const ops = diagram.ops?.[side];
-  const opsIn = ({ faces }: Place) => ops?.inBox(faces[side]?.box ?? -1) ?? [];
+  const opsIn = ({ appearances }: Place) => ops?.inBox(appearances[side]?.box ?? -1) ?? [];
   const first = start.members ? opsOn(start.members, side) : [...leaves].flatMap(opsIn);
   const reached = ops && first.length ? ops.reached(first, towards === "target") : null;
   const isReached = (among: number[]) => !reached || among.some((op) => reached.has(op));
@@ -52,7 +52,9 @@ function reachedItems(scene: Scene, start: Place, side: number, towards: End): I
   const isGuessed = diagram.edges.some(({ inferred }) => inferred);
   const lit = new Set(
     [...boxes]
-      .filter((box) => isGuessed || box.faces[side]?.kind === "output" || isReached(opsIn(box)))
+      .filter(
+        (box) => isGuessed || box.appearances[side]?.kind === "output" || isReached(opsIn(box)),
+      )
       .flatMap(lineage),
   );
   return scene.items.filter(({ place }) => {

@@ -2,7 +2,7 @@
 
 import { sum } from "../data/collections";
 import { fullCount } from "../data/wording";
-import { type Face, faceOf, lineage } from "../diagram/place";
+import { type Appearance, appearanceOf, lineage } from "../diagram/place";
 import type { Item } from "../diagram/scene";
 import type { Rect, Size } from "./geometry";
 import { textWidth } from "./text";
@@ -23,34 +23,38 @@ export interface Badge {
   text: string;
 }
 
-export function badgesOf(item: Item, face: Face): Badge[] {
+export function badgesOf(item: Item, appearance: Appearance): Badge[] {
   const { status } = item.place;
   const isShownInside = status === "holds-change" && item.children.length > 0 && !item.page;
   const badges = [
     { kind: status, text: isShownInside ? "" : (STATUS_TEXT.get(status) ?? "") },
-    { kind: "count", text: face.count === null ? "" : `× ${fullCount(face.count)}` },
+    { kind: "count", text: appearance.count === null ? "" : `× ${fullCount(appearance.count)}` },
     {
       kind: "shared",
       text:
-        face.sites > 1 && !isInSharedRepeat(item, face) ? `shared × ${fullCount(face.sites)}` : "",
+        appearance.sites > 1 && !isInSharedRepeat(item, appearance)
+          ? `shared × ${fullCount(appearance.sites)}`
+          : "",
     },
-    { kind: "tied", text: face.tiedTo.length ? "tied" : "" },
-    { kind: "frozen", text: face.frozen && !isAllFrozen(item) ? "frozen" : "" },
+    { kind: "tied", text: appearance.tiedTo.length ? "tied" : "" },
+    { kind: "frozen", text: appearance.frozen && !isAllFrozen(item) ? "frozen" : "" },
   ];
   return badges.filter(({ text }) => text);
 }
 
 /** Whether the frame around it, or else the whole model, is frozen too and so says it for all. */
 function isAllFrozen({ parent }: Item): boolean {
-  if (parent?.parent) return faceOf(parent.place).frozen;
-  const faces = parent?.children.map(({ place }) => faceOf(place)) ?? [];
-  return faces.every(({ frozen, parameters }) => frozen || parameters === 0);
+  if (parent?.parent) return appearanceOf(parent.place).frozen;
+  const appearances = parent?.children.map(({ place }) => appearanceOf(place)) ?? [];
+  return appearances.every(({ frozen, parameters }) => frozen || parameters === 0);
 }
 
 /** Whether a repeat around a layer accounts for all of its sites, and so already says that they share. */
-function isInSharedRepeat(item: Item, { sites }: Face): boolean {
+function isInSharedRepeat(item: Item, { sites }: Appearance): boolean {
   return lineage(item).some(({ place }) =>
-    place.faces.some((face) => face?.kind === "repeat" && face.count === sites),
+    place.appearances.some(
+      (appearance) => appearance?.kind === "repeat" && appearance.count === sites,
+    ),
   );
 }
 

@@ -2,7 +2,7 @@
 
 import type { Diagram } from "../diagram/diagram";
 import { CLOSED, type Folding, isSeenThrough } from "../diagram/folding";
-import { faceOf, type Place } from "../diagram/place";
+import { appearanceOf, type Place } from "../diagram/place";
 import { Scene } from "../diagram/scene";
 import { type Drawing, layOut } from "./drawing";
 import type { Size } from "./geometry";
@@ -30,13 +30,14 @@ export function fitFirstScreen(diagram: Diagram, pane: Size): Folding {
 const blocksIn = ({ scene }: Drawing) =>
   scene.items.filter(
     ({ place, children }) =>
-      faceOf(place).kind === "repeat" && children.some((child) => child.place.parent !== place),
+      appearanceOf(place).kind === "repeat" &&
+      children.some((child) => child.place.parent !== place),
   ).length;
 
 const roomIn = (pixels: number) => (pixels - MARGIN) / LEAST_READABLE_ZOOM;
 
 function openWhileFitting(diagram: Diagram, pane: Size, narrow: boolean) {
-  const sections = diagram.places.filter((place) => faceOf(place).kind === "section");
+  const sections = diagram.places.filter((place) => appearanceOf(place).kind === "section");
   let folding: Folding = {
     ...CLOSED,
     narrow,
@@ -96,7 +97,7 @@ function isReached(scene: Scene, entry: Place[], place: Place): boolean {
 function opened(folding: Folding, places: Place[], framed: boolean): Folding {
   const [open, unframed] = [new Map(folding.open), new Set(folding.unframed)];
   for (const place of places) {
-    if (faceOf(place).kind === "section") open.delete(place.key);
+    if (appearanceOf(place).kind === "section") open.delete(place.key);
     else if (framed) open.set(place.key, true);
     else unframed.add(place.key);
     if (framed) unframed.delete(place.key);

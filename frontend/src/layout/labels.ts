@@ -3,7 +3,7 @@
 import { largest } from "../data/collections";
 import { dotted, fullCount, shortCount } from "../data/wording";
 import type { Page } from "../diagram/folding";
-import { type Face, faceOf, lineage } from "../diagram/place";
+import { type Appearance, appearanceOf, lineage } from "../diagram/place";
 import type { Item } from "../diagram/scene";
 import { type Badge, badgesOf, reachOf } from "./badges";
 import type { Trim } from "./frame";
@@ -39,7 +39,7 @@ export const PAGER = { height: 24, arrowWidth: 20, foldWidth: 52 };
 
 export function formOf({ place, children }: Item): Form {
   if (children.length) return "frame";
-  const { kind, layer_kind, symbol } = faceOf(place);
+  const { kind, layer_kind, symbol } = appearanceOf(place);
   if (place.status === "same" && symbol) return "sign";
   if (kind === "layer" && layer_kind === "normalization") return "slim";
   if (kind === "input" || kind === "output") return "pill";
@@ -50,10 +50,10 @@ export function formOf({ place, children }: Item): Form {
 /** One label for each side; null where that side has a gap. */
 export function labelsOf(item: Item, narrow: boolean): (Label | null)[] {
   const form = formOf(item);
-  return item.place.faces.map((face, side) => {
+  return item.place.appearances.map((appearance, side) => {
     const siblings = () =>
-      item.parent?.children.map(({ place }) => faceOf(place, side).title) ?? [];
-    const named = face && { ...face, title: titleOf(item, face, side) };
+      item.parent?.children.map(({ place }) => appearanceOf(place, side).title) ?? [];
+    const named = appearance && { ...appearance, title: titleOf(item, appearance, side) };
     return (
       named && {
         ...wordsOf(named, form, siblings, narrow ? NARROW_TEXT : WIDEST_TEXT),
@@ -64,9 +64,9 @@ export function labelsOf(item: Item, narrow: boolean): (Label | null)[] {
 }
 
 /** In a block, a scope without its frame lends its name to its boxes: "output.dense". */
-function titleOf({ place, parent }: Item, { title, path, kind }: Face, side: number): string {
-  const step = lineage(place).findLast((outer) => faceOf(outer).kind === "step");
-  const start = step ? faceOf(step, side).path : "";
+function titleOf({ place, parent }: Item, { title, path, kind }: Appearance, side: number): string {
+  const step = lineage(place).findLast((outer) => appearanceOf(outer).kind === "step");
+  const start = step ? appearanceOf(step, side).path : "";
   const isLent =
     start &&
     kind !== "ops" &&
@@ -80,33 +80,33 @@ function titleOf({ place, parent }: Item, { title, path, kind }: Face, side: num
 }
 
 function wordsOf(
-  face: Face,
+  appearance: Appearance,
   form: Form,
   siblings: () => string[],
   room: number,
 ): Omit<Label, "badges"> {
-  const isCounted = face.parameters || (face.parameters === null && form === "card");
-  const note = isCounted ? shortCount(face.parameters) : "";
-  const subtitle = face.subtitle === face.title ? "" : face.subtitle;
+  const isCounted = appearance.parameters || (appearance.parameters === null && form === "card");
+  const note = isCounted ? shortCount(appearance.parameters) : "";
+  const subtitle = appearance.subtitle === appearance.title ? "" : appearance.subtitle;
   if (form === "frame") {
-    const title = shorten(face.title, "heading", WIDEST_HEADING, siblings);
-    const nature = face.kind === "layer" ? subtitle : face.note;
+    const title = shorten(appearance.title, "heading", WIDEST_HEADING, siblings);
+    const nature = appearance.kind === "layer" ? subtitle : appearance.note;
     // A repeat's badge gives its count, and its class says more than "own weights" does.
-    const aside = face.kind === "repeat" || !nature ? face.class_name : "";
+    const aside = appearance.kind === "repeat" || !nature ? appearance.class_name : "";
     const words = truncate(aside || nature, "plain", WIDEST_HEADING);
     return { title, aside: "", subtitle: "", note: dotted(words, note) };
   }
-  if (form === "sign") return { title: face.symbol, aside: "", subtitle: "", note: "" };
+  if (form === "sign") return { title: appearance.symbol, aside: "", subtitle: "", note: "" };
   const font = form === "pill" ? "plain" : form === "chip" || form === "slim" ? "heading" : "title";
-  const title = shorten(face.title, font, room, siblings);
+  const title = shorten(appearance.title, font, room, siblings);
   const detail = truncate(subtitle, "plain", room);
   if (form === "pill") return { title: dotted(title, detail), aside: "", subtitle: "", note: "" };
-  if (form === "slim" || (form === "chip" && face.kind !== "op" && isShort(title, detail)))
+  if (form === "slim" || (form === "chip" && appearance.kind !== "op" && isShort(title, detail)))
     return { title, aside: detail, subtitle: "", note: "" };
   // A name such as "layer.0" says nothing without its class.
-  const aside = form === "group" && /\.\d+$/.test(face.title) ? face.class_name : "";
+  const aside = form === "group" && /\.\d+$/.test(appearance.title) ? appearance.class_name : "";
   const lines =
-    face.layer_kind || room === NARROW_TEXT ? wrapped(subtitle, room) : { subtitle: detail };
+    appearance.layer_kind || room === NARROW_TEXT ? wrapped(subtitle, room) : { subtitle: detail };
   return {
     title,
     aside: room === NARROW_TEXT ? "" : truncate(aside, "plain", WIDEST_HEADING),
@@ -190,7 +190,7 @@ export function pagerWidth(page: Page): number {
 }
 
 export function trimOf({ place, page }: Item, labels: (Label | null)[]): Trim {
-  const fold = faceOf(place).kind === "repeat" ? PAGER.foldWidth : 0;
+  const fold = appearanceOf(place).kind === "repeat" ? PAGER.foldWidth : 0;
   return {
     headerHeight: HEADER_HEIGHT + 3,
     footerHeight: page ? PAGER.height : 12,

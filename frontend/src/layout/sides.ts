@@ -2,7 +2,7 @@
 
 import { largest } from "../data/collections";
 import type { Link } from "../diagram/links";
-import { contains, faceOf, type Place } from "../diagram/place";
+import { appearanceOf, contains, type Place } from "../diagram/place";
 import type { Item, Scene } from "../diagram/scene";
 import type { Rect, Size } from "./geometry";
 import { textWidth, truncate } from "./text";
@@ -29,7 +29,7 @@ export function stubsOf(item: Item, links: Link[], box: Size): Stub[] {
   return rows.map((own, row) => {
     const source = nameOf(item, own[0]);
     const more = own.length > 1 ? ` +${own.length - 1}` : "";
-    const title = faceOf(source).title;
+    const title = appearanceOf(source).title;
     const text = truncate(title.replace(/^.*\.(?=\D)/, ""), "plain", STUB.widestText);
     return {
       text: text + more,
@@ -45,7 +45,7 @@ export function stubsOf(item: Item, links: Link[], box: Size): Stub[] {
 
 /** A layer is named itself. The last dropout of an encoder is named as that encoder. */
 function nameOf(item: Item, { source }: Link): Place {
-  const { layer_kind, kind } = faceOf(source.place);
+  const { layer_kind, kind } = appearanceOf(source.place);
 
   if (kind === "input" || layer_kind === "embedding") return source.place;
   let outer = source;
@@ -58,12 +58,17 @@ export function statesOf(scene: Scene): Map<Item, string[]> {
   const { places, edges } = scene.diagram;
   const states = new Map<Item, string[]>();
   const add = (item: Item | undefined, shapes: string[]) => {
-    const face = item && faceOf(item.place);
-    if (item && face && !item.children.length && (CELLS.includes(face.kind) || face.layer_kind))
+    const appearance = item && appearanceOf(item.place);
+    if (
+      item &&
+      appearance &&
+      !item.children.length &&
+      (CELLS.includes(appearance.kind) || appearance.layer_kind)
+    )
       states.set(item, [...new Set([...(states.get(item) ?? []), ...shapes])].filter(Boolean));
   };
   for (const place of places)
-    if (faceOf(place).state.length) add(scene.itemFor(place), faceOf(place).state);
+    if (appearanceOf(place).state.length) add(scene.itemFor(place), appearanceOf(place).state);
   for (const { source, target, carried, back, shape, shape_b } of edges) {
     const item = carried || back ? scene.itemFor(places[source]) : undefined;
     if (item && item === scene.itemFor(places[target])) add(item, [shape || shape_b]);

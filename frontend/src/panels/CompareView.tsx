@@ -54,13 +54,15 @@ export function CompareView() {
 function Selection() {
   const place = selectedPlace.value;
   if (!place) return null;
-  const side = place.faces[inspectedSide.value] ? inspectedSide.value : 1 - inspectedSide.value;
+  const side = place.appearances[inspectedSide.value]
+    ? inspectedSide.value
+    : 1 - inspectedSide.value;
   return (
     <section class="selection" aria-label="Inspector">
       <span class="joined sides">
-        {place.faces.map(
-          (face, index) =>
-            face && (
+        {place.appearances.map(
+          (appearance, index) =>
+            appearance && (
               <Switch
                 key={index}
                 on={index === side}

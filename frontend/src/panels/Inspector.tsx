@@ -2,7 +2,14 @@ import type { LayerEntry } from "../data/documents";
 import { commonScope, counted, dotted, fullCount, lastSegment, scopeOf } from "../data/wording";
 import { isOpen } from "../diagram/folding";
 import { type Direction, neighboursOf } from "../diagram/neighbours";
-import { canOpen, contains, type Face, faceOf, lineage, type Place } from "../diagram/place";
+import {
+  type Appearance,
+  appearanceOf,
+  canOpen,
+  contains,
+  lineage,
+  type Place,
+} from "../diagram/place";
 import type { Scene } from "../diagram/scene";
 import { BoxCost } from "../results/Cost";
 import { Histograms } from "../results/Histograms";
@@ -22,23 +29,27 @@ const KIND_NAMES = new Map([
 
 /** All that is known of one side of a place. */
 export function Inspector({ place, side }: { place: Place; side: number }) {
-  const face = faceOf(place, side);
-  const layer = face.layer === null ? undefined : diagram.value?.sides[side].layers[face.layer];
-  const context = lastSegment(face.path) === face.title ? scopeOf(face.path) : face.path;
+  const appearance = appearanceOf(place, side);
+  const layer =
+    appearance.layer === null ? undefined : diagram.value?.sides[side].layers[appearance.layer];
+  const context =
+    lastSegment(appearance.path) === appearance.title ? scopeOf(appearance.path) : appearance.path;
   return (
     <div class="inspector" key={`${place.key} ${side}`}>
-      <h2>{breakable(face.title || face.kind)}</h2>
-      {context !== face.title && <p class="muted path">{breakable(context)}</p>}
+      <h2>{breakable(appearance.title || appearance.kind)}</h2>
+      {context !== appearance.title && <p class="muted path">{breakable(context)}</p>}
       <Actions place={place} />
-      {face.op !== null ? (
-        <OpDetails op={face.op} side={side} />
+      {appearance.op !== null ? (
+        <OpDetails op={appearance.op} side={side} />
       ) : (
         <>
-          <BoxFacts face={face} layer={layer} />
-          {layer && <LayerDetails layer={layer} face={face} side={side} />}
-          <BoxCost box={face.box} />
-          <BoxTimings box={face.box} />
-          {face.layer !== null && <Histograms graph={subjects.value[side]} layer={face.layer} />}
+          <BoxFacts appearance={appearance} layer={layer} />
+          {layer && <LayerDetails layer={layer} appearance={appearance} side={side} />}
+          <BoxCost box={appearance.box} />
+          <BoxTimings box={appearance.box} />
+          {appearance.layer !== null && (
+            <Histograms graph={subjects.value[side]} layer={appearance.layer} />
+          )}
           <Neighbours place={place} side={side} />
           <InRawGraph place={place} side={side} />
         </>
@@ -58,7 +69,7 @@ function Actions({ place }: { place: Place }) {
           {isOpen(place, folding) ? "Close" : opens}
         </button>
       )}
-      {faceOf(place).kind === "repeat" && (
+      {appearanceOf(place).kind === "repeat" && (
         <button type="button" onClick={() => toggleUnfolded(place)}>
           {folding.unfolded.has(place.key) ? "Fold" : "Unfold"}
         </button>
@@ -74,33 +85,50 @@ function Actions({ place }: { place: Place }) {
   );
 }
 
-function BoxFacts({ face, layer }: { face: Face; layer: LayerEntry | undefined }) {
-  const isEnd = face.kind === "input" || face.kind === "output";
+function BoxFacts({
+  appearance,
+  layer,
+}: {
+  appearance: Appearance;
+  layer: LayerEntry | undefined;
+}) {
+  const isEnd = appearance.kind === "input" || appearance.kind === "output";
   return (
-    <Section title={KIND_NAMES.get(face.kind) ?? face.kind}>
-      <Fact name={layer ? "kind" : isEnd ? "value" : "holds"}>{face.subtitle}</Fact>
-      <Fact name="class">{face.class_name}</Fact>
-      <Fact name="source">{face.source && breakable(face.source)}</Fact>
+    <Section title={KIND_NAMES.get(appearance.kind) ?? appearance.kind}>
+      <Fact name={layer ? "kind" : isEnd ? "value" : "holds"}>{appearance.subtitle}</Fact>
+      <Fact name="class">{appearance.class_name}</Fact>
+      <Fact name="source">{appearance.source && breakable(appearance.source)}</Fact>
       <Fact name="applied at">{layer && counted(layer.site_count, "site")}</Fact>
-      <Fact name={face.kind === "repeat" ? "steps" : "trips"}>
-        {face.count !== null && fullCount(face.count)}
+      <Fact name={appearance.kind === "repeat" ? "steps" : "trips"}>
+        {appearance.count !== null && fullCount(appearance.count)}
       </Fact>
-      <Fact name="parameters">{face.parameters !== 0 && fullCount(face.parameters)}</Fact>
-      <Fact name="weights">{dotted(face.dtype, face.frozen && "frozen")}</Fact>
-      <Fact name="state">{face.state.filter(Boolean).join(", ")}</Fact>
+      <Fact name="parameters">
+        {appearance.parameters !== 0 && fullCount(appearance.parameters)}
+      </Fact>
+      <Fact name="weights">{dotted(appearance.dtype, appearance.frozen && "frozen")}</Fact>
+      <Fact name="state">{appearance.state.filter(Boolean).join(", ")}</Fact>
       <Fact name="ops">
-        {!face.subtitle.endsWith(counted(face.op_count, "op")) && fullCount(face.op_count)}
+        {!appearance.subtitle.endsWith(counted(appearance.op_count, "op")) &&
+          fullCount(appearance.op_count)}
       </Fact>
-      <Fact name="device">{face.device}</Fact>
+      <Fact name="device">{appearance.device}</Fact>
     </Section>
   );
 }
 
-function LayerDetails({ layer, face, side }: { layer: LayerEntry; face: Face; side: number }) {
+function LayerDetails({
+  layer,
+  appearance,
+  side,
+}: {
+  layer: LayerEntry;
+  appearance: Appearance;
+  side: number;
+}) {
   const variables = variablesOf(subjects.value[side]).need()?.variables;
   // One op may apply several layers, as a stack of learned values does.
   const here = diagram.value?.sides[side].layers.filter(({ boxes }) =>
-    boxes.includes(face.box ?? -1),
+    boxes.includes(appearance.box ?? -1),
   );
   const indices = new Set(here?.flatMap((one) => one.variables));
   const own = variables ? [...indices].map((index) => variables[index]) : [];
@@ -109,7 +137,7 @@ function LayerDetails({ layer, face, side }: { layer: LayerEntry; face: Face; si
     const place = diagram.value?.placeOfBox(side, box);
     const frames = place ? lineage(place).slice(1, -1) : [];
     return frames
-      .map((frame) => faceOf(frame, side).title)
+      .map((frame) => appearanceOf(frame, side).title)
       .filter(Boolean)
       .slice(-2)
       .join(" › ");
@@ -127,9 +155,13 @@ function LayerDetails({ layer, face, side }: { layer: LayerEntry; face: Face; si
           </Few>
         </Section>
       )}
-      {face.tiedTo.length > 0 && (
+      {appearance.tiedTo.length > 0 && (
         <Section title="Weights tied to">
-          <Few of={face.tiedTo.flatMap((other) => diagram.value?.sides[side].layers[other] ?? [])}>
+          <Few
+            of={appearance.tiedTo.flatMap(
+              (other) => diagram.value?.sides[side].layers[other] ?? [],
+            )}
+          >
             {({ name, boxes }) => (
               <LinkRow key={name} name={name} onClick={() => revealBoxes(boxes, side)} />
             )}
@@ -142,8 +174,8 @@ function LayerDetails({ layer, face, side }: { layer: LayerEntry; face: Face; si
             {(box, index) => (
               <LinkRow
                 key={box}
-                name={dotted(`${index + 1}`, where(box) || face.title)}
-                note={box === face.box ? "this one" : ""}
+                name={dotted(`${index + 1}`, where(box) || appearance.title)}
+                note={box === appearance.box ? "this one" : ""}
                 onClick={() => revealBoxes([box], side)}
               />
             )}
@@ -163,7 +195,7 @@ function Neighbours({ place, side }: { place: Place; side: number }) {
           {({ place: other, shapes, inferred, back }) => (
             <LinkRow
               key={other.key}
-              name={dotted(faceOf(other, side).title, stepBetween(place, other))}
+              name={dotted(appearanceOf(other, side).title, stepBetween(place, other))}
               note={dotted(shapes.join(", "), inferred && "inferred", back && "across trips")}
               onClick={() => reveal([other])}
             />
@@ -183,7 +215,7 @@ function Neighbours({ place, side }: { place: Place; side: number }) {
 /** Steps that share their layers share their names too, so only a number tells them apart. */
 function stepBetween(place: Place, other: Place): string {
   const step = lineage(other).find(
-    (frame) => faceOf(frame).kind === "step" && !contains(frame, place),
+    (frame) => appearanceOf(frame).kind === "step" && !contains(frame, place),
   );
   const index = step && step !== other ? (step.parent?.children.indexOf(step) ?? -1) : -1;
   return index < 0 ? "" : `step ${index + 1}`;

@@ -2,7 +2,7 @@ import { useEffect, useMemo, useState } from "preact/hooks";
 import { type BoxTree, boxTree } from "../data/boxTree";
 import type { ModelDocument, VariableEntry } from "../data/documents";
 import { type Branch, depthThatFits, leavesOf, rowsOf } from "../data/variableTree";
-import { faceOf, lineage } from "../diagram/place";
+import { appearanceOf, lineage } from "../diagram/place";
 import { revealBoxes, revealVariables } from "../state/actions";
 import { selectedPlace } from "../state/drawn";
 import { view } from "../state/view";
@@ -62,7 +62,7 @@ export function ScopeTree({
 function selectedBranch(tree: BoxTree, { layers }: ModelDocument): Branch | undefined {
   const places = selectedPlace.value ? lineage(selectedPlace.value).reverse() : [];
   return places
-    .map((place) => faceOf(place))
+    .map((place) => appearanceOf(place))
     .map(({ box, layer }) => (layer === null ? box : layers[layer].boxes[0]))
     .map((box) => (box === null ? undefined : tree.branchOf(box)))
     .find(Boolean);

@@ -6,7 +6,7 @@ import { legendOf } from "../canvas/colours";
 import { lineStylesOf } from "../canvas/legend";
 import { fullCount } from "../data/wording";
 import { isSameFolding } from "../diagram/folding";
-import { faceOf, lineage, type Place } from "../diagram/place";
+import { appearanceOf, lineage, type Place } from "../diagram/place";
 import type { Drawing } from "../layout/drawing";
 import { pageText } from "../layout/labels";
 import { offeredColourings, shownColouring, shownPainter } from "../results/painting";
@@ -54,7 +54,8 @@ export function Stage({ drawing, headings }: { drawing: Drawing; headings?: Comp
 function Breadcrumbs({ drawing: { scene } }: { drawing: Drawing }) {
   const { root } = scene;
   const line = lineage(selectedPlace.value ?? root.place).filter(
-    (place) => faceOf(place).title && (faceOf(place).kind !== "section" || scene.itemAt(place)),
+    (place) =>
+      appearanceOf(place).title && (appearanceOf(place).kind !== "section" || scene.itemAt(place)),
   );
   const crumbs = line.length > MOST_CRUMBS ? [line[0], ...line.slice(1 - MOST_CRUMBS)] : line;
   const visit = (place: Place) =>
@@ -66,11 +67,11 @@ function Breadcrumbs({ drawing: { scene } }: { drawing: Drawing }) {
           key={place.key}
           type="button"
           class="link"
-          title={faceOf(place).path}
+          title={appearanceOf(place).path}
           onClick={() => visit(place)}
         >
           {!place.parent && view.part.value ? "← " : ""}
-          {faceOf(place).title}
+          {appearanceOf(place).title}
         </button>
       ))}
       {root.page && (
@@ -143,8 +144,8 @@ function Tools({ drawing }: { drawing: Drawing }) {
 }
 
 function Asides({ parts }: { parts: Place[] }) {
-  const countOf = ({ faces }: Place) =>
-    [...new Set(faces.map((face) => fullCount(face?.op_count ?? 0)))].join(" → ");
+  const countOf = ({ appearances }: Place) =>
+    [...new Set(appearances.map((appearance) => fullCount(appearance?.op_count ?? 0)))].join(" → ");
   return (
     <div class="asides">
       {parts.length > 0 && <span class="muted">Set aside:</span>}
@@ -161,7 +162,8 @@ function Asides({ parts }: { parts: Place[] }) {
             onClick={() => showPart(shown ? "" : part.key)}
           >
             {part.status !== "same" && <b title="Differs">~ </b>}
-            {faceOf(part).title} {!comparing.value && <span class="muted">{countOf(part)}</span>}
+            {appearanceOf(part).title}{" "}
+            {!comparing.value && <span class="muted">{countOf(part)}</span>}
           </button>
         );
       })}

@@ -1,6 +1,6 @@
 import { fullCount } from "../data/wording";
 import { isFolded } from "../diagram/folding";
-import { faceOf, lineage } from "../diagram/place";
+import { appearanceOf, lineage } from "../diagram/place";
 import type { Scene } from "../diagram/scene";
 import { turnTo } from "../state/actions";
 import { selectedItem } from "../state/drawn";
@@ -14,7 +14,10 @@ export function StepField({ scene }: { scene: Scene }) {
   if (!repeat?.page) return null;
   const { start, total } = repeat.page;
   return (
-    <label class="step muted" title={`The step of ${faceOf(repeat.place).title} that is drawn`}>
+    <label
+      class="step muted"
+      title={`The step of ${appearanceOf(repeat.place).title} that is drawn`}
+    >
       step
       <input
         type="number"

@@ -1,7 +1,7 @@
 /** The keys that work anywhere. The help sheet lists this same table. */
 
 import { camera, focusCanvas } from "../canvas/Canvas";
-import { faceOf, lineage } from "../diagram/place";
+import { appearanceOf, lineage } from "../diagram/place";
 import {
   resetFolding,
   select,
@@ -65,7 +65,7 @@ export const SHORTCUTS: Shortcut[] = [
     keys: ["u"],
     does: "Unfold or fold a repeat",
     run() {
-      const repeat = around().find(({ place }) => faceOf(place).kind === "repeat");
+      const repeat = around().find(({ place }) => appearanceOf(place).kind === "repeat");
       if (repeat) toggleUnfolded(repeat.place);
     },
   },

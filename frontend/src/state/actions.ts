@@ -16,7 +16,7 @@ import {
   withShown,
   withUnfolded,
 } from "../diagram/folding";
-import { canOpen, faceOf, lineage, opsOn, type Place } from "../diagram/place";
+import { appearanceOf, canOpen, lineage, opsOn, type Place } from "../diagram/place";
 import type { Item } from "../diagram/scene";
 import { withStep } from "../diagram/steps";
 import { FIRST_POSITION, type View } from "./address";
@@ -168,7 +168,9 @@ export async function revealOp(op: number, side = 0): Promise<void> {
 
 /** Where the first place is a gap on one side, that side's first box comes next. */
 function bothSidesFirst(places: Place[]): Place[] {
-  const leading = [0, 1].flatMap((side) => places.find(({ faces }) => faces[side]) ?? []);
+  const leading = [0, 1].flatMap(
+    (side) => places.find(({ appearances }) => appearances[side]) ?? [],
+  );
   return [...new Set([...places.slice(0, 1), ...leading, ...places])];
 }
 
@@ -226,8 +228,8 @@ export function opsAt(tree: Diagram, place: Place, side = 0): number[] {
   if (!ops) return [];
   const all =
     (place.members && opsOn(place.members, side)) ??
-    [...reach([place], ({ children }) => children)].flatMap(({ faces }) =>
-      ops.inBox(faces[side]?.box ?? -1),
+    [...reach([place], ({ children }) => children)].flatMap(({ appearances }) =>
+      ops.inBox(appearances[side]?.box ?? -1),
     );
   const working = all.filter((op) => !ops.isMinor(op) && ops.document.inputs[op].length);
   return working.length ? working : all;
@@ -239,7 +241,7 @@ function scopeAround(raw: Diagram, ops: number[]): Place {
   const first = raw.placeOfOp(0, ops[0]) as Place;
   return (
     lineage(first).findLast(
-      (place) => place.parent && scope.startsWith(`${faceOf(place).path}/`),
+      (place) => place.parent && scope.startsWith(`${appearanceOf(place).path}/`),
     ) ?? first
   );
 }

@@ -1,7 +1,7 @@
 /** The current view, as one signal for each of its fields. */
 
 import { batch, type Signal, signal } from "@preact/signals";
-import type { Face } from "../diagram/place";
+import type { Appearance } from "../diagram/place";
 import { FIRST_POSITION, FIRST_VIEW, type PanelSide, type Position, type View } from "./address";
 
 type Fields = { [Key in keyof View]: Signal<View[Key]> };
@@ -13,7 +13,7 @@ export const view = Object.fromEntries(KEYS.map((key) => [key, signal(FIRST_VIEW
 export const { search: query, side: inspectedSide } = view;
 
 /** These are too fleeting for the address. */
-export const hovered = signal<{ side: number; face: Face } | null>(null);
+export const hovered = signal<{ side: number; appearance: Appearance } | null>(null);
 export const helpShown = signal(false);
 export const notice = signal("");
 
