@@ -39,6 +39,17 @@ def mlp(
     return build
 
 
+def head(widths=(8, 3)):
+    """Numbered as Keras does, so that the last layer's name passes to a new one."""
+
+    def build():
+        x = placeholder(5)
+        for place, width in enumerate(widths):
+            x = dense(x, width, f"dense_{place}" if place else "dense")
+
+    return build
+
+
 def convolution(x, name, kernel=3, stride=1):
     weights = v1.get_variable(f"{name}/kernel", [kernel, kernel, x.shape[-1], 4])
     return tf.nn.relu(tf.nn.conv2d(x, weights, stride, "SAME"))
@@ -161,6 +172,7 @@ MODEL_EDITS = [
     (mlp, {"widths": (16, 16, 16)}, ["fc0, fc1 and fc2: 8 → 16 units"]),
     (mlp, {"widths": (8, 16, 24)}, ["fc1: 8 → 16 units", "fc2: 8 → 24 units"]),
     (mlp, {"widths": (8, 8)}, ["fc2 removed after fc1"]),
+    (head, {"widths": (8, 6, 3)}, ["dense_1 added after dense"]),
     (mlp, {"features": 7}, ["input x: shape ?×5 → ?×7"]),
     (mlp, {"activations": {1: tf.tanh}}, ["fc1: activation relu → tanh"]),
     (mlp, {"activations": {1: tf.nn.gelu}}, ["fc1: activation relu → gelu"]),

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from itertools import islice
 
 from tb_structview._compare.canonical.form import SLOT
-from tb_structview._compare.changes.block_edits import as_adapters
-from tb_structview._compare.changes.causes import find_causes
+from tb_structview._compare.changes.causes.blocks import as_adapters
+from tb_structview._compare.changes.causes.finding import find_causes
 from tb_structview._compare.changes.edits import Aspect, Edit, find_edits
 from tb_structview._compare.changes.groups import Group, arranged, equal_readings
 from tb_structview._compare.changes.moves import moved_layers

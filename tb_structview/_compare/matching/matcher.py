@@ -57,6 +57,8 @@ class Matcher:
         self._anchor_by_flow((a.strict, b.strict))
         self._anchor_by_flow(plain)
         self._spread(_both_ways(plain))
+        # A head stays the head when the layer that is put before it gives it another input.
+        self._anchor_by_flow((a.described, b.described), directions=(False,))
         contexts = self._neighbourhoods(plain)
         for context in contexts:
             self._pair_unique(context)

@@ -14,10 +14,13 @@ _SPLITS = (OpKind.SPLIT, OpKind.UNSTACK)
 class MatchNodes:
     """One side's graph, in which weights are part of their users' labels.
 
-    Each node has four labels, which are numbers. From the loosest to the strictest, for a layer:
+    Each node has five labels, which are numbers. For the main op of a layer they say:
 
-        kinds   a matrix product with a weight       strict  ... of 8×16, followed by a relu
-        plain   ... of 8×16                          named   the one that reads `fc1/kernel`
+        kinds       a matrix product with a weight
+        described   ... of a Dense 16 with relu, whatever its input
+        plain       a matrix product with a weight of 8×16
+        strict      ... followed by a relu
+        named       the one that reads `fc1/kernel`
     """
 
     def __init__(self, side: Side, numbers: dict[Hashable, int]) -> None:
@@ -40,11 +43,13 @@ class MatchNodes:
             shapes = [(tag, self.plain[weight]) for tag, weight in edges]
             self.plain[user] = numbers[self.plain[user], tuple(shapes)]
             self.kinds[user] = numbers[self.kinds[user], "weighted"]
-        self.strict = list(self.plain)
+        self.strict, self.described = list(self.plain), list(self.plain)
         for node in side.layer_of:
             # A layer is matched whole, not as the front of one layer and the end of the next.
             if (site := side.site(node)) and site.spec.activation:
                 self.strict[node] = numbers[self.plain[node], site.spec.activation]
+            if site and node in self.weight_operands:
+                self.described[node] = numbers[self.kinds[node], site.spec]
         self.names: dict[int, str] = {}
         self.named = list(self.strict)
         self._cut_back_edges()

@@ -123,13 +123,14 @@ def _input_names(side: Side) -> dict[int, str]:
 
 
 def _with_cost(a: MatchNodes, b: MatchNodes, pairs: dict[int, int]) -> _Match:
+    """A layer that is set up differently costs more than one that only has another input."""
     first, second = a.side.form, b.side.form
     differing = [node for node in range(len(first)) if node not in pairs]
     count, rewirings = len(differing) + len(second) - len(pairs), set()
     for node, partner in pairs.items():
         if first.keys[node] != second.keys[partner] or a.strict[node] != b.strict[partner]:
             differing.append(node)
-            count += 1
+            count += 1 + (node in a.weight_operands and a.described[node] != b.described[partner])
         if not same_operands(first.operands[node], second.operands[partner], pairs):
             differing.append(node)
             # A value that took another's place counts once, however many ops read it.

@@ -5,7 +5,6 @@ went beside an earlier edit follows from that edit: a new layer brings its own g
 initializers. So nothing is dropped unless something else is listed.
 """
 
-import math
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -13,6 +12,10 @@ from functools import cached_property
 from typing import NamedTuple
 
 from tb_structview._analysis.results import Role
+from tb_structview._compare.changes.outside.initializers import (
+    follows_variable,
+    initialized_variables,
+)
 from tb_structview._compare.changes.values import (
     Default,
     Field,
@@ -33,17 +36,15 @@ from tb_structview._graph import Attribute, Shape
 from tb_structview._ops import OpKind
 from tb_structview._walks import connected_groups
 
-_FIRST_ROLES = (Role.MODEL, Role.LOOM_WIRING, Role.INPUT, Role.LOSS, Role.STATE_UPDATE)
-_LAST_ROLES = (Role.OTHER, Role.INITIALIZER, Role.SAVER)
-_ROLE_ORDER = list(dict.fromkeys([*_FIRST_ROLES, Role.REPLICA, Role.GRADIENT, *Role]))
-_ROLE_ORDER = [role for role in _ROLE_ORDER if role not in _LAST_ROLES] + list(_LAST_ROLES)
+_FIRST = (Role.MODEL, Role.LOOM_WIRING, Role.INPUT, Role.LOSS, Role.STATE_UPDATE, Role.GRADIENT)
+_LAST = (Role.OTHER, Role.INITIALIZER, Role.SAVER)
+_ROLE_ORDER = (*_FIRST, *(role for role in Role if role not in _FIRST + _LAST), *_LAST)
 # The framework writes these from the model and the loss. No author edits them by hand.
 _DERIVED_ROLES = (Role.GRADIENT, Role.REPLICA, Role.LOOM_WIRING)
 # In these, a kind of op that the other file lacks is its author's, even beside an earlier edit.
 _AUTHORED_ROLES = (Role.INPUT, Role.LOSS, Role.OPTIMIZER, Role.SUMMARY, Role.ASSERTION, Role.SAVER)
 # These hold the same few ops again for each weight or block.
 _REPEATED_ROLES = (Role.OPTIMIZER, Role.OTHER)
-_SCALE_TOLERANCE = 1e-3
 
 
 class ChangedValue(NamedTuple):
@@ -263,7 +264,10 @@ class DifferenceFinder:
         if (is_rewired and (is_typed or is_count)) or (is_typed and self.causes.model):
             return True  # The number and the dtypes of an op's operands are attributes too.
         if role is Role.INITIALIZER and (owner := self.initialized[0].get(value.op)) is not None:
-            if owner in self.edited[0] and self._scales_with(owner, before, after):
+            stored = [side.graph.variables for side in self.graphs]
+            if owner in self.edited[0] and follows_variable(
+                stored[0][owner], stored[1].get(self.pairs.get(owner, -1)), before, after
+            ):
                 return True
             # Adam keeps the powers of beta1 in a variable that starts at beta1.
             mirrored = (item.field.key[1:] for found in listed.values() for item in found.values)
@@ -278,19 +282,7 @@ class DifferenceFinder:
     @cached_property
     def initialized(self) -> list[dict[int, int]]:
         """On each side, from each op of an initializer to the variable that it gives a value."""
-        return [_initialized_variables(side) for side in self.graphs]
-
-    def _scales_with(self, variable: int, before: Value, after: Value) -> bool:
-        """Glorot's and He's limits go as 1 / sqrt(fan), so they move when a layer is resized."""
-        a, b = self.graphs
-        other = b.graph.variables.get(self.pairs.get(variable, -1))
-        if other is None or not (isinstance(before, float) and isinstance(after, float)):
-            return other is None or not isinstance(before, str)
-        fans = zip(_fans(a.graph.variables[variable].shape), _fans(other.shape), strict=False)
-        return any(
-            math.isclose(before * before * old, after * after * new, rel_tol=_SCALE_TOLERANCE)
-            for old, new in fans
-        )
+        return [initialized_variables(side) for side in self.graphs]
 
     @cached_property
     def _changed_lengths(self) -> set[Numbers]:
@@ -328,24 +320,3 @@ def _holds_lengths(before: Value, after: Value) -> bool:
     mine, theirs = lengths_in(before), lengths_in(after)
     is_whole = all(item is None or type(item) is int for item in mine + theirs)
     return is_whole and mine != theirs
-
-
-def _fans(shape: Shape | None) -> list[int]:
-    lengths = [length or 1 for length in shape or ()] or [1]
-    receptive, ends = math.prod(lengths[:-2]), (lengths * 2)[-2:]
-    return [receptive * ends[0], receptive * ends[1], receptive * sum(ends)]
-
-
-def _initialized_variables(side: WholeGraph) -> dict[int, int]:
-    roles, inputs, owners = side.analysis.roles, side.graph.inputs, {}
-    kinds = side.analysis.flow.kinds
-    for variable in side.graph.variables:
-        pending = [
-            op for tag, op in side.users[variable] if tag == 0 and kinds[op] is OpKind.ASSIGN
-        ]
-        while pending:
-            op = pending.pop()
-            if roles[op] is Role.INITIALIZER and op not in owners:
-                owners[op] = variable
-                pending += inputs[op]
-    return owners

@@ -1,36 +1,27 @@
 """The sentence for each group of edits to the model."""
 
-from collections import Counter
-from typing import NamedTuple
-
-from tb_structview._block_specs import BlockKind
-from tb_structview._block_wording import block_change_text, block_text
-from tb_structview._compare.changes.block_edits import block_place
-from tb_structview._compare.changes.edits import Aspect
 from tb_structview._compare.changes.groups import Group
 from tb_structview._compare.changes.readings import statements as said
 from tb_structview._compare.changes.readings.places import Place, scope_places
 from tb_structview._compare.changes.readings.shares import Share
 from tb_structview._compare.changes.values import Field, FieldKind
-from tb_structview._compare.changes.words.names import brief_list, op_text, ops_text, places_text
+from tb_structview._compare.changes.words.names import brief_list, ops_text, places_text
+from tb_structview._compare.changes.words.settings import (
+    Sentence,
+    verb_for,
+    word_adapters,
+    word_block,
+    word_settings,
+)
 from tb_structview._compare.changes.words.values import field_text
 from tb_structview._compare.matching.alignment import Alignment
-from tb_structview._compare.side import Side
-from tb_structview._layer_specs import LayerKind, SpecDifference
 from tb_structview._layer_wording import (
-    difference_text,
     layer_text,
 )
-from tb_structview._ops import ACTIVATIONS, WRITES, OpKind
+from tb_structview._ops import WRITES, OpKind
 from tb_structview._wording import counted, listed, short_count
 
 _MAX_PARTS = 8  # Of a summing-up, those that its second line spells out.
-
-
-class Sentence(NamedTuple):
-    kind: str
-    message: str
-    detail: str = ""
 
 
 def word_group(alignment: Alignment, group: Group) -> Sentence:
@@ -40,21 +31,13 @@ def word_group(alignment: Alignment, group: Group) -> Sentence:
     where = places_text(places)
     match statement := group.statement:
         case said.Settings():
-            return _settings(group, statement, places)
+            return word_settings(group, statement, places)
         case said.OpsReplaced():
             return _ops(group, statement, where)
-        case said.BlockSettings(_, specs):
-            kind = (
-                "resized"
-                if any(r.edit.aspect is Aspect.SIZE for r in group.consequences)
-                else "changed"
-            )
-            names, count = _alike_blocks(alignment.b, specs[1].kind, places)
-            return Sentence(
-                kind, f"{names}: {block_change_text(*specs)}{count}", block_text(specs[1])
-            )
+        case said.BlockSettings():
+            return word_block(alignment, group, statement, places)
         case said.Adapters():
-            return _adapters(alignment, statement, places)
+            return word_adapters(alignment, statement, places)
         case said.Dtype(before, after):
             values = Field(FieldKind.DTYPE, "dtype", before, after)
             if _covers_every_weight(alignment, group):
@@ -81,17 +64,11 @@ def word_group(alignment: Alignment, group: Group) -> Sentence:
         case said.Sites():
             return Sentence("steps" if statement.are_steps else "sites", _sites(statement, where))
         case said.Skip(added):
-            return _skips(group, _verb(added), where)
+            return _skips(group, verb_for(added), where)
         case said.LoomBlock(added, ops):
-            return Sentence(_verb(added), f"block {where} {_verb(added)}", ops_text(ops))
+            return Sentence(verb_for(added), f"block {where} {verb_for(added)}", ops_text(ops))
         case said.Rewiring():
             return Sentence("rewired", *_rewiring(group, statement, places))
-
-
-def _verb(added: bool, in_both_files: bool = False) -> str:
-    if in_both_files:
-        return "now used" if added else "no longer used"
-    return "added" if added else "removed"
 
 
 def _numbers(ports: tuple[int, ...]) -> str:
@@ -111,86 +88,6 @@ def _summing_up(alignment: Alignment, group: Group) -> Sentence:
         return Sentence("sites", f"{places}: applied another number of times", "; ".join(messages))
     message = f"ops without weights added or removed in {counted(len(group.readings), 'place')}"
     return Sentence("replaced", message, "; ".join(messages))
-
-
-def _settings(group: Group, statement: said.Settings, places: list[Place]) -> Sentence:
-    kind, where = "resized" if statement.resized else "changed", places_text(places)
-    first, specs = statement.items[0], statement.specs
-    statements = (reading.statement for reading in group.readings)
-    after = {s.specs[1] for s in statements if isinstance(s, said.Settings) and s.specs}
-    # Units of a dense layer and filters of a convolution are both a width.
-    layer_kinds = {spec.kind for spec in after}
-    layer_kind = layer_kinds.pop() if len(layer_kinds) == 1 else LayerKind.OTHER
-    text = brief_list(_setting_text(item, layer_kind) for item in statement.items)
-    if len({bool(place.relation) for place in places}) > 1:  # In layers and between them.
-        return Sentence(kind, f"{text} in {counted(len(places), 'place')}", where)
-    if places[0].relation and not places[0].op:
-        if isinstance(first, SpecDifference):
-            return Sentence(kind, f"{first.field} {where}: {first.before} → {first.after}")
-        if isinstance(first, said.OpSwap) and len(statement.items) == 1:
-            return Sentence(kind, f"{_swap_noun(first)} {where}: {_swap_text(first)}")
-        where = f"ops {where}"
-    if specs and isinstance(first, SpecDifference):
-        if first.field in said.MAKE_ANOTHER_LAYER:
-            text = f"{layer_text(specs[0])} → {layer_text(specs[1])}"
-        elif first.field == "rows" and len(statement.items) == 1 and _is_vocabulary(places[0]):
-            text = f"vocabulary {first.before:,} → {first.after:,}"
-    return Sentence(kind, f"{where}: {text}", layer_text(after.pop()) if len(after) == 1 else "")
-
-
-def _is_vocabulary(place: Place) -> bool:
-    """The largest of the tables that the model's input looks up. Positions are not input."""
-    analysis = place.side.analysis
-    looked_up = {
-        analysis.layers[site.layer].path: site.spec.rows
-        for site in analysis.sites
-        if site.spec.rows and site.anchor in analysis.model.applications
-    }
-    return looked_up.get(place.path, 0) == max(looked_up.values(), default=None)
-
-
-def _alike_blocks(side: Side, kind: BlockKind, places: list[Place]) -> tuple[str, str]:
-    """ "self_attn" and " in 32 layers", if the edit is to all the blocks of that name."""
-    paths = {place.path for place in places}
-    counts = Counter(path[-1] for path in paths)
-    blocks = (block for block in side.analysis.blocks if block.spec.kind is kind)
-    named = {path for block in blocks if (path := block_place(side, block).path)[-1] in counts}
-    if named != paths or len(set(counts.values())) > 1 or len(counts) == len(paths):
-        return places_text(places), ""
-    return brief_list(place.path[-1] for place in places), f" in {len(paths) // len(counts)} layers"
-
-
-def _adapters(alignment: Alignment, adapters: said.Adapters, places: list[Place]) -> Sentence:
-    count, names = len({place.path for place in places}), [place.path[-1] for place in places]
-    message = (
-        f"adapters of rank {adapters.rank} {'added to' if adapters.added else 'removed from'} "
-    )
-    message += places_text(places) if count == 1 or names[0].isdigit() else brief_list(names)
-    before, after = (s.analysis.trainable_parameters for s in (alignment.a, alignment.b))
-    if before is not None and after is not None and before != after:
-        message += f"; trainable {before:,} → {after:,}"
-    return Sentence(_verb(adapters.added), message, counted(count, "adapter"))
-
-
-def _setting_text(item: said.Setting, kind: LayerKind) -> str:
-    if isinstance(item, SpecDifference):
-        return difference_text(kind, item)
-    if isinstance(item, said.OpSwap):
-        return f"{_swap_noun(item)} {_swap_text(item)}"
-    if isinstance(item, said.WeightUse):
-        return f"{item.name} {_verb(item.gained, item.in_both_files)}"
-    return f"{op_text(item.op)} {field_text(item.field)}" if item.op else field_text(item.field)
-
-
-def _swap_noun(swap: said.OpSwap) -> str:
-    return "activation" if {swap.before.kind, swap.after.kind} <= ACTIVATIONS else "op"
-
-
-def _swap_text(swap: said.OpSwap) -> str:
-    before, after = map(op_text, swap)
-    if before == after:
-        return f"{before} is written as {swap.after.identity}, not {swap.before.identity}"
-    return f"{before} → {after}"
 
 
 def _covers_every_weight(alignment: Alignment, group: Group) -> bool:
@@ -217,7 +114,7 @@ def share_text(share: Share | None) -> str:
 def _ops(group: Group, statement: said.OpsReplaced, where: str) -> Sentence:
     before, after = (ops and ops_text(ops) for ops in (statement.before, statement.after))
     if not (before and after):
-        verb = _verb(bool(after))
+        verb = verb_for(bool(after))
         return Sentence(verb, f"{before or after} {verb} {where}")
     if before != after:
         return Sentence("replaced", f"{before} replaced by {after} {where}")
@@ -251,7 +148,7 @@ def layers_text(layers: said.Layers) -> str:
 
 
 def _layers(group: Group, layers: said.Layers, where: str) -> Sentence:
-    message, detail = f"{where} {_verb(layers.added, layers.in_both_files)}", layers_text(layers)
+    message, detail = f"{where} {verb_for(layers.added, layers.in_both_files)}", layers_text(layers)
     first, are_several = group.readings[0], len(group.readings) > 1
     for neighbour in () if are_several else first.others[1]:
         # A sibling needs no more than its own name.
@@ -265,7 +162,7 @@ def _layers(group: Group, layers: said.Layers, where: str) -> Sentence:
         detail = "{} → {} blocks · {}".format(*layers.block_counts, detail)
     if layers.ops:
         detail += f", {'in place of' if layers.added else 'replaced by'} {ops_text(layers.ops)}"
-    return Sentence(_verb(layers.added), message, detail)
+    return Sentence(verb_for(layers.added), message, detail)
 
 
 def _sites(sites: said.Sites, where: str) -> str:

@@ -1,22 +1,16 @@
-"""Finds the edits that only follow from another, as a layer's input follows the layer before."""
+"""Traces each changed size to the edit that it comes from, by the flow or by its numbers."""
 
 import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping
 from fractions import Fraction
 
-from tb_structview._compare.changes.block_edits import block_causes
-from tb_structview._compare.changes.edits import NO_SIZES, Aspect, Edit, result_ports
+from tb_structview._compare.changes.edits import NO_SIZES, Aspect, Edit
 from tb_structview._compare.changes.readings.settings import is_only_less_known
 from tb_structview._compare.changes.readings.statements import (
-    BlockSettings,
-    Dtype,
-    Layers,
     OpField,
-    OpsReplaced,
     OpSwap,
     Reading,
-    Rewiring,
     Setting,
     Settings,
     Sites,
@@ -26,12 +20,10 @@ from tb_structview._compare.changes.values import (
     FieldKind,
     Numbers,
     changed_numbers,
-    is_one_value_rounded,
 )
 from tb_structview._compare.matching.alignment import Alignment
 from tb_structview._compare.side import Side
 from tb_structview._layer_specs import LayerKind, SpecDifference
-from tb_structview._names import shared_depth
 from tb_structview._ops import ACTIVATIONS, ARITHMETIC, REARRANGEMENTS, OpKind
 
 _SIZED_BY_INPUT = (LayerKind.NORMALIZATION, LayerKind.OTHER)
@@ -44,10 +36,10 @@ _CARRY_SIZES = (
 _FLOAT32_TOLERANCE = 1e-5
 
 
-def find_causes(
+def size_causes(
     alignment: Alignment, readings: list[Reading]
-) -> tuple[list[Reading], dict[Reading, Reading]]:
-    """The author's edits, and for each consequence the one that it comes from."""
+) -> tuple[dict[Reading, Reading], dict[Hashable, Reading]]:
+    """The cause of each size that only follows, and the chosen sizes by their numbers."""
     resized = (reading for reading in readings if reading.edit.aspect is Aspect.SIZE)
     followers = {reading for reading in resized if not _is_chosen_size(reading)}
     parents = _upstream_causes(alignment, readings, followers)
@@ -76,35 +68,7 @@ def find_causes(
             continue
         if cause and cause.statement != reading.statement:
             parents[reading] = cause
-    parents.update(_moved_outputs(alignment, readings))
-    parents.update(_new_last_layers(readings))
-    parents.update(_vocabulary_heads(alignment, readings))
-    parents.update(_casts(alignment, readings))
-    parents.update(_paddings(readings))
-    parents.update(_ops_of_new_blocks(readings))
-    _add_loom_routing(readings, parents)
-    blocks, in_blocks = block_causes(alignment, [r for r in readings if r not in parents])
-    parents |= in_blocks
-    parents.update(_wider_heads(blocks, by_numbers, parents))
-    roots = _roots(parents)
-    causes = {reading: roots[reading] for reading in (*blocks, *readings) if reading in roots}
-    # A block takes the place of the first edit that follows from it.
-    ordered = (in_blocks.get(reading, reading) for reading in readings)
-    return [r for r in dict.fromkeys([*ordered, *blocks]) if r not in causes], causes
-
-
-def _roots(parents: dict[Reading, Reading]) -> dict[Reading, Reading]:
-    roots: dict[Reading, Reading] = {}
-    for reading, parent in list(parents.items()):  # Those upstream come first, so chains are short.
-        seen = {reading}
-        while parent in parents and parent not in seen:
-            seen.add(parent)
-            parent = roots.get(parent) or parents[parent]
-        if parent in seen:  # Edits that explain each other in a circle: one is told.
-            parents.pop(parent, None)
-        if parent is not reading and reading in parents:
-            roots[reading] = parent
-    return roots
+    return parents, by_numbers
 
 
 def _is_chosen_size(reading: Reading) -> bool:
@@ -130,10 +94,10 @@ def _upstream_causes(
     follows: dict[int, list[Reading]] = defaultdict(list)
     for reading in readings:
         if reading in followers:
-            for node in _ops_of(a, reading.edit):
+            for node in ops_of(a, reading.edit):
                 follows[node].append(reading)
         elif _may_reshape(reading):
-            starts.update(dict.fromkeys(_ops_of(a, reading.edit), reading))
+            starts.update(dict.fromkeys(ops_of(a, reading.edit), reading))
     parents: dict[Reading, Reading] = {}
     carried: dict[int, Reading] = {}
     roots: set[Reading] = set()
@@ -152,7 +116,7 @@ def _upstream_causes(
     return parents
 
 
-def _ops_of(side: Side, edit: Edit) -> Iterator[int]:
+def ops_of(side: Side, edit: Edit) -> Iterator[int]:
     """The edit's paired nodes. A weight, or a transposed one, stands for the ops that apply it."""
     pending, seen = list(edit.paired), set(edit.paired)
     for node in pending:  # Grows as it is read.
@@ -277,125 +241,3 @@ def _cause_downstream(
     if a.kind(node) not in (OpKind.FILL, OpKind.FILL_LIKE):
         return None
     return next((readers[user] for _, user in a.form.users[node] if user in readers), None)
-
-
-def _moved_outputs(
-    alignment: Alignment, readings: list[Reading]
-) -> Iterator[tuple[Reading, Reading]]:
-    """Ops that are put after an output become that output, and give it back when taken away."""
-    a, b = alignment.a, alignment.b
-    marks = {node: r for r in readings if r.edit.aspect is Aspect.OUTPUT for node in r.edit.paired}
-    for reading in readings if marks else ():
-        edit = reading.edit
-        for side, nodes, in_a in ((a, edit.removed, None), (b, edit.added, alignment.reverse)):
-            if any(result_ports(side, node) for node in nodes):
-                for source in {at for node in nodes for _, at in side.form.operands[node]}:
-                    marked = source if in_a is None else in_a.get(source)
-                    if marked in marks and not result_ports(side, source):
-                        yield marks[marked], reading
-
-
-def _new_last_layers(readings: list[Reading]) -> Iterator[tuple[Reading, Reading]]:
-    """When a head of numbered layers gets shorter or longer, another number gives its result.
-
-    From 300, 300, 1 to 300, 1 units: `dense_2` is removed, and so `dense_1` has 1 unit.
-    """
-    neighbours = {
-        (place.path, statement.added, statement.specs[-1].units): reading
-        for reading in readings
-        if isinstance(statement := reading.statement, Layers) and len(statement.specs) == 1
-        for place in reading.others[1]
-        if place.relation == "after"
-    }
-    for reading in readings if neighbours else ():
-        if isinstance(statement := reading.statement, Settings) and statement.specs:
-            (before, after), path = statement.specs, reading.places[0].path
-            cause = neighbours.get((path, True, before.units)) or neighbours.get(
-                (path, False, after.units)
-            )
-            if cause and statement.resized and before.units != after.units:
-                yield reading, cause
-
-
-def _wider_heads(
-    blocks: list[Reading], causes: Mapping[Hashable, Reading], parents: Mapping[Reading, Reading]
-) -> Iterator[tuple[Reading, Reading]]:
-    """As many heads in a wider model are wider too."""
-    for block in blocks:
-        match block.statement:
-            case BlockSettings([SpecDifference("head_size", int(before), int(after))]):
-                cause = causes.get(("ratio", Fraction(after, before)))
-                if cause and cause not in parents:
-                    yield block, cause
-
-
-def _vocabulary_heads(
-    alignment: Alignment, readings: list[Reading]
-) -> list[tuple[Reading, Reading]]:
-    """A last layer that has one unit for each row of an embedding scores its vocabulary."""
-    a, sizes = alignment.a, defaultdict(list)
-    for reading in readings:
-        for item in reading.statement.items if isinstance(reading.statement, Settings) else ():
-            if isinstance(item, SpecDifference):
-                sizes[item].append(reading)
-    return [
-        (head, tables[0])
-        for item, tables in sizes.items()
-        if item.field == "rows"
-        for head in sizes.get(item._replace(field="units"), ())
-        if len(a.layers(a.downstream(_ops_of(a, head.edit)))) == 1
-    ]
-
-
-def _paddings(readings: list[Reading]) -> Iterator[tuple[Reading, Reading]]:
-    """To keep its size, a convolution pads by half its kernel: 7 → 5 makes that 3 → 2."""
-    kernels: dict[Hashable, Reading] = {}
-    for field in ("kernel", "padding"):
-        for reading in readings:
-            match reading.statement:
-                case Settings(_, [SpecDifference(name, tuple(old), tuple(new))]) if name == field:
-                    halves = [tuple((n or 0) // 2 for n in lengths) for lengths in (old, new)]
-                    if field == "kernel":
-                        kernels[reading.places[0].path, halves[0], halves[1]] = reading
-                    elif cause := kernels.get((reading.places[0].path, old, new)):
-                        yield reading, cause
-
-
-def _ops_of_new_blocks(readings: list[Reading]) -> Iterator[tuple[Reading, Reading]]:
-    """Ops that touch none of a new block's others, but lie in its scope."""
-    scopes = {
-        (place.side, place.path): reading
-        for reading in readings
-        if isinstance(reading.statement, Layers)
-        for place in reading.places
-    }
-    for reading in readings if scopes else ():
-        edit = reading.edit
-        if isinstance(reading.statement, OpsReplaced) and bool(edit.added) != bool(edit.removed):
-            side = reading.places[0].side
-            names = [tuple(side.name(node).split("/")) for node in edit.added or edit.removed]
-            prefixes = (names[0][:depth] for depth in range(shared_depth(names), 0, -1))
-            if cause := next(filter(None, (scopes.get((side, path)) for path in prefixes)), None):
-                yield reading, cause
-
-
-def _casts(alignment: Alignment, readings: list[Reading]) -> Iterator[tuple[Reading, Reading]]:
-    """With a new dtype, casts come and go, and what is worked out from stored values is rounded."""
-    dtype = next((reading for reading in readings if isinstance(reading.statement, Dtype)), None)
-    for reading in readings:
-        edit, fields = reading.edit, reading.edit.fields()
-        kinds = {*map(alignment.a.kind, edit.removed), *map(alignment.b.kind, edit.added)}
-        is_rounded = edit.aspect is Aspect.SETTING and all(
-            is_one_value_rounded(found.before, found.after) for found in fields
-        )
-        if dtype and (kinds == {OpKind.CAST} or is_rounded):
-            yield reading, dtype
-
-
-def _add_loom_routing(readings: list[Reading], parents: dict[Reading, Reading]) -> None:
-    """A Loom has a state for each shape, so a new width adds, removes or merges states."""
-    routing = [reading for reading in readings if reading.statement == Rewiring("Loom states")]
-    causes = [r for r in readings if r not in parents and r not in routing] if routing else []
-    if causes:
-        cause = next((r for r in causes if r.edit.aspect is Aspect.SIZE), causes[0])
-        parents.update((reading, cause) for reading in routing if reading not in parents)

@@ -1,0 +1,1 @@
+"""Finds the edits that only follow from another, as a layer's input follows the layer before."""
