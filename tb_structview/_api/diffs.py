@@ -70,24 +70,28 @@ class Diff:
         return f"<Diff: {line}>" if self.same_model else f"<Diff, {self.verdict}: {line}>"
 
     def __str__(self) -> str:
-        from tb_structview._views.text import plain
         from tb_structview._views.text.diff import diff_text
+        from tb_structview._views.text.tables import plain
 
         return plain(diff_text(self._description))
 
     def _repr_html_(self) -> str | None:
-        from tb_structview._api.exports import notebook_html
+        from tb_structview._api.pages import notebook_html
 
-        return None if self._structures is None else notebook_html(self)
+        return (
+            None if self._structures is None else notebook_html(self, self._structures, self._png)
+        )
 
     def _repr_png_(self) -> bytes | None:
         return self._png
 
     @cached_property
     def _png(self) -> bytes | None:
-        from tb_structview._api.exports import notebook_png
+        from tb_structview._api.pages import notebook_png
 
-        return None if self._structures is None else notebook_png(self)
+        return (
+            None if self._structures is None else notebook_png(self._structures, self._comparison)
+        )
 
 
 @collector_paused()

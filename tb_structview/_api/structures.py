@@ -68,25 +68,25 @@ class Structure:
         return f"<Structure of {printable(self._provenance.place.name)}: {', '.join(facts)}>"
 
     def __str__(self) -> str:
-        from tb_structview._views.text import plain
         from tb_structview._views.text.summary import summary_text
+        from tb_structview._views.text.tables import plain
 
         with collector_paused():
             return plain(summary_text(self._documents))
 
     def _repr_html_(self) -> str:
-        from tb_structview._api.exports import notebook_html
+        from tb_structview._api.pages import notebook_html
 
-        return notebook_html(self)
+        return notebook_html(self, [self], self._png)
 
     def _repr_png_(self) -> bytes | None:
         return self._png
 
     @cached_property
     def _png(self) -> bytes | None:
-        from tb_structview._api.exports import notebook_png
+        from tb_structview._api.pages import notebook_png
 
-        return notebook_png(self)
+        return notebook_png([self])
 
 
 def load(source: object, scope: str | None = None) -> Structure:

@@ -248,7 +248,8 @@ def export(sources: tuple[str, ...], output: Path, training: bool) -> None:
     One SOURCE gives every graph in it. Several give one graph each, ready to compare.
     A picture shows one SOURCE, or two with their verdict and changes.
     """
-    from tb_structview._api.exports import collect, page_of
+    from tb_structview._api.exports import collect
+    from tb_structview._api.pages import page_of
     from tb_structview._export.writing import write_atomically
     from tb_structview._wording import counted
 

@@ -16,8 +16,8 @@ from tb_structview._sources import LoggedGraph, choose_graph, content_digest, li
 from tb_structview._views.documents import ModelGroup
 from tb_structview._views.overview import Overview
 from tb_structview._views.sweep.table import Sweep
-from tb_structview._views.text import Cell, paragraphs, styled, table
 from tb_structview._views.text.sweep import sweep_csv, sweep_markdown, sweep_text
+from tb_structview._views.text.tables import Cell, paragraphs, styled, table
 from tb_structview._wording import counted, printable
 
 # Takes a graph's id, a digest of its content, and a way to analyse it.

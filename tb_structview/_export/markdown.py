@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 
 from tb_structview._export.redaction import redacted
 from tb_structview._views.diff_description import ChangeDescription, DiffDescription
-from tb_structview._views.text import plain
 from tb_structview._views.text.diff import heading_lines
+from tb_structview._views.text.tables import plain
 from tb_structview._wording import printable
 
 # GitHub refuses a comment of more than 65,536 characters. Four full sections stay under that.

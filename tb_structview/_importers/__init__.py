@@ -1,29 +1,5 @@
 """Turns a parsed file into the op graph. Protobuf and every framework's habits stop here."""
 
-from dataclasses import replace
+from tb_structview._importers.formats import import_graph
 
-from tb_structview._graph import OpGraph, Sibling
-from tb_structview._importers.graph_defs import import_graph_def
-from tb_structview._importers.keras.importer import import_keras
-from tb_structview._importers.onnx import import_onnx
-from tb_structview._importers.pytorch.exported import import_exported
-from tb_structview._importers.tensorflow.loading import import_tensorflow
-from tb_structview._sources.payload import Format, Payload
-
-
-def import_graph(payload: Payload) -> OpGraph:
-    """Raises GraphError for a graph that cannot be imported."""
-    if payload.format is Format.ONNX:
-        graph = import_onnx(payload)
-    elif payload.format is Format.KERAS_JSON:
-        graph = import_keras(payload)
-    elif payload.format is Format.EXPORTED_PROGRAM:
-        graph = import_exported(payload)
-    elif payload.format is Format.GRAPH_DEF:
-        graph = import_graph_def(payload)
-    else:
-        graph = import_tensorflow(payload)
-    if payload.sibling is not None:
-        pair, read = payload.sibling
-        graph.sibling = Sibling(pair, lambda: import_graph(read()))
-    return replace(graph, warnings=tuple(dict.fromkeys(payload.warnings + graph.warnings)))
+__all__ = ["import_graph"]

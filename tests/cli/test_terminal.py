@@ -7,7 +7,7 @@ import threading
 import pytest
 
 from tb_structview._cli import terminal
-from tb_structview._views.text import Cell, table, tree_guides
+from tb_structview._views.text.tables import Cell, table, tree_guides
 
 DIFF = [sys.executable, "-m", "tb_structview", "diff", "logs/base", "logs/wide"]
 

@@ -7,7 +7,7 @@ from tb_structview._views.diff_description import (
     DiffDescription,
     DifferenceDescription,
 )
-from tb_structview._views.text import Tone, paragraphs, section, styled
+from tb_structview._views.text.tables import Tone, paragraphs, section, styled
 from tb_structview._wording import counted
 
 _HEADLINES: dict[str, tuple[str, Tone]] = {

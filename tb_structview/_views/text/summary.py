@@ -9,7 +9,7 @@ from tb_structview._names import last_part
 from tb_structview._views import GraphDocuments
 from tb_structview._views.cost_document import CostDocument, Figure
 from tb_structview._views.documents import Box, ModelDocument
-from tb_structview._views.text import (
+from tb_structview._views.text.tables import (
     Cell,
     Tone,
     number,

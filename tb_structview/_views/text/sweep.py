@@ -7,7 +7,7 @@ import re
 from tb_structview._views.cost import short_flops
 from tb_structview._views.result_documents import RowScore, SweepDocument, SweepRow
 from tb_structview._views.sweep.scores import value_text
-from tb_structview._views.text import Cell, Tone, paragraphs, styled, table
+from tb_structview._views.text.tables import Cell, Tone, paragraphs, styled, table
 from tb_structview._wording import counted, printable, short_count
 
 _TONES: dict[str | None, Tone] = {"better": "good", "worse": "bad"}

@@ -6,7 +6,7 @@ from typing import TypedDict
 
 from tb_structview._analysis.results import Analysis, Layer
 from tb_structview._graph import WEIGHT_ROLES, VariableRole, known_sum
-from tb_structview._views.text import Cell, number, paragraphs, styled, table, tree_guides
+from tb_structview._views.text.tables import Cell, number, paragraphs, styled, table, tree_guides
 from tb_structview._wording import counted, shape_text
 
 _COLUMNS = ("Variable", "Shape", "Dtype", "Role", "Size", "")
