@@ -28,6 +28,9 @@ class Loaded(Protocol):
     _provenance: Provenance
 
     @property
+    def warnings(self) -> tuple[str, ...]: ...
+
+    @property
     def _documents(self) -> GraphDocuments: ...
 
 
