@@ -43,21 +43,3 @@ def _build(blocks: int, edited_block: int | None) -> bytes:
         target = tf.placeholder(tf.float32, [32, WIDTH], "target")
         tf.train.AdamOptimizer().minimize(tf.losses.mean_squared_error(target, stream))
     return graph.as_graph_def(add_shapes=True).SerializeToString()
-
-
-def tiled(tile: GraphDef, copies: int) -> bytes:
-    """Copies of a graph side by side, each under a name scope of its own."""
-    parts = [GraphDef(library=tile.library, versions=tile.versions).SerializeToString()]
-    for index in range(copies):
-        prefix, copy = f"tile{index}/", GraphDef(node=tile.node)
-        for node in copy.node:
-            node.name = prefix + node.name
-            node.input[:] = [
-                f"^{prefix}{name[1:]}" if name.startswith("^") else prefix + name
-                for name in node.input
-            ]
-            for key in ("shared_name", "frame_name"):
-                if key in node.attr and node.attr[key].s:
-                    node.attr[key].s = prefix.encode() + node.attr[key].s
-        parts.append(copy.SerializeToString())
-    return b"".join(parts)  # Protobuf reads joined messages as one.

@@ -1,57 +1,68 @@
-"""Tiles one graph to growing sizes, and measures `load` with `to_dict` in a new process for each.
+"""Grows graphs of several shapes, and measures each size in a new process. Linux only.
 
-Targets for ten times the ops: at most 15× the time and 12× the memory; under 3 GB at a million.
+Targets for ten times the ops: at most 15× the time of each stage and 12× the memory; under 3 GB at
+a million. Times are CPU seconds, the best of the runs.
 """
 
 import argparse
+import json
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-from graphs import read_graph_def, residual_stack, tiled
+from shapes import SHAPES, serialized
 
-# ru_maxrss would include this script's own peak, which a child inherits.
+# The first round pays for the imports. ru_maxrss would include the parent's peak.
 MEASURE = """
-import re, sys, time
+import json, re, sys, time
 import tb_structview as sv
-sv.load(sys.argv[1]).to_dict()
-start = time.process_time()
-sv.load(sys.argv[2]).to_dict()
-seconds = time.process_time() - start
-print(seconds, re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
+
+def timed(work):
+    start = time.process_time()
+    return work(), time.process_time() - start
+
+for size in ("tiny", "full"):
+    path, figures = f"{sys.argv[1]}/{size}", {}
+    model, figures["load"] = timed(lambda: sv.load(f"{path}.pb"))
+    _, figures["to_dict"] = timed(model.to_dict)
+    peak = re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]
+    edited = sv.load(f"{path}-edited.pb")
+    _, figures["diff"] = timed(lambda: sv.diff(model, edited).to_dict())
+    _, figures["export"] = timed(lambda: sv.export_html(model, f"{path}.html"))
+print(json.dumps(figures | {"MB": int(peak) / 1024}))
 """
+TINY_OPS = 100
 
 
-def measure(warm_up: Path, graph: Path) -> tuple[float, float]:
-    """CPU seconds without the imports, and the process's peak megabytes. Linux only."""
-    output = subprocess.check_output([sys.executable, "-c", MEASURE, warm_up, graph], text=True)
-    seconds, kilobytes = map(float, output.split())
-    return seconds, kilobytes / 1024
+def measure(shape: str, ops: int, runs: int) -> dict[str, float]:
+    """The seconds of each stage, and the peak megabytes of `load` and `to_dict`."""
+    with tempfile.TemporaryDirectory() as folder:
+        for name, size in (("tiny", TINY_OPS), ("full", ops)):
+            Path(folder, f"{name}.pb").write_bytes(serialized(shape, size))
+            Path(folder, f"{name}-edited.pb").write_bytes(serialized(shape, size, edited=True))
+        command = [sys.executable, "-c", MEASURE, folder]
+        found = [json.loads(subprocess.check_output(command)) for _ in range(runs)]
+    return {stage: min(run[stage] for run in found) for stage in found[0]}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("graph", nargs="?", type=Path, help="the tile; default: 10,000 ops, made")
-    parser.add_argument("--copies", nargs="+", type=int, default=[1, 10, 100])
-    parser.add_argument("--runs", type=int, default=3, help="the best of these is reported")
+    parser.add_argument("shapes", nargs="*", default=list(SHAPES), help=", ".join(SHAPES))
+    parser.add_argument("--ops", nargs="+", type=int, default=[10_000, 100_000])
+    parser.add_argument("--runs", type=int, default=3)
     options = parser.parse_args()
-    source = options.graph or residual_stack(10_000)
-    tile = read_graph_def(source)
-
-    previous = None
-    with tempfile.TemporaryDirectory() as folder:
-        for copies in options.copies:
-            path = Path(folder, "tiled.pb")
-            path.write_bytes(tiled(tile, copies))
-            seconds, megabytes = min(measure(source, path) for _ in range(options.runs))
-            line = f"{copies * len(tile.node):>10,} ops  {seconds:7.2f} s  {megabytes:6.0f} MB"
-            if previous:
-                line += (
-                    f"  {seconds / previous[0]:4.1f}× time  {megabytes / previous[1]:4.1f}× memory"
-                )
-            print(line, flush=True)
-            previous = seconds, megabytes
+    for shape in options.shapes:
+        previous = None
+        for ops in options.ops:
+            figures = measure(shape, ops, options.runs)
+            cells = (
+                f"{stage} {value:7.2f} "
+                + (f"{value / previous[stage]:4.1f}×" if previous else " " * 5)
+                for stage, value in figures.items()
+            )
+            print(f"{shape:12}{ops:>10,}", *cells, sep="  ", flush=True)
+            previous = figures
 
 
 if __name__ == "__main__":
