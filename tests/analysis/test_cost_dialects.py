@@ -85,6 +85,12 @@ def test_pytorch_attention_has_its_window_and_no_layer_of_frequencies(
 
 
 @pytest.mark.filterwarnings("ignore")
+def test_rotary_frequencies_leave_the_first_releases_fingerprint(tmp_path):
+    structure = added(Decoder(), torch.ones(2, 6, 16), tmp_path)
+    assert structure.fingerprint == "sv1-b4ce60c45f4518ec1c9acdb0e6698ffd"
+
+
+@pytest.mark.filterwarnings("ignore")
 def test_a_constant_mask_that_add_graph_does_not_give_is_not_called_open(tmp_path):
     class Masked(nn.Module):
         def __init__(self):

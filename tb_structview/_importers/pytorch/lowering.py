@@ -22,6 +22,7 @@ from tb_structview._importers.pytorch.modules import Module, class_of, path_of, 
 from tb_structview._importers.pytorch.mutation import Memory
 from tb_structview._importers.pytorch.nodes import CONSTANT, GET_ATTRIBUTE, IO_NODE, Node, literal
 from tb_structview._importers.pytorch.refinements import refine
+from tb_structview._importers.pytorch.state import mark_position_tables
 from tb_structview._importers.pytorch.unseen import ADVICE, find_unseen
 from tb_structview._names import last_part
 
@@ -33,7 +34,7 @@ _INCIDENTAL_TEXT = re.compile(r"#.*?(?=\\n|\n|$)|, scope: \S+|%[\w.]+")
 
 def lower(nodes: list[Node], origin: str) -> OpGraph:
     lowering = _Lowering(nodes, origin)
-    graph = lowering.build()
+    graph = lowering.build(knows_position_tables=True)
     refine(lowering.builder, lowering.calls)
     graph.unseen = find_unseen(graph, lowering.calls, nodes)
     graph.caveats = (ADVICE,) if graph.variables else ()
@@ -67,7 +68,8 @@ class _Lowering:
         self._containers = opened & {node.outputs[0][0] for node in nodes if node.op == IO_NODE}
         self._keyed_inputs: dict[tuple[str, Value], Tensor] = {}
 
-    def build(self) -> OpGraph:
+    def build(self, knows_position_tables: bool = False) -> OpGraph:
+        """The graph that is fingerprinted takes those tables for weights, as it first did."""
         graph = self.builder.graph
         results = [node for node in self._nodes if node.op == IO_NODE and node.inputs]
         nodes = [node for node in self._nodes if node.op != IO_NODE or not node.inputs]
@@ -87,6 +89,8 @@ class _Lowering:
             raise GraphError(f"{graph.origin}: this PyTorch graph holds no ops")
         owners = {tensor.op: scope[:-1] for scope, tensor in self._parameters.items()}
         root_class = next((node.root for node in nodes if node.op != IO_NODE), "")
+        if knows_position_tables:
+            mark_position_tables(graph)
         declare_layers(self.builder, self.calls, owners, root_class or "model")
         graph.module_classes = {"": root_class} if root_class else {}
         for module in {*modules, *owners.values()}:

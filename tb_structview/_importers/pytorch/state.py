@@ -25,19 +25,18 @@ def mark_state(graph: OpGraph, calls: dict[int, Call], applications: Iterable[in
         differentiable[op] = _differentiable_operands(call)
     starts = list(applications)
     untrained = reach(starts, graph.inputs) - reach(starts, differentiable)
-    for op in (untrained & graph.variables.keys()) | _position_tables(graph):
+    for op in untrained & graph.variables.keys():
         graph.variables[op] = replace(graph.variables[op], role=VariableRole.STATE)
 
 
-def _position_tables(graph: OpGraph) -> set[int]:
+def mark_position_tables(graph: OpGraph) -> None:
     """Rotary frequencies, or their cached sines. A gradient could reach them, so the name decides.
 
     The model must also have the `-x2` of `cat(-x2, x1)`, which rotates pairs of features.
     """
-    named = {
-        op for op, v in graph.variables.items() if _POSITION_TABLE.fullmatch(last_part(v.name))
-    }
-    return named if named and "aten::neg" in graph.types else set()
+    for op, variable in graph.variables.items() if "aten::neg" in graph.types else ():
+        if _POSITION_TABLE.fullmatch(last_part(variable.name)):
+            graph.variables[op] = replace(variable, role=VariableRole.STATE)
 
 
 def _differentiable_operands(call: Call) -> tuple[int, ...]:
