@@ -126,6 +126,13 @@ class Mode(str, Enum):
     EVALUATION = "evaluation"
 
 
+class Printing(NamedTuple):
+    """The file holds its constants as rounded text."""
+
+    decimals: int
+    rounded_to: "Callable[[int], OpGraph]"  # Imports it as if it had fewer.
+
+
 class OtherMode(NamedTuple):
     """A live model is captured in both modes. This is the one that was not asked for."""
 
@@ -221,6 +228,7 @@ class OpGraph:
     module_calls: dict[int, int] = field(default_factory=dict)
     source_lines: dict[int, SourceLine] = field(default_factory=dict)  # Where each op was called.
     batch_axes: dict[int, int] = field(default_factory=dict)  # Of inputs, where known not to be 0.
+    printing: Printing | None = None
     other_mode: OtherMode | None = None
     sibling: Sibling | None = None
     read_in_other_mode: set[int] = field(default_factory=set)  # Variables that only it reads.

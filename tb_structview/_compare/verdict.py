@@ -3,6 +3,7 @@
 from dataclasses import replace
 from itertools import chain
 
+from tb_structview._analysis import analyse
 from tb_structview._analysis.model.readings import other_readings
 from tb_structview._analysis.results import Analysis
 from tb_structview._compare.across import across_dialects
@@ -60,7 +61,22 @@ def _compare_graphs(a: Analysis, b: Analysis) -> Comparison:
         return comparison
     if differ_only_in_batch(a, b, alignment.a.form.batch, alignment.b.form.batch):
         return _same(alignment)
-    return _with_other_ending(a, b) or _with_borrowed_shapes(alignment) or _not_the_same(alignment)
+    settled = _with_other_ending(a, b) or _with_borrowed_shapes(alignment)
+    return settled or _with_equal_rounding(alignment) or _not_the_same(alignment)
+
+
+def _with_equal_rounding(alignment: Alignment) -> Comparison | None:
+    """0.1250 in one file and 0.12 in the other may be one number, or two."""
+    a, b = alignment.a.analysis, alignment.b.analysis
+    ours, theirs = a.graph.printing, b.graph.printing
+    if not ours or not theirs or ours.decimals == theirs.decimals:
+        return None
+    fewer = min(ours.decimals, theirs.decimals)
+    rounded = analyse(ours.rounded_to(fewer), a.scope), analyse(theirs.rounded_to(fewer), b.scope)
+    if not _aligned(*rounded)[1]:
+        return None
+    reason = f"The models agree to the {fewer} decimals that one file keeps of its constants."
+    return replace(_comparison("undecided", alignment, []), reason=reason)
 
 
 def _same(alignment: Alignment, *notes: str) -> Comparison:

@@ -170,3 +170,17 @@ def test_add_graph_says_what_it_lacks_and_how_to_get_it(tmp_path):
     lacking = {each.what: [graph.names[op] for op in each.ops] for each in graph.unseen}
     assert lacking == {"the number of rows": ["embed/weight"], "dtypes": []}
     assert any("log_graph" in caveat for caveat in structure.to_dict()["caveats"])
+
+
+def test_constants_printed_to_other_decimals_are_undecided(tmp_path):
+    def scaled(factor, decimals):
+        torch.set_printoptions(precision=decimals)
+        try:
+            model = dense(lambda m, x: m.fc(x) * factor)
+            return logged(tmp_path / f"{factor}-{decimals}", model, rows())
+        finally:
+            torch.set_printoptions(profile="default")
+
+    first, others = scaled(0.123, 4), [scaled(0.123, 2), scaled(0.133, 2), scaled(0.124, 4)]
+    verdicts = [sv.diff(first, other).verdict for other in others]
+    assert verdicts == ["undecided", "different", "different"]

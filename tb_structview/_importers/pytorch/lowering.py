@@ -3,7 +3,7 @@
 import re
 
 from tb_structview._errors import GraphError
-from tb_structview._graph import Attribute, OpGraph, StoredVariable, Tensor
+from tb_structview._graph import Attribute, OpGraph, Printing, StoredVariable, Tensor
 from tb_structview._importers.builder import GraphBuilder, digest
 from tb_structview._importers.pytorch import op_tables
 from tb_structview._importers.pytorch.calls import (
@@ -20,7 +20,15 @@ from tb_structview._importers.pytorch.fused import split_encoder_layer
 from tb_structview._importers.pytorch.layers import declare_layers
 from tb_structview._importers.pytorch.modules import Module, class_of, path_of, restore_modules
 from tb_structview._importers.pytorch.mutation import Memory
-from tb_structview._importers.pytorch.nodes import CONSTANT, GET_ATTRIBUTE, IO_NODE, Node, literal
+from tb_structview._importers.pytorch.nodes import (
+    CONSTANT,
+    GET_ATTRIBUTE,
+    IO_NODE,
+    Node,
+    literal,
+    printed_decimals,
+    with_decimals,
+)
 from tb_structview._importers.pytorch.refinements import refine
 from tb_structview._importers.pytorch.state import mark_position_tables
 from tb_structview._importers.pytorch.unseen import ADVICE, find_unseen
@@ -39,6 +47,10 @@ def lower(nodes: list[Node], origin: str) -> OpGraph:
     graph.unseen = find_unseen(graph, lowering.calls, nodes)
     graph.caveats = (ADVICE,) if graph.variables else ()
     graph.as_fingerprinted = lambda: _Lowering(nodes, origin).build()
+    if decimals := printed_decimals(nodes):
+        graph.printing = Printing(
+            decimals, lambda fewer: lower([with_decimals(node, fewer) for node in nodes], origin)
+        )
     if any(map(_needs_later_rule, lowering.calls.values())) or lowering.writes_state:
         graph.as_first_released = lambda: _Lowering(nodes, origin, first_release=True).build()
     return graph

@@ -2,7 +2,7 @@
 
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from tb_structview._errors import GraphError
@@ -17,6 +17,7 @@ GET_ATTRIBUTE = "prim::GetAttr"
 
 _MAX_LITERAL_CHARACTERS = 120
 _VALUE_PREFIX = "{ value :"
+_DECIMAL = re.compile(r"\b\d{1,20}\.(\d{1,20})")
 _DEVICE = re.compile(r"(cpu|cuda|mps|xpu|xla|meta)(:\d+)?")
 # Tracing wraps a Python number in a tensor of the widest type.
 _WRAPPED_NUMBER = re.compile(
@@ -74,6 +75,22 @@ def literal(node: Node) -> Attribute:
     if isinstance(value, list) and all(isinstance(item, int | float) for item in value):
         return tuple(value)
     return value if isinstance(value, int | float) else text
+
+
+def printed_decimals(nodes: list[Node]) -> int:
+    """What `torch.set_printoptions` was set to; 0 if no tensor constant has a fraction."""
+    texts = (node.text for node in nodes if _is_printed_tensor(node))
+    return max((len(match[1]) for text in texts for match in _DECIMAL.finditer(text)), default=0)
+
+
+def with_decimals(node: Node, decimals: int) -> Node:
+    if not _is_printed_tensor(node):
+        return node
+    return replace(node, text=_DECIMAL.sub(lambda m: f"{float(m[0]):.{decimals}f}", node.text))
+
+
+def _is_printed_tensor(node: Node) -> bool:
+    return node.op == CONSTANT and "tensor(" in node.text
 
 
 def _shape(proto: Any) -> Shape | None:
