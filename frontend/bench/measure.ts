@@ -11,8 +11,8 @@ import { tangles } from "./tangles";
 
 /** The tab's pane for a model, and for each side of a comparison. */
 const PANES = {
-  "1440×900": [910, 570, 720],
-  "1280×720": [810, 490, 540],
+  "1440×900": [910, 570, 708],
+  "1280×720": [810, 490, 528],
 };
 const MOST_BOXES = 400;
 

@@ -18,6 +18,7 @@ test("a view survives its address, whatever its names hold", () => {
     folding: {
       base: "closed",
       narrow: true,
+      tight: true,
       unframed: new Set([odd]),
       open: new Map([
         [odd, true],

@@ -51,6 +51,21 @@ test("a section is a box only in a small window, and a wrapper gets its frame wh
   expect(shownIn(sceneOf(diagram, revealed))[0]).toBe("w");
 });
 
+test("rows move closer where that shows the inside of a block", () => {
+  const steps = ["r/s0", "r/s1"];
+  const model = chain(
+    ["r:repeat", ...steps.map((step) => `${step}:step`)],
+    ["x", ...inEach(steps), "y"],
+  );
+  const diagram = modelDiagram(model, null, false);
+  const roomy = layOut(sceneOf(diagram)).height * LEAST_READABLE_ZOOM;
+  const [short, tall] = [roomy, roomy + 20].map((height) =>
+    fitFirstScreen(diagram, { width: 800, height }),
+  );
+  expect([short.tight, tall.tight]).toEqual([true, false]);
+  expect(shownIn(sceneOf(diagram, short))).toContain("r/s0/l2");
+});
+
 test("a frame's ports take the order of what lies outside it", () => {
   const edges = ["x>a", "x>b", "a>f/q", "b>f/p", "f/p>y", "f/q>z", "b>y", "a>z"];
   const model = modelOf(["x", "a", "b", "f", "f/p", "f/q", "y", "z"], edges);

@@ -22,6 +22,8 @@ export interface Folding {
   unfolded: ReadonlySet<string>;
   /** Long texts are cut short, so that a wide drawing fits. */
   narrow: boolean;
+  /** Rows are close together, so that a tall one does. */
+  tight: boolean;
 }
 
 export const CLOSED: Folding = {
@@ -31,6 +33,7 @@ export const CLOSED: Folding = {
   shown: new Map(),
   unfolded: new Set(),
   narrow: false,
+  tight: false,
 };
 export const UNTOUCHED: Folding = { ...CLOSED, base: "window" };
 
@@ -84,10 +87,11 @@ export function withOpen(folding: Folding, place: Place, open: boolean): Folding
 }
 
 export function isSameFolding(a: Folding, b: Folding): boolean {
-  const text = ({ base, narrow, open, unframed, shown, unfolded }: Folding) =>
+  const text = ({ base, narrow, tight, open, unframed, shown, unfolded }: Folding) =>
     JSON.stringify([
       base,
       narrow,
+      tight,
       ...[open, unframed, shown, unfolded].map((part) => [...part].sort()),
     ]);
   return text(a) === text(b);

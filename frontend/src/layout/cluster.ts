@@ -7,6 +7,8 @@ import { Grid, type GridCell, type GridSegment, type Leg, type Outline, type Por
 import { untangle } from "./untangle";
 
 const ROW_GAP = 21;
+/** Room for an arrow or a badge, but not for a shape. */
+const TIGHT_ROW_GAP = 13;
 /** A gap grows by this share of the furthest that an edge runs sideways in it, up to a limit. */
 const GAP_PER_SIDESTEP = 0.08;
 const MOST_EXTRA_GAP = 30;
@@ -24,14 +26,14 @@ interface Band {
   bottom: number;
 }
 
-export function layOutCluster(boxes: Outline[], legs: Leg[]): Cluster {
+export function layOutCluster(boxes: Outline[], legs: Leg[], tight: boolean): Cluster {
   const grid = new Grid(boxes, legs);
   const crossings = untangle(grid.rows, grid.segments);
   alignRows(grid.rows, grid.segments);
   const cells = grid.rows.flat();
   const left = smallest(cells.map(({ x, width }) => x - width / 2));
   for (const cell of cells) cell.x -= left;
-  const bands = rowBands(grid, boxes);
+  const bands = rowBands(grid, boxes, tight);
   const fed = new Set(legs.map(({ to }) => to));
   const rects = boxes.map(({ width, height }, index) => {
     const { x, row } = grid.boxes[index];
@@ -62,7 +64,10 @@ export function layOutCluster(boxes: Outline[], legs: Leg[]): Cluster {
   };
 }
 
-function rowBands(grid: Grid, boxes: Outline[]): Band[] {
+function rowBands(grid: Grid, boxes: Outline[], tight: boolean): Band[] {
+  const [rowGap, share] = tight
+    ? [TIGHT_ROW_GAP, GAP_PER_SIDESTEP / 2]
+    : [ROW_GAP, GAP_PER_SIDESTEP];
   const heights = grid.rows.map(() => 0);
   for (const [index, { row }] of grid.boxes.entries())
     heights[row] = Math.max(heights[row], boxes[index].height);
@@ -77,8 +82,8 @@ function rowBands(grid: Grid, boxes: Outline[]): Band[] {
   return heights.map((height, row) => {
     const band = { top, bottom: top + height };
     const isAtBorder = row === 0 || row === heights.length - 2;
-    const gap = isAtBorder ? Math.min(sidesteps[row], ROW_GAP / 2) : ROW_GAP;
-    top = band.bottom + gap + Math.min(MOST_EXTRA_GAP, sidesteps[row] * GAP_PER_SIDESTEP);
+    const gap = isAtBorder ? Math.min(sidesteps[row], rowGap / 2) : rowGap;
+    top = band.bottom + gap + Math.min(MOST_EXTRA_GAP, sidesteps[row] * share);
     return band;
   });
 }

@@ -216,7 +216,8 @@ function placeBoxes(scene: Scene, legsIn: Map<string, Leg>[], links: Link[]) {
     const frame = layOutFrame(
       children,
       [...legsIn[item.id].values()],
-      item.parent ? trimOf(item, labels) : NO_TRIM,
+      item.parent ? trimOf(item, labels, children.some(hasBadge)) : NO_TRIM,
+      scene.folding.tight,
     );
     frames.set(item, frame);
     for (const [leg, points] of frame.routes) routes.set(leg, points);
@@ -248,6 +249,8 @@ function outlineOf(box: DrawnBox): Outline {
     axis: (left - right) / 2,
   };
 }
+
+const hasBadge = ({ covered }: Outline) => (covered?.right ?? 0) > 0;
 
 const isCard = ({ form }: DrawnBox) => form === "card" || form === "group";
 

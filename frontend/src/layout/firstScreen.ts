@@ -16,15 +16,28 @@ const MOST_BOXES = 40;
 /** Three towers that read two inputs cross this often. More is a tangle, which is better left closed. */
 const MOST_CROSSINGS = 3;
 
+/** The camera shows a drawing whole, in smaller text, if it overflows by less than this. */
+const NEARLY_WHOLE = 1.13;
+
 /** `pane` is the room for one side, in screen pixels. */
 export function fitFirstScreen(diagram: Diagram, pane: Size): Folding {
-  const roomy = openWhileFitting(diagram, pane, false);
-  if (!roomy.lacksWidth || !pane.width) return roomy.folding;
-  // Cutting texts short is worth it for a whole drawing, or for the inside of one more block.
-  const narrow = openWhileFitting(diagram, pane, true);
-  const isBetter =
-    roomy.drawing.width > roomIn(pane.width) || blocksIn(narrow.drawing) > blocksIn(roomy.drawing);
-  return (isBetter ? narrow : roomy).folding;
+  let best = openWhileFitting(diagram, pane, CLOSED);
+  if (!pane.width) return best.folding;
+  const overflow = ({ width, height }: Size) =>
+    Math.max(1, width / roomIn(pane.width), height / roomIn(pane.height));
+  const hasRepeat = diagram.places.some((place) => appearanceOf(place).kind === "repeat");
+  // Crowding is worth it for a whole drawing, or for the inside of one more block.
+  for (const crowding of [{ tight: true }, { narrow: true }, { tight: true, narrow: true }]) {
+    const { drawing, lacks } = best;
+    const mayHelp = (!crowding.tight || lacks.height) && (!crowding.narrow || lacks.width);
+    if (!mayHelp || (!hasRepeat && overflow(drawing) === 1)) continue;
+    const next = openWhileFitting(diagram, pane, { ...CLOSED, ...crowding });
+    // A drawing that must be panned anyway is better left roomy.
+    const isWhole = overflow(next.drawing) < Math.min(overflow(drawing), NEARLY_WHOLE);
+    if (isWhole || (overflow(next.drawing) === 1 && blocksIn(next.drawing) > blocksIn(drawing)))
+      best = next;
+  }
+  return best.folding;
 }
 
 const blocksIn = ({ scene }: Drawing) =>
@@ -36,38 +49,43 @@ const blocksIn = ({ scene }: Drawing) =>
 
 const roomIn = (pixels: number) => (pixels - MARGIN) / LEAST_READABLE_ZOOM;
 
-function openWhileFitting(diagram: Diagram, pane: Size, narrow: boolean) {
+function openWhileFitting(diagram: Diagram, pane: Size, start: Folding) {
   const sections = diagram.places.filter((place) => appearanceOf(place).kind === "section");
   let folding: Folding = {
-    ...CLOSED,
-    narrow,
+    ...start,
     open: new Map(sections.map(({ key }) => [key, false])),
   };
   let current = layOut(new Scene(diagram, diagram.root, folding));
-  let lacksWidth = false;
+  const lacks = { width: false, height: false };
+  const note = ({ width, height }: Size) => {
+    lacks.width ||= width > roomIn(pane.width);
+    lacks.height ||= height > roomIn(pane.height);
+  };
+  note(current);
   const tryToOpen = (places: Place[], framed: boolean, needed: boolean) => {
     const next = opened(folding, places, framed);
     const scene = new Scene(diagram, diagram.root, next);
     const count = scene.items.length - 1;
     if (!needed && count > Math.max(MOST_BOXES, current.boxes.length)) return false;
     const drawing = layOut(scene);
-    lacksWidth ||= drawing.width > roomIn(pane.width);
+    note(drawing);
     if (!needed && !fits(drawing, current, pane)) return false;
     [folding, current] = [next, drawing];
     return true;
   };
-  const done: boolean[] = [];
-  for (const { boxes, framed, needed, after } of diagram.opening) {
-    const all = boxes.map((box) => diagram.places[box]);
-    const places = all.filter((place) => isReached(current.scene, all, place));
-    done.push(
-      places.length > 0 &&
-        (after === null || done[after]) &&
+  const done = diagram.opening.map(() => false);
+  // An open decoder reads its encoder by a stub and stands beside it, which makes room for that.
+  const passes = diagram.edges.some(({ stub }) => stub === "in-repeat") ? 2 : 1;
+  for (let pass = 0; pass < passes; pass++) {
+    for (const [index, { boxes, framed, needed, after }] of diagram.opening.entries()) {
+      if (done[index] || (after !== null && !done[after])) continue;
+      const all = boxes.map((box) => diagram.places[box]);
+      const places = all.filter((place) => isReached(current.scene, all, place));
+      done[index] =
+        places.length > 0 &&
         (tryToOpen(places, framed, needed) ||
-          (diagram.sides.length === 1 &&
-            places.length > 1 &&
-            tryToOpen(places.slice(0, 1), framed, needed))),
-    );
+          (places.length > 1 && tryToOpen(places.slice(0, 1), framed, needed)));
+    }
   }
   // A section that the user comes to later shows its boxes, as all sections do unless closed.
   const open = [...folding.open].filter(
@@ -76,7 +94,7 @@ function openWhileFitting(diagram: Diagram, pane: Size, narrow: boolean) {
   return {
     folding: { ...folding, open: new Map(open) },
     drawing: current,
-    lacksWidth: lacksWidth || current.width > roomIn(pane.width),
+    lacks,
   };
 }
 

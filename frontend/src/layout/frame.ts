@@ -30,13 +30,14 @@ export interface Frame extends Ported {
   crossings: number;
 }
 
-export function layOutFrame(children: Outline[], legs: Leg[], trim: Trim): Frame {
+export function layOutFrame(children: Outline[], legs: Leg[], trim: Trim, tight: boolean): Frame {
   const groups = connectedGroups(children.length, legs);
   const clusters = groups.map(({ members, own }) => {
     const local = (child: number) => (child === BORDER ? BORDER : members.indexOf(child));
     return layOutCluster(
       members.map((child) => children[child]),
       own.map((leg) => ({ ...leg, from: local(leg.from), to: local(leg.to) })),
+      tight,
     );
   });
   const packed = pack(clusters);

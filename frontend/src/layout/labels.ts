@@ -106,7 +106,9 @@ function wordsOf(
   // A name such as "layer.0" says nothing without its class.
   const aside = form === "group" && /\.\d+$/.test(appearance.title) ? appearance.class_name : "";
   const lines =
-    appearance.layer_kind || room === NARROW_TEXT ? wrapped(subtitle, room) : { subtitle: detail };
+    form !== "chip" && (appearance.layer_kind || room === NARROW_TEXT)
+      ? wrapped(subtitle, room)
+      : { subtitle: detail };
   return {
     title,
     aside: room === NARROW_TEXT ? "" : truncate(aside, "plain", WIDEST_HEADING),
@@ -189,10 +191,10 @@ export function pagerWidth(page: Page): number {
   );
 }
 
-export function trimOf({ place, page }: Item, labels: (Label | null)[]): Trim {
+export function trimOf({ place, page }: Item, labels: (Label | null)[], holdsBadges = false): Trim {
   const fold = appearanceOf(place).kind === "repeat" ? PAGER.foldWidth : 0;
   return {
-    headerHeight: HEADER_HEIGHT + 3,
+    headerHeight: HEADER_HEIGHT + (holdsBadges ? 8 : 3),
     footerHeight: page ? PAGER.height : 12,
     titleWidth: widest(labels, ({ title }) => textWidth(title, "heading")) + 28,
     noteWidth: widest(labels, ({ note, badges }) =>

@@ -137,6 +137,7 @@ export function encodeView(view: View): string {
     open: keysThatAre(true),
     close: keysThatAre(false),
     narrow: view.folding.narrow,
+    tight: view.folding.tight,
     unframe: joined(unframed),
     show: joined([...shown].map(([key, index]) => `${index}:${key}`)),
     unfold: joined(unfolded),
@@ -197,6 +198,7 @@ export function decodeView(query: string): View {
             ? "closed"
             : "window",
       narrow: fields.has("narrow"),
+      tight: fields.has("tight"),
       unframed: new Set(list("unframe")),
       open: new Map([
         ...list("open").map((key) => [key, true] as const),

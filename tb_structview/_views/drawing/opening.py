@@ -139,8 +139,8 @@ def _is_part(box: DrawnBox) -> bool:
 
 
 def _is_main_block(root: DrawnBox, box: DrawnBox) -> bool:
-    """A repeat with over a quarter of the layers: a decoder's stack, or T5's two."""
-    return box.kind == "repeat" and 4 * len(box.layers) > len(root.layers)
+    """A repeat with over 30% of the layers: each of T5's two stacks, but no stage of ResNet-50."""
+    return box.kind == "repeat" and len(box.layers) > 0.3 * len(root.layers)
 
 
 def _candidates(

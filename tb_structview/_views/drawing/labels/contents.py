@@ -125,7 +125,12 @@ def name_ranges(root: DrawnBox) -> None:
     for box in root.walk():
         if box.is_range:
             box.path = box.subtitle = box.title
-            box.title = box.holds or box.title
+            ops = [child for child in box.children if child.kind == "ops"]
+            is_mostly_ops = box.layers and 2 * len(ops) > len(box.children)
+            count = sum(len(piece.ops) for child in ops for piece in child.pieces)
+            box.title = (
+                f"{box.holds} · {counted(count, 'op')}" if is_mostly_ops else box.holds or box.title
+            )
 
 
 def _nested_loops(loops: list[DrawnBox]) -> str:

@@ -208,6 +208,8 @@ def _cut(boxes: list[DrawnBox], length: int) -> list[list[DrawnBox]]:
 def _group(boxes: list[DrawnBox], kind: BoxKind = "scope", note: str = "") -> DrawnBox:
     minor = LayerKind.NORMALIZATION.value
     named = [box for box in boxes if box.kind != "ops" and box.layer_kind != minor] or boxes
+    if kind == "section" and len(named) == 1:
+        named = boxes  # It must not pass for its one layer.
     group = DrawnBox(kind, span(named[0].title, named[-1].title), children=boxes, note=note)
     group.is_range = len({box.title for box in named}) > 1
     group.open = kind == "section"

@@ -44,14 +44,22 @@ def computed_side_inputs(analysis: Analysis, pieces: list[Piece], links: list[Li
     sources, targets = _neighbours(links)
     layers = [piece for piece in pieces if piece.site is not None]
     after_layers = set(postorder(layers, targets.__getitem__))
+
+    def is_beside_data(reader: Piece) -> bool:
+        """Or the reader only goes on to prepare a value that is."""
+        first_readers = postorder([reader], lambda p: () if p in after_layers else targets[p])
+        return all(
+            not after_layers.isdisjoint(sources[p]) for p in first_readers if p in after_layers
+        )
+
     return {
         piece
         for piece in pieces
         if piece.kind == "ops"
         and piece not in after_layers
         and len(targets[piece]) > 1
-        and all(not after_layers.isdisjoint(sources[target]) for target in targets[piece])
         and (analysis.graph.details.dtype(piece.anchor) or "").startswith(_DISCRETE)
+        and all(is_beside_data(target) for target in targets[piece])
     }
 
 
