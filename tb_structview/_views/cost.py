@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from tb_structview._analysis.cost import Shortfall
 
 _MAX_LISTED_SHORTFALLS = 3
+_LONGEST_INPUTS = 50  # Characters, so that the line fits a terminal.
 
 
 def flops_of(analysis: Analysis) -> Flops:
@@ -79,9 +80,14 @@ def flops_change_text(before: Flops, after: Flops) -> str:
     sides = (before, after)
     if not any(side.at_least for side in sides):
         return ""
+    change = flops_change(before, after)
+    if change and before.batch and after.batch and before.batch != after.batch:
+        each = (short_flops(side.at_least // (side.batch or 1)) for side in sides)
+        return f"{change} ({' → '.join(dict.fromkeys(each))})"
     amounts = " → ".join(dict.fromkeys(figure_text(side, short_flops) for side in sides))
     inputs = " → ".join(dict.fromkeys(inputs_text(side.input_shapes) for side in sides))
-    change = flops_change(before, after)
+    if before.input_shapes != after.input_shapes and len(inputs) > _LONGEST_INPUTS:
+        inputs = "each file's own inputs"
     return f"{change} ({amounts} at {inputs})" if change else f"FLOPs: {amounts} at {inputs}"
 
 

@@ -16,7 +16,7 @@ def at(amount, batch=1, is_exact=True):
         (at(1120), "+12% FLOPs (1.00 k → 1.12 k at input 1×8)"),
         (at(997), "−0.3% FLOPs (1.00 k → 997 at input 1×8)"),
         (at(1000), "FLOPs unchanged (1.00 k at input 1×8)"),
-        (at(2000, 4), "−50% FLOPs per example (1.00 k → 2.00 k at input 1×8 → input 4×8)"),
+        (at(2000, 4), "−50% FLOPs per example (1.00 k → 500)"),
         (at(30, is_exact=False), "FLOPs: 1.00 k → at least 30 at input 1×8"),
     ],
 )

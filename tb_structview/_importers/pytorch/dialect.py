@@ -117,6 +117,8 @@ _WORDS = {
     "hardtanh": "hard tanh",
     "hardsigmoid": "hard sigmoid",
     "cat": "Concat",
+    "to": "Cast",
+    "_grouped_mm": "grouped MatMul",
 }
 _SETTING_NAMES = {
     "kernel_size": "window",
