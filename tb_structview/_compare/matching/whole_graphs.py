@@ -7,6 +7,7 @@ names, which only break ties and pair what is left.
 
 from collections import defaultdict
 from collections.abc import Container, Hashable, Iterable, Iterator, Mapping, Sequence, Set
+from functools import cached_property
 
 from tb_structview._analysis.results import Analysis, Role
 from tb_structview._compare.canonical.form import SLOT, Edge
@@ -39,7 +40,12 @@ class WholeGraph:
         for op, edges in enumerate(self.operands):
             for tag, source in edges:
                 self.users[source].append((tag, op))
-        self._order = list(postorder(ops, self._prerequisites))
+
+    @cached_property
+    def _order(self) -> Sequence[int]:
+        ops = range(len(self.labels))
+        is_sorted = all(source < op for op in ops for _, source in self.operands[op])
+        return ops if is_sorted else list(postorder(ops, self._prerequisites))
 
     def attributes(self, op: int) -> Mapping[str, Attribute]:
         """All that can differ on an op but its type, its name and its device."""
@@ -66,8 +72,10 @@ class WholeGraph:
         graph = self.graph
         commutes = len(graph.inputs[op]) > 1 and Trait.COMMUTES in self._specs[op].traits
         step = 0 if commutes and graph.dialect.commutes(graph, op) else SLOT
-        edges = [(slot * step + port, at) for slot, (at, port) in enumerate(graph.operands(op))]
-        return edges + [(CONTROL, source) for source in dict.fromkeys(graph.controls.get(op, ()))]
+        ports, controls = graph.ports.get(op), graph.controls.get(op)
+        sources = enumerate(graph.inputs[op])
+        edges = [(slot * step + (ports[slot] if ports else 0), at) for slot, at in sources]
+        return edges + [(CONTROL, at) for at in dict.fromkeys(controls)] if controls else edges
 
     def _prerequisites(self, op: int) -> Iterable[int]:
         """A loop is cut open at its variables, whose first operand is the initial value."""

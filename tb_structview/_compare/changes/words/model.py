@@ -21,6 +21,7 @@ from tb_structview._layer_wording import (
 from tb_structview._ops import WRITES, OpKind
 from tb_structview._wording import counted, listed, short_count
 
+_MAX_REPLACING_OPS = 12  # As in a written-out activation. More have some other job.
 _MAX_PARTS = 8  # Of a summing-up, those that its second line spells out.
 
 
@@ -160,7 +161,9 @@ def _layers(group: Group, layers: said.Layers, where: str) -> Sentence:
         detail = f"each {detail}"
     elif layers.block_counts:
         detail = "{} → {} blocks · {}".format(*layers.block_counts, detail)
-    if layers.ops:
+    if layers.ops and layers.ops.total > _MAX_REPLACING_OPS:
+        detail += f", with {ops_text(layers.ops)} {verb_for(not layers.added)} beside it"
+    elif layers.ops:
         detail += f", {'in place of' if layers.added else 'replaced by'} {ops_text(layers.ops)}"
     return Sentence(verb_for(layers.added), message, detail)
 

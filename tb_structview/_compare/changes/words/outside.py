@@ -185,10 +185,11 @@ class OutsideWords:
         return [name_list(self._name(index, at) for at in sources) for index, sources in sides]
 
     def _where_to_look(self, found: RoleDifferences) -> str:
-        """The ops that hold the values, else the last that came or went."""
-        names = [self._name(1, value.other) for value in found.values[:MAX_DIFFERENCES]]
-        last = [self._name(1, op) for op in found.added[-1:]]
-        return name_list(names or last or [self._name(0, op) for op in found.removed[-1:]])
+        """The first op that came or went, else those that hold the values."""
+        for index, ops in ((1, found.added), (0, found.removed)):
+            for op in filter(self.graphs[index].computes, ops):
+                return self._name(index, op)
+        return name_list(self._name(1, value.other) for value in found.values[:MAX_DIFFERENCES])
 
     def with_evidence(self, change: Change, found: RoleDifferences) -> Change:
         return replace(change, differences=tuple(islice(self._evidence(found), MAX_DIFFERENCES)))
