@@ -98,6 +98,46 @@ def test_trainer_logs_the_model_without_its_loss(tmp_path, report_to):
         sv.assert_same_model(graph, sv.trace(each, kwargs={"input_ids": tokens[None]}))
 
 
+@pytest.mark.parametrize("holder", [list, torch.utils.data.StackDataset])
+def test_trainer_logs_one_model_whatever_sentences_come_first(tmp_path, holder):
+    import transformers
+
+    def padded(examples):
+        tokens = nn.utils.rnn.pad_sequence([e["input_ids"] for e in examples], batch_first=True)
+        return {"input_ids": tokens, "attention_mask": (tokens > 0).long(), "labels": tokens[:, 0]}
+
+    sizes = {"dim": 8, "hidden_dim": 8, "vocab_size": 20, "max_position_embeddings": 32}
+    config = transformers.DistilBertConfig(n_layers=1, n_heads=2, **sizes)
+    for run, lengths in {"even": (3, 3, 5, 7), "padded": (5, 7, 3, 3)}.items():
+        texts = [torch.ones(length, dtype=torch.long) for length in lengths]
+        data = [{"input_ids": t} for t in texts] if holder is list else holder(input_ids=texts)
+        arguments = transformers.TrainingArguments(
+            tmp_path / run, max_steps=1, per_device_train_batch_size=2, save_strategy="no"
+        )
+        model = transformers.DistilBertForSequenceClassification(config)
+        trainer = transformers.Trainer(
+            model, arguments, padded, data, callbacks=[callbacks.TrainerCallback()]
+        )
+        trainer._get_train_sampler = torch.utils.data.SequentialSampler
+        trainer.train()
+    even, uneven = sv.load(tmp_path / "even"), sv.load(tmp_path / "padded")
+    assert even.fingerprint == uneven.fingerprint
+    assert [each["shape"][1] for each in even.to_dict()["inputs"]] == [16, 16]
+
+
+def test_a_batch_is_not_cut_to_less_than_its_attention_window():
+    from types import SimpleNamespace
+
+    from tb_structview._live.callbacks.token_batches import standard_batch
+
+    batch, data = {"input_ids": torch.ones(1, 600)}, [{"input_ids": [1]}, {"input_ids": [1, 1]}]
+    narrow, wide = (
+        SimpleNamespace(max_position_embeddings=8192, sliding_window=n) for n in (512, 4096)
+    )
+    assert standard_batch(batch, narrow, data) is None
+    assert standard_batch(batch, wide, data)["input_ids"].shape == (2, 128)
+
+
 def test_other_ranks_log_nothing(tmp_path):
     from types import SimpleNamespace
 

@@ -9,6 +9,7 @@ import transformers
 
 from tb_structview._errors import GraphError
 from tb_structview._live.callbacks.first_step import FirstStep, SeenCall, payload_alone
+from tb_structview._live.callbacks.token_batches import standard_batch
 from tb_structview._live.callbacks.torch_histograms import TorchHistograms
 from tb_structview._live.callbacks.writing import never_raising, write_graph
 from tb_structview._sources.payload import Payload
@@ -57,19 +58,24 @@ class TrainerCallback(transformers.TrainerCallback):  # type: ignore[misc]
         with never_raising():
             if not step.calls:
                 raise GraphError("the first training step did not call it")
-            payload = _without_loss(step.calls[0], (*_TARGETS, *(args.label_names or ())))
-            write_graph(payload, self._target(args))
+            targets = (*_TARGETS, *(args.label_names or ()))
+            dataset = getattr(kwargs.get("train_dataloader"), "dataset", None)
+            write_graph(_without_loss(step.calls[0], targets, dataset), self._target(args))
 
     def _target(self, args: Any) -> Any:
         return self._logdir or _tensorboard_writer() or _folder(args)
 
 
-def _without_loss(call: SeenCall, targets: tuple[str, ...]) -> Payload:
+def _without_loss(call: SeenCall, targets: tuple[str, ...], dataset: Any) -> Payload:
     """Given its labels, a model computes its loss too, which is no part of the model."""
     inputs = {name: value for name, value in call.kwargs.items() if name not in targets}
     shift = getattr(call.module, "prepare_decoder_input_ids_from_labels", None)
     if shift and "labels" in call.kwargs and "decoder_input_ids" not in inputs:
         inputs["decoder_input_ids"] = shift(call.kwargs["labels"])
+    config = getattr(call.module, "config", None)
+    if not call.args and (standard := standard_batch(inputs, config, dataset)):
+        with suppress(GraphError):
+            return payload_alone(call.module, (), standard)
     with suppress(GraphError):
         return payload_alone(call.module, call.args, inputs)
     return payload_alone(call.module, call.args, call.kwargs)
