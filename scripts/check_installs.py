@@ -1,4 +1,4 @@
-"""Installs the last commit in each supported way, and runs the tab and an export from each.
+"""Installs the last commit in each supported way, and tries the tab, the readers and the extras.
 
     python scripts/check_installs.py [--oldest python3.10] [--newest python3.13] [CASE...]
 
@@ -30,13 +30,40 @@ kernel = tf.Variable(tf.ones([3, 2]))
 function = tf.function(lambda x: x @ kernel).get_concrete_function(tf.TensorSpec([None, 3]))
 assert sv.load(function).trainable_parameters == 6
 """
+# The tests' own helpers write the ONNX file, so that the onnx package is not installed.
+WRITE_ONNX = """
+import pathlib, runpy, sys, types
+onnx = types.SimpleNamespace(**runpy.run_path(sys.argv[1] + "/tests/importers/onnx/building.py"))
+nodes, weights = onnx.linear("fc", "x", 3, 2)
+graph = onnx.graph(nodes, [onnx.value("x", [1, 3])], "fc", weights)
+pathlib.Path("model.onnx").write_bytes(onnx.model_bytes(graph))
+"""
+LOAD_ONNX = """
+import tb_structview as sv
+assert sv.load("model.onnx").trainable_parameters == 8
+"""
+WRITE_HDF5 = """
+import json, h5py
+dense = {"name": "fc", "units": 2, "batch_input_shape": [None, 3]}
+model = {"name": "model", "layers": [{"class_name": "Dense", "config": dense}]}
+with h5py.File("model.h5", "w") as file:
+    file.attrs["model_config"] = json.dumps({"class_name": "Sequential", "config": model})
+"""
+LOG_TORCH_MODEL = """
+import torch, tb_structview as sv
+sv.log_graph(torch.nn.Linear(3, 2), "torch_run", torch.ones(1, 3))
+assert sv.load("torch_run").trainable_parameters == 8
+"""
+# Each extra but `dev`, which `run.py test` installs, with a package that it brings.
+EXTRAS = {"hdf5": "h5py", "pictures": "mini_racer", "remote": "fsspec", "tensorflow": "tensorflow"}
+FRAMEWORKS = {"flax", "jax", "keras", "onnx", "tensorflow", "tf_keras", "torch"}
 
 
 class Case(NamedTuple):
     python: str  # "oldest" or "newest".
     from_git: bool = False  # Otherwise a wheel is built from the source archive, without Node.
     already_installed: tuple[str, ...] = ()  # Installing must leave these as they are.
-    has_tensorflow: bool = False
+    extra: str = ""
 
 
 CASES = {
@@ -44,8 +71,9 @@ CASES = {
     "git": Case("oldest", from_git=True),
     # Without these two pins TensorBoard 2.15 itself does not start.
     "old-tensorboard": Case("oldest", False, ("tensorboard==2.15.0", "numpy<2", "setuptools<81")),
-    "old-tensorflow": Case("oldest", False, ("tensorflow==2.15.1",), has_tensorflow=True),
-    "new-tensorflow": Case("newest", False, ("tensorflow",), has_tensorflow=True),
+    "old-tensorflow": Case("oldest", False, ("tensorflow==2.15.1",)),
+    "torch": Case("newest", False, ("torch",)),
+    **{extra: Case("newest", extra=extra) for extra in EXTRAS},
 }
 
 
@@ -65,12 +93,14 @@ class Environment:
         search_path = [str(folder / "bin"), *([os.environ["PATH"]] if with_node else [])]
         self.variables = {**os.environ, "PATH": os.pathsep.join(search_path), "PYTHONPATH": ""}
 
-    def run(self, *command: str | Path) -> str:
+    def run(self, *command: str | Path, status: int = 0) -> str:
+        """What the command prints: its errors, if it is meant to fail."""
         done = subprocess.run(
             command, env=self.variables, cwd=self.folder, capture_output=True, text=True
         )
-        expect(done.returncode == 0, f"{command} failed:\n{(done.stdout + done.stderr)[-2000:]}")
-        return done.stdout
+        printed = (done.stdout + done.stderr)[-2000:]
+        expect(done.returncode == status, f"{command} exited {done.returncode}:\n{printed}")
+        return done.stderr if status else done.stdout
 
     def install(self, *requirements: str | Path) -> None:
         self.run("pip", "install", "--no-compile", *requirements)
@@ -122,13 +152,49 @@ def check_tab(plugin: str) -> None:
         expect(model["layers"], f"the tab shows no layer for {graph['run']}")
 
 
+def check_extras(environment: Environment, installed: set[str], clone: Path) -> None:
+    """Each feature works if its package is there, and otherwise names the extra to install."""
+    run, logs = environment.run, clone / "demo_logs" / "resnet_before"
+    if "h5py" in installed:
+        run("python", "-c", WRITE_HDF5)
+    else:
+        (environment.folder / "model.h5").write_bytes(b"\x89HDF\r\n\x1a\n model_config")
+    for extra, arguments, expected in (
+        ("hdf5", ("summary", "model.h5"), "8 trainable parameters"),
+        ("pictures", ("export", logs, "-o", "model.png"), "Wrote model.png"),
+        ("remote", ("summary", f"simplecache::{logs.as_uri()}"), "77,642 trainable"),
+    ):
+        works = EXTRAS[extra] in installed
+        printed = run("tb-structview", *arguments, status=0 if works else 2)
+        expect((expected if works else f"[{extra}]") in printed, f"{arguments} printed {printed}")
+
+
+def check_frameworks(environment: Environment, installed: set[str], clone: Path) -> None:
+    environment.run("python", "-c", WRITE_ONNX, clone)
+    environment.run("python", "-c", LOAD_ONNX)
+    if "tensorflow" in installed:
+        # In one process, since ONNX's messages must live beside TensorFlow's in its protobuf.
+        environment.run("python", "-c", LOAD_LIVE_GRAPH + LOAD_ONNX)
+    if "torch" in installed:
+        environment.run("python", "-c", LOG_TORCH_MODEL)
+
+
+def names_of(packages: set[str]) -> set[str]:
+    return {package.partition("==")[0].lower().replace("-", "_") for package in packages}
+
+
 def check(case: Case, environment: Environment, clone: Path, archive: Path) -> str:
     """Returns the demo's fingerprints, which must not depend on what is installed."""
     if case.already_installed:
         environment.install(*case.already_installed)
     before = environment.packages()
-    environment.install(f"git+{clone.as_uri()}" if case.from_git else archive)
-    expect(before <= environment.packages(), "installing replaced a package")
+    source = f"git+{clone.as_uri()}" if case.from_git else archive.as_uri()
+    environment.install(f"tb-structview[{case.extra}] @ {source}" if case.extra else source)
+    after = environment.packages()
+    expect(before <= after, "installing replaced a package")
+    brought = names_of(after - before) & FRAMEWORKS
+    expect(bool(brought) == (case.extra == "tensorflow"), f"frameworks installed: {brought}")
+    expect(not case.extra or EXTRAS[case.extra] in names_of(after), "the extra brought nothing")
     files = environment.run("python", "-c", LIST_FILES)
     for name in PACKAGED_FILES:
         expect(f"/{name}\n" in files, f"the package lacks {name}")
@@ -140,8 +206,8 @@ def check(case: Case, environment: Environment, clone: Path, archive: Path) -> s
         check_tab(plugin)
     environment.run("tb-structview", "export", logs, "-o", "demo.html")
     expect("structview-documents" in (environment.folder / "demo.html").read_text(), "bad export")
-    if case.has_tensorflow:
-        environment.run("python", "-c", LOAD_LIVE_GRAPH)
+    check_extras(environment, names_of(after), clone)
+    check_frameworks(environment, names_of(after), clone)
     graph_ids = environment.run("tb-structview", "list", "--ids", logs).splitlines()
     return environment.run("tb-structview", "fingerprint", *graph_ids)
 
