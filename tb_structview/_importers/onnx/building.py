@@ -21,7 +21,7 @@ from tb_structview._importers.onnx.flattening import FlatModel, MalformedError, 
 from tb_structview._importers.onnx.layers import Layers, find_layers
 from tb_structview._importers.onnx.logged import logged_model
 from tb_structview._importers.onnx.shapes import infer_shapes
-from tb_structview._importers.onnx.weights import Weights, find_weights
+from tb_structview._importers.onnx.weights import Weights, find_weights, restore_zero_biases
 from tb_structview._sources.payload import Format, Payload
 from tb_structview._wording import counted, listed, printable
 
@@ -62,6 +62,7 @@ def import_onnx(payload: Payload) -> OpGraph:
     infer_shapes(flat)
     weights = find_weights(flat, model)
     restore_ties(flat, weights)
+    restore_zero_biases(flat, weights)
     layers = find_layers(flat, weights, originals)
     graph = _Writer(payload.origin, flat, weights, layers).write()
     unbiased = tuple(op for op, layer in graph.declared_layers.items() if layer.spec.bias is False)

@@ -9,7 +9,7 @@ from tb_structview._graph import VariableRole
 from tb_structview._importers.onnx import paths
 from tb_structview._importers.onnx.dialect import ONNX
 from tb_structview._importers.onnx.flattening import FlatModel, Node
-from tb_structview._importers.onnx.tensors import Stored
+from tb_structview._importers.onnx.tensors import Stored, listed
 from tb_structview._ops import NOISE, REARRANGEMENTS, SHAPE_READERS, OpKind
 
 _SIGNATURE = "pkg.torch.export.ExportedProgram.graph_signature"
@@ -29,6 +29,7 @@ _TERM = "term"  # An operand of arithmetic, of a Concat, or of an op that no tab
 _TAKING_TERMS = frozenset(
     {OpKind.ADD, OpKind.ADD_MANY, OpKind.SUB, OpKind.MUL, OpKind.DIV, OpKind.CONCAT, OpKind.OPAQUE}
 )
+_WITH_OPTIONAL_BIAS = frozenset({"Gemm", "Conv", "ConvTranspose"})
 _PASSING_ON = REARRANGEMENTS | {OpKind.IDENTITY, OpKind.BROADCAST, OpKind.TILE}
 
 
@@ -76,6 +77,29 @@ def find_weights(flat: FlatModel, model: Any) -> Weights:
         if is_named and value in weights.roles:
             weights.names[value] = _QUANTIZED.sub("", name)
     return weights
+
+
+def restore_zero_biases(flat: FlatModel, weights: Weights) -> None:
+    """Dynamo drops a bias that is all zeros, as a new head's is, and still lists the parameter."""
+    dropped = set(weights.parameters) - set(weights.names.values())
+    restored: dict[str, int] = {}
+    for node in flat.nodes if dropped else ():
+        kernel = node.input(1)
+        if node.type not in _WITH_OPTIONAL_BIAS or kernel is None or node.input(2) is not None:
+            continue
+        module = weights.names.get(kernel, "").removesuffix(".weight")
+        name, shape = f"{module}.bias", flat.shapes.get(node.outputs[0]) if node.outputs else None
+        units = shape[1] if shape and len(shape) > 1 else None
+        # A kernel that is applied outside its module may be meant to go without the bias.
+        if name not in dropped or paths.split(module) != node.path or not units:
+            continue
+        if name not in restored:
+            value = restored[name] = len(flat.names)
+            zeros = listed(flat.stored[kernel].constant.dtype, (units,), (0.0,))
+            flat.names.append(name)
+            flat.stored[value], flat.shapes[value] = Stored(name, (units,), zeros, True), (units,)
+            weights.roles[value], weights.names[value] = VariableRole.TRAINABLE, name
+        node.inputs[2:] = [restored[name]]
 
 
 def _is_table(stored: Stored, parameter: str) -> bool:

@@ -279,3 +279,11 @@ def test_a_file_past_a_limit_is_refused(load, monkeypatch, limit):
     monkeypatch.setattr(_limits, limit, 2)
     with pytest.raises(sv.GraphError, match=r"limit|more than"):
         load(mlp())
+
+
+@pytest.mark.parametrize(("module", "count"), [("fc", 15), ("other", 12)])
+def test_a_zero_bias_that_dynamo_dropped_is_counted(load, module, count):
+    product = node("Gemm", "x fc.weight", "y", scopes=["", module, "linear"], transB=1)
+    listed = signature("fc.weight", "fc.bias")
+    body = graph([product], X, "y", [tensor("fc.weight", [3, 4])], metadata_props=listed)
+    assert load(body).trainable_parameters == count
