@@ -241,3 +241,10 @@ def test_the_tab_follows_a_growing_run_and_names_a_damaged_one(open_tab, tmp_pat
     tab.plugin.close()  # Ends the worker.
     assert table() == before
     assert tab.get("sweep/-/!").status_code == 400
+
+
+def test_a_trainers_run_is_named_by_its_output_dir_where_that_is_enough(tmp_path):
+    twice = ["b/runs/Dec25_16-47-01_host", "b/runs/Dec25_16-48-30_host"]
+    for name in ("a/runs/Dec25_16-46-53_host", *twice):
+        trial(tmp_path / name, [1])
+    assert sorted(rows_of(tmp_path)) == ["a", *twice]

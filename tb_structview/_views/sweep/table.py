@@ -1,6 +1,7 @@
 """Joins the graphs and results of a sweep into its table."""
 
 import math
+import re
 import threading
 import time
 from collections import Counter
@@ -28,6 +29,8 @@ from tb_structview._wording import counted
 
 # Some authors log a scalar for each layer or class. The likeliest results come first.
 _MAX_OFFERED_METRICS = 500
+# Hugging Face's Trainer logs to `runs/Dec25_16-46-53_host` in the folder that its user named.
+_TRAINER_FOLDER = re.compile(r"(?<=.)/runs/\w+_\d\d-\d\d-\d\d_[^/]*$")
 
 
 class _Outcome:
@@ -150,6 +153,10 @@ class Sweep:
             if name == "." and trial and graph.root and graph.root.name.strip("."):
                 name = graph.root.name
             listed.append((graph, name, outcome))
+        brief = Counter(_TRAINER_FOLDER.sub("", name) for _, name, _ in listed)
+        for index, (graph, name, outcome) in enumerate(listed):
+            if brief[output_dir := _TRAINER_FOLDER.sub("", name)] == 1:
+                listed[index] = graph, output_dir, outcome
         uses = Counter(name for _, name, _ in listed)
         return [
             Run(
