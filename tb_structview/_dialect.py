@@ -51,6 +51,8 @@ class Dialect:
     naming = NamingHabits()
     # Between the scopes of a variable's name in JSON.
     variable_separator = "/"
+    # Whether its files say which weights are frozen. If not, all count as trainable.
+    tells_frozen = True
 
     def __init__(self, name: str, table: OpTable, scope_separator: str = "/") -> None:
         self.name = name

@@ -10,6 +10,7 @@ class Parameters(NamedTuple):
     total: Count = UNCOUNTED  # Trained or frozen, without state or slots.
     trainable: Count = UNCOUNTED
     all_frozen: bool = False  # It has weights, and trains none.
+    tells_frozen: bool = True  # If not, `trainable` may count frozen weights too.
 
     @property
     def size(self) -> Count:
@@ -29,7 +30,9 @@ def parameters_text(parameters: Parameters) -> str:
 
 def compared_sizes(a: Parameters, b: Parameters) -> tuple[str, Count, Count]:
     """What is counted, and its two counts. A model and its frozen export are of one size."""
-    if (a.all_frozen or b.all_frozen) and a.total.at_least + b.total.at_least:
+    has_frozen = any(side.trainable.at_least < side.total.at_least for side in (a, b))
+    is_untold = has_frozen and not (a.tells_frozen and b.tells_frozen)
+    if (a.all_frozen or b.all_frozen or is_untold) and a.total.at_least + b.total.at_least:
         return "parameter", a.total, b.total
     return "trainable parameter", a.trainable, b.trainable
 

@@ -34,7 +34,8 @@ def _own_count(analysis: Analysis) -> Parameters:
     weights = [variable for variable in analysis.variables if variable.role in WEIGHT_ROLES]
     trained = [weight for weight in weights if weight.role is VariableRole.TRAINABLE]
     total = UNCOUNTED if not weights and _may_hide_weights(analysis) else count(weights)
-    return Parameters(total, count(trained), all_frozen=bool(weights) and not trained)
+    all_frozen = bool(weights) and not trained
+    return Parameters(total, count(trained), all_frozen, graph.dialect.tells_frozen)
 
 
 def _may_hide_weights(analysis: Analysis) -> bool:

@@ -3,20 +3,21 @@
 import pytest
 
 import tb_structview as sv
+from tests.importers.onnx.building import graph, linear, model_bytes, value
 
 torch = pytest.importorskip("torch")
 nn, functional = torch.nn, torch.nn.functional
 
 
 class Adapted(nn.Module):
-    def __init__(self, base, rank):
+    def __init__(self, base, rank, scale=2.0, dropout=0.1):
         super().__init__()
-        self.base = base
+        self.base, self.scale, self.dropout = base, scale, nn.Dropout(dropout)
         self.down = nn.Linear(base.in_features, rank, bias=False)
         self.up = nn.Linear(rank, base.out_features, bias=False)
 
     def forward(self, x):
-        return self.base(x) + self.up(self.down(x)) * 2.0
+        return self.base(x) + self.up(self.down(self.dropout(x))) * self.scale
 
 
 class Attention(nn.Module):
@@ -82,3 +83,33 @@ def base():
 def test_an_edit_is_one_line(base, edit, messages):
     changes = sv.diff(base, traced(**edit)).to_dict()["changes"]
     assert [change["message"] for change in changes if change["part"] == "model"] == messages
+
+
+def adapted(**settings):
+    model = nn.Sequential()
+    model.fc, model.out = nn.Linear(4, 8), Adapted(nn.Linear(8, 8), 2, **settings)
+    return model
+
+
+@pytest.mark.parametrize(
+    ("edit", "message"),
+    [({"scale": 4.0}, "adapter scale 2.0 → 4.0"), ({"dropout": 0.2}, "adapter dropout 0.1 → 0.2")],
+)
+def test_an_adapters_setting_is_told_of_the_adapted_layer(edit, message):
+    before, after = (sv.trace(model, torch.ones(2, 4)) for model in (adapted(), adapted(**edit)))
+    assert [c["message"] for c in sv.diff(before, after).to_dict()["changes"]] == [
+        f"out: {message}"
+    ]
+
+
+def test_an_export_without_the_adapter_lacks_only_that(tmp_path):
+    (first, weights), (second, more) = linear("fc", "x", 4, 8), linear("out", "fc", 8, 8)
+    body = graph(first + second, [value("x", [2, 4])], "out", weights + more)
+    (tmp_path / "merged.onnx").write_bytes(model_bytes(body))
+    model = adapted()
+    model.fc.requires_grad_(False)
+    found = sv.diff(sv.trace(model, torch.ones(2, 4)), tmp_path / "merged.onnx").to_dict()
+    assert [(c["kind"], c["layers_a"]) for c in found["changes"]] == [
+        ("removed", ["out.down", "out.up"])
+    ]
+    assert found["parameters_text"] == "Parameters: 144 → 112 (-32)"  # ONNX has no frozen weights.

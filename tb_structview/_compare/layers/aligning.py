@@ -22,6 +22,11 @@ def size_key(step: Step) -> Hashable:
     return kind_key(step), step.word.lower(), step.spec and step.spec.units
 
 
+def _bias_key(step: Step) -> Hashable:
+    """An adapter's second layer is as wide as the layer that it adapts, and has no bias."""
+    return size_key(step), step.settings.get("bias")
+
+
 def _full_key(step: Step) -> Hashable:
     window = step.spec and (
         step.spec.variant,
@@ -71,7 +76,7 @@ def listed_alike(results: list[Step]) -> list[Step]:
 
 def align(a: list[Step], b: list[Step]) -> dict[Step, Step]:
     keys = (kind_key,) if list(map(kind_key, a)) == list(map(kind_key, b)) else ()
-    return dict(_paired(a, b, keys or (size_key, kind_key, _family_key)))
+    return dict(_paired(a, b, keys or (_bias_key, size_key, kind_key, _family_key)))
 
 
 def _paired(

@@ -268,6 +268,7 @@ def padding_of(attributes: Mapping[str, Any]) -> str | tuple[int, ...]:
 
 class _Onnx(Dialect):
     variable_separator = "."
+    tells_frozen = False
 
     def array_rule(self, identity: str, kind: OpKind) -> "Rule | None":
         from tb_structview._importers.onnx.array_rules import rule_for

@@ -177,5 +177,6 @@ def _table(*more_kinds: Mapping[OpKind, str]) -> OpTable:
 # The three ways to get a graph give different ops for one model, so they cannot be compared op by
 # op: `add_graph` reads sizes with ops of its own, and libraries take other paths under export.
 PYTORCH = _PyTorch("PyTorch", _table(), scope_separator=".")
+PYTORCH.tells_frozen = False
 CAPTURED = _PyTorch("PyTorch capture", _table(_RECORDED_KINDS), scope_separator=".")
 EXPORTED = _PyTorch("PyTorch export", CAPTURED.table, scope_separator=".")

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 
+from tb_structview._block_specs import BlockKind
 from tb_structview._compare.changes.edits import SIZE_FIELDS, Aspect, Edit, result_ports, site_specs
 from tb_structview._compare.changes.readings.places import (
     OpName,
@@ -35,6 +36,7 @@ from tb_structview._ops import ACTIVATIONS, OpKind
 DROPOUT = OpName(OpKind.DROPOUT, "dropout")
 # Written-out dropout compares a uniform draw with its rate, or adds the keep probability to it.
 _DROPOUT_THRESHOLDS = {OpKind.GREATER_EQUAL: "rate", OpKind.ADD: "keep probability"}
+_ADAPTER_SETTINGS = {OpKind.MUL: "adapter scale", OpKind.DROPOUT: "adapter dropout"}
 _DRAW_DISTANCE = 5  # In ops. The draw may be scaled and shifted before it makes a mask.
 # The ops that hold the rate of a dilated convolution, and the padding that follows from it.
 _DILATION_PARTS = (OpKind.PAD, OpKind.SPACE_TO_BATCH, OpKind.BATCH_TO_SPACE)
@@ -69,6 +71,8 @@ def _between_layers(alignment: Alignment, edit: Edit) -> Reading:
     b, nodes = alignment.b, [alignment.pairs[node] for node in edit.paired]
     items = tuple(_op_settings(alignment, edit, named=len(nodes) > 1))
     place = landmark(b, nodes[0])
+    if place is None and (in_adapter := _in_adapter(alignment, edit)):
+        return in_adapter
     if place is None:
         block = loom_block_name(b, nodes)
         place = Place(b, "in block", name=block) if block else position(b, nodes)
@@ -83,6 +87,24 @@ def _between_layers(alignment: Alignment, edit: Edit) -> Reading:
         elif len(nodes) == 1:
             place = place._replace(op=op_name(b, nodes[0]))
     return Reading(edit, Settings(edit.aspect is Aspect.SIZE, items), [place])
+
+
+def _in_adapter(alignment: Alignment, edit: Edit) -> Reading | None:
+    """LoRA's alpha and dropout, which the nearest layer would place in the wrong module."""
+    b, fields = alignment.b, list(edit.fields())
+    node = alignment.pairs[next(iter(edit.paired))]
+    setting = _ADAPTER_SETTINGS.get(b.kind(node))
+    if not setting or len(fields) != 1 or type(fields[0].after) not in (int, float):
+        return None
+    # The scale follows the adapter's second layer, and the dropout feeds only its first.
+    edges, index = (b.form.operands, 2) if b.kind(node) is OpKind.MUL else (b.form.users, 1)
+    beside = {b.layer_of.get(other) for _, other in edges[node]}
+    for block in b.analysis.blocks:
+        if block.spec.kind is BlockKind.ADAPTER and beside == {block.layers[index]}:
+            path = tuple(block.name.split(b.analysis.graph.dialect.scope_separator))
+            item = OpField(None, replace(fields[0], name=setting))
+            return Reading(edit, Settings(False, (item,)), [Place(b, path=path)])
+    return None
 
 
 def _dropout_rate(alignment: Alignment, edit: Edit) -> Field | None:
