@@ -22,11 +22,15 @@ _UNWATCHED_SECONDS = 10.0
 _GIVE_WAY_SECONDS = 2.0
 # A failure may pass, as a lack of memory or a lost connection does.
 _RETRY_SECONDS = 60.0
+# An answer takes time in proportion to its graphs. So requests are held longer for each so many
+# more, or the answers alone would take quadratic time.
+_GRAPHS_PER_HOLD = 200
 
 
 class Progress(NamedTuple):
     added: int
     failed: dict[ListedGraph, Problem]
+    seconds: float  # How long a request may now be held.
 
 
 class GraphFeeder:
@@ -49,16 +53,17 @@ class GraphFeeder:
     def feed(self, graphs: Sequence[ListedGraph], timeout: float) -> Progress:
         with self._changed:
             # Only after a pause, so that a watcher always sees the end.
-            if time.monotonic() > self._watched_until - _UNWATCHED_SECONDS + _RETRY_SECONDS:
+            if time.monotonic() > self._watched_until + _RETRY_SECONDS:
                 self._failed = {}
             self._wanted = graphs
-            self._watched_until = time.monotonic() + _UNWATCHED_SECONDS
+            timeout *= max(1, len(self._added) / _GRAPHS_PER_HOLD)
+            self._watched_until = time.monotonic() + 3 * timeout + _UNWATCHED_SECONDS
             self._plan()
             if self._waiting and not self._is_feeding:
                 self._is_feeding = True
                 threading.Thread(target=self._run, name="structview-overview", daemon=True).start()
             self._changed.wait_for(lambda: not self._is_feeding, timeout)
-            return Progress(len(self._added), dict(self._failed))
+            return Progress(len(self._added), dict(self._failed), timeout)
 
     def ask(self, task: Task) -> Reply | None:
         """None if the worker has died, and lost the graphs that it was given."""
@@ -108,7 +113,7 @@ class GraphFeeder:
 def overview_document(
     feeder: GraphFeeder, graphs: Sequence[ListedGraph], timeout: float
 ) -> OverviewDocument:
-    added, failed = feeder.feed(graphs, timeout)
+    added, failed, _ = feeder.feed(graphs, timeout)
     reply = feeder.ask(tasks.OverviewGroupsTask()) if added else None
     is_sound = reply is not None and reply.status == HTTPStatus.OK
     return {

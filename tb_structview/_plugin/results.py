@@ -26,16 +26,16 @@ class ResultRoutes:
         self._feeder = GraphFeeder(worker, jobs, tasks.AddToSweepTask)
 
     def sweep(self, baseline: str, metric: str, seconds: float) -> Reply:
-        """As much of the table as is ready after about `seconds`."""
+        """As much of the table as is ready after about `seconds`, or longer if it is large."""
         graphs = self._catalog.graphs()
-        added, failed = self._feeder.feed(graphs, seconds / 2)
+        added, failed, seconds = self._feeder.feed(graphs, seconds / 2)
         task = tasks.SweepTask(
             self.run_graphs(),
             frozenset(listed.id for listed in failed),
             (*self._catalog.document(scanning=False)["problems"], *failed.values()),
             baseline,
             metric,
-            seconds / 2,
+            seconds,
         )
         if len(failed) == len(graphs):
             return self._worker.run(task)

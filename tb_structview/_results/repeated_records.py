@@ -6,13 +6,16 @@ those are columns. This is several times as fast as taking the records one by on
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import google_crc32c
-import numpy as np
 
 from tb_structview._results.logged import Series
 from tb_structview._sources.decoding.records import FOOTER_BYTES
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
 
 _STEP_KEY = 9  # An Event starts with its time's key and 8 bytes.
 _LONGEST_STEP_BYTES = 9  # A longer one is negative.
@@ -33,6 +36,8 @@ def read_repeats(block: bytes, start: int, records: Sequence[ScalarRecord], most
 
     The records are of different series, and have been read. It stops at the first row that differs.
     """
+    import numpy as np  # Slow to import, and the first drawing must not wait for it.
+
     period = records[-1].end + FOOTER_BYTES - start
     count = min(most + 1, (len(block) - start) // period)
     if not all(2 <= record.step_bytes <= _LONGEST_STEP_BYTES + 1 for record in records):
@@ -64,9 +69,9 @@ def read_repeats(block: bytes, start: int, records: Sequence[ScalarRecord], most
     return len(rows) * period
 
 
-def _column(rows: "np.typing.NDArray[np.uint8]", at: int) -> "np.typing.NDArray[np.uint8]":
-    return np.ascontiguousarray(rows[:, at : at + 4])
+def _column(rows: "NDArray[np.uint8]", at: int) -> "NDArray[np.uint8]":
+    return rows[:, at : at + 4].copy()
 
 
-def _leading(holds: "np.typing.NDArray[np.bool_] | np.bool_") -> int:
-    return int(np.size(holds) if holds.all() else holds.argmin())
+def _leading(holds: "NDArray[np.bool_] | np.bool_") -> int:
+    return int(holds.size if holds.all() else holds.argmin())
