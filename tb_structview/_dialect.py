@@ -48,6 +48,8 @@ class Dialect:
     size_names = frozenset({"shape", "size", "sizes"})
     # Op types that are copies to the model, but that stop its gradient.
     gradient_stops: frozenset[str] = frozenset()
+    # Op types that give each trip of a loop its own part of a stacked weight.
+    stack_readers: frozenset[str] = frozenset()
     naming = NamingHabits()
     # Between the scopes of a variable's name in JSON.
     variable_separator = "/"

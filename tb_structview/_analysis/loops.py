@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import TypeAlias
 
 from tb_structview._analysis.literals import integer
-from tb_structview._analysis.results import Flow, Loop
+from tb_structview._analysis.results import Analysis, Flow, Loop
 from tb_structview._graph import OpGraph, Tensor
 from tb_structview._ops import OpKind
 
@@ -26,6 +26,19 @@ def find_loops(
             ):
                 loops.append(Loop(index, region.name, trip_count(flow, condition, value_of)))
     return tuple(loops)
+
+
+def stacked_loops(graph: OpGraph) -> set[int]:
+    """The regions of loops that are a stack of blocks, since each trip has weights of its own."""
+    readers = graph.dialect.stack_readers
+    return (
+        {r for op, r in graph.region_of.items() if graph.types[op] in readers} if readers else set()
+    )
+
+
+def layers_in(analysis: Analysis, loop: Loop) -> set[int]:
+    around = analysis.graph.regions_around
+    return {site.layer for site in analysis.sites if loop.region in around(site.anchor)}
 
 
 def trip_count(flow: Flow, condition: int, value_of: ValueOf) -> int | None:

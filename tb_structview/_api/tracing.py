@@ -24,10 +24,12 @@ def trace(
 
     Args:
         model: A `torch.nn.Module`, a Keras model or layer, a callable `tf.Module`, a `tf.function`,
-            a `ConcreteFunction`, a `tf.Graph` or a `GraphDef`.
+            a `ConcreteFunction`, a `tf.Graph` or a `GraphDef`; a Flax or Equinox module, or a JAX
+            function whose first argument is its tree of parameters.
         *example_inputs: The arguments to call `model` with, nested as it takes them. A PyTorch
             model is run on them. TensorFlow uses only their shapes and dtypes, takes
             `tf.TensorSpec`s too, and needs none for a Functional or built Sequential model.
+            JAX too uses only shapes and dtypes, and takes `jax.ShapeDtypeStruct`s.
         kwargs: The keyword arguments to call `model` with.
         training: Whether to show the model as it runs in training. The other mode is captured
             too, and `diff` compares both.

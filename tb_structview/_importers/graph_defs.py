@@ -5,6 +5,8 @@ from dataclasses import replace
 
 from tb_structview._errors import GraphError
 from tb_structview._graph import OpGraph
+from tb_structview._importers.jax import recorded_ops as jax_ops
+from tb_structview._importers.jax.importer import import_jax
 from tb_structview._importers.modes import detach_mode
 from tb_structview._importers.onnx import import_onnx, is_logged_onnx
 from tb_structview._importers.pytorch import import_pytorch, is_pytorch, recorded_ops
@@ -16,6 +18,7 @@ from tb_structview._sources.payload import Payload
 
 _RECORDING_IMPORTERS: dict[str, Callable[[Recording, str], OpGraph]] = {
     recorded_ops.FRAMEWORK: import_capture,
+    jax_ops.FRAMEWORK: import_jax,
 }
 
 

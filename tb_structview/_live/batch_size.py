@@ -5,10 +5,9 @@
 """
 
 from tb_structview._graph import Tensor
-from tb_structview._importers.recorded.records import Argument, Recording
+from tb_structview._importers.recorded.records import FOLLOWS_BATCH, Argument, Recording
 
 BATCH = "<batch>"
-_FOLLOWS_BATCH = "<follows the batch>"
 
 
 def mask_batch_size(recording: Recording, doubled: Recording, batch: int) -> bool:
@@ -52,4 +51,4 @@ def _masked(value: Argument, doubled: Argument, batch: int) -> Argument:
             return value
     if type(value) is int and doubled == 2 * value and value % batch == 0:
         return BATCH if value == batch else f"{value // batch}×{BATCH}"
-    return _FOLLOWS_BATCH
+    return FOLLOWS_BATCH

@@ -1,6 +1,7 @@
 """Tells what kind of object was given, and makes the payload that a file of it would hold."""
 
 import json
+import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -14,6 +15,7 @@ _MESSAGES = {
     "MetaGraphDef": (Format.META_GRAPH, meta_graph_pb2.MetaGraphDef),
 }
 _KERAS_PACKAGES = frozenset({"keras", "tf_keras"})
+_JAX_PACKAGES = frozenset({"jax", "jaxlib", "flax", "equinox"})
 
 
 def payload_of(
@@ -42,7 +44,12 @@ def payload_of(
         from tb_structview._live.pytorch.capture import Capture
 
         return Capture(source, example_inputs, kwargs or {}).payload(training)
+    if "jax" in sys.modules and callable(source) and not isinstance(source, type):
+        from tb_structview._live.jax import capture
+
+        if packages & _JAX_PACKAGES or capture.takes_arrays((example_inputs, kwargs)):
+            return capture.Capture(source, example_inputs, kwargs or {}).payload(training)
     raise GraphError(
-        f"{kind} is not a graph; give a path, GraphDef, tf.Graph, tf.function, Keras model or "
-        "torch.nn.Module"
+        f"{kind} is not a graph; give a path, GraphDef, tf.Graph, tf.function, Keras model, "
+        "torch.nn.Module or JAX model"
     )

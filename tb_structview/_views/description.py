@@ -9,6 +9,7 @@ from collections.abc import Collection
 from typing import Any
 
 from tb_structview._analysis.layers.edges import layer_edges
+from tb_structview._analysis.loops import layers_in, stacked_loops
 from tb_structview._analysis.outputs import model_outputs
 from tb_structview._analysis.results import Analysis, Block, Layer, Loom, Variable
 from tb_structview._block_specs import BlockSpec
@@ -38,6 +39,12 @@ def describe(analysis: Analysis, fingerprint: str) -> dict[str, Any]:
         for repeat in analysis.repeats
         if repeat.chained
     )
+    stacked = stacked_loops(analysis.graph)
+    repeats += [
+        (sorted(names[index] for index in layers_in(analysis, loop)), loop.trips, False)
+        for loop in loops
+        if loop.trips and loop.region in stacked
+    ]
     return {
         "schema": SCHEMA,
         "fingerprint": fingerprint,

@@ -3,6 +3,8 @@
 Event files store these names, so none may change.
 """
 
+from tb_structview._importers.recorded import records
+
 FRAMEWORK = "PyTorch"
 
 # A tensor that is no weight: its `values`, a `checksum` of them, the `base` of a progression, or
@@ -18,9 +20,9 @@ PACKED = "<ScriptObject>"  # An argument in which a quantized layer hides its we
 
 # The reasons of gaps. `recordings.py` puts each into words.
 READS_VALUES = "reads-values"
-FIXED_BATCH = "fixed-batch"
+FIXED_BATCH = records.FIXED_BATCH
 DECOMPOSED = "decomposed"
-UNKNOWN_VALUES = "unknown-values"
+UNKNOWN_VALUES = records.UNKNOWN_VALUES
 UNKNOWN_TIES = "unknown-ties"
 OTHER_THREAD = "other-thread"
 OPAQUE_CALL = "opaque-call"

@@ -14,8 +14,9 @@ from tb_structview._importers.pytorch.modules import Module
 from tb_structview._importers.pytorch.mutation import Memory
 from tb_structview._importers.pytorch.schemas import with_defaults
 from tb_structview._importers.recorded.records import (
+    CAVEAT_WORDS,
     INPUT,
-    ONE_MODE,
+    UNSEEN_WORDS,
     VARIABLE,
     Argument,
     Record,
@@ -25,19 +26,13 @@ from tb_structview._importers.recorded.records import (
 from tb_structview._names import parent_scope
 
 # Each completes "The file does not hold ...".
-_UNSEEN = {
+_UNSEEN = UNSEEN_WORDS | {
     recorded_ops.READS_VALUES: "the ops that Python would choose for other input values",
-    recorded_ops.UNKNOWN_VALUES: "the values of constant tensors",
     recorded_ops.UNKNOWN_TIES: "which weights are tied",
     recorded_ops.OTHER_THREAD: "the ops that ran in other threads",
     recorded_ops.OPAQUE_CALL: "the code or packed weights inside an op",
-    ONE_MODE: "the other of the two modes, training and evaluation",
 }
-_CAVEATS = {
-    recorded_ops.FIXED_BATCH: (
-        "The batch size could not be told from the model's own numbers, so the same model may "
-        "differ at another batch size."
-    ),
+_CAVEATS = CAVEAT_WORDS | {
     recorded_ops.DECOMPOSED: (
         "The forward pass takes gradients, so it was recorded as the smaller ops that autograd "
         "runs. Those can vary with the device."

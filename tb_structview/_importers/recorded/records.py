@@ -14,7 +14,22 @@ from tb_structview._graph import TOP_LEVEL, Region, Shape, SourceLine, Tensor, V
 INPUT = "Placeholder"
 VARIABLE = "Variable"
 ROOT_CALL = 0
-ONE_MODE = "one-mode"  # The reason of a gap: the model ran only in the mode that was asked for.
+FOLLOWS_BATCH = "<follows the batch>"  # In place of an argument that changes with the batch size.
+# The reasons of gaps that any recorder may leave.
+ONE_MODE = "one-mode"
+UNKNOWN_VALUES = "unknown-values"
+FIXED_BATCH = "fixed-batch"
+# Each completes "The file does not hold ...".
+UNSEEN_WORDS = {
+    ONE_MODE: "the other of the two modes, training and evaluation",
+    UNKNOWN_VALUES: "the values of constant tensors",
+}
+CAVEAT_WORDS = {
+    FIXED_BATCH: (
+        "The batch size could not be told from the model's own numbers, so the same model may "
+        "differ at another batch size."
+    )
+}
 
 # A `Tensor` is a result of another record, by that record's index.
 Argument: TypeAlias = "Tensor | bool | int | float | str | tuple[Argument, ...] | None"

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 
+from tb_structview._analysis.loops import stacked_loops
 from tb_structview._analysis.naming import region_title
 from tb_structview._analysis.results import Analysis, Repeat
 from tb_structview._names import last_part, without_numbers
@@ -17,6 +18,7 @@ _LIST_ENTRY = re.compile(r"(.+?)\.(\d+)(?=\.|$)")
 def name_containers(analysis: Analysis, root: DrawnBox, repeats: Sequence[Repeat]) -> None:
     """Gives loops, conds, Looms and repeats their titles and what is particular to them."""
     trips = {loop.region: loop.trips for loop in analysis.loops}
+    stacked = stacked_loops(analysis.graph)
     for box in reversed(list(root.walk())):
         if box.container is None:
             continue
@@ -36,6 +38,8 @@ def name_containers(analysis: Analysis, root: DrawnBox, repeats: Sequence[Repeat
             box.path = box.path or name
             box.count = trips.get(number)
             box.note = f"loop of {box.count:,}" if box.count else _region_note(analysis, number)
+            if box.count and number in stacked:
+                box.note = f"× {box.count:,}, own weights"
 
 
 def _region_note(analysis: Analysis, number: int) -> str:

@@ -1,0 +1,1 @@
+"""Imports recordings of JAX models. It needs no JAX."""

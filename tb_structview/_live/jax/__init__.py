@@ -1,0 +1,1 @@
+"""Records JAX models: Flax linen, NNX, Equinox, and functions of a tree of parameters."""
