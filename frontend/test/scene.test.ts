@@ -1,7 +1,14 @@
 import { describe, expect, test } from "vitest";
 import { placesOfChange } from "../src/diagram/changes";
 import { compareDiagram, modelDiagram, rawDiagram } from "../src/diagram/diagram";
-import { PAGE_SIZE, withOpen, withRevealed, withShown, withUnfolded } from "../src/diagram/folding";
+import {
+  CLOSED,
+  PAGE_SIZE,
+  withOpen,
+  withRevealed,
+  withShown,
+  withUnfolded,
+} from "../src/diagram/folding";
 import { linksOf } from "../src/diagram/links";
 import { Ops } from "../src/diagram/ops";
 import { appearanceOf, type Place } from "../src/diagram/place";
@@ -204,4 +211,11 @@ test("an added frame stands for all that it holds, without its neighbours", () =
   const diagram = compareDiagram(comparisonOf(union, ["new", "new/b", "new/c"], []), null, false);
   const places = placesOfChange(diagram, { kind: "added", boxes: [0, 2, 3] });
   expect(places.map(({ key }) => key)).toEqual(["box:new"]);
+});
+
+test("a new scope around an old layer is open, so that the other side still shows the layer", () => {
+  const union = modelOf(["fc", "fc/base", "fc/adapter", "new", "new/b"], []);
+  const compared = comparisonOf(union, ["fc", "fc/adapter", "new", "new/b"], []);
+  const scene = sceneOf(compareDiagram(compared, null, false), CLOSED);
+  expect(shownIn(scene).sort()).toEqual(["fc", "fc/adapter", "fc/base", "new"]);
 });

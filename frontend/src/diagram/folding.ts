@@ -48,7 +48,18 @@ export function isOpen(place: Place, folding: Folding): boolean {
   if (chosen !== undefined) return chosen && canOpen(place);
   // A later step looks like the first, so that stepping changes only the names.
   if (place.twin) return isOpen(place.twin, folding);
-  return folding.base === "version1" && place.openInVersion1 && place.children.length > 0;
+  if (folding.base === "version1") return place.openInVersion1 && place.children.length > 0;
+  return wrapsOtherSide(place);
+}
+
+/** A scope of one side around a box of both. Closed, it would leave a gap where that box is. */
+function wrapsOtherSide(place: Place): boolean {
+  const lacking = place.appearances.indexOf(null);
+  return (
+    lacking >= 0 &&
+    appearanceOf(place).kind === "scope" &&
+    place.children.some((child) => child.appearances[lacking] || wrapsOtherSide(child))
+  );
 }
 
 export function isFolded(place: Place, folding: Folding): boolean {

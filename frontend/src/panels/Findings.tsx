@@ -65,7 +65,9 @@ export function Findings({ model }: { model: ModelDocument }) {
         <Few of={findings} first={4}>
           {(finding, index) => <Finding key={index} finding={finding} />}
         </Few>
-        {!findings.length && <p class="muted">No duplicated, unused or untrained weights found.</p>}
+        {!findings.length && (
+          <p class="muted">No duplicated weights, and no idle trainable ones.</p>
+        )}
         <Notes texts={[...model.caveats, ...notes]} />
       </Section>
       <Copies pairs={model.copy_pairs} />
