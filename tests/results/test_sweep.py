@@ -248,3 +248,9 @@ def test_a_trainers_run_is_named_by_its_output_dir_where_that_is_enough(tmp_path
     for name in ("a/runs/Dec25_16-46-53_host", *twice):
         trial(tmp_path / name, [1])
     assert sorted(rows_of(tmp_path)) == ["a", *twice]
+
+
+def test_a_rows_curve_is_the_mean_of_its_seeds(tmp_path):
+    trial(tmp_path / "a_seed1", [4, 1])
+    trial(tmp_path / "a_seed2", [2, 2])
+    assert rows_of(tmp_path)["a_seed1"]["score"]["curve"]["values"] == [3, 1.5]

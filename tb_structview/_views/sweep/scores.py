@@ -33,7 +33,19 @@ def curve_of(series: Series, metric: Metric, most: int = _SPARKLINE_POINTS) -> C
     }
 
 
-def row_score(scores: Sequence[Score], curve: Curve) -> RowScore:
+def _mean_curve(curves: Sequence[Curve]) -> Curve:
+    """At the steps that all have. One seed's curve could lie on the wrong side of the baseline."""
+    by_step = [dict(zip(curve["steps"], curve["values"], strict=True)) for curve in curves]
+    steps = [step for step in by_step[0] if all(step in own for own in by_step)]
+    if len(curves) == 1 or 2 * len(steps) < len(by_step[0]):
+        return curves[0]
+    columns = ([own[step] for own in by_step] for step in steps)
+    means = (_mean([math.nan if v is None else v for v in column]) for column in columns)
+    return {"steps": steps, "values": list(map(rounded, means))}
+
+
+def row_score(runs: Sequence[tuple[Score, Curve]]) -> RowScore:
+    scores = [score for score, _ in runs]
     bests = [score.best for score in scores if score.best is not None]
     return {
         "best": _mean(bests) if bests else None,
@@ -43,7 +55,7 @@ def row_score(scores: Sequence[Score], curve: Curve) -> RowScore:
         "run_count": len(scores),
         "difference": None,
         "effect": None,
-        "curve": curve,
+        "curve": _mean_curve([curve for _, curve in runs]),
     }
 
 

@@ -216,7 +216,7 @@ class Sweep:
                     "least_parameters": model["least_parameters"],
                     "parameters_text": model["parameters_text"],
                     "flops": first.setup.flops,
-                    "score": row_score([s for s, _ in present], present[0][1]) if present else None,
+                    "score": row_score(present) if present else None,
                 }
             )
         return rows, sum(group[0].setup not in edits for group in groups)
