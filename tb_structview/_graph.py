@@ -55,6 +55,9 @@ class OpDetails(Protocol):
         Left out: defaults, names, devices and weight values.
         """
 
+    def content(self, op: int) -> object:
+        """Quick to read. If equal for two ops of one type, so are their attributes and options."""
+
     def shown_attributes(self, op: int) -> Mapping[str, str]:
         """Every attribute as short readable text, without weight values."""
 

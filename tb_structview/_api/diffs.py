@@ -8,7 +8,7 @@ from tb_structview._api.stored import from_description, read_stored
 from tb_structview._api.structures import Structure, load
 from tb_structview._collector import collector_paused
 from tb_structview._compare import compare, headline
-from tb_structview._compare.across import with_same_layers
+from tb_structview._compare.across import MAX_OPS_UNASKED, same_layers
 from tb_structview._compare.canonical.fingerprint import first_released_fingerprint
 from tb_structview._compare.results import Comparison, Verdict
 from tb_structview._compare.stored import StoredModel, compare_stored
@@ -35,7 +35,11 @@ class Diff:
     def _description(self) -> DiffDescription:
         """Made when it is first shown, so that a check that passes counts no FLOPs."""
         with collector_paused():
-            return describe_diff(self._comparison, *map(_described, self._sides))
+            description = describe_diff(self._comparison, *map(_described, self._sides))
+        models = (side._analysis.model for side in self._structures or ())
+        if all(len(model.varying) <= MAX_OPS_UNASKED for model in models):
+            description["same_layers"] = self.same_layers
+        return description
 
     @property
     def verdict(self) -> Verdict:
@@ -47,13 +51,16 @@ class Diff:
         """Whether the verdict is "identical" or "same-model"."""
         return self._comparison.is_same
 
-    @property
+    @cached_property
     def same_layers(self) -> bool | None:
         """Whether the layers agree in kinds, sizes, settings and wiring; None if it cannot be told.
 
         It is the answer across frameworks, where the verdict is "undecided".
         """
-        return self._comparison.same_layers
+        if self._structures is None:
+            return self._comparison.same_layers
+        with collector_paused():
+            return same_layers(self._comparison, *(side._analysis for side in self._structures))
 
     def to_dict(self) -> dict[str, Any]:
         """The verdict and the changes, ready for JSON."""
@@ -107,8 +114,7 @@ def diff(a: object, b: object, strict: bool = False) -> Diff:
     """
     before, after = (read_stored(side) or load(side) for side in (a, b))
     if isinstance(before, Structure) and isinstance(after, Structure):
-        sides = before._analysis, after._analysis
-        found = with_same_layers(compare(*sides), *sides)
+        found = compare(before._analysis, after._analysis)
     else:
         found = compare_stored(_stored_form(before), _stored_form(after))
     return Diff(strictly(found) if strict else found, before, after)

@@ -228,6 +228,8 @@ def diff_command(
             set_stage(f"writing {html}")
             export_html(found, html)
     description = found._description
+    if layers:
+        description["same_layers"] = found.same_layers
     if as_json:
         terminal.show(terminal.json_bytes(description))
     elif markdown:  # As bytes, so that a file gets UTF-8 whatever the terminal's encoding.

@@ -1,7 +1,5 @@
 """Answers `same_layers`, which is all that can be said of graphs from two frameworks."""
 
-from dataclasses import replace
-
 from tb_structview._analysis.guard import attempt
 from tb_structview._analysis.results import Analysis
 from tb_structview._compare.layers import LayerComparison, compare_layers
@@ -12,8 +10,8 @@ _NEVER_CHECKED = (
     "weight values, dropout, dtypes, or the order of inputs, outputs and flattened axes"
 )
 _IN_DOUBT = " What is listed may only be another way to write the same layers."
-# Within one framework the verdict is the answer, so this one may add about a second.
-_MAX_OPS_BESIDE_VERDICT = 10_000
+# Within one framework the verdict is the answer, and a thousand ops add a tenth of a second to it.
+MAX_OPS_UNASKED = 5_000
 
 
 def across_dialects(a: Analysis, b: Analysis) -> Comparison:
@@ -37,15 +35,14 @@ def across_dialects(a: Analysis, b: Analysis) -> Comparison:
     )
 
 
-def with_same_layers(comparison: Comparison, a: Analysis, b: Analysis) -> Comparison:
-    """For two graphs of one framework."""
-    is_large = max(len(side.model.varying) for side in (a, b)) > _MAX_OPS_BESIDE_VERDICT
-    if comparison.is_by_layers or comparison.is_same or is_large:
-        return comparison
+def same_layers(comparison: Comparison, a: Analysis, b: Analysis) -> bool | None:
+    """Compares the layers of two graphs of one framework too, if their models differ."""
+    if comparison.is_by_layers or comparison.is_same:
+        return comparison.same_layers
     found, _ = _compared(a, b)
     # The ops are known to differ, and the difference may lie in what was not checked.
     is_open = found.same_layers and (found.unchecked or comparison.unseen)
-    return replace(comparison, layers_agree=None if is_open else found.same_layers)
+    return None if is_open else found.same_layers
 
 
 def _compared(a: Analysis, b: Analysis) -> tuple[LayerComparison, list[str]]:

@@ -37,6 +37,9 @@ class RecordedDetails:
     def options(self, op: int) -> Mapping[str, Attribute]:
         return self.recorded_options.get(op, {})
 
+    def content(self, op: int) -> object:
+        return self.attributes(op), self.options(op)
+
     def shown_attributes(self, op: int) -> Mapping[str, str]:
         both = {**self.remarks.get(op, {}), **self.deciding[op]}
         return {key: _shown(both[key]) for key in sorted(both)}

@@ -11,6 +11,9 @@ import tensorflow as tf
 import tb_structview as sv
 from tb_structview._analysis.results import Role
 from tb_structview._compare import compare
+from tb_structview._compare.changes.outside import listing
+from tb_structview._compare.matching import untouched
+from tb_structview._compare.matching.whole_graphs import pair_ops
 from tests.analysis.building import analysed_graph_def, placeholder, v1
 from tests.compare import mutations, programs
 
@@ -73,7 +76,7 @@ def outside(before=(), **after):
 @pytest.mark.parametrize(
     "role", [role for role in Role if role.name not in ("LOOM_WIRING", "REPLICA")]
 )
-def test_any_mutation_of_any_role_is_listed_with_its_op(role):
+def test_any_mutation_of_any_role_is_listed_with_its_op(role, monkeypatch):
     graph_def = written()
     original = analysed_graph_def(graph_def)
     names = {
@@ -83,12 +86,45 @@ def test_any_mutation_of_any_role_is_listed_with_its_op(role):
     chance = random.Random(role.value)
     for kind in sorted({mutation.kind for mutation in possible}):
         for mutation in chance.choices([m for m in possible if m.kind == kind], k=4):
-            mutant = programs.shuffled(mutations.mutant(graph_def, mutation), 0)
-            changes = compare(original, analysed_graph_def(mutant)).changes
+            mutant = mutations.mutant(graph_def, mutation)
+            changes = compare(original, analysed_graph_def(programs.shuffled(mutant, 0))).changes
             assert changes, mutation
             if all(change.part != "model" for change in changes):
                 ops = {d.op_a for change in changes for d in change.differences} - {None}
                 assert mutation.node in {original.graph.names[op] for op in ops}, mutation
+            with monkeypatch.context() as patch:  # As in a large file.
+                patch.setattr(untouched, "MIN_OPS", 0)
+                assert compare(original, analysed_graph_def(mutant)).changes, mutation
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        {"widths": (8, 8, 8), "scope": "renamed"},
+        {"widths": (8,), "rate": 0.2},
+        {"widths": (8, 9), "decay": 0.1},
+        {"stddev": 0.1},
+        {"clip": None},
+        {"waits": False},
+        {"spare": (2, 2)},
+        {"scope": "renamed"},
+    ],
+)
+def test_setting_untouched_ops_aside_changes_no_answer(edit, monkeypatch):
+    by_wiring = outside(**edit)
+    monkeypatch.setattr(untouched, "MIN_OPS", 0)
+    assert outside(**edit) == by_wiring
+
+
+def test_a_large_file_is_matched_only_around_its_edit(monkeypatch):
+    sizes = []
+    monkeypatch.setattr(untouched, "MIN_OPS", 0)
+    monkeypatch.setattr(
+        listing, "pair_ops", lambda a, *rest: sizes.append(len(a.ops)) or pair_ops(a, *rest)
+    )
+    assert not outside(widths=(8, 9), scope="renamed")
+    (size,) = sizes
+    assert size < len(written().node) / 2
 
 
 @pytest.mark.parametrize(

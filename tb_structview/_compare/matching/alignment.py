@@ -19,6 +19,12 @@ class Alignment:
         self.reverse = {other: node for node, other in pairs.items()}
 
     @cached_property
+    def node_ops(self) -> dict[int, int]:
+        """The pairs as ops."""
+        mine, theirs = self.a.form.ops, self.b.form.ops
+        return {mine[node]: theirs[other] for node, other in self.pairs.items()}
+
+    @cached_property
     def layer_pairs(self) -> dict[int, int]:
         """By their weights. Only a layer with none of its own, a tied one, goes by its main op."""
         a, b = self.a, self.b

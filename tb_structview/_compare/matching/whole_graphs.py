@@ -5,12 +5,23 @@ copies, constants and control edges, so that no difference can go unseen. Wiring
 names, which only break ties and pair what is left.
 """
 
-from collections import defaultdict
-from collections.abc import Container, Hashable, Iterable, Iterator, Mapping, Sequence, Set
+from collections import Counter, defaultdict
+from collections.abc import (
+    Callable,
+    Container,
+    Hashable,
+    Iterable,
+    Iterator,
+    Mapping,
+    Sequence,
+    Set,
+)
 from functools import cached_property
+from typing import TypeVar
 
 from tb_structview._analysis.results import Analysis, Role
 from tb_structview._compare.canonical.form import SLOT, Edge
+from tb_structview._compare.matching.untouched import readers_of
 from tb_structview._graph import Attribute
 from tb_structview._ops import COPIES, REARRANGEMENTS, ROUTING, SHAPE_READERS, OpKind, Trait
 from tb_structview._walks import postorder
@@ -22,30 +33,44 @@ _SOURCES = {OpKind.INPUT, OpKind.VARIABLE, OpKind.FILL, OpKind.RANGE}
 # They say nothing about what a loss, an optimizer or an input pipeline computes.
 _INCIDENTAL = _PLUMBING | _SOURCES | REARRANGEMENTS | SHAPE_READERS | {OpKind.ADD_MANY}
 
-Keys = tuple[Sequence[Hashable], Sequence[Hashable]]  # One for each op, on each side.
+Key = Mapping[int, Hashable] | Sequence[Hashable]  # By op.
+Keys = tuple[Key, Key]  # For each side.
+Value = TypeVar("Value")
+
+
+class _OnDemand(dict[int, Value]):
+    def __init__(self, work: Callable[[int], Value]) -> None:
+        self._work = work
+
+    def __missing__(self, op: int) -> Value:
+        value = self[op] = self._work(op)
+        return value
 
 
 class WholeGraph:
     """All the ops of a file. Equal labels have equal numbers in graphs that share `numbers`."""
 
-    def __init__(self, analysis: Analysis, numbers: dict[Hashable, int]) -> None:
+    def __init__(
+        self, analysis: Analysis, numbers: dict[Hashable, int], untouched: Iterable[int]
+    ) -> None:
         self.analysis, self.graph = analysis, analysis.graph
-        self._specs, ops = analysis.flow.specs, range(len(analysis.graph))
-        self.types = [spec.identity for spec in self._specs]
+        self._specs, self._numbers, self.types = analysis.flow.specs, numbers, analysis.flow.types
         self._computations: dict[Role, set[str]] = {}
-        labels = ((self.types[op], *self.attributes(op).items()) for op in ops)
-        self.labels = [numbers.setdefault(label, len(numbers)) for label in labels]
-        self.operands = [self._edges(op) for op in ops]
-        self.users: list[list[Edge]] = [[] for _ in ops]
-        for op, edges in enumerate(self.operands):
-            for tag, source in edges:
+        self._touched = set(range(len(self.graph))).difference(untouched)
+        self.ops = sorted(self._touched)  # Those that are still to be matched.
+        self.compared = sorted(self._touched | readers_of(self.graph, self._touched))
+        self.labels, self.operands = _OnDemand(self._label), _OnDemand(self._edges)
+        # It lacks edges between two untouched ops.
+        self.users: dict[int, list[Edge]] = defaultdict(list)
+        for op in self.compared:
+            for tag, source in self.operands[op]:
                 self.users[source].append((tag, op))
+        self.nearby = self.users.keys() | self.compared
 
     @cached_property
-    def _order(self) -> Sequence[int]:
-        ops = range(len(self.labels))
-        is_sorted = all(source < op for op in ops for _, source in self.operands[op])
-        return ops if is_sorted else list(postorder(ops, self._prerequisites))
+    def _order(self) -> list[int]:
+        is_sorted = all(source < op for op in self.ops for _, source in self.operands[op])
+        return self.ops if is_sorted else list(postorder(self.ops, self._prerequisites))
 
     def attributes(self, op: int) -> Mapping[str, Attribute]:
         """All that can differ on an op but its type, its name and its device."""
@@ -68,6 +93,10 @@ class WholeGraph:
             self._computations[role] = self.types_computing(ops)
         return self._computations[role]
 
+    def _label(self, op: int) -> int:
+        label = self.types[op], *self.attributes(op).items()
+        return self._numbers.setdefault(label, len(self._numbers))
+
     def _edges(self, op: int) -> list[Edge]:
         graph = self.graph
         commutes = len(graph.inputs[op]) > 1 and Trait.COMMUTES in self._specs[op].traits
@@ -81,35 +110,44 @@ class WholeGraph:
         """A loop is cut open at its variables, whose first operand is the initial value."""
         merge = self.graph.merges.get(op)
         edges = self.operands[op][: 1 if merge and merge.kind is OpKind.LOOP_VARIABLE else None]
-        return [source for _, source in edges]
+        return [source for _, source in edges if source in self._touched]
 
-    def ancestries(self, fixed: Mapping[int, int]) -> list[int]:
+    def ancestries(self, fixed: dict[int, int]) -> dict[int, int]:
         """A hash of each op and all that it is made from. `fixed` gives some ops their hash."""
-        colours = list(self.labels)
-        for op, colour in fixed.items():
-            colours[op] = colour
+        colours = {op: self.labels[op] for op in self.ops if op not in fixed} | fixed
         return _sweep(colours, self._order, self.operands, fixed)
 
-    def contexts(self, ancestries: list[int], fixed: Mapping[int, int]) -> list[int]:
+    def contexts(self, ancestries: dict[int, int], fixed: Container[int]) -> dict[int, int]:
         """Adds what reads each op, and what those readers are made from."""
-        colours = _sweep(list(ancestries), reversed(self._order), self.users, fixed)
+        colours = _sweep(dict(ancestries), reversed(self._order), self.users, fixed)
         return _sweep(colours, self._order, self.operands, fixed)
 
 
 def _sweep(
-    colours: list[int], order: Iterable[int], edges: list[list[Edge]], fixed: Mapping[int, int]
-) -> list[int]:
+    colours: dict[int, int],
+    order: Iterable[int],
+    edges: Mapping[int, list[Edge]],
+    fixed: Container[int],
+) -> dict[int, int]:
     for op in order:
         if op not in fixed:
             colours[op] = hash((colours[op], sum([hash((t, colours[at])) for t, at in edges[op]])))
     return colours
 
 
-def differ_only_in_names(a: WholeGraph, b: WholeGraph) -> bool:
-    if sorted(a.labels) != sorted(b.labels):
-        return False
-    first, second = (sorted(side.contexts(side.ancestries({}), {})) for side in (a, b))
-    return first == second
+def _colours(a: WholeGraph, b: WholeGraph, pairs: Mapping[int, int]) -> tuple[Keys, Keys]:
+    """Ancestries and contexts in which the two ops of a pair have a value of their own."""
+    mine = {op: ~op for op in pairs if op in a.nearby}
+    theirs = {other: ~op for op, other in pairs.items() if other in b.nearby}
+    first, second = a.ancestries(mine), b.ancestries(theirs)
+    return (first, second), (a.contexts(first, mine), b.contexts(second, theirs))
+
+
+def differ_only_in_names(a: WholeGraph, b: WholeGraph, untouched: Mapping[int, int]) -> bool:
+    def are_alike(keys: Keys) -> bool:
+        return Counter(keys[0][op] for op in a.ops) == Counter(keys[1][op] for op in b.ops)
+
+    return are_alike((a.labels, b.labels)) and are_alike(_colours(a, b, untouched)[1])
 
 
 def pair_ops(
@@ -135,41 +173,35 @@ class _Pairing:
     def run(self) -> dict[int, int]:
         a, b = self.sides
         labels, types = (a.labels, b.labels), (a.types, b.types)
-        self._spread(labels, list(self.pairs))
+        self._spread(labels, self._nearby_pairs())
         if self._is_done():
             return self.pairs
-        ancestries, contexts = self._colours()
+        ancestries, contexts = _colours(a, b, self.pairs)
         self._spread(labels, self._pair_unique(contexts, with_sources=True))
         self._spread(labels, self._pair_unique(ancestries))
-        self._spread(types, list(self.pairs))
-        ancestries, contexts = self._colours()
+        self._spread(types, self._nearby_pairs())
+        ancestries, contexts = _colours(a, b, self.pairs)
         self._spread(types, self._pair_unique(ancestries))
         self._spread(types, self._pair_unique(self._with_names(contexts)))
         self._pair_in_order(contexts, labels)
         self._spread(types, self._pair_unique(self._with_names(types)))
         self._spread(types, self._pair_variables())
         self.is_strict = False
-        self._spread(types, list(self.pairs))
+        self._spread(types, self._nearby_pairs())
         self._spread(types, self._pair_unique(self._with_names(types)))
         self._spread(types, self._pair_replacements())
         return self.pairs
 
     def _is_done(self) -> bool:
         ends = zip(self.sides, self.settled, (self.pairs, self.taken), strict=True)
-        return all(len({*settled, *paired}) == len(side.labels) for side, settled, paired in ends)
+        return all(len({*settled, *paired}) == len(side.graph) for side, settled, paired in ends)
 
-    def _colours(self) -> tuple[Keys, Keys]:
-        """Hashes in which the two ops of a pair have a value of their own."""
-        fixed = {op: ~op for op in self.pairs}, {other: ~op for op, other in self.pairs.items()}
-        first, second = self.a.ancestries(fixed[0]), self.b.ancestries(fixed[1])
-        return (first, second), (
-            self.a.contexts(first, fixed[0]),
-            self.b.contexts(second, fixed[1]),
-        )
+    def _nearby_pairs(self) -> list[int]:
+        return list(filter(self.a.nearby.__contains__, self.pairs))
 
     def _with_names(self, keys: Keys) -> Keys:
         first, second = (
-            list(zip(own, side.graph.names, strict=True))
+            {op: (own[op], side.graph.names[op]) for op in side.ops}
             for own, side in zip(keys, self.sides, strict=True)
         )
         return first, second
@@ -202,9 +234,9 @@ class _Pairing:
     def _unpaired_by(self, keys: Keys) -> Iterable[tuple[list[int], list[int]]]:
         groups: dict[Hashable, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
         for index, paired in enumerate((self.pairs, self.taken)):
-            for op, key in enumerate(keys[index]):
+            for op in self.sides[index].ops:
                 if op not in paired:
-                    groups[key][index].append(op)
+                    groups[keys[index][op]][index].append(op)
         return groups.values()
 
     def _pair_unique(self, keys: Keys, with_sources: bool = False) -> list[int]:
@@ -257,7 +289,7 @@ class _Pairing:
         """An op of another type that has the same operands and readers: Abs in place of Square."""
         as_in_a = dict(zip(self.pairs.values(), self.pairs, strict=True))
         first, second = (
-            [self._neighbours(side, op, known) or (index, op) for op in range(len(side.labels))]
+            {op: self._neighbours(side, op, known) or (index, op) for op in side.ops}
             for index, (side, known) in enumerate(
                 ((self.a, dict(zip(self.pairs, self.pairs, strict=True))), (self.b, as_in_a))
             )

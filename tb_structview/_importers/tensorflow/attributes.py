@@ -95,6 +95,19 @@ def option_attributes(
     return {key: value for key, value in values if defaults.get(key) != repr(value)}
 
 
+def compared_attributes(
+    node: Any, op_type: str, read: Callable[[Any], Attribute]
+) -> dict[str, Attribute]:
+    """The deciding attributes and the options in one pass, with any defaults that are written."""
+    skipped, attributes = _never_compared(op_type), node.attr
+    return {key: read(attributes[key]) for key in attributes if key not in skipped}
+
+
+@lru_cache(maxsize=4096)
+def _never_compared(op_type: str) -> frozenset[str]:
+    return (_rules(op_type)[0] - _option_rules(op_type)[0]) | {"_class", "_output_shapes"}
+
+
 @lru_cache(maxsize=4096)
 def _option_rules(op_type: str) -> tuple[frozenset[str], Mapping[str, str]]:
     ignored, defaults = _rules(op_type)

@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping
 from copy import copy
+from operator import methodcaller
 from typing import Any
 
 from tb_structview._graph import Attribute, Constant, LoomMetadata, Shape, Tensor
 from tb_structview._importers.tensorflow.attributes import (
     COMPILED_CODE,
     DECIDING_HINTS,
+    compared_attributes,
     deciding_attributes,
     is_binary,
     option_attributes,
@@ -27,6 +29,7 @@ from tb_structview._wording import counted
 # Before this GraphDef version, a Placeholder of unknown shape was written as a scalar.
 _FIRST_VERSION_WITH_SCALAR_PLACEHOLDERS = 22
 _MAX_CACHED_ATTRIBUTE_BYTES = 256
+_as_bytes = methodcaller("SerializeToString")
 _NO_ATTRIBUTES: Mapping[str, Attribute] = {}
 _SHAPED_BY_ATTRIBUTE = frozenset(
     {"Placeholder", "PlaceholderV2", "PlaceholderWithDefault", "Variable", "VariableV2"}
@@ -99,6 +102,13 @@ class NodeDetails:
         if self._types[op] == "Placeholder":
             return {"shape": self.shape(op)}
         return option_attributes(node, node.op, self._read)
+
+    def content(self, op: int) -> object:
+        node, op_type = self._nodes[op], self._types[op]
+        if node is None or op_type == "Placeholder" or op_type in self._functions:
+            return self.attributes(op), self.options(op)
+        # Equal bytes may name unequal functions.
+        return compared_attributes(node, op_type, self._read if self._functions else _as_bytes)
 
     def shown_attributes(self, op: int) -> Mapping[str, str]:
         node = self._nodes[op]

@@ -82,6 +82,11 @@ class Causes(NamedTuple):
     training: bool  # Another loss or optimizer, or other weights to train.
     weights: Collection[int]  # The ops of A that are no longer trained, or are now.
 
+    @property
+    def explained_roles(self) -> tuple[Role, ...]:
+        """Those in which any difference only follows."""
+        return _DERIVED_ROLES if self.shapes or self.training else ()
+
 
 class DifferenceFinder:
     def __init__(
@@ -101,10 +106,11 @@ class DifferenceFinder:
         a, b = self.graphs
         found: dict[Role, RoleDifferences] = defaultdict(RoleDifferences)
         inputs = {item.tensor.op for item in b.analysis.model.inputs}
-        for op, role in enumerate(a.analysis.roles):
+        for op in a.ops:
             if op not in self.pairs:
-                found[role].removed.append(op)
-        for other, role in enumerate(b.analysis.roles):
+                found[a.analysis.roles[op]].removed.append(op)
+        for other in b.compared:
+            role = b.analysis.roles[other]
             if other not in self.reverse:
                 found[role].added.append(other)
             else:
@@ -124,8 +130,7 @@ class DifferenceFinder:
         if role is Role.SAVER and all(side.computations(role) for side in self.graphs):
             ends = zip(self.graphs, self.edited, strict=True)
             return any(not edited.isdisjoint(side.graph.variables) for side, edited in ends)
-        has_cause = self.causes.shapes or self.causes.training or has_earlier_edit
-        return role in _DERIVED_ROLES and has_cause
+        return role in (_DERIVED_ROLES if has_earlier_edit else self.causes.explained_roles)
 
     def _compare(self, op: int, other: int, found: RoleDifferences) -> None:
         a, b = self.graphs

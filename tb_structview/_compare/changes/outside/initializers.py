@@ -1,6 +1,7 @@
 """Which variable an initializer serves, and which of its numbers follow from that one's shape."""
 
 import math
+from collections import defaultdict
 
 from tb_structview._analysis.results import Role
 from tb_structview._compare.changes.values import Value
@@ -13,11 +14,11 @@ _SCALE_TOLERANCE = 1e-3  # Well above float32's rounding, and below any edit mad
 
 def initialized_variables(side: WholeGraph) -> dict[int, int]:
     roles, inputs, owners = side.analysis.roles, side.graph.inputs, {}
-    kinds = side.analysis.flow.kinds
+    assignments = defaultdict(list)
+    for op in side.analysis.flow.ops_of([OpKind.ASSIGN]):
+        assignments[inputs[op][:1]].append(op)
     for variable in side.graph.variables:
-        pending = [
-            op for tag, op in side.users[variable] if tag == 0 and kinds[op] is OpKind.ASSIGN
-        ]
+        pending = assignments[(variable,)]
         while pending:
             op = pending.pop()
             if roles[op] is Role.INITIALIZER and op not in owners:

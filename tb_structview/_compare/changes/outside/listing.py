@@ -15,6 +15,7 @@ from tb_structview._compare.changes.readings.places import scope_places
 from tb_structview._compare.changes.words.names import brief_list, name_list, places_text
 from tb_structview._compare.changes.words.outside import OutsideWords, option_changes
 from tb_structview._compare.matching.alignment import Alignment
+from tb_structview._compare.matching.untouched import untouched_pairs
 from tb_structview._compare.matching.whole_graphs import WholeGraph, differ_only_in_names, pair_ops
 from tb_structview._compare.results import Change, Part
 from tb_structview._compare.side import Side
@@ -60,15 +61,31 @@ def _op_changes(
     alignment: Alignment, causes: Causes, renamed: dict[Role, tuple[str, str]], listed: list[Change]
 ) -> list[Change]:
     """`renamed` holds the loss and the optimizer, where they go by other names."""
-    a, b = alignment.a, alignment.b
     if not alignment.related:
         return [OutsideWords.other_title(role, *names) for role, names in renamed.items()]
-    numbers: dict[Hashable, int] = {}
-    graphs = WholeGraph(a.analysis, numbers), WholeGraph(b.analysis, numbers)
-    if not (causes.model or renamed) and differ_only_in_names(*graphs):
+    # Going by the files' order is quick, but may cross two like parts. So it only proves silence.
+    untouched = {} if renamed else untouched_pairs(alignment, causes.explained_roles)
+    if untouched and not _changes_beside(untouched, alignment, causes, renamed, listed):
         return []
-    known = {a.form.ops[node]: b.form.ops[other] for node, other in alignment.pairs.items()}
-    pairs = pair_ops(*graphs, known, (a.node_of.keys(), b.node_of.keys()))
+    return _changes_beside({}, alignment, causes, renamed, listed)
+
+
+def _changes_beside(
+    untouched: dict[int, int],
+    alignment: Alignment,
+    causes: Causes,
+    renamed: dict[Role, tuple[str, str]],
+    listed: list[Change],
+) -> list[Change]:
+    a, b = alignment.a, alignment.b
+    numbers: dict[Hashable, int] = {}
+    graphs = (
+        WholeGraph(a.analysis, numbers, untouched),
+        WholeGraph(b.analysis, numbers, untouched.values()),
+    )
+    if not (causes.model or renamed) and differ_only_in_names(*graphs, untouched):
+        return []
+    pairs = pair_ops(*graphs, alignment.node_ops | untouched, (a.node_of.keys(), b.node_of.keys()))
     finder = DifferenceFinder(alignment, graphs, pairs, causes)
     by_role, words = finder.by_role(), OutsideWords(finder)
     changes = [
@@ -201,8 +218,7 @@ def _output_order(alignment: Alignment) -> Iterator[Change]:
     a, b = alignment.a, alignment.b
     if not (a.analysis.model.outputs_declared and b.analysis.model.outputs_declared):
         return
-    ops = {a.form.ops[node]: b.form.ops[other] for node, other in alignment.pairs.items()}
-    before = [(ops.get(op, op), port) for op, port in a.analysis.model.outputs]
+    before = [(alignment.node_ops.get(op, op), port) for op, port in a.analysis.model.outputs]
     after = [tuple(tensor) for tensor in b.analysis.model.outputs]
     if before != after and sorted(before) == sorted(after):
         yield Change("other", "changed", "outputs are given in another order")
