@@ -50,6 +50,8 @@ class Dialect:
     gradient_stops: frozenset[str] = frozenset()
     # Op types that give each trip of a loop its own part of a stacked weight.
     stack_readers: frozenset[str] = frozenset()
+    # Options that the framework numbers by an op's place in the graph, so any edit shifts them.
+    positional_options: frozenset[str] = frozenset()
     naming = NamingHabits()
     # Between the scopes of a variable's name in JSON.
     variable_separator = "/"

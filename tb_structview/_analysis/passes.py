@@ -64,7 +64,7 @@ def analyse(graph: OpGraph, scope: str | None = None, *, first_release: bool = F
         looms = tuple(loom for loom in looms if not inside.isdisjoint(loom.wiring))
     roles = run(
         "the ops' roles",
-        lambda: assign_roles(graph, flow, model, loss_ops, replicas, training, looms, inputs),
+        lambda: assign_roles(graph, flow, model, loss_ops, replicas, training, looms, inputs, data),
         lambda: [Role.MODEL] * len(graph),
     )
 

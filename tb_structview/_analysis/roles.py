@@ -46,6 +46,7 @@ def assign_roles(
     training: Training,
     looms: tuple[Loom, ...],
     inputs: set[int],
+    data: set[int],
 ) -> list[Role]:
     claims = _Claims(graph)
 
@@ -66,15 +67,18 @@ def assign_roles(
     claims.spread(Role.GRADIENT, gradients)
     claims.claim(Role.OPTIMIZER, training.updates)
     claims.claim(Role.INPUT, flow.ops_of([OpKind.PIPELINE]))
-    _claim_housekeeping(claims, graph, flow, training)
+    _claim_housekeeping(claims, graph, flow, training, data)
     return _fill_from_inputs(graph, flow, claims.roles)
 
 
-def _claim_housekeeping(claims: _Claims, graph: OpGraph, flow: Flow, training: Training) -> None:
+def _claim_housekeeping(
+    claims: _Claims, graph: OpGraph, flow: Flow, training: Training, data: set[int]
+) -> None:
     """Writes to variables, summaries, assertions, initializers and savers."""
     restored = reach(flow.ops_of([OpKind.SAVER]), flow.consumers)
     writes = [op for op in flow.ops_of(WRITES) if op not in restored and flow.inputs[op]]
-    initial = _initial_writes(flow, writes)
+    # A function's graph has no initializers, so its first write may be a moving average's.
+    initial = {op for op in _initial_writes(flow, writes) if not _is_computed(flow, op, data)}
     for role in (Role.OPTIMIZER, Role.LOSS):
         # Counters and running totals are kept up by the part that reads them.
         claims.claim(
@@ -89,6 +93,11 @@ def _claim_housekeeping(claims: _Claims, graph: OpGraph, flow: Flow, training: T
     claims.claim(Role.SAVER, restored)
     claims.claim(Role.OPTIMIZER, training.backward)
     claims.claim(Role.STATE_UPDATE, writes)
+
+
+def _is_computed(flow: Flow, write: int, data: set[int]) -> bool:
+    value = flow.inputs[write][-1]
+    return value in data and flow.kinds[value] is not OpKind.INPUT
 
 
 def _initial_writes(flow: Flow, writes: list[int]) -> set[int]:

@@ -84,4 +84,6 @@ def _agree(mine: Literal, theirs: Literal, batches: tuple[int, int], is_reshape:
                 return False
         elif repr(x.values) != repr(y.values) or not lengths_agree(x.shape, y.shape):
             return False
+        elif len(x.shape) == 1:
+            return False  # A vector's length is as likely to be a width.
     return True

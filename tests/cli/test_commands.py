@@ -108,7 +108,7 @@ def test_diff_of_the_same_model_exits_0(command):
 
 def test_an_undecided_diff_exits_3_with_the_reason(command, runs):
     status, out, _ = command("diff", write(runs / "model.json", keras_json()), "logs/base")
-    assert (status, rows(out)[0]) == (3, "Undecided")
+    assert (status, rows(out)[0]) == (3, "Different layers: 2 changes")
     assert "op by op" in out
 
 
@@ -121,7 +121,7 @@ def test_diff_takes_a_scope_for_each_side(command, runs, units, status):
 def test_diff_checks_a_stored_summary(command, runs):
     stored = write(runs / "stored.json", command("summary", "logs/base", "--json").out)
     assert command("diff", stored, "logs/rerun").status == 0
-    assert "hidden: Dense 24" in command("diff", stored, "logs/wide").out
+    assert "hidden: 24 → 48 units" in command("diff", stored, "logs/wide").out
     assert command("diff", stored, "logs/wide", "--scope-a", "hidden").status == 2
     assert "no graph to draw" in command("diff", stored, "logs/wide", "--html", "x.html").err
 

@@ -66,7 +66,13 @@ def check_tree(boxes, edges):
     children = children_of(boxes)
     assert len({box["key"] for box in boxes}) == len(boxes)
     assert all(box["parent"] is None or box["parent"] < index for index, box in enumerate(boxes))
-    assert not any(children[edge[end]] for edge in edges for end in ("source", "target"))
+    # Across frameworks, one side's layer may be paired with the other's frame.
+    assert not any(
+        edge.get("side", "both") == "both" or boxes[child][edge["side"]] is not None
+        for edge in edges
+        for end in ("source", "target")
+        for child in children[edge[end]]
+    )
     assert all(edge["source"] != edge["target"] for edge in edges)
 
 

@@ -8,7 +8,7 @@ from tb_structview._compare.layers import layouts
 from tb_structview._compare.layers.elementwise import apply, averaged
 from tb_structview._compare.layers.layouts import Layout, labels_at, labels_of, length_of
 from tb_structview._compare.layers.sequences import LAST
-from tb_structview._compare.layers.steps import StepKind
+from tb_structview._compare.layers.steps import Operator, StepKind
 from tb_structview._compare.layers.values import Fixed, Operation, Value, lost
 from tb_structview._compare.layers.windows import slide, space_axes
 from tb_structview._graph import Shape
@@ -18,7 +18,7 @@ from tb_structview._portable import Range, whole_numbers
 
 _ENDLESS = 2**31 - 1  # Exporters write a stop at least this large for "to the end".
 _REPEATED = "repeated"
-_POOL_WORDS = {"max": "MaxPool", "mean": "AvgPool"}
+_POOL_WORDS = {"max": Operator.MAX_POOL, "mean": Operator.AVERAGE_POOL}
 
 
 def _axes(operation: Operation) -> tuple[int, ...]:
@@ -119,7 +119,7 @@ def reduce(operation: Operation, axes: tuple[int, ...] | None = None) -> Value:
     axes, layout = axes or _axes(operation), value.layout
     count = layouts.length_at(layout, *axes)
     is_mean = word == "mean" or (word == "sum" and count is not None)
-    step = operation.step(StepKind.REDUCE, word="Mean" if is_mean else word.title())
+    step = operation.step(StepKind.REDUCE, word=Operator.MEAN if is_mean else word.title())
     step.axes["along"], step.sizes["length"] = labels_at(value.layout, *axes), count
     step.is_doubtful = word not in ("mean", "max") and not is_mean
     for axis in axes:

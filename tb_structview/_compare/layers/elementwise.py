@@ -7,7 +7,7 @@ from typing import Any
 from tb_structview._compare.layers import functions, layouts
 from tb_structview._compare.layers.functions import MODERATE_POINTS, POINTS, Samples
 from tb_structview._compare.layers.layer_steps import add_to_layer, norm_step
-from tb_structview._compare.layers.steps import StepKind
+from tb_structview._compare.layers.steps import Operator, StepKind
 from tb_structview._compare.layers.values import Fixed, Operation, Statistic, Value
 from tb_structview._layer_specs import LayerKind
 from tb_structview._ops import OpKind
@@ -19,13 +19,13 @@ _NORM_TOLERANCE = 1e-9
 _MAX_NORM_OPERANDS = 6
 _MAX_SPELLING_OPS = 32
 _COMBINATIONS: dict[str, Formula] = {
-    "Add": lambda *terms: sum(terms),
-    "Multiply": lambda *factors: math.prod(factors),
-    "Average": lambda *terms: sum(terms) / len(terms),
-    "Subtract": lambda a, b, *_: a - b,
-    "Divide": lambda a, b, *_: a / b,
-    "Max": max,
-    "Min": min,
+    Operator.ADD: lambda *terms: sum(terms),
+    Operator.MULTIPLY: lambda *factors: math.prod(factors),
+    Operator.AVERAGE: lambda *terms: sum(terms) / len(terms),
+    Operator.SUBTRACT: lambda a, b, *_: a - b,
+    Operator.DIVIDE: lambda a, b, *_: a / b,
+    Operator.MAX: max,
+    Operator.MIN: min,
 }
 
 
@@ -87,13 +87,17 @@ def _plain(operation: Operation, formula: Formula) -> Value:
     word = next(known, None)
     if len(data) == 1 and (layer := add_to_layer(operation, word)) is not None:
         return Value(layer, layout)
-    if word in ("Add", "Average", "Multiply"):
-        step = operation.step(StepKind.MULTIPLY if word == "Multiply" else StepKind.ADD, tensors)
+    if word in (Operator.ADD, Operator.AVERAGE, Operator.MULTIPLY):
+        step = operation.step(
+            StepKind.MULTIPLY if word == Operator.MULTIPLY else StepKind.ADD, tensors
+        )
         # A scale may be all that an exporter left of a batch norm.
-        step.is_doubtful = word == "Multiply" and len(data) == 1
+        step.is_doubtful = word == Operator.MULTIPLY and len(data) == 1
         value = Value(step, layout)
         return (
-            apply(value, lambda x: x / len(tensors), operation.op) if word == "Average" else value
+            apply(value, lambda x: x / len(tensors), operation.op)
+            if word == Operator.AVERAGE
+            else value
         )
     spelled = operation.context.analysis.flow.specs[operation.op].word
     step = operation.step(StepKind.COMBINE, tensors, word=word or spelled, samples=samples)

@@ -7,7 +7,7 @@ from typing import Any
 from tb_structview._compare.layers import layouts
 from tb_structview._compare.layers.functions import POINTS
 from tb_structview._compare.layers.layouts import labels_of, length_of
-from tb_structview._compare.layers.steps import Step, StepKind
+from tb_structview._compare.layers.steps import Operator, Step, StepKind
 from tb_structview._compare.layers.values import Fixed, Operation, Statistic, Value, lost
 from tb_structview._compare.layers.windows import slide
 from tb_structview._graph import Shape, Tensor
@@ -234,11 +234,15 @@ def add_to_layer(operation: Operation, word: str | None) -> Step | None:
         not source.layers or source.layers == layers or (site and source.layers == (site.layer,))
     )
     settings = dict(source.settings)
-    if source.is_layer(LayerKind.NORMALIZATION) and is_own and word in ("Add", "Multiply"):
+    if (
+        source.is_layer(LayerKind.NORMALIZATION)
+        and is_own
+        and word in (Operator.ADD, Operator.MULTIPLY)
+    ):
         if settings["learned vectors"] >= _NORM_WEIGHTS:
             return None
         settings["learned vectors"] += 1
-    elif word == "Add" and is_own and settings.get("bias") is False:
+    elif word == Operator.ADD and is_own and settings.get("bias") is False:
         settings["bias"] = True
     else:
         return None

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from tb_structview._compare.layers import functions
 from tb_structview._compare.layers.sequences import BOTH_ENDS, LAST
-from tb_structview._compare.layers.steps import Step, StepKind, in_order, readers_of
+from tb_structview._compare.layers.steps import Operator, Step, StepKind, in_order, readers_of
 from tb_structview._layer_specs import LayerKind, Variant, spec_differences
 
 Readers = dict[Step, list[Step]]
@@ -160,8 +160,8 @@ def _merge_padding(step: Step, _: Readers) -> None:
         return
     is_zeros = (source.settings["mode"], source.settings["value"]) == ("constant", 0)
     # Zeros never win a maximum over values that are not negative.
-    is_neutral = step.word != "MaxPool" or min(source.inputs[0].samples or (-1,)) >= 0
-    if step.word == "MaxPool" and source.settings["value"] == -math.inf:
+    is_neutral = step.word != Operator.MAX_POOL or min(source.inputs[0].samples or (-1,)) >= 0
+    if step.word == Operator.MAX_POOL and source.settings["value"] == -math.inf:
         is_zeros = is_neutral = True
     if not (is_zeros and is_neutral) or step.spec.variant is Variant.TRANSPOSED:
         return

@@ -11,6 +11,21 @@ from tb_structview._layer_specs import LayerKind, LayerSpec
 from tb_structview._walks import postorder
 
 
+class Operator:
+    """The words of steps that rules tell apart, whatever a framework calls the op."""
+
+    ADD = "Add"
+    MULTIPLY = "Multiply"
+    SUBTRACT = "Subtract"
+    DIVIDE = "Divide"
+    MAX = "Max"
+    MIN = "Min"
+    MEAN = "Mean"
+    MAX_POOL = "MaxPool"
+    AVERAGE_POOL = "AvgPool"
+    AVERAGE = "Average"
+
+
 class StepKind(str, Enum):
     INPUT = "input"
     CONSTANT = "constant"
@@ -67,7 +82,10 @@ class Step:
 
     @property
     def commutes(self) -> bool:
-        return self.kind in (StepKind.ADD, StepKind.MULTIPLY) or self.word in ("Max", "Min")
+        return self.kind in (StepKind.ADD, StepKind.MULTIPLY) or self.word in (
+            Operator.MAX,
+            Operator.MIN,
+        )
 
     def is_layer(self, *kinds: LayerKind) -> bool:
         return self.kind is StepKind.LAYER and self.spec is not None and self.spec.kind in kinds

@@ -7,7 +7,7 @@ from typing import Any
 from tb_structview._analysis.results import Analysis
 from tb_structview._compare.layers.functions import POINTS
 from tb_structview._compare.layers.slips import Slip
-from tb_structview._compare.layers.steps import Step, StepKind
+from tb_structview._compare.layers.steps import Operator, Step, StepKind
 from tb_structview._compare.results import Change
 from tb_structview._layer_specs import LayerKind, SpecDifference
 from tb_structview._layer_wording import difference_text, layer_text
@@ -65,7 +65,7 @@ class Namer:
 def title(step: Step) -> str:
     if step.kind is StepKind.SLICE:
         return f"Slice ({step.settings['taking']})"
-    if step.kind is StepKind.FUNCTION and step.inputs[0].word == "Mean":
+    if step.kind is StepKind.FUNCTION and step.inputs[0].word == Operator.MEAN:
         count = step.inputs[0].sizes["length"]
         if count and step.samples == tuple(x * count for x in POINTS):
             return "Sum in place of a mean"

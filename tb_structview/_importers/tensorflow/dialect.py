@@ -54,6 +54,7 @@ _GATHER_AXIS_SLOT = 2
 
 
 class _TensorFlow(Dialect):
+    positional_options = frozenset({"seed2"})
     layer_parts = frozenset({"gates", "candidate"})  # Of a GRUCell.
     size_names = name_set("begin depth end multiples num num_split shape size sizes")
     gradient_stops = frozenset({"StopGradient", "PreventGradient"})

@@ -102,7 +102,7 @@ def test_table_that_is_only_gathered_has_an_unknown_length():
     rows = node("embed/lookup", "ResourceGather", "7", "ids", _output_shapes=shapes([5, 8]))
     graph = imported([node("7", "Placeholder", dtype=RESOURCE), ids, rows])
     assert graph.variables[0].shape == (None, 8)
-    assert graph.unseen == (("the number of rows", (0,)),)
+    assert [gap[:2] for gap in graph.unseen] == [("the number of rows", (0,))]
 
 
 def test_frozen_weight_hides_its_value_and_a_constant_does_not():

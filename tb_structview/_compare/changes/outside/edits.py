@@ -20,8 +20,6 @@ from tb_structview._walks import reach_within
 
 _MAX_EDITS_OF_A_TOPIC = 4  # More are a rewrite, and are told as one.
 _FLOAT32_DECIMALS = 6
-# TensorFlow numbers an op's second seed by its place in the graph, so any edit shifts it.
-_POSITIONAL_SEED = "seed2"
 # Their texts are tensor names, tags and messages.
 _ROLES_THAT_QUOTE_NAMES = (Role.SAVER, Role.SUMMARY, Role.ASSERTION)
 _QUOTED_TENSOR = re.compile(r"\(\S{1,300}:\d+\)")  # As in an assertion's "x (loss:0) = ".
@@ -102,11 +100,12 @@ def outside_edits(
         )
         for value in found.values:
             topic = _topic(graphs[1], role, value.other, penalties[1])
-            is_minor = role is Role.MODEL or value.field.name == _POSITIONAL_SEED
+            is_positional = value.field.name in graphs[1].graph.dialect.positional_options
+            is_minor = role is Role.MODEL or is_positional
             if _is_option(graphs, value) and (role is Role.MODEL or "seed" in value.field.name):
                 topic, is_minor = (
                     option_topic(value.field.name),
-                    value.field.name == _POSITIONAL_SEED,
+                    is_positional,
                 )
             elif _quotes_names(graphs[1], role, value):
                 if is_renamed:
