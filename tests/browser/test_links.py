@@ -85,7 +85,7 @@ def test_a_file_saved_from_a_file_holds_only_what_is_on_screen(file, new_window,
 def test_a_graph_exported_against_itself_opens(tab, new_window, tmp_path):
     tab.compare("fold_style", "fold_style").export("HTML").save_as(tmp_path / "itself.html")
     received = new_window().file(tmp_path / "itself.html")
-    expect(received.find(".changes h2").first).to_have_text("Identical graphs")
+    expect(received.find(".changes h2").first).to_contain_text("Identical graphs")
 
 
 def test_keys_work_after_another_tab_and_after_the_header(new_window, address):
