@@ -83,14 +83,16 @@ def test_a_discriminators_second_pass_is_no_copy():
 @pytest.mark.parametrize("word", ["replica", "worker"])
 def test_replicas_are_one_model_whatever_they_are_called(word):
     def build(replicas):
-        initial, losses = tf.random.normal([4, 3]), []
+        initial = tf.random.normal([4, 3])
         for index in range(replicas):
             suffix = f"{word}_{index}" if index else ""
             with tf.device(f"/cpu:{index}"):
                 value = tf.identity(initial) if index else initial
                 kernel = v1.Variable(value, name=f"out/kernel/{suffix}".rstrip("/"))
                 with tf.name_scope(suffix):
-                    losses.append(tf.tanh(placeholder(4) @ kernel))
+                    product = placeholder(4) @ kernel
+            with tf.name_scope(f"{suffix}/" if suffix else ""):
+                tf.tanh(product)  # Not placed on any device.
 
     graphs = []
     for replicas in (1, 2):

@@ -8,12 +8,12 @@ interface Payload {
   view: string;
 }
 
-export async function exportedHost(carrier: Element): Promise<Host> {
+export async function exportedHost(payloadElement: Element): Promise<Host> {
   // The licence notices come after the script, and a copy must have them too.
   if (document.readyState === "loading")
     await new Promise((resume) => addEventListener("DOMContentLoaded", resume));
   const pristine = document.documentElement.cloneNode(true) as HTMLElement;
-  const payload = await unpack(carrier.textContent ?? "");
+  const payload = await unpack(payloadElement.textContent ?? "");
   const documents = new Map(Object.entries(payload.documents));
   return {
     keys: new Set(documents.keys()),
@@ -34,7 +34,7 @@ export async function exportedHost(carrier: Element): Promise<Host> {
     onReload() {},
     onTheme: followSystemTheme,
     async exportPage(graphs, view, options) {
-      const copy = pristine.querySelector(`#${carrier.id}`) as Element;
+      const copy = pristine.querySelector(`#${payloadElement.id}`) as Element;
       const isOfRuns = options && "runs" in options;
       const kept = isOfRuns
         ? payload.documents

@@ -68,8 +68,8 @@ const at = ({ block, shift }: End) => block.index + shift;
 
 /** Moves a block to its best place, and returns what that saves. It stays unless that is something. */
 function sift(blocks: Block[], block: Block): number {
-  const home = block.index;
-  const best = { index: home, saved: 0 };
+  const start = block.index;
+  const best = { index: start, saved: 0 };
   const swap = (left: number) => {
     const [a, b] = [blocks[left], blocks[left + 1]];
     const saved = saving(a, b);

@@ -13,8 +13,12 @@ def find_replicas(graph: OpGraph, flow: Flow, model: Model, by_device: bool) -> 
     A replica is known by its framework's name for it, or by the device of the mirrors it reads.
     """
 
+    devices: dict[int, str] = {}
+
     def replica_on_device(op: int) -> str:
-        device = graph.details.device(op)
+        """An op without a device runs where its operands are."""
+        placed = (devices[source] for source in flow.inputs[op] if source in devices)
+        device = devices[op] = graph.details.device(op) or next(placed, "")
         return device if device in graph.mirror_devices else ""
 
     def replica_named(op: int) -> str:
@@ -27,7 +31,8 @@ def find_replicas(graph: OpGraph, flow: Flow, model: Model, by_device: bool) -> 
     else:
         return set()
     copies: dict[str, set[int]] = defaultdict(set)
-    for op in model.varying.difference(entry.tensor.op for entry in model.inputs):
+    computed = model.varying.difference(entry.tensor.op for entry in model.inputs)
+    for op in sorted(computed, key=flow.rank.__getitem__):
         copies[replica_of(op)].add(op)
     first = copies.pop("", set())
     later = {op for ops in copies.values() for op in ops}
