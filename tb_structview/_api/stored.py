@@ -84,7 +84,7 @@ def from_description(description: Mapping[str, Any], origin: str) -> StoredModel
             _unseen(description),
             _flops(description),
         )
-    except (KeyError, TypeError, ValueError) as error:
+    except (KeyError, OverflowError, TypeError, ValueError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise graph_error(origin, f"is a damaged description: {cause}") from None
 
@@ -121,8 +121,8 @@ def _outline(description: Mapping[str, Any]) -> Outline:
         for layer in description["layers"]
     ]
     listed = description["layer_edges"]
-    edges = listed and [(_checked(e["from"], str), _checked(e["to"], str)) for e in listed]
-    return Outline(_checked(description["dialect"], str), layers, edges)
+    edges = [(_checked(e["from"], str), _checked(e["to"], str)) for e in listed or ()]
+    return Outline(_checked(description["dialect"], str), layers, None if listed is None else edges)
 
 
 def _spec(layer: Mapping[str, Any]) -> LayerSpec:
