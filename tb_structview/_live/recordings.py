@@ -5,7 +5,13 @@ from collections.abc import Callable
 from tb_structview._errors import GraphError
 from tb_structview._graph import Mode
 from tb_structview._importers.modes import attach_mode
-from tb_structview._importers.recorded.records import ONE_MODE, VARIABLE, Gap, Recording
+from tb_structview._importers.recorded.records import (
+    FIXED_BATCH,
+    ONE_MODE,
+    VARIABLE,
+    Gap,
+    Recording,
+)
 from tb_structview._importers.recorded.stored import to_graph_def
 from tb_structview._sources.payload import Format, Payload
 
@@ -28,6 +34,9 @@ def recorded_payload(
         reconcile([recording])
         return Payload(origin, Format.GRAPH_DEF, to_graph_def(recording))
     reconcile([recording, other])
+    # What the other mode cannot tell could hide an edit just as well.
+    told = {gap.reason for gap in recording.gaps} | {FIXED_BATCH}
+    recording.gaps += map(Gap, sorted({gap.reason for gap in other.gaps} - told))
     if only_there := sorted(_variables_read(other) - _variables_read(recording)):
         recording.read_in_other_mode = only_there
     graph_def = to_graph_def(recording)

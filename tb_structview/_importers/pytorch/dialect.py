@@ -102,6 +102,7 @@ _RECORDED_KINDS = {
 }
 _RECORDED_WORDS = {
     recorded_ops.CONSTANT: "constant",
+    recorded_ops.DISTRIBUTION: "distribution",
     recorded_ops.TO_PYTHON: "read by Python",
     recorded_ops.FROM_PYTHON: "made by Python",
 }

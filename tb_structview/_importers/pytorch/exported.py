@@ -8,6 +8,7 @@ from typing import Any
 from tb_structview._errors import GraphError
 from tb_structview._graph import OpGraph, SourceLine, Tensor, VariableRole
 from tb_structview._importers.pytorch import recorded_ops
+from tb_structview._importers.pytorch.buffers import note_saved_values, written_variables
 from tb_structview._importers.pytorch.calls import without_batch
 from tb_structview._importers.pytorch.dialect import EXPORTED
 from tb_structview._importers.pytorch.exported_values import (
@@ -49,7 +50,14 @@ def import_exported(payload: Payload) -> OpGraph:
         if version > _NEWEST_SCHEMA:
             raise GraphError(f"{origin}: has export schema {version:d}; upgrade tb-structview")
         recording = _Reader(payload.content).read()
-    except (AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
+    except (
+        ArithmeticError,
+        AttributeError,
+        LookupError,
+        RecursionError,
+        TypeError,
+        ValueError,
+    ) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise GraphError(f"{origin}: is a damaged exported program: {cause}") from None
     return lower_recording(recording, origin, EXPORTED)
@@ -93,6 +101,7 @@ class _Reader:
             raise ValueError("it gives no tensor")
         if self._constants:
             recording.gaps.append(Gap(recorded_ops.UNKNOWN_VALUES, tuple(self._constants)))
+        note_saved_values(recording, written_variables([recording]).union(self._constants))
         if not self._weights and self._variables:
             recording.gaps.append(Gap(recorded_ops.UNKNOWN_TIES))
         return recording

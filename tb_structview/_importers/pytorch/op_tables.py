@@ -139,7 +139,7 @@ LATER_VIEWS = frozenset({"prim::data"}) | _aten(
     """
     numpy_T mT mH matrix_H adjoint real imag view_as_real view_as_complex movedim moveaxis swapaxes
     swapdims unfold ravel reshape_as broadcast_to linalg_diagonal alias data contiguous atleast_1d
-    atleast_2d atleast_3d tensor_split hsplit vsplit dsplit
+    atleast_2d atleast_3d tensor_split hsplit vsplit dsplit to type_as dropout feature_dropout
     """
 )
 VIEWS = LATER_VIEWS | _aten(

@@ -16,6 +16,7 @@ TO_PYTHON = "prim::ToPython"  # `.item()`, `.tolist()`, `.numpy()` or `if`.
 FROM_PYTHON = (
     "prim::FromPython"  # A tensor made in Python, just after its `inputs` were read there.
 )
+DISTRIBUTION = "prim::Distribution"  # Its `input`, as a parameter of a returned `family`.
 PACKED = "<ScriptObject>"  # An argument in which a quantized layer hides its weights.
 
 # The reasons of gaps. `recordings.py` puts each into words.
@@ -26,3 +27,6 @@ UNKNOWN_VALUES = records.UNKNOWN_VALUES
 UNKNOWN_TIES = "unknown-ties"
 OTHER_THREAD = "other-thread"
 OPAQUE_CALL = "opaque-call"
+OTHER_CALLS = "other-calls"
+PYTHON_RANDOM = "python-random"
+SAVED_VALUES = "saved-values"

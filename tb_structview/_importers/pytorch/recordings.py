@@ -13,6 +13,7 @@ from tb_structview._importers.pytorch.layers import declare_layers
 from tb_structview._importers.pytorch.modules import Module
 from tb_structview._importers.pytorch.mutation import Memory
 from tb_structview._importers.pytorch.schemas import with_defaults
+from tb_structview._importers.pytorch.synonyms import without_synonyms
 from tb_structview._importers.recorded.records import (
     CAVEAT_WORDS,
     INPUT,
@@ -31,6 +32,9 @@ _UNSEEN = UNSEEN_WORDS | {
     recorded_ops.UNKNOWN_TIES: "which weights are tied",
     recorded_ops.OTHER_THREAD: "the ops that ran in other threads",
     recorded_ops.OPAQUE_CALL: "the code or packed weights inside an op",
+    recorded_ops.OTHER_CALLS: "what other calls do, since Python keeps state between them",
+    recorded_ops.PYTHON_RANDOM: "what other random numbers from Python or NumPy would change",
+    recorded_ops.SAVED_VALUES: "the values of buffers that are saved with the weights",
 }
 _CAVEATS = CAVEAT_WORDS | {
     recorded_ops.DECOMPOSED: (
@@ -116,6 +120,8 @@ class _Lowering:
             Call(op_type, self._module(called.module), with_defaults(op_type, given), shapes)
         )
         name = builder.spare_name(scope + (call.op.rpartition("::")[2].strip("_") or "op"))
+        types = (self._recording.records[op].results[port] for op, port in record.operands())
+        call = without_synonyms(call, next(types, None))
         op = builder.add(
             name,
             call.op,
@@ -157,4 +163,10 @@ class _Lowering:
                 if (record.name in named or _module_of(recording, record) in named)
                 and (reason != recorded_ops.READS_VALUES or record.type == recorded_ops.TO_PYTHON)
             )
-            graph.unseen += (Unseen(_UNSEEN.get(reason, reason), ops),)
+            what = _UNSEEN.get(reason, reason)
+            graph.unseen += (Unseen(what, ops),)
+            if reason == recorded_ops.READS_VALUES:
+                # No output reads the test of an `if`, so it lies outside the model. It still
+                # decides what the model is, from the next op on.
+                following = (op + 1 for op in ops if op + 1 < len(graph))
+                graph.unseen += (Unseen(what, tuple(following)), Unseen(what, ()))

@@ -5,6 +5,7 @@ from collections import defaultdict
 
 from tb_structview._graph import OpGraph, Unseen, VariableRole, element_count
 from tb_structview._importers.pytorch import op_tables
+from tb_structview._importers.pytorch.buffers import STATISTICS
 from tb_structview._importers.pytorch.calls import Call
 from tb_structview._importers.pytorch.nodes import CONSTANT, Node
 
@@ -13,7 +14,6 @@ ADVICE = (
     "tb_structview.log_graph(model, writer, x)."
 )
 _ROUNDED_TENSOR = re.compile(r"tensor\(.*(\.\d{4}|\.\.\.)", re.DOTALL)
-_STATISTICS = ("running_mean", "running_var")
 
 
 def find_unseen(graph: OpGraph, calls: dict[int, Call], nodes: list[Node]) -> tuple[Unseen, ...]:
@@ -22,7 +22,7 @@ def find_unseen(graph: OpGraph, calls: dict[int, Call], nodes: list[Node]) -> tu
     for op, call in calls.items():
         if call.op in op_tables.EMBEDDINGS and (table := call.tensor("weight")):
             tables.add(table.op)
-        statistics.update(tensor.op for name in _STATISTICS if (tensor := call.tensor(name)))
+        statistics.update(tensor.op for name in STATISTICS if (tensor := call.tensor(name)))
         if call.op in op_tables.OPAQUE:
             found["the code inside scripted or custom functions"].append(op)
         elif call.op in (op_tables.ATTENTION, op_tables.FUSED_ATTENTION):

@@ -19,8 +19,10 @@ FOLLOWS_BATCH = "<follows the batch>"  # In place of an argument that changes wi
 ONE_MODE = "one-mode"
 UNKNOWN_VALUES = "unknown-values"
 FIXED_BATCH = "fixed-batch"
+BATCH_FORMULA = "batch-formula"
 # Each completes "The file does not hold ...".
 UNSEEN_WORDS = {
+    BATCH_FORMULA: "how some numbers follow from the batch size",
     ONE_MODE: "the other of the two modes, training and evaluation",
     UNKNOWN_VALUES: "the values of constant tensors",
 }

@@ -3,6 +3,7 @@
 from torch import nn
 
 from tb_structview._graph import Tensor
+from tb_structview._importers.pytorch.recorded_ops import OTHER_CALLS
 from tb_structview._importers.recorded.records import Recording, tensors_of
 from tb_structview._live.pytorch.modules import path_of
 from tb_structview._names import name_set
@@ -21,7 +22,7 @@ _TRANSPOSES = name_set(
 
 
 def may_hold_batch_size(recording: Recording) -> bool:
-    return any(
+    return any(gap.reason == OTHER_CALLS for gap in recording.gaps) or any(
         name not in _SETTINGS and value is not None and not any(tensors_of(value))
         for record in recording.records
         for name, value in record.arguments.items()

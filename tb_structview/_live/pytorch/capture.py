@@ -4,8 +4,9 @@ import copy
 import inspect
 import sys
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, nullcontext, suppress
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -24,6 +25,7 @@ from tb_structview._live.pytorch.modules import class_name, path_of, shapes_of, 
 from tb_structview._live.pytorch.outputs import record_outputs
 from tb_structview._live.pytorch.recorder import recording_into
 from tb_structview._live.pytorch.runners import Runner, run_for_shapes, run_fully
+from tb_structview._live.pytorch.settling import settled_recording
 from tb_structview._live.pytorch.state import model_restored, process_restored
 from tb_structview._live.recordings import recorded_payload
 from tb_structview._sources.payload import Payload
@@ -164,22 +166,20 @@ class Capture:
             with suppress(NotImplementedError):  # An exported or frozen module has one mode.
                 if hasattr(self._model, "training"):
                     self._model.train(training)
-            flow, output = self._call(inputs, run, with_autograd)
-            if flow.cached_a_table():
-                # A model that has run before reads its table, so a new one is made to as well.
-                flow, output = self._call(inputs, run, with_autograd)
-            record_outputs(flow, output, self.origin)
-            return flow.recording
+            return settled_recording(self._model, partial(self._call, inputs, run, with_autograd))
 
-    def _call(self, inputs: Any, run: Runner, with_autograd: bool) -> tuple[Dataflow, Any]:
+    def _call(
+        self, inputs: Any, run: Runner, with_autograd: bool, carried: Collection[str]
+    ) -> Dataflow:
         args, kwargs = _mapped_once(inputs, _fresh)
         flow = Dataflow(self._model, self._computed, sys._getframe())
-        for path, tensor, _ in self._found((args, kwargs)):
+        flow.carry(carried)
+        for path, tensor, *_ in self._found((args, kwargs)):
             flow.add_input(".".join(path), tensor)
         below_autograd = nullcontext if with_autograd else torch._C._AutoDispatchBelowAutograd
         try:
             with below_autograd(), recording_into(flow, run, self._alone):
-                return flow, self._model(*args, **kwargs)
+                output = self._model(*args, **kwargs)
         except Exception as error:  # The author's code can raise anything.
             where, shapes = "forward", shapes_of((args, kwargs))
             if (failure := flow.modules.failure) and failure[0] is error:
@@ -187,6 +187,8 @@ class Capture:
                 where = f"{path.replace('/', '.')} ({flow.recording.classes[path]})"
                 shapes = failure[2]
             raise self._failure(error, where, shapes) from error
+        record_outputs(flow, output, self.origin)
+        return flow
 
     def _found(self, inputs: Any) -> Iterator[Any]:
         """The input tensors, each under the name of the parameter that takes it."""

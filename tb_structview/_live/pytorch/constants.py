@@ -18,6 +18,8 @@ def describe_values(tensor: torch.Tensor) -> dict[str, Argument]:
     if formula := describe_formula(tensor):
         return formula
     flat = _flat(tensor)
+    if bool((flat == flat[:1]).all()):  # `[0] * len(x)` is one constant at every batch size.
+        flat = flat[:1]
     if not flat.is_floating_point() and len(flat) <= MAX_LISTED_VALUES:
         return {"values": tuple(flat.tolist())}
     if len(flat) <= MAX_LISTED_VALUES:
@@ -81,7 +83,7 @@ def _flat(tensor: torch.Tensor) -> torch.Tensor:
 
 
 def _checksum(flat: torch.Tensor) -> str:
-    """Floats are summed with fixed random weights and then rounded.
+    """Exact for integers and masks. Other floats are summed with fixed weights, then rounded.
 
     Rounding each one would not do: in a table of sines, some value always lies so near a boundary
     that another machine rounds it the other way.
@@ -90,7 +92,10 @@ def _checksum(flat: torch.Tensor) -> str:
     weights = np.random.RandomState(0)  # NumPy promises that this stream never changes.
     for chunk in flat.split(_CHUNK):
         values: Any = (chunk.double() if chunk.is_floating_point() else chunk.long()).numpy()
-        if chunk.is_floating_point():
+        if chunk.is_floating_point() and len(levels := np.unique(values)) <= MAX_LISTED_VALUES:
+            exact.update(repr([rounded(level) for level in levels]).encode())
+            exact.update(np.searchsorted(levels, values).astype("u1").tobytes())
+        elif chunk.is_floating_point():
             # arcsinh keeps a mask's -3e38 from drowning the other values.
             total += float(np.arcsinh(np.nan_to_num(values)) @ weights.uniform(-1, 1, len(values)))
         else:

@@ -16,6 +16,7 @@ class Found(NamedTuple):
     path: tuple[str, ...]
     tensor: torch.Tensor
     in_cache: bool  # It lies in a key-value cache, as transformers has them.
+    family: str = ""  # Of the distribution whose parameter it is.
 
 
 def find_tensors(value: Any, path: tuple[str, ...] = (), in_cache: bool = False) -> Iterator[Found]:
@@ -23,8 +24,17 @@ def find_tensors(value: Any, path: tuple[str, ...] = (), in_cache: bool = False)
         yield Found(path, value, in_cache)
     elif len(path) < _MAX_DEPTH:
         in_cache = in_cache or type(value).__name__.endswith("Cache")
+        family = _family(value)
         for key, member in _members(value).items():
-            yield from find_tensors(member, (*path, str(key)), in_cache)
+            for found in find_tensors(member, (*path, str(key)), in_cache):
+                yield found._replace(family=f"{family} {found.family}".strip()) if family else found
+
+
+def _family(value: Any) -> str:
+    """A Normal and a Laplace hold the same two tensors, so only their classes tell them apart."""
+    if not isinstance(value, torch.distributions.Distribution):
+        return ""
+    return " ".join(type(part).__name__ for part in (value, *getattr(value, "transforms", ())))
 
 
 def map_tensors(value: Any, change: Callable[[torch.Tensor], torch.Tensor], depth: int = 0) -> Any:
@@ -63,4 +73,21 @@ def _members(value: Any) -> Mapping[Any, Any]:
         return {}
     if dataclasses.is_dataclass(value):
         return {f.name: getattr(value, f.name, None) for f in dataclasses.fields(value)}
-    return getattr(value, "__dict__", {})
+    slots = (name for kind in type(value).__mro__ for name in vars(kind).get("__slots__", ()))
+    members = {
+        name: getattr(value, name) for name in slots if name[:2] != "__" and hasattr(value, name)
+    }
+    return {**members, **getattr(value, "__dict__", {})}
+
+
+def attributes_with_tensors(value: Any) -> dict[str, Any]:
+    """The attributes of a plain object that holds a tensor itself, as a cache does, or else none.
+
+    Going deeper would walk all that a trainer or a dataset refers to.
+    """
+    if isinstance(value, type | torch.nn.Module | torch.Tensor):
+        return {}
+    attributes = getattr(value, "__dict__", None)
+    if not isinstance(attributes, dict):
+        return {}
+    return attributes if any(isinstance(v, torch.Tensor) for v in attributes.values()) else {}

@@ -1,6 +1,7 @@
 """Builds a recording from live tensors: finds the record behind each, and adds those it lacks."""
 
 from collections import defaultdict
+from collections.abc import Collection
 from types import FrameType
 from typing import Any
 
@@ -9,6 +10,7 @@ from torch import nn
 
 from tb_structview._graph import WEIGHT_ROLES, Tensor, VariableRole
 from tb_structview._importers.pytorch import recorded_ops as ops
+from tb_structview._importers.pytorch.buffers import note_saved_values, written_variables
 from tb_structview._importers.recorded.records import (
     INPUT,
     VARIABLE,
@@ -37,6 +39,8 @@ class Dataflow:
         self._model, self._computed, self._outermost = model, computed, outermost
         self._gaps: dict[str, dict[str, None]] = defaultdict(dict)
         self._numbers: dict[float, Tensor] = {}  # Floats that Python read from tensors.
+        self._last_float: dict[int, Tensor] = {}  # The latest such read, by module call.
+        self._varying: set[int] = set()  # The ops that follow from inputs, variables or chance.
         self._exported: dict[int, list[Tensor]] = defaultdict(list)  # By module call.
         self._named = list(held_tensors(model))
         self._held = {id(held.tensor): held for held in reversed(self._named)}
@@ -58,7 +62,19 @@ class Dataflow:
     def add(self, op_type: str, arguments: dict[str, Argument], *results: TensorType) -> Tensor:
         line = calling_line(self._outermost)
         record = Record(op_type, arguments, list(results), self.modules.current, line)
-        return self.recording.add(record)
+        value = self.recording.add(record)
+        if any(map(self._varies, record.operands())):
+            self._varying.add(value.op)
+        return value
+
+    def _varies(self, value: Tensor) -> bool:
+        return value.op in self._varying or self.recording.records[value.op].type in (
+            INPUT,
+            VARIABLE,
+        )
+
+    def mark_random(self, tensor: torch.Tensor) -> None:
+        self._varying.add(self.read(tensor).op)
 
     def note(self, reason: str, name: str | None = None) -> None:
         self._gaps[reason][self._module if name is None else name] = None
@@ -70,7 +86,7 @@ class Dataflow:
         if isinstance(value, list | tuple):
             return tuple(map(self.argument, value))
         if isinstance(value, float):
-            return self._numbers.get(value, value)
+            return self._number(value)
         if value is None or isinstance(value, bool | int | str):
             return value
         if isinstance(value, torch.dtype | complex):
@@ -78,6 +94,14 @@ class Dataflow:
         if isinstance(value, torch.ScriptObject):
             return self._unpacked(value)
         return f"<{type(value).__name__}>"
+
+    def _number(self, value: float) -> Argument:
+        """After `top = x.max().item()`, the odd number in `x / (2 * top)` is no setting."""
+        if value in self._numbers:
+            return self._numbers[value]
+        if (read := self._last_float.get(self.modules.current)) and _is_odd(value):
+            return self.add(ops.FROM_PYTHON, {"inputs": (read,)}, TensorType((), None))
+        return value
 
     def _unpacked(self, packed: Any) -> Argument:
         """A quantized layer keeps its weight and bias in one object."""
@@ -140,32 +164,49 @@ class Dataflow:
         """If `number` comes back as an argument, and is too odd for chance, it is this result."""
         inputs = tuple(map(self.read, tensors))
         read = self.add(ops.TO_PYTHON, {"inputs": inputs}, TensorType((), None))
-        if isinstance(number, float) and number != rounded(number, 4):
-            self._numbers[number] = read
+        if self._varies(read):
+            self.note(ops.READS_VALUES)
+            if isinstance(number, float) and _is_odd(number):
+                self._numbers[number] = self._last_float[self.modules.current] = read
         return read
 
     def export(self, tensors: list[torch.Tensor]) -> None:
         """The module's next tensor from Python is taken to be made from these."""
-        self._exported[self.modules.current].append(self.to_python(tensors))
+        if self._varies(read := self.to_python(tensors)):
+            self._exported[self.modules.current].append(read)
+            if any(tensor.is_floating_point() for tensor in tensors):
+                self._last_float[self.modules.current] = read
 
-    def cached_a_table(self) -> bool:
-        """Whether the pass left in an attribute a new tensor that no input or weight went into."""
+    def left_behind(self) -> dict[str, bool]:
+        """The attributes that the pass gave their first tensor, and whether each is a table.
+
+        No input or weight went into a table.
+        """
         records, sources = self.recording.records, self.recording.sources()
+        names, left = {held.name for held in self._named}, {}
         for held in held_tensors(self._model):
             if id(held.tensor) not in self._held and (known := self.values.find(held.tensor)):
                 behind = [records[op] for op in reach([known.value.op], sources)]
-                if not any(r.type == INPUT or r.role in WEIGHT_ROLES for r in behind):
-                    return True
-        return False
+                is_table = not any(r.type == INPUT or r.role in WEIGHT_ROLES for r in behind)
+                if is_table or held.name not in names:
+                    left[held.name] = is_table
+        return left
+
+    def carry(self, names: Collection[str]) -> None:
+        """These attributes hold results of an earlier pass, so their values are no settings."""
+        for held in self._named:
+            held.is_saved |= held.name in names
 
     def finish(self) -> None:
         """Records what the pass left in the model's state, for its next call to read."""
         now = {held.name: held.tensor for held in held_tensors(self._model)}
         for held in self._named:
             tensor = now.get(held.name)
-            if held.variable is None or held.role is not VariableRole.STATE or tensor is None:
+            if held.variable is None or tensor is None:
                 continue
-            if tensor is not held.tensor or self.values.writes(tensor):
+            # Offloading replaces a weight with one that it loaded, which is no write.
+            is_replaced = tensor is not held.tensor and held.role is VariableRole.STATE
+            if is_replaced or self.values.writes(tensor):
                 self._gaps[ops.UNKNOWN_VALUES].pop(held.name, None)
                 value = self.read(tensor)
                 last = self.recording.records[value.op]
@@ -180,14 +221,16 @@ class Dataflow:
 
 def forget_state_values(recordings: list[Recording]) -> None:
     """The values of a tensor that either mode writes are history, and no part of the model."""
-    written = {
-        recording.records[record.operands()[0].op].name
-        for recording in recordings
-        for record in recording.records
-        if record.type == ops.ASSIGN
-    }
+    written = written_variables(recordings)
     for recording in recordings:
         for record in recording.records:
             holder = record.arguments.get("self") if record.type == ops.CONSTANT else None
             if isinstance(holder, Tensor) and recording.records[holder.op].name in written:
                 record.type, record.arguments = "aten::alias", {"self": holder}
+        carried = (gap.names for gap in recording.gaps if gap.reason == ops.OTHER_CALLS)
+        note_saved_values(recording, written.union(*carried))
+
+
+def _is_odd(number: float) -> bool:
+    """Whether it has more digits than people type."""
+    return number != rounded(number, 4)

@@ -110,7 +110,7 @@ def shapes_of(value: Any) -> list[str]:
     """As in "float32[2, 8]"."""
     return [
         f"{str(tensor.dtype).removeprefix('torch.')}{list(tensor.shape)}"
-        for _, tensor, in_cache in find_tensors(value)
+        for _, tensor, in_cache, _ in find_tensors(value)
         if not in_cache and not tensor.is_nested
     ]
 

@@ -5,15 +5,17 @@ from typing import Any
 from tb_structview._errors import GraphError
 from tb_structview._graph import WEIGHT_ROLES, Tensor
 from tb_structview._importers.pytorch import recorded_ops as ops
-from tb_structview._importers.recorded.records import INPUT, Gap
-from tb_structview._live.pytorch.containers import find_tensors
+from tb_structview._live.pytorch.containers import Found, find_tensors
 from tb_structview._live.pytorch.dataflow import Dataflow
+from tb_structview._live.pytorch.values import type_of
 from tb_structview._walks import reach
 
 
 def record_outputs(flow: Dataflow, output: Any, origin: str) -> None:
     recording, records = flow.recording, flow.recording.records
-    found = [(_name(path), flow.read(t), cached) for path, t, cached in find_tensors(output)]
+    if type(output) is dict:  # Its readers go by key, so the order that it was filled in is none.
+        output = {key: output[key] for key in sorted(output, key=str)}
+    found = [(_name(each.path), _value(flow, each), each.in_cache) for each in find_tensors(output)]
     flow.finish()
     sources = recording.sources()
     recording.outputs = [(name, value) for name, value, in_cache in found if not in_cache]
@@ -32,12 +34,14 @@ def record_outputs(flow: Dataflow, output: Any, origin: str) -> None:
     if not recording.outputs:
         raise GraphError(f"{origin}: forward returned no tensor, but {type(output).__name__}")
 
-    from_data: set[int] = set()
-    for op, record in enumerate(records):
-        if record.type == INPUT or not from_data.isdisjoint(sources[op]):
-            from_data.add(op)
-    if modules := [recording.calls[records[op].call].module for op in reads if op in from_data]:
-        recording.gaps.append(Gap(ops.READS_VALUES, tuple(dict.fromkeys(modules))))
+
+def _value(flow: Dataflow, found: Found) -> Tensor:
+    value = flow.read(found.tensor)
+    if not found.family:
+        return value
+    return flow.add(
+        ops.DISTRIBUTION, {"self": value, "family": found.family}, type_of(found.tensor)
+    )
 
 
 def _name(path: tuple[str, ...]) -> str:

@@ -40,7 +40,7 @@ _EXPORTS = (
     torch.Tensor.__dlpack__,
 )
 _FROM_LISTS = (torch.tensor, torch.as_tensor, torch.asarray)
-_GRADIENT_STOPS = (torch.Tensor.detach, torch.detach)
+_GRADIENT_STOPS = (torch.Tensor.detach, torch.detach, torch.Tensor.data.__get__)
 _SET_DATA = torch.Tensor.data.__set__
 # The first draw from this seed is 0.998, so a layer that is skipped at random is always recorded.
 _SEED = 326
@@ -128,6 +128,8 @@ class _Ops(TorchDispatchMode):  # type: ignore[misc]
         results += [tensor for tensor in written if not any(tensor is r for r in results)]
         if results:
             self._add(name, arguments, results, written)
+            if torch.Tag.nondeterministic_seeded in op.tags:
+                flow.mark_random(results[0])
         elif torch.Tag.data_dependent_output in op.tags or name == "aten::is_nonzero":
             flow.to_python(_tensors(args), result)
         return result
@@ -210,7 +212,9 @@ class _Functions(TorchFunctionMode):  # type: ignore[misc]
             with _disable_current_modes():
                 value = flow.add("aten::detach", {"self": flow.read(args[0])}, type_of(result))
             flow.values.bind(result, value)
-        elif function == _SET_DATA and not isinstance(args[0], torch.nn.Parameter):
+        elif function == _SET_DATA and (
+            flow.values.find(args[1]) or not isinstance(args[0], torch.nn.Parameter)
+        ):  # A weight that is given values from outside the pass is being loaded.
             with _disable_current_modes():
                 flow.values.write(args[0], flow.read(args[1]))
         return result

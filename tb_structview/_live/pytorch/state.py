@@ -12,6 +12,8 @@ import numpy as np
 import torch
 from torch import nn
 
+from tb_structview._live.pytorch.containers import attributes_with_tensors
+
 _CONTAINERS = (dict, list, set, deque)
 _CONTAINER_DEPTH = 3  # A module's attributes, a cache among them, and that cache's lists.
 
@@ -53,6 +55,8 @@ def _contents(container: Any, depth: int = 1) -> Iterator[tuple[Any, Any]]:
         for member in container.values() if is_mapping else container:
             if isinstance(member, _CONTAINERS):
                 yield from _contents(member, depth + 1)
+            elif depth == 1 and (attributes := attributes_with_tensors(member)):
+                yield attributes, dict(attributes)
 
 
 def _refill(container: Any, saved: Any) -> None:
@@ -65,6 +69,11 @@ def _refill(container: Any, saved: Any) -> None:
     if len(now) != len(before) or any(a is not b for a, b in zip(now, before, strict=True)):
         container.clear()
         (container.extend if isinstance(container, list | deque) else container.update)(saved)
+
+
+def python_random_states() -> object:
+    _, keys, position, *_ = np.random.get_state()
+    return random.getstate(), bytes(keys), position  # type: ignore[arg-type]
 
 
 @contextmanager

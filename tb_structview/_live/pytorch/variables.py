@@ -9,7 +9,7 @@ from torch import nn
 from tb_structview._graph import Tensor, VariableRole
 from tb_structview._importers.recorded.records import VARIABLE, Argument, Record, Recording
 from tb_structview._live.pytorch.constants import describe_formula, describe_values
-from tb_structview._live.pytorch.containers import find_tensors
+from tb_structview._live.pytorch.containers import attributes_with_tensors, find_tensors
 from tb_structview._live.pytorch.modules import path_of
 from tb_structview._live.pytorch.values import address_of, type_of
 
@@ -57,14 +57,26 @@ def held_tensors(model: nn.Module) -> Iterator[Held]:
                 yield Held(full, buffer, VariableRole.STATE, True, name not in unsaved)
     for path, module in modules:
         for name, value in vars(module).items():
-            if name not in _MODULE_INTERNALS and isinstance(
-                value, torch.Tensor | list | tuple | dict
-            ):
-                for keys, tensor, _ in find_tensors(value, (name,)):
+            if name in _MODULE_INTERNALS:
+                continue
+            if own := attributes_with_tensors(value):
+                value = {key: each for key, each in own.items() if isinstance(each, torch.Tensor)}
+            if isinstance(value, torch.Tensor | list | tuple | dict):
+                for keys, tensor, *_ in find_tensors(value, (name,)):
                     full = path_of(".".join((path, *keys))).lstrip("/")
                     held = unregistered(full, tensor)
                     held.is_saved |= address_of(tensor) in weights  # A view of a weight.
                     yield held
+
+
+def held_numbers(model: nn.Module) -> dict[tuple[str, str], float]:
+    """By the module's path and the attribute's name."""
+    return {
+        (path_of(path), name): value
+        for path, module in model.named_modules()
+        for name, value in vars(module).items()
+        if isinstance(value, int | float) and value == value
+    }
 
 
 def unregistered(name: str, tensor: torch.Tensor) -> Held:

@@ -1,0 +1,176 @@
+"""Edits that one forward pass could miss. Each must show, or be named under `unseen`."""
+
+import random
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+from torch.nn import functional as F
+
+import tb_structview as sv
+from tests.live.torch_models import dense, rows
+
+
+def remembering(factor):
+    def forward(self, x):
+        hidden = self.fc(x) if self.last is None else self.fc(x) + self.last
+        self.last = hidden * factor
+        return hidden
+
+    return dense(forward, last=None)
+
+
+def with_cache_object(factor):
+    def forward(self, x):
+        hidden = self.fc(x) + self.cache.mean
+        self.cache.mean = hidden.mean(0) * factor
+        return hidden
+
+    return dense(forward, cache=SimpleNamespace(mean=torch.zeros(4)))
+
+
+def clipping(limit):
+    def forward(self, x):
+        self.fc.weight.data = self.fc.weight.data.clamp(-limit, limit)
+        return self.fc(x)
+
+    return dense(forward)
+
+
+def masked(bias):
+    mask = torch.zeros(4, 400)
+    mask[:, 200:], mask[0, 3] = -1e9, bias / 1000
+    return dense(lambda m, x: m.fc(x)[..., None] + m.mask, mask=mask)
+
+
+class Slotted:
+    __slots__ = ("value",)
+
+    def __init__(self, value):
+        self.value = value
+
+
+def keyed(*keys):
+    return dense(lambda m, x: dict(zip(keys, (m.fc(x).relu(), m.fc(x).tanh()), strict=True)))
+
+
+def distributed(n):
+    family = torch.distributions.Normal if n == 2 else torch.distributions.Laplace
+    return dense(lambda m, x: family(m.fc(x), x.exp(), validate_args=False))
+
+
+SEEN = {
+    "state that starts as None": remembering,
+    "state in an object": with_cache_object,
+    "weight's data": clipping,
+    "one value of a mask": masked,
+    "slots": lambda n: dense(lambda m, x: (x + 1, Slotted(m.fc(x) * n))),
+    "keys": lambda n: keyed("mean", "scale") if n == 2 else keyed("scale", "mean"),
+    "distribution": distributed,
+    "power of the batch": lambda n: dense(lambda m, x: m.fc(x) / len(x) ** (n / 2 - 0.5)),
+    "offset of the batch": lambda n: dense(lambda m, x: m.fc(x) / (len(x) + n - 1)),
+    "integer product": lambda n: dense(lambda m, x: (m.fc(x) > 0) * (2 if n == 2 else 2.0)),
+}
+
+
+@pytest.mark.parametrize("make", SEEN.values(), ids=SEEN)
+def test_the_edit_shows(make):
+    first, again, edited = (sv.trace(make(n), rows(batch)) for n, batch in [(2, 3), (2, 5), (3, 3)])
+    assert first.fingerprint == again.fingerprint
+    assert sv.diff(first, edited).verdict == "different"
+
+
+def counting(self, x):
+    self.step += 1
+    return self.fc(x) * (self.step > 1000)
+
+
+def appending(self, x):
+    self.seen.append(x.mean(0))
+    return self.fc(x) + sum(self.seen)
+
+
+def through_numpy(self, x):
+    hidden = self.fc(x)
+    hidden.numpy()[:] *= 2
+    return hidden
+
+
+def skipping(draw):
+    return lambda m, x: x + 1 if m.training and draw() < 0.1 else m.fc(x)
+
+
+UNSEEN = {
+    "branch": ("Python would choose", lambda m, x: m.fc(x) if x.abs().sum() > 0 else -x),
+    "item": ("Python would choose", lambda m, x: m.fc(x) / (2 * x.max().item())),
+    "weight": ("Python would choose", lambda m, x: m.fc(x) * m.fc.bias.tolist()[0]),
+    "numpy": ("Python would choose", through_numpy),
+    "chance": ("Python would choose", skipping(lambda: torch.rand(()))),
+    "Python's chance": ("random numbers", skipping(random.random)),
+    "NumPy's chance": ("random numbers", skipping(np.random.rand)),
+    "counter": ("other calls", counting),
+    "list": ("other calls", appending),
+    "buffer": ("values of buffers", lambda m, x: m.fc(x - m.mean)),
+    "batch": ("batch size", lambda m, x: m.fc(x) / (len(x) ** 2 + 1)),
+}
+
+
+@pytest.mark.parametrize(("words", "forward"), UNSEEN.values(), ids=UNSEEN)
+def test_what_could_hide_an_edit_is_said(words, forward):
+    models = (dense(forward, buffers={"mean": torch.rand(4)}, step=0, seen=[]) for _ in "ab")
+    first, again = (sv.trace(model, rows()) for model in models)
+    (gap,) = sv.diff(first, again).to_dict()["unseen"]
+    assert words in gap["what"]
+    assert first.fingerprint == again.fingerprint  # No value of an input or weight is stored.
+    assert sv.diff(first.to_dict(), again, strict=True).verdict == "undecided"
+
+
+def noting(self, x):
+    self.rows, self.kept = len(x), self.fc(x)
+    return self.kept.relu()
+
+
+REWRITES = {
+    "view": (lambda m, x: m.fc(x).view(-1, 2, 2), lambda m, x: m.fc(x).reshape(-1, 2, 2)),
+    "last axis": (lambda m, x: m.fc(x).softmax(-1), lambda m, x: F.softmax(m.fc(x), 1)),
+    "whole number": (lambda m, x: m.fc(x) * 2, lambda m, x: 2.0 * m.fc(x)),
+    "key order": (lambda m, x: {"a": m.fc(x), "b": -x}, lambda m, x: {"b": -x, "a": m.fc(x)}),
+    "unread attributes": (lambda m, x: m.fc(x).relu(), noting),
+    "statistics": (lambda m, x: m.norm(m.fc(x)),) * 2,
+    "a row each": (lambda m, x: m.fc(x) * torch.tensor([[0.5]] * len(x)),) * 2,
+}
+
+
+@pytest.mark.parametrize(("before", "after"), REWRITES.values(), ids=REWRITES)
+def test_a_rewrite_is_proved_the_same(before, after):
+    a, b = (
+        sv.trace(dense(forward, norm=nn.BatchNorm1d(4)), rows(batch))
+        for forward, batch in [(before, 3), (after, 20)]
+    )
+    assert a.fingerprint == b.fingerprint
+    assert sv.diff(a, b, strict=True).same_model
+
+
+def test_an_object_that_holds_state_is_left_as_it_was():
+    model = with_cache_object(2)
+    sv.trace(model, rows())
+    assert not model.cache.mean.any()
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("same", [lambda y: y.float(), lambda y: F.dropout(y, 0.5, False)])
+def test_add_graph_follows_a_write_through_an_op_that_gives_its_input_back(tmp_path, same):
+    from torch.utils.tensorboard import SummaryWriter
+
+    for factor in 2, 3:
+
+        def forward(self, x, factor=factor):
+            hidden = self.fc(x)
+            same(hidden).mul_(factor)
+            return hidden + 1
+
+        with SummaryWriter(tmp_path / str(factor)) as writer:
+            writer.add_graph(dense(forward), rows())
+    assert sv.diff(tmp_path / "2", tmp_path / "3").verdict == "different"
