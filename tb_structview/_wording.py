@@ -1,6 +1,7 @@
 """How shapes, counts, lists and untrusted names are written, in every output."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 from tb_structview._graph import Gap, Shape
 
@@ -8,6 +9,7 @@ _LONG_NAME = 60  # Two lines of a side panel.
 _COUNT_UNITS = ((10**9, "B"), (10**6, "M"), (10**3, "k"))
 
 
+@lru_cache(maxsize=4096)
 def shape_text(shape: Shape | None) -> str:
     if shape is None:
         return "unknown"

@@ -6,6 +6,7 @@ weight and `shape(y)` carry none, and the reshape only passes it on.
 
 import re
 from collections.abc import Container, Iterable, Iterator
+from functools import cached_property
 
 from tb_structview._analysis.looms.wiring import Source, infer_sources
 from tb_structview._analysis.naming import is_flatten
@@ -41,7 +42,6 @@ class DataFlow:
         self._loom_passing: set[int] = set()
         self._read_looms()
         self.after_layers, self.ops = self._find_data_ops()
-        self.passing = self._find_passing_ops()
 
     def sources(
         self, reader: int, operands: Iterable[Source], stops: Container[int]
@@ -132,7 +132,8 @@ class DataFlow:
                     stack.append(reader)
         return reached
 
-    def _find_passing_ops(self) -> set[int]:
+    @cached_property
+    def passing(self) -> set[int]:
         flow = self.analysis.flow
         candidates = self.ops - self.input_ops - self.analysis.site_of.keys()
         run_length = dict.fromkeys(self._loom_sources.keys() | (self._loom_passing & candidates), 0)

@@ -141,6 +141,18 @@ class Model:
     after_writes: dict[int, tuple[int, ...]] = field(default_factory=dict)
     guards: dict[int, tuple[Guard, ...]] = field(default_factory=dict)
 
+    @cached_property
+    def op_set(self) -> frozenset[int]:
+        return frozenset(self.ops)
+
+    @cached_property
+    def inputs_at(self) -> dict[int, list[ModelInput]]:
+        """By op. An iterator gives several."""
+        found: dict[int, list[ModelInput]] = {}
+        for entry in self.inputs:
+            found.setdefault(entry.tensor.op, []).append(entry)
+        return found
+
 
 @dataclass(frozen=True)
 class Variable:
@@ -153,7 +165,7 @@ class Variable:
     updated: bool = False  # An optimizer in this graph updates it.
     slot_of: str | None = None  # The name of the weight that an optimizer slot serves.
 
-    @property
+    @cached_property
     def size(self) -> int | None:
         return element_count(self.shape)
 

@@ -13,7 +13,7 @@ def find_gaps(analysis: Analysis) -> tuple[Gap, ...]:
     found = [*analysis.graph.unseen, *_unseen_in_ops(analysis)]
     if not found:
         return ()
-    in_model = set(analysis.model.ops)
+    in_model = analysis.model.op_set
     layer_of = {op: analysis.sites[site].layer for op, site in analysis.site_of.items()}
     for index, layer in enumerate(analysis.layers):
         for variable in layer.variables:

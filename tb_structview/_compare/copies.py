@@ -45,6 +45,9 @@ class _Checker:
         self._analysis = analysis
         self._original, *self._copies = analysis.copies
         self._explained = 0
+        self._output_places: dict[int, list[int]] = {}
+        for place, tensor in enumerate(analysis.model.outputs):
+            self._output_places.setdefault(tensor.op, []).append(place)
         all_scoped = all(copy.scope for copy in self._copies)
         self._scope = self._original.scope or (ROOT_SCOPE if all_scoped else None)
 
@@ -61,7 +64,8 @@ class _Checker:
     def _identify(self, copy: Copy) -> tuple[str, list[int]]:
         """Its fingerprint, and its variables in canonical order."""
         whole = self._analysis
-        outputs = [tensor for tensor in whole.model.outputs if tensor.op in copy.ops]
+        places = sorted(place for op in copy.ops for place in self._output_places.get(op, ()))
+        outputs = [whole.model.outputs[place] for place in places]
         found = canonical(replace(whole, model=model_ending_at(whole, outputs)))
         ops = (found.form.ops[node] for node in found.ordering.nodes)
         return found.fingerprint, [op for op in ops if op in whole.graph.variables]
@@ -127,9 +131,10 @@ class _Checker:
         ]
         own = {op for variable in variables for op in variable.ops}
         values = [
-            flow.inputs[op][-1]
-            for op in flow.ops_of(WRITES)
-            if own.intersection(flow.inputs[op][:1])
+            flow.inputs[user][-1]
+            for op in own
+            for user in flow.consumers[op]
+            if flow.kinds[user] in WRITES and flow.inputs[user][0] == op
         ]
-        sources = reach(values, flow.inputs).intersection(analysis.graph.variables)
+        sources = {op for op in reach(values, flow.inputs) if op in analysis.graph.variables}
         return any(variable.updated for variable in variables) or bool(sources - own)

@@ -1,12 +1,10 @@
-"""Chooses the importer for a file's format."""
+"""Chooses the importer for a file's format. Those that no GraphDef needs are loaded on use."""
 
 from dataclasses import replace
 
 from tb_structview._graph import OpGraph, Sibling
 from tb_structview._importers.graph_defs import import_graph_def
-from tb_structview._importers.keras.importer import import_keras
 from tb_structview._importers.onnx import import_onnx
-from tb_structview._importers.pytorch.exported import import_exported
 from tb_structview._importers.tensorflow.loading import import_tensorflow
 from tb_structview._sources.payload import Format, Payload
 
@@ -16,8 +14,12 @@ def import_graph(payload: Payload) -> OpGraph:
     if payload.format is Format.ONNX:
         graph = import_onnx(payload)
     elif payload.format is Format.KERAS_JSON:
+        from tb_structview._importers.keras.importer import import_keras
+
         graph = import_keras(payload)
     elif payload.format is Format.EXPORTED_PROGRAM:
+        from tb_structview._importers.pytorch.exported import import_exported
+
         graph = import_exported(payload)
     elif payload.format is Format.GRAPH_DEF:
         graph = import_graph_def(payload)

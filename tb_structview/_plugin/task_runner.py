@@ -1,16 +1,21 @@
-"""Makes the document that each task asks for. Runs in the worker process."""
+"""Makes the document that each task asks for. Runs in the worker process.
 
+The first drawing waits for this module, so exports and results are imported when they are used.
+"""
+
+import threading
 from http import HTTPStatus
+from typing import TYPE_CHECKING
 
 from tb_structview._compare import compare
-from tb_structview._export.bundle import ExportedGraph, gather
-from tb_structview._export.page import opening_view, render_html
 from tb_structview._plugin import tasks
 from tb_structview._plugin.analyses import Analyses, Report
-from tb_structview._plugin.result_runner import ResultRunner
 from tb_structview._plugin.tasks import Reply, Subject
 from tb_structview._views import GraphDocuments, compare_document
 from tb_structview._views.overview import Overview
+
+if TYPE_CHECKING:
+    from tb_structview._plugin.result_runner import ResultRunner
 
 _GRAPH_DOCUMENTS = {
     "model": GraphDocuments.model,
@@ -24,7 +29,16 @@ class TaskRunner:
     def __init__(self) -> None:
         self._analyses = Analyses()
         self._overview = Overview()
-        self._results = ResultRunner(self._analyses)
+        self._result_runner: ResultRunner | None = None
+        self._lock = threading.Lock()
+
+    @property
+    def _results(self) -> "ResultRunner":
+        from tb_structview._plugin.result_runner import ResultRunner
+
+        with self._lock:
+            self._result_runner = self._result_runner or ResultRunner(self._analyses)
+            return self._result_runner
 
     def run(self, task: tasks.Task, report: Report) -> Reply:
         match task:
@@ -57,6 +71,9 @@ class TaskRunner:
         return Reply.of_document(compare_document(a, b, comparison))
 
     def _export(self, task: tasks.ExportTask, report: Report) -> Reply:
+        from tb_structview._export.bundle import ExportedGraph, gather
+        from tb_structview._export.page import opening_view, render_html
+
         graphs = []
         for subject in task.subjects:
             documents, graph = self._analyses.documents(subject, report), subject.listed.graph

@@ -37,7 +37,7 @@ def _parallel_copies(analysis: Analysis) -> list[Finding]:
     # A scalar such as a dropout rate is fed to every tower.
     whole = [entry for entry in model.inputs if entry.shape != ()]
     inputs = [part for entry in whole for part in _parts_of(analysis, entry)]
-    if len(inputs) < 2:
+    if len(inputs) < 2 or len({layer.parameters for layer in layers}) == len(layers):
         return []
     computed, fed_by = _trace_inputs(analysis, inputs)
 
@@ -69,8 +69,9 @@ def _parallel_copies(analysis: Analysis) -> list[Finding]:
 
 def _are_other_networks(sides: tuple[int, ...], copies: int, layer_counts: Counter[int]) -> bool:
     """An actor and a critic start alike, but end in layers of their own, and never meet."""
-    meet = any(sum(bool(reads & side) for side in sides) > 1 for reads in layer_counts)
-    return not meet and all(layer_counts[side] > copies for side in sides)
+    return all(layer_counts[side] > copies for side in sides) and not any(
+        sum(bool(reads & side) for side in sides) > 1 for reads in layer_counts.keys() - sides
+    )
 
 
 def _are_features(analysis: Analysis, rows: list[list[int]], inputs: list[ModelInput]) -> bool:

@@ -30,7 +30,7 @@ def _unused_looms(analysis: Analysis) -> list[Finding]:
 
 def _idle_variables(analysis: Analysis) -> list[Finding]:
     variables, layers = analysis.variables, analysis.layers
-    in_model = set(analysis.model.ops)
+    in_model = analysis.model.op_set
     trained = any(variable.updated for variable in variables)
     elsewhere = analysis.graph.read_in_other_mode  # An auxiliary head runs only in training.
     unread, unmoved = [], []

@@ -25,13 +25,15 @@ def layer_edges(analysis: Analysis) -> list[LayerEdge] | None:
     """None past `MAX_LAYER_EDGES`: each block of a residual stack feeds every later one."""
     flow, ends = analysis.flow, _layer_ends(analysis)
     derived = reach_within(ends, flow.consumers, analysis.model.varying)
-    sources = {op: derived.intersection(_data_operands(flow, op)) for op in derived}
+    sources = list(flow.inputs)
+    for op in flow.ops_of([OpKind.LOOP_RESULT, *_DATA_OPERANDS]):
+        sources[op] = _data_operands(flow, op)
     gathers = derived.intersection(flow.ops_of([OpKind.LOOM_ARGUMENT]))
     boundary = gathers.union(ends)
     entrances: dict[int, list[int]] = defaultdict(list)
     for op, layers in ends.items():
         for layer in layers:
-            entrances[layer] += sources[op]
+            entrances[layer] += derived.intersection(sources[op])
 
     def upstream(ops: Iterable[int], stops: Container[int]) -> list[int]:
         """The nearest of `stops` that lead to these ops."""
@@ -42,7 +44,7 @@ def layer_edges(analysis: Analysis) -> list[LayerEdge] | None:
                 found.append(op)
             else:
                 for source in sources[op]:
-                    if source not in seen:
+                    if source in derived and source not in seen:
                         seen.add(source)
                         pending.append(source)
         return found
@@ -65,7 +67,7 @@ def _data_operands(flow: Flow, op: int) -> tuple[int, ...]:
     kind = flow.kinds[op]
     if kind is OpKind.LOOP_RESULT:  # A loop is taken to run, so its first value does not leave.
         return flow.feeders(op)[-1:]
-    return flow.inputs[op][_DATA_OPERANDS[kind]] if kind in _DATA_OPERANDS else flow.inputs[op]
+    return flow.inputs[op][_DATA_OPERANDS[kind]]
 
 
 def _layer_ends(analysis: Analysis) -> dict[int, list[int]]:

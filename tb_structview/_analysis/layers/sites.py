@@ -25,6 +25,7 @@ _MAX_GATE_OPS = 48
 _CLIPS = frozenset({OpKind.CLIP, OpKind.MAXIMUM, OpKind.MINIMUM})
 _GATE_KINDS = ARITHMETIC | SLICES | ACTIVATIONS | _CLIPS | {OpKind.DIV}
 _HARD_SIGMOID_ENDS = ((OpKind.MAXIMUM, [OpKind.MINIMUM]), (OpKind.DIV, [OpKind.ACTIVATION]))
+_CLIP_ENDS = frozenset({OpKind.CLIP, *(kind for kind, _ in _HARD_SIGMOID_ENDS)})
 _SPELLING_KINDS = frozenset(
     {OpKind.ADD, OpKind.MUL, OpKind.NEG, OpKind.DIV, OpKind.POW, OpKind.ERF}
     | {OpKind.TANH, OpKind.SIGMOID, OpKind.ACTIVATION}
@@ -92,7 +93,7 @@ class _Claims:
         sites: list[SiteDraft],
     ) -> None:
         self._graph, self._flow, self._model, self._depths = graph, flow, model, model.depths
-        self._in_model = set(model.ops)
+        self._in_model = model.op_set
         self._owner: dict[int, SiteDraft] = {}
         self._free = model.varying.difference(
             flow.ops_of(ROUTING), (entry.tensor.op for entry in model.inputs)
@@ -188,7 +189,9 @@ class _Claims:
     def _kind_in_cell(self, op: int) -> OpKind:
         """A hard sigmoid is a gate too: `clip(0.2 * x + 0.5, 0, 1) * c`, `relu6(x + 3) / 6 * c`."""
         flow, varying = self._flow, self._model.varying
-        kind, sources = flow.kinds[op], [flow.kinds[s] for s in flow.inputs[op] if s in varying]
+        if (kind := flow.kinds[op]) not in _CLIP_ENDS:
+            return kind
+        sources = [flow.kinds[source] for source in flow.inputs[op] if source in varying]
         is_clipped = kind is OpKind.CLIP or (kind, sources) in _HARD_SIGMOID_ENDS
         is_gate = is_clipped and any(flow.kinds[user] is OpKind.MUL for user in flow.consumers[op])
         return OpKind.SIGMOID if is_gate else kind

@@ -15,26 +15,25 @@ def model_ending_at(
 ) -> Model:
     """The part of the graph that gives these values and makes these writes."""
     flow, model = analysis.flow, analysis.model
-    inputs = {entry.tensor: entry for entry in model.inputs}
-    entries = {tensor.op for tensor in inputs}
+    entries = model.inputs_at
     roots = [*(tensor.op for tensor in outputs), *effects]
     ops = set(postorder(roots, lambda op: () if op in entries else flow.inputs[op]))
     read = {
         t
-        for op in ops - entries
-        if entries.intersection(flow.inputs[op])
+        for op in ops
+        if op not in entries and not entries.keys().isdisjoint(flow.inputs[op])
         for t in flow.operands(op)
     }
+    inputs = {entry.tensor: entry for op in ops for entry in entries.get(op, ())}
+    waiting = {op: model.after_writes[op] for op in ops if op in model.after_writes}
     return replace(
         model,
         ops=sorted(ops, key=flow.rank.__getitem__),
         inputs=tuple(inputs[tensor] for tensor in sorted(read.intersection(inputs))),
         outputs=tuple(outputs),
         outputs_declared=False,
-        varying=reach_within(model.varying & ops, flow.consumers, ops.difference(model.ops)),
-        after_writes={
-            op: writes for op, writes in model.after_writes.items() if ops.issuperset(writes)
-        },
+        varying=reach_within(model.varying & ops, flow.consumers, ops - model.op_set),
+        after_writes={op: writes for op, writes in waiting.items() if ops.issuperset(writes)},
     )
 
 

@@ -12,7 +12,7 @@ class StepExtents:
     def __init__(self, analysis: Analysis, unweighted: set[int]) -> None:
         self._analysis, self._graph, self._flow = analysis, analysis.graph, analysis.flow
         self._unweighted = unweighted
-        self._in_model = set(analysis.model.ops)
+        self._in_model = analysis.model.op_set
 
     def complete(self, steps: list[list[int]]) -> bool:
         """Changes the steps in place. False if a loop or cond cannot be given whole to one step."""

@@ -37,7 +37,6 @@ def sequence_segments(
         last_ops[op] for op in _depth_first(flow, model, sites, chain_ends) if op in last_ops
     ]
     segments = list(map(Segment, ordered))
-    in_model = set(model.ops)
     place = {op: index for index, segment in enumerate(segments) for op in segment.site.ops}
     for op in model.ops:
         if op in model.varying and op not in in_site and op not in crossings:
@@ -47,7 +46,7 @@ def sequence_segments(
                 if s in place and s in model.depths
             ]
             latest = max(followed, default=(0, -1))[1]
-            fed = {place.get(user, -1) for user in flow.consumers[op] if user in in_model}
+            fed = {place.get(user, -1) for user in flow.consumers[op] if user in model.op_set}
             if len(fed) == 1 and _starts_a_branch(flow, model, op):
                 latest = max(latest, *fed)
             if latest >= 0:

@@ -42,17 +42,19 @@ class BodyReader:
         self._repairs = repairs
         self._arguments = {name: -1 - position for position, name in enumerate(arguments)}
         self._unlisted_outputs: dict[int, list[str]] = {}
-        listed = list(nodes)
-        names, written_types = [], []
-        for node in listed:  # One visit for both: most of its cost is fetching the node.
-            names.append(node.name)
-            written_types.append(node.op)
-        index = dict(zip(names, range(len(names)), strict=True))
-        if len(index) < len(names):
-            name, count = Counter(names).most_common(1)[0]
+        self.body = body = Body(list(nodes), [], [], {})
+        unresolved = self._read_nodes()
+        if len(body.index) < len(body.names):
+            name, count = Counter(body.names).most_common(1)[0]
             raise GraphError(f"{repairs.origin}: {count} nodes have the same name, {name!r}")
-        self.body = Body(listed, names, self._plain_types(names, written_types), index)
-        self._read_inputs()
+        body.types = self._plain_types(body.names, body.types)
+        known = body.index
+        if self._arguments:
+            known = self._first_outputs() | self._arguments | body.index
+        for op in unresolved:
+            texts = body.nodes[op].input[:]
+            sources: Any = tuple(map(known.get, texts))
+            body.inputs[op] = self._read_marked_inputs(op, texts) if None in sources else sources
 
     def tensor(self, text: str) -> Tensor:
         """Reads "node", "node:1" or, in a function, "argument" and "node:output:1"."""
@@ -87,29 +89,28 @@ class BodyReader:
                     self._repairs.note(Repair.MISSING_TYPE, name)
         return types
 
-    def _read_inputs(self) -> None:
-        body = self.body
-        known = body.index
-        if self._arguments:
-            known = self._first_outputs() | self._arguments | body.index
-        find: Any = known.get
-        inputs = body.inputs
-        inputs += [()] * len(body.nodes)
-        for op, node in enumerate(body.nodes[:]):
-            texts = node.input[:]
-            if not texts:
+    def _read_nodes(self) -> list[int]:
+        """Visits each node once, as most of the cost is fetching it. Returns the unresolved ops."""
+        body, unresolved = self.body, []
+        names, types, index, inputs = body.names, body.types, body.index, body.inputs
+        find: Any = index.get
+        for op, node in enumerate(body.nodes):
+            names.append(name := node.name)
+            types.append(node.op)
+            index[name] = op
+            if not (texts := node.input[:]):
+                inputs.append(())
                 continue
-            # Most nodes have bare names, and those of gradients then have control inputs.
+            # Most nodes name earlier ones, and those of gradients then have control inputs.
             controls = []
             while texts and texts[-1][:1] == "^":
                 controls.append(find(texts.pop()[1:]))
-            sources = tuple(map(find, texts))
+            inputs.append(sources := tuple(map(find, texts)))
             if None in sources or None in controls:
-                inputs[op] = self._read_marked_inputs(op, node.input[:])
-            else:
-                inputs[op] = sources
-                if controls:
-                    body.controls[op] = tuple(controls[::-1])
+                unresolved.append(op)
+            elif controls:
+                body.controls[op] = tuple(controls[::-1])
+        return unresolved
 
     def _first_outputs(self) -> dict[str, int]:
         """How a function spells each op's first output, which is most of what its ops read."""

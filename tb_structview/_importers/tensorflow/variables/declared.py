@@ -1,14 +1,16 @@
 """Finds the ops that declare variables, and what a MetaGraph's collections say of them."""
 
 import re
+from collections import Counter
 from collections.abc import Set
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 from google.protobuf.message import DecodeError
-from tensorboard.compat.proto import variable_pb2
+from tensorboard.compat.proto import attr_value_pb2, variable_pb2
 
-from tb_structview._graph import StoredVariable, Tensor, VariableRole
+from tb_structview._graph import Shape, StoredVariable, Tensor, VariableRole
 from tb_structview._importers.tensorflow.attributes import read_shape
 from tb_structview._importers.tensorflow.draft import Draft
 from tb_structview._importers.tensorflow.dtypes import dtype_name
@@ -16,7 +18,6 @@ from tb_structview._importers.tensorflow.repairs import Repair
 
 DECLARATIONS = frozenset({"Variable", "VariableV2", "VarHandleOp", "AutoReloadVariable"})
 _TABLES = frozenset({"HashTableV2", "MutableHashTableV2", "MutableHashTableOfTensorsV2"})
-_SHARING_KEYS = ("shared_name", "container")
 _ANONYMOUS = b"cd2c89b7-88b7-44c8-ad83-06c2a9158347"  # TensorFlow's name for "share with none".
 _TRAINABLE_COLLECTION = "trainable_variables"
 _PARTITION = re.compile(r"(.+)/part_(\d{1,9})")
@@ -35,10 +36,15 @@ def add_declared_variables(draft: Draft) -> None:
         part = _PARTITION.fullmatch(name) if "/part_" in name else None
         graph.variables[op] = StoredVariable(
             part[1] if part else name,
-            None if shape is None else read_shape(shape.shape),
+            None if shape is None else _shape_in(shape.SerializeToString()),
             None if dtype is None else dtype_name(dtype.type),
             partition=int(part[2]) if part else None,
         )
+
+
+@lru_cache(maxsize=1024)  # Many variables have one shape, and reading it is slow.
+def _shape_in(attribute: bytes) -> Shape | None:
+    return read_shape(attr_value_pb2.AttrValue.FromString(attribute).shape)
 
 
 def apply_collections(draft: Draft, collections: Any, covered: Set[str] | None = None) -> None:
@@ -80,11 +86,13 @@ def _is_same(earlier: Any, later: Any) -> bool:
 def join_shared_names(draft: Draft) -> None:
     """A session keeps one variable or table for each `shared_name`, however many ops declare it."""
     graph, first = draft.graph, dict[object, int]()
-    for op in [] if draft.first_release else draft.ops_of_type(DECLARATIONS | _TABLES):
-        attributes, variable = draft.nodes[op].attr, graph.variables.get(op)
-        name, container = (attributes[key].s if key in attributes else b"" for key in _SHARING_KEYS)
-        if name in (b"", _ANONYMOUS):
+    ops = [] if draft.first_release else draft.ops_of_type(DECLARATIONS | _TABLES)
+    names = {op: _bytes_of(draft.nodes[op], "shared_name") for op in ops}
+    uses = Counter(names.values())
+    for op, name in names.items():
+        if uses[name] == 1 or name in (b"", _ANONYMOUS):
             continue
+        container, variable = _bytes_of(draft.nodes[op], "container"), graph.variables.get(op)
         kind = graph.types[op], variable and (variable.shape, variable.dtype)
         primary = first.setdefault((name, container, draft.details.device(op), kind), op)
         if primary != op:
@@ -94,6 +102,11 @@ def join_shared_names(draft: Draft) -> None:
                 )
             _make_mirror(draft, op, primary)
             draft.used_later_rule = True
+
+
+def _bytes_of(node: Any, key: str) -> bytes:
+    attributes = node.attr
+    return bytes(attributes[key].s) if key in attributes else b""
 
 
 def join_mirrors(draft: Draft, ops: list[int]) -> None:

@@ -89,7 +89,7 @@ def absorb_preparation(
 
 
 def _looks_like_side_input(analysis: Analysis, piece: Piece) -> bool:
-    tensors = (entry for entry in analysis.model.inputs if entry.tensor.op in piece.ops)
+    tensors = (entry for op in piece.ops for entry in analysis.model.inputs_at.get(op, ()))
     is_discrete = all((entry.dtype or "").startswith(_DISCRETE) for entry in tensors)
     return is_discrete or bool(_SIDE_NAME.search(piece.title))
 
