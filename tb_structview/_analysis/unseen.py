@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from tb_structview._analysis.results import Analysis
-from tb_structview._graph import Gap, Unseen
+from tb_structview._graph import Gap, OpGraph, Unseen
+from tb_structview._names import parent_scope
 from tb_structview._ops import OpKind
 
 
@@ -23,11 +24,19 @@ def find_gaps(analysis: Analysis) -> tuple[Gap, ...]:
         inside = [op for op in ops if op in in_model]
         if inside or not ops:
             names = (
-                analysis.layers[layer_of[op]].name if op in layer_of else analysis.graph.names[op]
+                analysis.layers[layer_of[op]].name if op in layer_of else _place(analysis.graph, op)
                 for op in inside
             )
             places[what].update(dict.fromkeys(names))
     return tuple(Gap(what, tuple(sorted(names))) for what, names in places.items())
+
+
+def _place(graph: OpGraph, op: int) -> str:
+    """The module that runs an op, where the file has modules. Else the op itself."""
+    scope = parent_scope(graph.names[op])
+    if scope and scope in graph.module_classes:
+        return scope.replace("/", graph.dialect.scope_separator)
+    return graph.names[op]
 
 
 def _unseen_in_ops(analysis: Analysis) -> Iterator[Unseen]:

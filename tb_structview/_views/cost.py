@@ -98,14 +98,14 @@ def _percent(fraction: float) -> str:
     return f"{'+' if fraction > 0 else '−'}{text}%"
 
 
-def shortfalls(analysis: Analysis) -> list[str]:
+def shortfalls(analysis: Analysis, most: int = _MAX_LISTED_SHORTFALLS) -> list[str]:
     """Why the FLOPs are only a lower bound: the first few causes."""
     depths, names = analysis.model.depths, analysis.graph.names
     found = sorted(analysis.cost.shortfalls, key=lambda s: (depths.get(s.op, 0), names[s.op]))
     causes: dict[object, Shortfall] = {}
     for shortfall in found:
         causes.setdefault(shortfall.loop or shortfall.op, shortfall)
-    first = list(causes.values())[:_MAX_LISTED_SHORTFALLS]
+    first = list(causes.values())[:most]
     others = len(causes) - len(first)
     rest = [f"FLOPs: {counted(others, 'more op')} could not be counted in full."] if others else []
     return [_shortfall_text(analysis, shortfall) for shortfall in first] + rest

@@ -50,7 +50,7 @@ def cost_document(table: BoxTable) -> CostDocument:
         "total": figures(list(counted)),
         "boxes": {str(box): figures(ops) for box, ops in sorted(inside.items())},
         "inputs": inputs_text(cost.input_shapes),
-        "shortfalls": shortfalls(analysis),
+        "shortfalls": shortfalls(analysis, most=1),  # A side panel has room for no more.
     }
 
 
