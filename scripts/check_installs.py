@@ -161,12 +161,14 @@ def check_extras(environment: Environment, installed: set[str], clone: Path) -> 
         (environment.folder / "model.h5").write_bytes(b"\x89HDF\r\n\x1a\n model_config")
     for extra, arguments, expected in (
         ("hdf5", ("summary", "model.h5"), "8 trainable parameters"),
-        ("pictures", ("export", logs, "-o", "model.png"), "Wrote model.png"),
+        ("pictures", ("export", logs, "-o", "model.png"), ""),
         ("remote", ("summary", f"simplecache::{logs.as_uri()}"), "77,642 trainable"),
     ):
         works = EXTRAS[extra] in installed
         printed = run("tb-structview", *arguments, status=0 if works else 2)
         expect((expected if works else f"[{extra}]") in printed, f"{arguments} printed {printed}")
+    if EXTRAS["pictures"] in installed:
+        expect((environment.folder / "model.png").read_bytes()[1:4] == b"PNG", "bad picture")
 
 
 def check_frameworks(environment: Environment, installed: set[str], clone: Path) -> None:
