@@ -1,4 +1,4 @@
-"""Remakes the README's picture: the Fold-style demo in the Graphs tab and in the Structure tab.
+"""Remakes the pictures in the README and the docs, from the demo logs.
 
 .venv/bin/python scripts/make_pictures.py
 """
@@ -8,12 +8,25 @@ import re
 import shutil
 import subprocess
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from playwright.sync_api import Browser, sync_playwright
 
 ROOT = Path(__file__).resolve().parents[1]
-PICTURE = ROOT / "docs" / "pictures" / "graphs-and-structure.png"
+PICTURES = ROOT / "docs" / "pictures"
+# For each file, its halves: the caption, the logs, and the end of the address.
+HALVES = {
+    "model-and-runs.png": [
+        ("A PyTorch model", "torch_transformer", "structview"),
+        ("Which edit helped, in a Keras sweep", "sweep", "structview&p.structview.mode=runs"),
+    ],
+    "graphs-and-structure.png": [
+        ("The Graphs tab", "fold_style", "graphs"),
+        ("The same file in the Structure tab", "fold_style", "structview"),
+    ],
+}
 WINDOW = {"width": 1100, "height": 950}
 BLANK_POINT = (330, 540)
 GAP = 24
@@ -37,7 +50,8 @@ def screenshot(browser: Browser, address: str, tab: str) -> bytes:
         page.mouse.click(*BLANK_POINT)  # Closes its card.
         page.get_by_text("Fit to screen").first.click()
     else:
-        page.frame_locator("iframe").locator("[data-box]").first.wait_for()
+        drawn = "text=helped most" if "mode=runs" in tab else "[data-box]"
+        page.frame_locator("iframe").locator(drawn).first.wait_for()
     page.wait_for_timeout(SETTLE_MS)
     return page.screenshot()
 
@@ -55,25 +69,27 @@ def side_by_side(browser: Browser, shots: dict[str, bytes]) -> bytes:
     return page.screenshot()
 
 
-def main() -> None:
+@contextmanager
+def served(logs: str) -> Iterator[str]:
     view = [sys.executable, "-m", "tb_structview", "view", "--port=0", "--no-browser"]
-    with (
-        subprocess.Popen(
-            [*view, "demo_logs/fold_style"], cwd=ROOT, stdout=subprocess.PIPE, text=True
-        ) as server,
-        sync_playwright() as playwright,
-    ):
+    with subprocess.Popen(
+        [*view, f"demo_logs/{logs}"], cwd=ROOT, stdout=subprocess.PIPE, text=True
+    ) as server:
         try:
-            address = re.search(r"http://[^#]+", server.stdout.readline())[0]
-            browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-            shots = {
-                "The Graphs tab": screenshot(browser, address, "graphs"),
-                "The same file in the Structure tab": screenshot(browser, address, "structview"),
-            }
-            PICTURE.parent.mkdir(exist_ok=True)
-            PICTURE.write_bytes(side_by_side(browser, shots))
+            yield re.search(r"http://[^#]+", server.stdout.readline())[0]
         finally:
             server.terminate()
+
+
+def main() -> None:
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        for name, halves in HALVES.items():
+            shots = {}
+            for caption, logs, tab in halves:
+                with served(logs) as address:
+                    shots[caption] = screenshot(browser, address, tab)
+            (PICTURES / name).write_bytes(side_by_side(browser, shots))
 
 
 if __name__ == "__main__":
