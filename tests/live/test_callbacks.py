@@ -77,15 +77,15 @@ def test_a_failure_never_stops_training(tmp_path, caplog):
     assert "graph was not logged" in caplog.text
 
 
-@pytest.mark.parametrize("report_to", ["tensorboard", "none"])
-def test_trainer_logs_the_model_without_its_loss(tmp_path, report_to):
+@pytest.mark.parametrize(("report_to", "bf16"), [("tensorboard", False), ("none", True)])
+def test_trainer_logs_the_model_without_its_loss_or_autocast(tmp_path, report_to, bf16):
     import transformers
 
     sizes = {"hidden_size": 16, "intermediate_size": 8, "vocab_size": 20}
     config = transformers.LlamaConfig(num_hidden_layers=1, num_attention_heads=2, **sizes)
     model, tokens = transformers.LlamaForCausalLM(config), torch.arange(5)
     arguments = transformers.TrainingArguments(
-        tmp_path, max_steps=2, report_to=report_to, save_strategy="no", use_cpu=True
+        tmp_path, max_steps=2, report_to=report_to, save_strategy="no", use_cpu=True, bf16=bf16
     )
     data = [{"input_ids": tokens, "labels": tokens}] * 4
     callback = callbacks.TrainerCallback()
@@ -94,7 +94,8 @@ def test_trainer_logs_the_model_without_its_loss(tmp_path, report_to):
     assert len(list(tmp_path.rglob("events*"))) == 1
     with torch.device("meta"):
         empty = transformers.LlamaForCausalLM(config)
-    for each in model, empty:
+    assert not bf16 or model.forward != model._original_forward
+    for each in transformers.LlamaForCausalLM(config), empty:
         sv.assert_same_model(graph, sv.trace(each, kwargs={"input_ids": tokens[None]}))
 
 

@@ -2,7 +2,8 @@
 
 import inspect
 import os
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import transformers
@@ -12,6 +13,7 @@ from tb_structview._live.callbacks.first_step import FirstStep, SeenCall, payloa
 from tb_structview._live.callbacks.token_batches import standard_batch
 from tb_structview._live.callbacks.torch_histograms import TorchHistograms
 from tb_structview._live.callbacks.writing import never_raising, write_graph
+from tb_structview._live.pytorch.modules import unwrapped
 from tb_structview._sources.payload import Payload
 
 _TARGETS = ("labels", "label", "start_positions", "end_positions", "num_items_in_batch")
@@ -60,10 +62,26 @@ class TrainerCallback(transformers.TrainerCallback):  # type: ignore[misc]
                 raise GraphError("the first training step did not call it")
             targets = (*_TARGETS, *(args.label_names or ()))
             dataset = getattr(kwargs.get("train_dataloader"), "dataset", None)
-            write_graph(_without_loss(step.calls[0], targets, dataset), self._target(args))
+            with _without_autocast(step.calls[0].module):
+                payload = _without_loss(step.calls[0], targets, dataset)
+            write_graph(payload, self._target(args))
 
     def _target(self, args: Any) -> Any:
         return self._logdir or _tensorboard_writer() or _folder(args)
+
+
+@contextmanager
+def _without_autocast(model: Any) -> Iterator[None]:
+    """For `bf16=True`, accelerate wraps `forward`. That is a setting of the run, not an edit."""
+    own = vars(unwrapped(model))
+    if "_original_forward" not in own or "forward" not in own:
+        yield
+        return
+    wrapped, own["forward"] = own["forward"], own["_original_forward"]
+    try:
+        yield
+    finally:
+        own["forward"] = wrapped
 
 
 def _without_loss(call: SeenCall, targets: tuple[str, ...], dataset: Any) -> Payload:
