@@ -113,3 +113,19 @@ def test_an_export_without_the_adapter_lacks_only_that(tmp_path):
         ("removed", ["out.down", "out.up"])
     ]
     assert found["parameters_text"] == "Parameters: 144 → 112 (-32)"  # ONNX has no frozen weights.
+
+
+def test_an_adapter_is_not_paired_with_the_arithmetic_of_an_activation():
+    class Gelu(nn.Module):
+        def forward(self, x):
+            return 0.5 * x * (1.0 + torch.tanh(0.7978845608 * (x + 0.044715 * x.pow(3.0))))
+
+    def mlp(wrap):
+        model = nn.Sequential()
+        model.first, model.fc = nn.Linear(4, 4), wrap(nn.Linear(4, 8))
+        model.act, model.out = Gelu(), wrap(nn.Linear(8, 4))
+        return sv.trace(model, torch.ones(2, 4))
+
+    found = sv.diff(mlp(lambda layer: layer), mlp(lambda layer: Adapted(layer, 2))).to_dict()
+    (change,) = found["changes"]
+    assert change["message"].startswith("adapters of rank 2 added to fc and out")

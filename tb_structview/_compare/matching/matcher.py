@@ -12,6 +12,7 @@ from typing import NamedTuple
 from tb_structview._compare.matching.nodes import MatchNodes
 from tb_structview._compare.matching.pairs import UNPAIRED, one_to_one
 from tb_structview._compare.matching.scopes import CommonScopes
+from tb_structview._names import parent_scope, without_numbers
 from tb_structview._ops import ACTIVATIONS
 
 _NEIGHBOURHOOD_RADII = (3, 2, 1)
@@ -86,8 +87,21 @@ class Matcher:
         forbidden = self.scopes and not by_name and not self.scopes.agree(node, other)
         if forbidden and not self._is_same_activation(node, other):
             return False
+        if self.scopes and not by_name and self._belongs_elsewhere(node, other):
+            return False
         self.partners[0][node], self.partners[1][other] = other, node
         return True
+
+    def _belongs_elsewhere(self, node: int, other: int) -> bool:
+        """A new `fc/add` does not take `act/add` while the other model has an `act/add` too."""
+        a, b = self.sides
+        mine, theirs = a.side.name(node), b.side.name(other)
+        scopes = {without_numbers(parent_scope(name)) for name in (mine, theirs)}
+        if len(scopes) == 1 or "" in scopes or a.side.kind(node) in ACTIVATIONS:
+            return False
+        return b.plain_by_name.get(mine) == a.plain[node] or (
+            a.plain_by_name.get(theirs) == b.plain[other]
+        )
 
     def _is_same_activation(self, node: int, other: int) -> bool:
         """An activation joins the layer before it, so an inserted layer takes it over."""

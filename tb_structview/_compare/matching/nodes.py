@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Hashable
+from functools import cached_property
 
 from tb_structview._compare.canonical.form import INPUT, SLOT, Edge
 from tb_structview._compare.side import Side
@@ -53,6 +54,10 @@ class MatchNodes:
         self.names: dict[int, str] = {}
         self.named = list(self.strict)
         self._cut_back_edges()
+
+    @cached_property
+    def plain_by_name(self) -> dict[str, int]:
+        return {self.side.name(node): self.plain[node] for node in self.nodes}
 
     def _cut_back_edges(self) -> None:
         self.earlier, self.later = list(self.operands), list(self.users)
