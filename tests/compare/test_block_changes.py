@@ -129,3 +129,11 @@ def test_an_adapter_is_not_paired_with_the_arithmetic_of_an_activation():
     found = sv.diff(mlp(lambda layer: layer), mlp(lambda layer: Adapted(layer, 2))).to_dict()
     (change,) = found["changes"]
     assert change["message"].startswith("adapters of rank 2 added to fc and out")
+
+
+def test_a_layer_under_autocast_is_not_said_to_become_itself():
+    model, x = nn.Sequential(nn.Linear(4, 8)), torch.ones(2, 4)
+    plain = sv.trace(model, x)
+    model.forward = lambda x: torch.autocast("cpu")(model[0])(x).float()
+    found = sv.diff(plain, sv.trace(model, x))
+    assert found.verdict == "different" and "Dense 8 → Dense 8" not in str(found)

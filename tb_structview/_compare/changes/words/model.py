@@ -59,6 +59,8 @@ def word_group(alignment: Alignment, group: Group) -> Sentence:
             return _layers(group, statement, where)
         case said.LayersReplaced(gone, come):
             new_names, detail = _others(group, 1), f"{layers_text(gone)} → {layers_text(come)}"
+            if layers_text(gone) == layers_text(come):
+                detail = f"still {layers_text(come)}, but written with other ops"
             if new_names == where:
                 return Sentence("replaced", f"{where}: {detail}")
             return Sentence("replaced", f"{where} replaced by {new_names}", detail)
