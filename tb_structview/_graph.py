@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 Shape: TypeAlias = tuple[int | None, ...]
 TOP_LEVEL = -1  # The region of an op that lies in no loop or branch.
+NO_BATCH = -1  # The batch axis of an input that is known to have none.
 MAX_LISTED_VALUES = 16  # A constant with more elements is known by its digest.
 
 

@@ -64,6 +64,8 @@ def test_python_examples_run(page, checkout):
     script = "\n".join(blocks(page, "python"))
     if re.search(r"^import (keras|tensorflow)", script, re.MULTILINE):
         pytest.importorskip("tensorflow")
+    if re.search(r"^import jax", script, re.MULTILINE):
+        pytest.importorskip("flax")
     names = {"__name__": "example"}
     exec(compile(script, page.name, "exec"), names)
     for name, value in list(names.items()):

@@ -60,10 +60,10 @@ def written_mask(wiring: Wiring, scoring: list[int]) -> Mask:
         np.isnan(inference.compact(mask)).any() for mask in masks
     )
     # The scores are unknown but where they are masked. A later op may hide that again.
-    square = (wiring.shape(scoring[-1]) or ())[-2:]
+    squares = [(wiring.shape(op) or ())[-2:] for op in (scoring[0], scoring[-1])]
     for op in scoring[1:]:
         blocked = inference.compact((op, 0)) <= MASKED_SCORE
-        if blocked.any() and blocked.shape[-2:] == square:
+        if blocked.any() and blocked.shape[-2:] in squares:
             return _mask_of(blocked, is_whole)
     return Mask(
         False if is_whole and all(np.ptp(inference.compact(m)) == 0 for m in masks) else None

@@ -5,7 +5,7 @@ from dataclasses import replace
 from tb_structview._analysis.flow import assemble_flow
 from tb_structview._analysis.literals import argument
 from tb_structview._analysis.results import Flow, Model, ModelInput
-from tb_structview._graph import OpGraph, Tensor
+from tb_structview._graph import NO_BATCH, OpGraph, Tensor
 from tb_structview._ops import INPUTS, OpKind
 from tb_structview._walks import reach
 
@@ -65,7 +65,8 @@ def describe_input(graph: OpGraph, flow: Flow, varying: set[int], tensor: Tensor
     label = f"{name}:{tensor.port}" if tensor.port else name
     declared = graph.batch_axes.get(tensor.op, 0)
     batch_axis = declared if 0 < declared < len(shape or ()) else int(is_time_major)
-    return ModelInput(tensor, label, shape, graph.details.dtype(*tensor), batch_axis)
+    dtype = graph.details.dtype(*tensor)
+    return ModelInput(tensor, label, shape, dtype, None if declared == NO_BATCH else batch_axis)
 
 
 def with_unbatched_inputs(graph: OpGraph, flow: Flow, model: Model) -> Model:

@@ -60,7 +60,7 @@ _KINDS = {
     OpKind.MATMUL: "dot_general",
     OpKind.CONV: "conv_general_dilated",
     OpKind.GATHER: "take gather",
-    OpKind.NORM: "layer_norm rms_norm",
+    OpKind.NORM: "layer_norm rms_norm group_norm",
     OpKind.POOL: "reduce_window_max reduce_window_mean reduce_window_sum reduce_window_min",
     **{
         OpKind[name.upper()]: name

@@ -59,6 +59,7 @@ def import_jax(recording: Recording, origin: str) -> OpGraph:
         raise GraphError(f"{origin}: is a damaged recording: {error}") from None
     graph.outputs = tuple(tensor for _, tensor in recording.outputs) or None
     graph.output_names = tuple(name for name, _ in recording.outputs)
+    graph.batch_axes = recording.batch_axes
     _add_regions(graph, recording)
     elsewhere = set(recording.read_in_other_mode)
     graph.read_in_other_mode = {op for op, v in graph.variables.items() if v.name in elsewhere}

@@ -22,10 +22,11 @@ _STATE_KERNELS = ("weight_hh", "dense_h/kernel", "hi/kernel", "hn/kernel", "h/ke
 _NORMS = {
     "layer_norm": Variant.LAYER_NORM,
     "rms_norm": Variant.RMS_NORM,
+    "group_norm": Variant.GROUP_NORM,
     "batch_norm": Variant.BATCH_NORM,
 }
 # For a norm that stays as it was traced, since no pattern fits it.
-_NORM_CLASSES = {v.value: v for v in (*_NORMS.values(), Variant.GROUP_NORM, Variant.INSTANCE_NORM)}
+_NORM_CLASSES = {v.value: v for v in (*_NORMS.values(), Variant.INSTANCE_NORM)}
 _MAX_STEPS_TO_BIAS = 4  # Equinox reshapes and transposes a product under each `vmap`.
 
 
@@ -47,7 +48,8 @@ def declare_layers(builder: GraphBuilder) -> None:
         ):
             units = (graph.variables[weights[0]].shape or (None,))[-1]
             declared[op] = DeclaredLayer(
-                scope or name, LayerSpec(LayerKind.NORMALIZATION, variant, units=units)
+                scope or graph.module_classes[""],
+                LayerSpec(LayerKind.NORMALIZATION, variant, units=units),
             )
         elif op in specs:
             is_own = kernels[scope] == 1 and scope not in outer
@@ -89,7 +91,7 @@ def _spec(graph: OpGraph, op: int, varying: set[int]) -> LayerSpec | None:
         made = [
             n for c, n in zip(terms[slot], shapes[slot], strict=True) if c not in terms[1 - slot]
         ]
-        if len(made) == 2 and "Attention" in _owner_class(graph, op):
+        if len(made) == 2:  # One projection for each head, or each member under `vmap`.
             return LayerSpec(LayerKind.DENSE, units=made[1], heads=made[0], bias=False)
         return LayerSpec(LayerKind.DENSE, units=element_count(tuple(made)), bias=False)
     if op_type == "conv_general_dilated":
@@ -105,11 +107,6 @@ def _spec(graph: OpGraph, op: int, varying: set[int]) -> LayerSpec | None:
         variant = Variant.INSTANCE_NORM if is_by_channel else _NORMS[op_type]
         return LayerSpec(LayerKind.NORMALIZATION, variant, units=units, epsilon=given["epsilon"])
     return None
-
-
-def _owner_class(graph: OpGraph, op: int) -> str:
-    """Of the module around the one that ran the op."""
-    return graph.module_classes.get(parent_scope(parent_scope(graph.names[op])), "")
 
 
 def _convolution(given: Any, kernel: Any) -> LayerSpec:

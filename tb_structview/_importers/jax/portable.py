@@ -51,6 +51,9 @@ def portable(facts: OpFacts) -> PortableOp:
     if kind is OpKind.BATCH_NORM:
         (channel,) = settings["features"]
         return PortableOp(channel_axis=channel)
+    if name == "group_norm":
+        groups = {"groups": settings["groups"]}
+        return PortableOp(axes=tuple(range(1, facts.rank)), channel_axis=-1, settings=groups)
     if kind is OpKind.NORM:
         is_plain = settings.get("features", op.axes) == op.axes or len(settings["features"]) == 1
         return replace(op, settings={"centring": name == "layer_norm"}) if is_plain else _UNKNOWN

@@ -1,5 +1,6 @@
 """Records a JAX model from shapes alone. Nothing is computed, and no weight is made or changed."""
 
+import inspect
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cache
@@ -8,7 +9,7 @@ from typing import Any
 import jax
 
 from tb_structview._errors import GraphError
-from tb_structview._graph import Tensor
+from tb_structview._graph import NO_BATCH, Tensor
 from tb_structview._importers.jax import recorded_ops as ops
 from tb_structview._importers.recorded.records import (
     FIXED_BATCH,
@@ -28,6 +29,7 @@ from tb_structview._live.jax.modules import class_name, marking_calls
 from tb_structview._live.recordings import recorded_payload
 from tb_structview._sources.payload import Payload
 
+_EQUINOX_JIT = "_JitWrapper"  # A module too, which keeps the weights without their names.
 _MAX_REASON_LENGTH = 300
 _MAX_SHAPES_NAMED = 6
 
@@ -43,17 +45,24 @@ class Capture:
     """One model with its example inputs."""
 
     def __init__(self, model: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
-        self._model, self._library = model, models.library_of(model)
-        owner = getattr(model, "__self__", model)
-        is_named = not models.library_of(owner) and hasattr(model, "__name__")
-        self._name = model.__name__ if is_named else class_name(type(owner))
+        if type(model).__name__ == _EQUINOX_JIT:
+            model = model.__wrapped__
+        self._target = target = models.target_of(model, args)
+        self._library = models.library_of(target.holder)
+        is_module = len(target.inputs) == len(args) and self._library
+        owner = target.holder if self._library else getattr(model, "__self__", model)
+        self._name = getattr(owner, "__name__", "") or class_name(type(owner))
         self.origin = f"JAX model {self._name}"
-        skipped = 0 if self._library else 1
-        self._parameters, self._args, self._kwargs = args[:skipped], args[skipped:], dict(kwargs)
+        self._args, self._kwargs = target.inputs, dict(kwargs)
         self._names, self._unfilled = models.parameter_names(model, len(self._args))
         self._keywords = {k: v for k, v in models.MODE_KEYWORDS.items() if k in self._unfilled}
-        if len(args) < skipped or not models.Arrays((self._args, self._kwargs)).found:
-            first = "" if self._library else ", after the function's parameters ({} if it has none)"
+        if not is_module and models.library_of(inspect.unwrap(model)):
+            raise GraphError(
+                f"{self.origin}: the transform hides its module's weights; pass the module, or a "
+                "function that takes it first, such as `lambda model, x: jax.vmap(model)(x)`"
+            )
+        if not models.Arrays((self._args, self._kwargs)).found:
+            first = "" if is_module else ", after the function's parameters ({} if it has none)"
             raise GraphError(f"{self.origin}: pass example inputs to trace or log_graph{first}")
 
     def payload(self, training: bool) -> Payload:
@@ -96,19 +105,21 @@ class Capture:
                     halve_batch(recording, doubled)
                     return recording
         recording = at(1)
-        with suppress(GraphError):  # If it takes no other size, as in Equinox, that is no batch.
+        try:
             if batch and not _masked(recording, at(2), batch):
                 recording.gaps.append(Gap(FIXED_BATCH))
+        except GraphError:  # It takes no other length there, as a model of one example does.
+            recording.batch_axes = {op: NO_BATCH for op, n in enumerate(rows) if n == batch}
         return recording
 
     def _pure(self, inputs: models.Arrays, training: bool) -> models.PureModel:
         if self._library == "flax.linen":
-            return models.of_linen(self._model, inputs)
+            return models.of_linen(self._target, inputs)
         if self._library == "flax.nnx":
-            return models.of_nnx(self._model, training)
+            return models.of_nnx(self._target, training)
         if self._library == "equinox":
-            return models.of_equinox(self._model, training, "key" in self._unfilled)
-        return models.of_function(self._model, *self._parameters)
+            return models.of_equinox(self._target, training, "key" in self._unfilled)
+        return models.of_function(self._target)
 
     def _run(self, pure: models.PureModel, inputs: models.Arrays, shapes: list[Any]) -> Recording:
         def call(values: list[Any], given: list[Any]) -> Any:

@@ -44,11 +44,20 @@ _NORMS = [
         ("batch_norm", "sub(x, mean)", "add(variance, Epsilon)"),
     )
 ]
-_NORM_TYPES = frozenset(name for name, _ in _NORMS)
+_NORM_TYPES = frozenset({"group_norm", *(name for name, _ in _NORMS)})
+# `jnp.repeat` along the second of two axes, from its last op back.
+_REPEATING = [("reshape", None), ("broadcast", None), ("expand_dims", (2,))]
 _KEPT = "bernoulli(Keep) | broadcast(bernoulli(Keep))"
 _DROPOUT = f"where({_KEPT}, div(x, Keep), 0) | mul(x, div(convert_element_type({_KEPT}), Keep))"
+_AVERAGE = "add(mul(Momentum, old), mul(Rest, new))"
+_UPDATE = f"{ops.ASSIGN}(old, {_AVERAGE} | stop_gradient({_AVERAGE}))"
 _INDEX = "where(lt(i, 0), add(i, Rows), i)"  # A negative index counts from the end.
-_FOLDED: dict[str, Callable[..., Any]] = {"sub": operator.sub, "gt": operator.gt}
+_FOLDED: dict[str, Callable[..., Any]] = {
+    "sub": operator.sub,
+    "gt": operator.gt,
+    "convert_element_type": float,
+    "stop_gradient": float,
+}
 _RESHAPES = ("reshape", "expand_dims", "convert_element_type")
 
 
@@ -99,11 +108,12 @@ class _Fuser:
         for name, pattern in _NORMS:
             yield from (self._norm(op, name, found) for found in matches(pattern, op))
         yield self._affine(op)
+        yield self._moving_average(op)
         yield self._transposed_product(op)
         yield from (self._lookup(found, shape) for found in matches(f"gather(table, {_INDEX})", op))
 
     def _folded(self, op: int) -> _Fused:
-        """`jnp.var` works out its divisor, and tests it, with ops."""
+        """`jnp.var` works out its divisor with ops, and Equinox the share that dropout keeps."""
         record = self._records[op]
         operands, (shape, dtype) = record.operands(), record.results[0]
         numbers = list(map(self._matcher.number, operands))
@@ -111,13 +121,10 @@ class _Fuser:
             chosen = self._records[operands[1 if numbers[0] else 2].op]
             if chosen.type == "reduce_mean" and chosen.results == record.results:
                 return chosen.type, chosen.operands(), chosen.arguments
-        if shape != () or None in numbers:
+        is_exact = "float" in (dtype or "") or record.type == "gt"
+        if record.type not in _FOLDED or shape != () or None in numbers or not is_exact:
             return None
-        if record.type == "convert_element_type" and "float" in (dtype or ""):
-            return ops.CONST, [], {"values": (float(numbers[0]),)}
-        if record.type in _FOLDED and all(float(number).is_integer() for number in numbers):
-            return ops.CONST, [], {"values": (_FOLDED[record.type](*numbers),)}
-        return None
+        return ops.CONST, [], {"values": (_FOLDED[record.type](*numbers),)}
 
     def _vector(self, tensor: Tensor, rank: int) -> tuple[Tensor, tuple[int, ...], set[Any]] | None:
         """The variable behind a tensor, the axes that it lies along, and the casts on the way."""
@@ -150,9 +157,35 @@ class _Fuser:
         if self._shape(found["x"]) != shape or (name == "batch_norm" and "axes" in found):
             return None
         vectors = {word: found[word] for word in ("mean", "variance", "scale") if word in found}
+        if name == "batch_norm" and (groups := self._groups(found)):
+            del vectors["mean"], vectors["variance"]
+            name, found = "group_norm", found | {"Groups": groups}
         if name == "layer_norm" and self._recording.classes.get(module.path) == "BatchNorm":
             name = "batch_norm"  # In training the two differ only in which axis is the batch.
         return self._with_vectors((name, [found["x"]], _settings(found)), len(shape), **vectors)
+
+    def _groups(self, found: Match) -> int | None:
+        """How many groups of the last axis have statistics of their own, as in Flax's GroupNorm."""
+        if len(self._shape(found["x"])) < 2:
+            return None
+        batch, *space, channels = self._shape(found["x"])
+        statistics = []
+        for word, pattern in (("mean", "reduce_mean(x)"), ("variance", f"relu({_VARIANCE})")):
+            tensor, steps = found[word], []
+            while (record := self._records[tensor.op]).type in (*_RESHAPES, "broadcast"):
+                steps.append((record.type, record.arguments.get("axes")))
+                tensor = record.operands()[0]
+            is_spread = self._shape(found[word]) == (batch, *[1] * len(space), channels)
+            if is_spread and steps[-3:] == _REPEATING:
+                statistics += list(self._matcher.matches(pattern, tensor.op))[:1]
+        if len(statistics) < 2 or len({(each["x"], each["axes"]) for each in statistics}) > 1:
+            return None
+        grouped, axes = statistics[0]["x"], statistics[0]["axes"]
+        sources = (each["x"] for each in self._matcher.matches("reshape(x)", grouped.op))
+        shape = self._shape(grouped)
+        is_whole = axes == (*range(1, len(space) + 1), len(space) + 2)
+        fits = is_whole and shape[:-2] == (batch, *space) and found["x"] in sources
+        return shape[-2] if fits else None
 
     def _affine(self, op: int) -> _Fused:
         """A norm takes in the scale and then the bias that follow it in its module."""
@@ -167,6 +200,17 @@ class _Fuser:
                 return self._with_vectors(fused, len(self._shape(first)), **{str(word): second})
         return None
 
+    def _moving_average(self, op: int) -> _Fused:
+        """A batch norm's update of its statistics becomes its `momentum`, and is then dropped."""
+        for found in self._matcher.matches(_UPDATE, op):
+            call = self._records[op].call
+            norms = [r for r in self._records if r.call == call and r.type == "batch_norm"]
+            if norms and math.isclose(found["Momentum"] + found["Rest"], 1, abs_tol=1e-6):
+                for norm in norms:
+                    norm.arguments = norm.arguments | {"momentum": found["Momentum"]}
+                return "moving_average", [], {}
+        return None
+
     def _transposed_product(self, op: int) -> _Fused:
         """An einsum is traced as a product and then a transpose."""
         record = self._records[op]
@@ -177,8 +221,12 @@ class _Fuser:
             return None
         order: Any = record.arguments["permutation"]
         terms, _, result = str(product.arguments["equation"]).partition("->")
-        equation = f"{terms}->{''.join(result[axis] for axis in order)}"
-        return product.type, product.operands(), product.arguments | {"equation": equation}
+        (left, right), operands = terms.split(","), product.operands()
+        result = "".join(result[axis] for axis in order)
+        if result[-1] in left and result[-1] not in right:  # So that queries come before keys.
+            left, right, operands = right, left, operands[::-1]
+        settings = {ops.OPERANDS: tuple(operands), "equation": f"{left},{right}->{result}"}
+        return product.type, operands, product.arguments | settings
 
     def _lookup(self, found: Match, shape: Any) -> _Fused:
         table, indices, given = self._shape(found["table"]), found["i"], found["gather"].arguments

@@ -2,7 +2,7 @@
 
 import inspect
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -39,6 +39,28 @@ def library_of(model: Any) -> str:
     return ""
 
 
+class Target(NamedTuple):
+    holder: Any  # A module, or a tree of parameters.
+    apply: Callable[..., Any]  # Takes the holder, and then the inputs.
+    inputs: Sequence[Any]
+
+
+def target_of(model: Any, args: Sequence[Any]) -> Target:
+    """`model` is a module, one of its methods, or a function whose first argument is the holder."""
+    if library_of(model):
+        return Target(model, lambda module, /, *args, **kwargs: module(*args, **kwargs), args)
+    owner = getattr(model, "__self__", None)
+    if library_of(owner) and not _is_linen_apply(model):
+        return Target(owner, model.__func__, args)
+    return Target(args[0] if args else None, model, args[1:])
+
+
+def _is_linen_apply(model: Any) -> bool:
+    return (
+        library_of(getattr(model, "__self__", None)) == "flax.linen" and model.__name__ == "apply"
+    )
+
+
 def is_array(value: Any) -> bool:
     return hasattr(value, "shape") and hasattr(value, "dtype") and not isinstance(value, type)
 
@@ -70,12 +92,11 @@ class Arrays:
 
 def parameter_names(model: Any, positional: int) -> tuple[list[str], list[str]]:
     """Those that the first `positional` inputs fill, and the others."""
-    owner = getattr(model, "__self__", None)
-    if library_of(owner) == "flax.linen" and model.__name__ == "apply":
-        model = owner
+    model = model.__self__ if _is_linen_apply(model) else model
+    is_module = library_of(getattr(model, "__self__", model))
     with suppress(AttributeError, TypeError, ValueError):
         signature = inspect.signature(model.__call__ if library_of(model) else model)
-        listed = list(signature.parameters.values())[0 if library_of(model) else 1 :]
+        listed = list(signature.parameters.values())[0 if is_module else 1 :]
         filled = [p.name for p in listed[:positional] if p.kind < p.VAR_POSITIONAL]
         return filled, [p.name for p in listed[len(filled) :]]
     return [], []
@@ -110,7 +131,8 @@ def _sorted(variables: Mapping[str, Any]) -> dict[str, Any]:
     return {collection: variables[collection] for collection in sorted(variables)}
 
 
-def of_function(function: Any, parameters: Any) -> PureModel:
+def of_function(target: Target) -> PureModel:
+    parameters, function, _ = target
     arrays = Arrays(parameters)
     is_linen = isinstance(parameters, Mapping) and _PARAMS in parameters
     if is_linen and _LINEN_COLLECTIONS.issuperset(parameters):  # As `module.apply` takes them.
@@ -121,28 +143,29 @@ def of_function(function: Any, parameters: Any) -> PureModel:
     return PureModel(leaves, lambda v, args, kw: (function(arrays.replaced(v), *args, **kw), {}))
 
 
-def of_linen(module: Any, inputs: Arrays) -> PureModel:
+def of_linen(target: Target, inputs: Arrays) -> PureModel:
     from flax.core import DenyList
 
     def initialize(values: list[Any]) -> Any:
         args, kwargs = inputs.replaced(values)
-        return module.init(jax.random.key(0), *args, **kwargs)
+        return module.init(jax.random.key(0), *args, method=target.apply, **kwargs)
 
-    if module.scope is not None:
-        module = module.unbind()[0]
+    module = target.holder if target.holder.scope is None else target.holder.unbind()[0]
     variables = _sorted(jax.eval_shape(initialize, [abstract(v) for _, v in inputs.found]))
     arrays = Arrays(variables)
 
     def call(values: list[Any], args: Any, kwargs: Any) -> Any:
         # Flax falls back on the stream "params" for any other, such as "dropout".
         options = {"rngs": {_PARAMS: jax.random.key(0)}, "mutable": DenyList(_PARAMS)}
-        output, new = module.apply(arrays.replaced(values), *args, **kwargs, **options)
+        output, new = module.apply(
+            arrays.replaced(values), *args, method=target.apply, **kwargs, **options
+        )
         return output, {name: value for name, value, _ in _collected(_sorted(new))}
 
     return PureModel([_leaf(*found) for found in _collected(variables)], call)
 
 
-def of_nnx(module: Any, training: bool) -> PureModel:
+def of_nnx(target: Target, training: bool) -> PureModel:
     from flax import nnx
 
     def listed(state: Any) -> Iterator[tuple[str, Any, Any]]:
@@ -150,13 +173,13 @@ def of_nnx(module: Any, training: bool) -> PureModel:
             for keys, value in Arrays(variable).found:
                 yield "/".join(filter(None, (*map(str, path), path_of(keys[1:])))), value, variable
 
-    definition, state = nnx.split(module)
+    definition, state = nnx.split(target.holder)
     arrays = Arrays(state)
 
     def call(values: list[Any], args: Any, kwargs: Any) -> Any:
         copy = nnx.merge(definition, arrays.replaced(values))
         (copy.train if training else copy.eval)()
-        output = copy(*args, **kwargs)
+        output = target.apply(copy, *args, **kwargs)
         return output, {name: value for name, value, _ in listed(nnx.state(copy))}
 
     leaves = [
@@ -165,12 +188,12 @@ def of_nnx(module: Any, training: bool) -> PureModel:
         else _leaf(name, value, isinstance(variable, nnx.Param))
         for name, value, variable in listed(state)
     ]
-    nodes = nnx.iter_graph(module)
+    nodes = nnx.iter_graph(target.holder)
     modules = {"/".join(map(str, p)): type(node) for p, node in nodes if library_of(node)}
     return PureModel(leaves, call, modules)
 
 
-def of_equinox(module: Any, training: bool, needs_key: bool) -> PureModel:
+def of_equinox(target: Target, training: bool, needs_key: bool) -> PureModel:
     import equinox
 
     def below(node: Any, keys: tuple[Any, ...]) -> Iterator[tuple[str, type]]:
@@ -181,11 +204,11 @@ def of_equinox(module: Any, training: bool, needs_key: bool) -> PureModel:
             if isinstance(child, equinox.Module):
                 yield from below(child, (*keys, *more))
 
-    arrays = Arrays(equinox.nn.inference_mode(module, not training))
+    arrays = Arrays(equinox.nn.inference_mode(target.holder, not training))
     leaves = [_leaf(path_of(keys), value, _is_real(value)) for keys, value in arrays.found]
 
     def call(values: list[Any], args: Any, kwargs: Any) -> Any:
         key = {"key": jax.random.key(0)} if needs_key else {}
-        return arrays.replaced(values)(*args, **key | kwargs), {}
+        return target.apply(arrays.replaced(values), *args, **key | kwargs), {}
 
-    return PureModel(leaves, call, dict(below(module, ())))
+    return PureModel(leaves, call, dict(below(target.holder, ())))

@@ -53,7 +53,7 @@ class Matcher:
         elif isinstance(node, ast.Constant):
             number, dtype = self.number(tensor), self._dtype(tensor)
             rounded = jnp.dtype(dtype).type if "float" in dtype else float
-            if number is not None and rounded(number) == rounded(float(node.value)):
+            if number is not None and rounded(number) == rounded(float(str(node.value))):
                 yield found
         elif record.type == "convert_element_type" and all(
             "float" in self._dtype(each) for each in (tensor, *record.operands())

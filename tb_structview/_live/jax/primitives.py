@@ -60,6 +60,17 @@ def _equation(numbers: Any, left_rank: int, right_rank: int) -> str:
     return f"{left},{''.join(right)}->{''.join([left[axis] for axis in left_batch] + free)}"
 
 
+def _added_axes(before: tuple[int, ...], after: tuple[int, ...]) -> tuple[int, ...]:
+    """Empty unless a reshape only adds axes of length 1."""
+    rest, added = list(before), []
+    for axis in reversed(range(len(after))):
+        if rest and rest[-1] == after[axis]:
+            rest.pop()
+        else:
+            added.append(axis)
+    return () if rest or any(after[axis] != 1 for axis in added) else tuple(reversed(added))
+
+
 def spelled(
     add: Callable[..., Tensor],
     name: str,
@@ -88,6 +99,9 @@ def spelled(
     if name == "dot_general":
         ranks = (len(operand.shape or ()) for operand in types)
         settings["equation"] = _equation(settings.pop("dimension_numbers"), *ranks)
+    elif name == "reshape" and "dimensions" not in settings:
+        if axes := _added_axes(shape, settings["new_sizes"]):
+            name, settings = "expand_dims", {"axes": axes}
     elif name == "select_n" and types[0].dtype == "bool" and len(operands) == 3:
         name, operands = "where", [operands[0], operands[2], operands[1]]
     elif name == "integer_pow" and given["y"] == 2:
