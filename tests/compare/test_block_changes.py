@@ -93,7 +93,7 @@ def adapted(**settings):
 
 @pytest.mark.parametrize(
     ("edit", "message"),
-    [({"scale": 4.0}, "adapter scale 2.0 → 4.0"), ({"dropout": 0.2}, "adapter dropout 0.1 → 0.2")],
+    [({"scale": 4.0}, "adapter scale 2 → 4"), ({"dropout": 0.2}, "adapter dropout 0.1 → 0.2")],
 )
 def test_an_adapters_setting_is_told_of_the_adapted_layer(edit, message):
     before, after = (sv.trace(model, torch.ones(2, 4)) for model in (adapted(), adapted(**edit)))
@@ -137,3 +137,13 @@ def test_a_layer_under_autocast_is_not_said_to_become_itself():
     model.forward = lambda x: torch.autocast("cpu")(model[0])(x).float()
     found = sv.diff(plain, sv.trace(model, x))
     assert found.verdict == "different" and "Dense 8 → Dense 8" not in str(found)
+
+
+def test_adapters_in_only_some_blocks_are_told_with_those_blocks():
+    x, model = torch.ones(2, 5, 32), nn.Sequential()
+    model.layers = nn.Sequential(*(Layer(32, 4, 4, 0.1) for _ in range(3)))
+    plain = sv.trace(model, x)
+    for layer in model.layers[1:]:
+        layer.self_attn.q_proj = Adapted(layer.self_attn.q_proj, 4)
+    (change,) = sv.diff(plain, sv.trace(model, x)).to_dict()["changes"]
+    assert "added to layers.1.self_attn.q_proj and layers.2.self_attn.q_proj;" in change["message"]

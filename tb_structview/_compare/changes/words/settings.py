@@ -117,7 +117,9 @@ def word_adapters(alignment: Alignment, adapters: said.Adapters, places: list[Pl
     message = (
         f"adapters of rank {adapters.rank} {'added to' if adapters.added else 'removed from'} "
     )
-    message += places_text(places) if count == 1 or names[0].isdigit() else brief_list(names)
+    namesakes = sum(scope[-1] in names for scope in places[0].side.layers_in_scope)
+    is_every = namesakes == count > 1 and not names[0].isdigit()
+    message += brief_list(names) if is_every else places_text(places)
     before, after = (s.analysis.trainable_parameters for s in (alignment.a, alignment.b))
     if before is not None and after is not None and before != after:
         message += f"; trainable {before:,} → {after:,}"
