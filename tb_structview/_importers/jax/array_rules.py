@@ -50,7 +50,9 @@ def _expand(call: Call) -> Array:
 
 RULES = by_type(
     {
-        "dot_general": lambda call: products.einsum(call.attributes["equation"], call.operands),
+        "dot_general": lambda call: products.einsum(
+            str(call.attributes["equation"]), call.operands
+        ),
         "conv_general_dilated": _convolution,
         ops.FIRST_LENGTH: lambda call: literal(call.operands[0].lengths[0]),
         "iota": _iota,

@@ -10,6 +10,7 @@ from tb_structview._importers.jax import recorded_ops as ops
 from tb_structview._layer_specs import LayerKind, LayerSpec, Variant
 from tb_structview._names import parent_scope
 from tb_structview._ops import REARRANGEMENTS, OpKind
+from tb_structview._portable import whole_numbers
 
 _CELLS = {
     "LSTMCell": Variant.LSTM,
@@ -124,8 +125,8 @@ def _convolution(given: Any, kernel: Any) -> LayerSpec:
         variant,
         units=units,
         kernel=tuple(window),
-        stride=stride,
-        dilation=given["rhs_dilation"],
+        stride=whole_numbers(stride),
+        dilation=whole_numbers(given["rhs_dilation"]),
         padding=padding_of(pads),
         groups=groups,
         bias=False,
