@@ -79,12 +79,20 @@ def test_another_dialect_is_undecided_as_it_is_between_graphs(tmp_path):
         ({"layers": [{"name": "a"}]}, "lacks 'form'"),
         ({"layers": "many"}, "damaged"),
         ({"layer_edges": [{"from": [], "to": "a"}]}, "damaged"),
+        ({"layer_edges": 7}, "damaged"),
+        ({"other_mode": {"dropouts": [{"name": "a", "rate": 10**400}]}}, "damaged"),
         ({"trainable_parameters": "264"}, "damaged"),
     ],
 )
 def test_a_damaged_description_names_its_fault(damage, cause):
     with pytest.raises(sv.GraphError, match=cause):
         sv.diff({**STORED, **damage}, dense_graph())
+
+
+def test_text_around_a_description_is_named_as_the_cause(tmp_path):
+    path = write(tmp_path / "stored.json", f"```json\n{json.dumps(STORED)}\n```")
+    with pytest.raises(sv.GraphError, match="other text before or around"):
+        sv.diff(path, dense_graph())
 
 
 def test_a_file_cut_short_is_refused(tmp_path):

@@ -159,18 +159,49 @@ def test_an_object_that_holds_state_is_left_as_it_was():
     assert not model.cache.mean.any()
 
 
-@pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("same", [lambda y: y.float(), lambda y: F.dropout(y, 0.5, False)])
-def test_add_graph_follows_a_write_through_an_op_that_gives_its_input_back(tmp_path, same):
+def writing(write):
+    def forward(self, x, factor):
+        hidden = self.fc(x)
+        write(hidden, factor)
+        return hidden + 1
+
+    return lambda factor: dense(lambda m, x: forward(m, x, factor))
+
+
+def cast_automatically(n):
+    def forward(self, x):
+        with torch.autocast("cpu", torch.bfloat16, enabled=n == 2):
+            hidden = self.fc(x)
+        return hidden.float()
+
+    return dense(forward)
+
+
+def with_add_graph(model, path):
     from torch.utils.tensorboard import SummaryWriter
 
-    for factor in 2, 3:
+    with SummaryWriter(path) as writer:
+        writer.add_graph(model, rows())
+    return path
 
-        def forward(self, x, factor=factor):
-            hidden = self.fc(x)
-            same(hidden).mul_(factor)
-            return hidden + 1
 
-        with SummaryWriter(tmp_path / str(factor)) as writer:
-            writer.add_graph(dense(forward), rows())
-    assert sv.diff(tmp_path / "2", tmp_path / "3").verdict == "different"
+def with_export(model, path):
+    torch.export.save(torch.export.export(model, (rows(),)), path.with_suffix(".pt2"))
+    return path.with_suffix(".pt2")
+
+
+THROUGH_OUT = writing(lambda y, n: torch.mul(y.detach(), n, out=y.detach()))
+IN_FILES = {
+    "add_graph cast": (with_add_graph, writing(lambda y, n: y.float().mul_(n))),
+    "add_graph dropout": (with_add_graph, writing(lambda y, n: F.dropout(y, 0.5, False).mul_(n))),
+    "add_graph out": (with_add_graph, THROUGH_OUT),
+    "export out": (with_export, THROUGH_OUT),
+    "export autocast": (with_export, cast_automatically),
+    "export keys": (with_export, SEEN["keys"]),
+}
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(("save", "make"), IN_FILES.values(), ids=IN_FILES)
+def test_the_edit_shows_in_pytorchs_own_files(tmp_path, save, make):
+    assert sv.diff(*(save(make(n), tmp_path / str(n)) for n in (2, 3))).verdict == "different"

@@ -14,6 +14,7 @@ from tb_structview._importers.pytorch.dialect import EXPORTED
 from tb_structview._importers.pytorch.exported_values import (
     argument_of,
     output_names,
+    returns_dict,
     tensor_type,
     value_names,
 )
@@ -37,7 +38,8 @@ _NEWEST_SCHEMA = 8
 _CHECK = re.compile("assert|constrain")
 _FRAME = re.compile(r'File "([^"\n]*)", line (\d{1,9})')
 # They run their one graph once, on their last arguments, with gradients or autocast switched.
-_WRAPPERS = ("higher_order::wrap_with_set_grad_enabled", "higher_order::wrap_with_autocast")
+_AUTOCAST = "higher_order::wrap_with_autocast"  # Takes a device, a dtype, and whether it is on.
+_WRAPPERS = ("higher_order::wrap_with_set_grad_enabled", _AUTOCAST)
 _COND = "higher_order::cond"
 _ARGUMENT = "prim::Argument"  # What a loop or another higher-order op passes to its body.
 _SCALAR = TensorType((), None)
@@ -95,7 +97,9 @@ class _Reader:
             elif kind in ("user_output", "loss_output"):
                 returned.append(value)
         names = output_names(self._module, len(returned))
-        pairs = zip(names, returned, strict=True)
+        pairs = list(zip(names, returned, strict=True))
+        if returns_dict(self._module):  # Ordered by key, as a live model's is.
+            pairs.sort(key=lambda pair: pair[0].partition(".")[0])
         recording.outputs = [(name, t) for name, value in pairs for t in tensors_of(value)]
         if not recording.outputs:
             raise ValueError("it gives no tensor")
@@ -158,6 +162,13 @@ class _Reader:
             else:
                 given = list(self._body_arguments(body, names, operands, call))
             results = self._run(body, dict(zip(names, given, strict=True)))
+            if op_type == _AUTOCAST and arguments["argument_2"]:
+                dtype = arguments["argument_1"]
+                casts = (
+                    Record("prim::Autocast", {"self": value, "dtype": dtype}, [kind], call, line)
+                    for value, kind in zip(results, types, strict=False)
+                )
+                return list(map(self._recording.add, casts))
             if op_type in _WRAPPERS:
                 return results
             arguments[f"body_{number}"] = tuple(results)

@@ -49,13 +49,22 @@ def argument_of(value: Any, known: Mapping[str, Argument]) -> Argument:
 def output_names(module: Mapping[str, Any], count: int) -> list[str]:
     """The keys of what `forward` returns, from the description of its nesting."""
     try:
-        names = list(
-            _leaf_names(json.loads(module["module_call_graph"][0]["signature"]["out_spec"])[1])
-        )
+        names = list(_leaf_names(_nesting(module)))
     except (LookupError, TypeError, ValueError):
         names = []
     names = names if len(names) == count else [(str(index),) for index in range(count)]
     return [".".join(n if n and not n[0].isdigit() else ("output", *n)) for n in names]
+
+
+def returns_dict(module: Mapping[str, Any]) -> bool:
+    try:
+        return bool(_nesting(module)["type"] == "builtins.dict")
+    except (LookupError, TypeError, ValueError):
+        return False
+
+
+def _nesting(module: Mapping[str, Any]) -> Any:
+    return json.loads(module["module_call_graph"][0]["signature"]["out_spec"])[1]
 
 
 def _leaf_names(tree: Mapping[str, Any]) -> Iterator[tuple[str, ...]]:

@@ -19,7 +19,7 @@ from tb_structview._importers.pytorch.dialect import PYTORCH
 from tb_structview._importers.pytorch.fused import split_encoder_layer
 from tb_structview._importers.pytorch.layers import declare_layers
 from tb_structview._importers.pytorch.modules import Module, class_of, path_of, restore_modules
-from tb_structview._importers.pytorch.mutation import Memory
+from tb_structview._importers.pytorch.mutation import Memory, out_argument
 from tb_structview._importers.pytorch.nodes import (
     CONSTANT,
     GET_ATTRIBUTE,
@@ -57,7 +57,8 @@ def lower(nodes: list[Node], origin: str) -> OpGraph:
 
 
 def _needs_later_rule(call: Call) -> bool:
-    return call.op in op_tables.LATER_VIEWS or call.is_stuck_in_training()
+    is_later_view = call.op in op_tables.LATER_VIEWS
+    return is_later_view or call.is_stuck_in_training() or bool(out_argument(call))
 
 
 class _Lowering:
@@ -149,6 +150,8 @@ class _Lowering:
             return [split_encoder_layer(call, lambda inner: Tensor(self._add(inner), 0))]
         op = self._add(call)
         self._memory.follow(op, call, is_in_place=op_type != node.op)
+        if not self._first_release:
+            self._memory.follow_out(op, call)
         return [Tensor(op, port) for port in range(len(node.outputs))]
 
     def _inputs(self, node: Node, key: str = "") -> list[Tensor]:

@@ -10,6 +10,14 @@ from tb_structview._graph import Tensor, VariableRole
 from tb_structview._importers.builder import GraphBuilder
 from tb_structview._importers.pytorch import recorded_ops
 from tb_structview._importers.pytorch.calls import Call
+from tb_structview._importers.pytorch.schemas import ends_in_out
+
+
+def out_argument(call: Call) -> Tensor | None:
+    """The tensor that `out=` names. An `add_graph` file has it last, with no name."""
+    last = f"argument_{len(call.arguments) - 1}"
+    is_unnamed = ends_in_out(call.op, len(call.arguments))
+    return call.tensor("out") or (call.tensor(last) if is_unnamed else None)
 
 
 class Memory:
@@ -26,6 +34,10 @@ class Memory:
         elif isinstance(target, Tensor) and call.op in self.views:
             for port in range(len(call.shapes)):
                 self.view(Tensor(op, port), target)
+
+    def follow_out(self, op: int, call: Call) -> None:
+        if target := out_argument(call):
+            self.write(Tensor(op, 0), target)
 
     def view(self, result: Tensor, source: Tensor) -> None:
         base = self._base[result] = self._base.get(source, source)

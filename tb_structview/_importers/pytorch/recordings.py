@@ -133,6 +133,8 @@ class _Lowering:
         self._calls[op] = call
         # A live recording has no in-place ops: it followed the tensors' real memory.
         self._memory.follow(op, call, is_in_place=op_type != record.type)
+        if builder.graph.dialect is not CAPTURED:
+            self._memory.follow_out(op, call)
         return op
 
     def _read(self, tensor: Tensor, scope: str) -> Tensor:

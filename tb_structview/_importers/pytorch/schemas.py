@@ -55,6 +55,12 @@ def with_defaults(op: str, given: Mapping[str, _Value]) -> dict[str, _Value | At
     return {renamed.get(name, name): value for name, value in whole.items()}
 
 
+def ends_in_out(op: str, count: int) -> bool:
+    """Whether a call has one value more than the op takes, which is how `out=` is traced."""
+    lengths = {len(names) for names, _ in _overloads(op)}
+    return count not in lengths and count - 1 in lengths
+
+
 def positional_names(op: str, count: int) -> list[str | None]:
     """For a file that gives only the values. None where overloads of that length disagree."""
     options = [names for names, _ in _overloads(op) if len(names) == count]

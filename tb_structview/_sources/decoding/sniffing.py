@@ -113,7 +113,7 @@ def _text_kind(text: str) -> Kind | None:
     kind = _TEXT_FIELDS[field[1]] if field and _OP_FIELD.search(bare) else None
     if kind and _FIRST_FIELD.match(bare):
         return kind
-    if kind or mentions_keras:
+    if kind or mentions_keras or f'"{TOPOLOGY}"' in text or '"fingerprint": "sv' in text:
         raise NotAGraph("has other text before or around its graph; remove that")
     return None
 
