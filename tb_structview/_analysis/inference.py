@@ -12,15 +12,21 @@ import numpy as np
 
 from tb_structview._analysis.results import Analysis
 from tb_structview._arrays.arithmetic import RULES_BY_KIND, converted
-from tb_structview._arrays.array import UNKNOWABLE, UNKNOWN, Array, MismatchError, Rule, Values
+from tb_structview._arrays.array import (
+    UNKNOWABLE,
+    UNKNOWN,
+    Array,
+    MismatchError,
+    Rule,
+    Values,
+    is_sound,
+)
 from tb_structview._graph import Shape, Tensor
 from tb_structview._ops import OpKind, OpSpec
 
 _Result = TypeVar("_Result")
 # Each op on the way takes up to 8 of Python's 1,000 frames.
 _MAX_DEPTH = 60
-_MAX_RANK = 32  # NumPy's.
-_MAX_LENGTH = 2**53  # Floats hold integers exactly up to here.
 # About a second of arithmetic. After that, values are unknown.
 _MAX_COMPUTED_ELEMENTS = 2**27
 _MAX_ATTEMPTS = 4
@@ -141,7 +147,7 @@ class Inference:
         shape = variable.shape if variable else self.graph.details.shape(op, port)
         if shape is None or None in shape:
             found = self.result(op, port).shape
-            if found is None or not _is_sound(found):
+            if found is None or not is_sound(found):
                 found = shape
             elif shape is not None:
                 pairs = zip(shape, found, strict=False)
@@ -249,9 +255,3 @@ class Inference:
             columns = (set(column) for column in zip(*shapes, strict=True))
             return Array([c.pop() if len(c) == 1 else None for c in columns] if shapes else None)
         return UNKNOWN
-
-
-def _is_sound(shape: Shape) -> bool:
-    return len(shape) <= _MAX_RANK and all(
-        n is None or (type(n) is int and 0 <= n < _MAX_LENGTH) for n in shape
-    )

@@ -19,6 +19,8 @@ Values: TypeAlias = NDArray[np.float64]
 UNKNOWABLE = (ArithmeticError, LookupError, TypeError, ValueError)
 # The mask of 2,048 positions. Nothing larger is ever worked out.
 MAX_ELEMENTS = 2**22
+_MAX_RANK = 32  # NumPy's.
+_MAX_LENGTH = 2**53  # Floats hold integers exactly up to here.
 
 
 class MismatchError(ValueError):
@@ -95,6 +97,13 @@ def all_known(lengths: Iterable[int | None]) -> tuple[int, ...]:
 
 def is_small(lengths: Iterable[int | None]) -> bool:
     return product(all_known(lengths)).at_least <= MAX_ELEMENTS
+
+
+def is_sound(lengths: Lengths) -> bool:
+    """Whether a tensor could have them. A damaged file can make a rule give anything."""
+    return len(lengths) <= _MAX_RANK and all(
+        n is None or (type(n) is int and 0 <= n < _MAX_LENGTH) for n in lengths
+    )
 
 
 def literal(value: Any) -> Array:

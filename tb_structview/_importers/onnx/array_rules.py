@@ -62,8 +62,13 @@ def _split(call: Call) -> Sequence[Array]:
 
 
 def _pad(call: Call) -> Array:
-    pads = _setting(call, "pads") or (0,) * 2 * len(call.operands[0].lengths)
-    return layout.pad(call.operands[0], pads[: len(pads) // 2], pads[len(pads) // 2 :])
+    x = call.operands[0]
+    axes = _setting(call, "axes") or range(len(x.lengths))
+    pads = _setting(call, "pads") or (0,) * 2 * len(axes)
+    added = [0] * len(x.lengths)
+    for axis, before, after in zip(axes, pads[: len(axes)], pads[len(axes) :], strict=True):
+        added[axis] = before + after
+    return layout.pad(x, tuple(None if n != n else n for n in added), (0,) * len(added))
 
 
 def _resize(call: Call) -> Array:
@@ -144,7 +149,25 @@ def _pool(call: Call) -> Array:
     lengths = call.operands[0].lengths
     if call.spec.identity.startswith("Global"):
         return Array((*lengths[:2], *(1 for _ in lengths[2:])))
-    return Array((*lengths[:2], *_positions(call, call.attributes["kernel_shape"])))
+    given = call.attributes
+    counts = list(_positions(call, given["kernel_shape"]))
+    for axis, stride in enumerate(given.get("strides", ()) if given.get("ceil_mode") else ()):
+        count, length = counts[axis], lengths[2 + axis]
+        before = given["pads"][axis] if "pads" in given else 0
+        if count and length and (count - 1) * stride >= before + length:
+            counts[axis] = count - 1  # No window starts in the padding at the end.
+    return Array((*lengths[:2], *counts))
+
+
+def _clip(call: Call) -> Array:
+    low, high = call.attributes.get("min", -np.inf), call.attributes.get("max", np.inf)
+    limit = None if call.operands[1:] else lambda x: np.clip(x, np.ravel(low)[0], np.ravel(high)[0])
+    return arithmetic.elementwise(limit, call.operands[:1])
+
+
+def _top(call: Call) -> Sequence[Array]:
+    count = int(np.ravel(_setting(call, "k"))[0])
+    return [Array(layout.replaced(call.operands[0].lengths, _setting(call, "axis"), count))] * 2
 
 
 def _recurrent(call: Call) -> Sequence[Array]:
@@ -234,18 +257,10 @@ _RULES: dict[str, Rule] = {
     "GatherND": lambda call: layout.gather_points(
         call.operands[0], call.operands[1], _setting(call, "batch_dims")
     ),
-    "TopK": lambda call: (
-        [
-            Array(
-                layout.replaced(
-                    call.operands[0].lengths,
-                    _setting(call, "axis"),
-                    int(np.ravel(_setting(call, "k"))[0]),
-                )
-            )
-        ]
-        * 2
-    ),
+    "TopK": _top,
+    "Clip": _clip,
+    "Cast CastLike": lambda call: arithmetic.converted(call.operands[0], call.dtype),
+    "DynamicQuantizeLinear": lambda call: [same_shape(call), Array(()), Array(())],
     "Trilu": _triangle,
     "Div": _divide,
     "Mod": rule_of(np.mod),
@@ -268,6 +283,7 @@ _BY_KIND: dict[OpKind, Rule] = {
     OpKind.MATMUL: _matmul,
     OpKind.CONV: _convolution,
     OpKind.POOL: _pool,
+    OpKind.CAST: same_shape,
     OpKind.ROTARY: same_shape,
     OpKind.CELL: _recurrent,
     OpKind.ATTENTION: _attention,

@@ -20,7 +20,6 @@ from tb_structview._importers.onnx.dialect import ONNX, SCAN_LENGTH
 from tb_structview._importers.onnx.flattening import FlatModel, MalformedError, Node, flatten
 from tb_structview._importers.onnx.layers import Layers, find_layers
 from tb_structview._importers.onnx.logged import logged_model
-from tb_structview._importers.onnx.shapes import infer_shapes
 from tb_structview._importers.onnx.weights import Weights, find_weights, restore_zero_biases
 from tb_structview._sources.payload import Format, Payload
 from tb_structview._wording import counted, listed, printable
@@ -44,6 +43,8 @@ class _Details(RecordedDetails):
 
 
 def import_onnx(payload: Payload) -> OpGraph:
+    from tb_structview._importers.onnx.shapes import infer_shapes  # It imports NumPy.
+
     is_logged = payload.format is not Format.ONNX
     model = logged_model(payload.content) if is_logged else payload.content
     try:

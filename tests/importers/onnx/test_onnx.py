@@ -287,3 +287,27 @@ def test_a_zero_bias_that_dynamo_dropped_is_counted(load, module, count):
     listed = signature("fc.weight", "fc.bias")
     body = graph([product], X, "y", [tensor("fc.weight", [3, 4])], metadata_props=listed)
     assert load(body).trainable_parameters == count
+
+
+@pytest.mark.parametrize(
+    ("op", "shape"),
+    [
+        (node("DepthToSpace", "x", "y", blocksize=2), [None, 2, 10, 10]),
+        (node("Pad", "x pads - axes", "y"), [None, 8, 5, 8]),
+        (
+            node("MaxPool", "x", "y", kernel_shape=[2, 2], strides=[2, 2], ceil_mode=1),
+            [None, 8, 3, 3],
+        ),
+        # A fourth window would start in the padding.
+        (
+            node(
+                "MaxPool", "x", "y", kernel_shape=[2, 2], strides=[2, 2], pads=[1] * 4, ceil_mode=1
+            ),
+            [None, 8, 3, 3],
+        ),
+    ],
+)
+def test_a_shape_that_the_file_leaves_out_is_worked_out(load, op, shape):
+    stored = [tensor("pads", [2], [1, 2], "q"), tensor("axes", [1], [-1], "q")]
+    body = graph([op], [value("x", [-1, 8, 5, 5])], "y", stored)
+    assert load(body).to_dict()["outputs"][0]["shape"] == shape
