@@ -1,4 +1,4 @@
-"""Large graphs for the benchmarks, kept in build/benchmarks once they are made."""
+"""Large training graphs, made with TensorFlow and then kept in build/benchmarks."""
 
 from pathlib import Path
 
@@ -8,8 +8,8 @@ from tb_structview._sources import read_source
 
 FOLDER = Path(__file__).resolve().parents[1] / "build" / "benchmarks"
 WIDTH = 64
-# With its gradients, Adam's updates and the initializers.
-OPS_PER_BLOCK = 125
+# The ops of one step, with its gradients, Adam's updates and the initializers.
+TRAINED = {"stacked": 145, "unrolled": 67}
 
 
 def read_graph_def(source: Path) -> GraphDef:
@@ -17,29 +17,37 @@ def read_graph_def(source: Path) -> GraphDef:
     return getattr(content, "graph_def", content)
 
 
-def residual_stack(ops: int, edited: bool = False) -> Path:
-    """A training graph of about this size. The edit changes the middle block's activation."""
-    path = FOLDER / f"residual-{ops}{'-edited' if edited else ''}.pb"
+def training_graph(kind: str, ops: int, edited: bool = False) -> Path:
+    """Residual blocks, or a gated cell unrolled. The edit changes the middle activation."""
+    path = FOLDER / f"{kind}-{ops}{'-edited' if edited else ''}.pb"
     if not path.exists():
-        blocks = max(3, ops // OPS_PER_BLOCK)
+        steps = max(3, ops // TRAINED[kind])
         FOLDER.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(_build(blocks, blocks // 2 if edited else None))
+        path.write_bytes(_build(kind, steps, steps // 2 if edited else None))
     return path
 
 
-def _build(blocks: int, edited_block: int | None) -> bytes:
+def _build(kind: str, steps: int, edited_step: int | None) -> bytes:
     import tensorflow.compat.v1 as tf
 
     def project(values, scope):
-        with tf.variable_scope(scope):
+        with tf.variable_scope(scope, reuse=tf.AUTO_REUSE):
             product = values @ tf.get_variable("weights", [WIDTH, WIDTH])
             return product + tf.get_variable("offset", [WIDTH])
 
+    def stacked(stream, step, bend):
+        return stream + project(bend(project(stream, f"block{step}/in")), f"block{step}/out")
+
+    def unrolled(state, step, bend):
+        with tf.name_scope(f"step{step}"):
+            gate = tf.sigmoid(project(state, "cell/gate"))
+            return gate * state + (1 - gate) * bend(project(state, "cell/candidate"))
+
     with tf.Graph().as_default() as graph:
-        stream = tf.placeholder(tf.float32, [32, WIDTH], "features")
-        for block in range(blocks):
-            bend = tf.nn.elu if block == edited_block else tf.nn.relu
-            stream += project(bend(project(stream, f"block{block}/in")), f"block{block}/out")
+        value = tf.placeholder(tf.float32, [32, WIDTH], "features")
+        for step in range(steps):
+            bend = tf.nn.elu if step == edited_step else tf.nn.relu
+            value = (stacked if kind == "stacked" else unrolled)(value, step, bend)
         target = tf.placeholder(tf.float32, [32, WIDTH], "target")
-        tf.train.AdamOptimizer().minimize(tf.losses.mean_squared_error(target, stream))
+        tf.train.AdamOptimizer().minimize(tf.losses.mean_squared_error(target, value))
     return graph.as_graph_def(add_shapes=True).SerializeToString()

@@ -1,6 +1,6 @@
 """Times `load` with `to_dict`, and `diff`, against one bare Python pass over the same graph.
 
-Targets at 100,000 ops: at most 4× for the first and 3× for the second. Times are CPU seconds,
+Targets at 100,000 ops: at most 3× each. Times are CPU seconds,
 the best of the runs.
 """
 
@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from graphs import read_graph_def, residual_stack
+from graphs import TRAINED, read_graph_def, training_graph
 
 import tb_structview as sv
 
@@ -41,10 +41,16 @@ def main() -> None:
     options = parser.parse_args()
     if len(options.graphs) not in (0, 2):
         parser.error("give two graphs or none")
-    before, after = options.graphs or (residual_stack(options.ops, edit) for edit in (False, True))
+    for kind in () if options.graphs else TRAINED:
+        made = (training_graph(kind, options.ops, edited) for edited in (False, True))
+        measure(*made, options.runs)
+    if options.graphs:
+        measure(*options.graphs, options.runs)
 
+
+def measure(before: Path, after: Path, runs: int) -> None:
     passes, loads, diffs = [], [], []
-    for _ in range(options.runs):
+    for _ in range(runs):
         passes.append(timed(bare_pass, before)[0])
         loads.append(timed(describe, before)[0])
         # Newly loaded, so that the diff pays for both canonical forms.
@@ -54,7 +60,7 @@ def main() -> None:
         diffs.append(seconds)
 
     floor, edits = min(passes), sum(change["part"] == "model" for change in changes)
-    print(f"{len(read_graph_def(before).node):,} ops")
+    print(f"{before.name}, {len(read_graph_def(before).node):,} ops")
     print(f"bare pass       {floor:6.2f} s")
     print(f"load, to_dict   {min(loads):6.2f} s  {min(loads) / floor:4.1f}×")
     print(

@@ -20,6 +20,7 @@ START_SECONDS = 120
 class Server:
     def __init__(self, port: int, pid: int) -> None:
         self._port, self._pid = port, pid
+        self.address = f"http://{HOST}:{port}"
 
     def get(self, path: str) -> tuple[int, bytes]:
         with contextlib.closing(http.client.HTTPConnection(HOST, self._port, timeout=300)) as link:
