@@ -153,6 +153,28 @@ def test_a_rewrite_is_proved_the_same(before, after):
     assert sv.diff(a, b, strict=True).same_model
 
 
+def test_weights_that_share_their_data_are_tied():
+    by_data, plainly = (dense(lambda m, x: m.last(m.fc(x)), last=nn.Linear(4, 4)) for _ in "ab")
+    by_data.last.weight.data, plainly.last.weight = by_data.fc.weight.data, plainly.fc.weight
+    found, expected = (sv.trace(model, rows()).to_dict() for model in (by_data, plainly))
+    assert found == expected and not found["findings"]
+
+
+def test_an_embedding_with_a_largest_norm_is_an_embedding():
+    a, b = (sv.trace(nn.Embedding(5, 4, max_norm=n), torch.tensor([1, 2])) for n in (1.0, 2.0))
+    assert [layer["kind"] for layer in a.to_dict()["layers"]] == ["embedding"]
+    (change,) = sv.diff(a, b).to_dict()["changes"]
+    assert "max_norm" in change["message"].replace(" ", "_") and change["part"] == "model"
+
+
+def test_the_cast_that_a_device_needs_for_counting_is_no_part_of_the_model():
+    def counts(dtype):
+        model = dense(lambda m, x: m.fc(x).argmax(1).to(dtype).histc(4, 0, 3).long())
+        return sv.trace(model, rows()).fingerprint
+
+    assert counts(torch.float32) == counts(torch.float64)
+
+
 def test_an_object_that_holds_state_is_left_as_it_was():
     model = with_cache_object(2)
     sv.trace(model, rows())

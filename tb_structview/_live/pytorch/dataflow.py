@@ -22,7 +22,7 @@ from tb_structview._importers.recorded.records import (
 )
 from tb_structview._live.pytorch.constants import describe_values, rounded
 from tb_structview._live.pytorch.modules import ModuleStack, calling_line
-from tb_structview._live.pytorch.values import Values, address_of, type_of
+from tb_structview._live.pytorch.values import Values, address_of, elements_of, type_of
 from tb_structview._live.pytorch.variables import Held, held_tensors, unregistered
 from tb_structview._walks import reach
 
@@ -43,7 +43,11 @@ class Dataflow:
         self._varying: set[int] = set()  # The ops that follow from inputs, variables or chance.
         self._exported: dict[int, list[Tensor]] = defaultdict(list)  # By module call.
         self._named = list(held_tensors(model))
-        self._held = {id(held.tensor): held for held in reversed(self._named)}
+        # `b.weight.data = a.weight.data` ties two parameters as `b.weight = a.weight` does.
+        first: dict[object, Held] = {}
+        self._held = {
+            id(held.tensor): first.setdefault(_identity(held.tensor), held) for held in self._named
+        }
         # The memory that outlives the pass, and so must be put back if an op writes to it.
         self.lasting = {address_of(held.tensor) for held in self._named}
         for held in self._named:
@@ -116,6 +120,15 @@ class Dataflow:
             if t is not None
         )
         return tuple(map(self.recording.add, records))
+
+    def integers_behind(self, value: Argument) -> Argument:
+        """`histc` takes floats on one device and integers on another, so models cast for it."""
+        records = self.recording.records
+        if isinstance(value, Tensor) and records[value.op].type == "aten::to":
+            for source in records[value.op].operands():
+                if "int" in (records[source.op].results[source.port].dtype or ""):
+                    return source
+        return value
 
     def _own(self, name: str) -> str:
         return f"{self._module}/{name}".lstrip("/")
@@ -229,6 +242,10 @@ def forget_state_values(recordings: list[Recording]) -> None:
                 record.type, record.arguments = "aten::alias", {"self": holder}
         carried = (gap.names for gap in recording.gaps if gap.reason == ops.OTHER_CALLS)
         note_saved_values(recording, written.union(*carried))
+
+
+def _identity(tensor: torch.Tensor) -> object:
+    return (type(tensor) is nn.Parameter and tensor.numel() and elements_of(tensor)) or id(tensor)
 
 
 def _is_odd(number: float) -> bool:

@@ -89,6 +89,7 @@ class _Ops(TorchDispatchMode):  # type: ignore[misc]
     def __init__(self, flow: Dataflow, run: Runner, alone: bool, undo: ExitStack) -> None:
         super().__init__()
         self._flow, self._run, self._alone, self._undo = flow, run, alone, undo
+        self._norm_limit: dict[str, Argument] = {}  # For the embedding that comes next.
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
@@ -121,6 +122,11 @@ class _Ops(TorchDispatchMode):  # type: ignore[misc]
         written = [tensor for p in used if p.is_written for tensor in _tensors(given[p.name])]
         self._keep_state(op, written, given.get("generator"))
         result = self._run(op, args, kwargs)
+        if name == "aten::embedding_renorm_":  # It is a setting of the layer: `max_norm`.
+            self._norm_limit = {key: arguments[key] for key in ("max_norm", "norm_type")}
+            return result
+        if name in ("aten::embedding", "aten::embedding_bag"):
+            arguments, self._norm_limit = arguments | self._norm_limit, {}
         if isinstance(result, torch.Tensor) and not written and any(result is a for a in args):
             # Dropout in evaluation gives back its input, whose other readers must not seem its own.
             result = torch.ops.aten.alias(result)
@@ -154,6 +160,8 @@ class _Ops(TorchDispatchMode):  # type: ignore[misc]
         if name in ("aten::fill", "aten::copy"):  # `x[0] = 1` is one or the other, by device.
             target, value, *_ = arguments.values()
             name, arguments = "aten::copy", {"self": target, "src": value}
+        if name == "aten::histc":
+            arguments["self"] = self._flow.integers_behind(arguments["self"])
         op = self._flow.add(name, arguments, *map(type_of, results)).op
         for port, tensor in enumerate(results):
             is_written = any(tensor is target for target in written)

@@ -36,13 +36,13 @@ class Values:
         known = self._known.get(id(tensor))
         if known is not None and known.alive() is tensor:
             return known
-        same = self._elements.get(_elements_of(tensor))
+        same = self._elements.get(elements_of(tensor))
         return same and same[1]
 
     def bind(self, tensor: torch.Tensor, value: Tensor, writes_seen: int | None = None) -> None:
         seen = len(self.writes(tensor)) if writes_seen is None else writes_seen
         known = self._known[id(tensor)] = Known(weakref.ref(tensor), value, seen)
-        if (elements := _elements_of(tensor)) is not None:
+        if (elements := elements_of(tensor)) is not None:
             self._elements[elements] = (StorageWeakRef(tensor.untyped_storage()), known)
 
     def writes(self, tensor: torch.Tensor) -> list[Tensor]:
@@ -64,7 +64,7 @@ def address_of(tensor: torch.Tensor) -> int:
         return 0
 
 
-def _elements_of(tensor: torch.Tensor) -> object:
+def elements_of(tensor: torch.Tensor) -> object:
     if tensor.is_nested or not (address := address_of(tensor)):
         return None
     return address, tensor.storage_offset(), tensor.shape, tensor.stride(), tensor.dtype
