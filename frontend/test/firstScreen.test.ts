@@ -124,3 +124,14 @@ test("the scope tree has one step of a repeat, and the variables that no layer u
   ]);
   expect(tree.branchOf(6)?.name).toBe("fc");
 });
+
+test("a comparison closes a needed frame to be whole, unless one box would be all that is left", () => {
+  const openIn = (after: string[]) => {
+    const model = chain(["a"], [...inEach(["a"]), ...after]);
+    model.opening[0].needed = true;
+    const diagram = modelDiagram(model, null, false);
+    Object.assign(diagram, { sides: [...diagram.sides, ...diagram.sides] });
+    return [...fitFirstScreen(diagram, { width: 800, height: 150 }).open.keys()];
+  };
+  expect([openIn(["head"]), openIn([])]).toEqual([[], ["box:a"]]);
+});

@@ -149,3 +149,46 @@ test("an edge that passes one box does not follow a longer one around a wide fra
   const xs = entering.flatMap(({ points }) => points.map(({ x }) => x));
   expect(xs.filter((x) => x < frame.x || x > frame.x + frame.width)).toEqual([]);
 });
+
+const isStraight = ({ points }: Drawing["edges"][number]) =>
+  points.every(({ x }) => Math.abs(x - points[0].x) < 0.1);
+
+test("a fork's edges run straight down to branches that it overlaps", () => {
+  const drawing = draw(["x", "a", "b", "y"], ["x>a", "x>b", "a>y", "b>y"]);
+  expect(drawing.edges.map(isStraight)).toEqual([true, true, true, true]);
+  const [x, a, b] = ["x", "a", "b"].map((path) => centreOf(boxAt(drawing, path)).x);
+  expect(x).toBeCloseTo((a + b) / 2);
+});
+
+function encoderAndDecoder(extraEdges: string[]): Drawing {
+  const boxes = ["mask:input", "e1", "e2", "e3", "d1", "r:repeat", "r/s0:step", "r/s0/cross", "d2"];
+  const edges = [
+    "e3>r/s0/cross",
+    "mask>r/s0/cross",
+    "e1>e2",
+    "e2>e3",
+    "d1>r/s0/cross",
+    "r/s0/cross>d2",
+  ];
+  const model = modelOf(boxes, [...edges, ...extraEdges]);
+  [model.edges[0].stub, model.edges[1].stub] = ["across", "always"];
+  return layOut(sceneOf(modelDiagram(model, null, false)));
+}
+
+test("an encoder feeds the decoder beside it by an edge, and a side input is at the top", () => {
+  const drawing = encoderAndDecoder([]);
+  const [last, cross] = [boxAt(drawing, "e3"), boxAt(drawing, "r/s0/cross")];
+  const [{ points }] = drawing.edges.filter(({ across }) => across);
+  expect([points[0].x, points[3].x]).toEqual([last.x + last.width, cross.x]);
+  expect(cross.stubs.map(({ text }) => text)).toEqual(["mask"]);
+  expect(["mask", "d1"].map((path) => boxAt(drawing, path).y)).toEqual(
+    Array(2).fill(boxAt(drawing, "e1").y),
+  );
+});
+
+test("an edge with no way across runs downwards like any other", () => {
+  const drawing = encoderAndDecoder(["e3>d1"]);
+  const into = drawing.edges.filter(({ target }) => target === boxAt(drawing, "r/s0/cross"));
+  expect(into.map(({ across }) => across)).toEqual([false, false]);
+  expect(faultsOf(drawing)).toEqual([]);
+});

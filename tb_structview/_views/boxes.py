@@ -61,11 +61,7 @@ class BoxTable:
                 "target": ends[1].id,
                 "shape": facts.tensor_shape(self.analysis, link.sent),
                 "read_shape": facts.tensor_shape(self.analysis, link.received),
-                "stub": "always"
-                if link.is_stub
-                else "in-repeat"
-                if ends in to_every_step
-                else "never",
+                "stub": "always" if link.is_stub else to_every_step.get(ends, "never"),
                 "carried": ends in carried,
                 "inferred": link.inferred,
                 "back": link.back,

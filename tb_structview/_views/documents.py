@@ -35,9 +35,10 @@ BoxKind: TypeAlias = Literal[
     "step",
     "aside",  # The ops of one role outside the model. A chip, not part of the drawing.
 ]
-# When an edge is drawn as a label on its target: a mask always, and what every step of a repeat
-# reads while that repeat is on screen.
-Stub: TypeAlias = Literal["never", "always", "in-repeat"]
+# When an edge is drawn as a label on its target: a mask always, and the positions that every step
+# of a repeat reads while that repeat is on screen. Data that every step reads stays an edge, which
+# may run across from a stack beside the repeat.
+Stub: TypeAlias = Literal["never", "always", "in-repeat", "across"]
 Side: TypeAlias = Literal["a", "b", "both"]
 Status: TypeAlias = Literal["same", "added", "removed", "changed", "holds-change"]
 

@@ -88,9 +88,10 @@ def test_boxes_tell_what_is_frozen_their_dtypes_rates_and_names():
     assert "+" in {box["symbol"] for box in model["boxes"]}
 
 
-def test_masks_and_what_every_block_reads_are_stubs():
+def test_masks_and_positions_are_stubs_but_an_encoders_output_is_an_edge():
     stubs = {(source, edge["stub"]) for (source, _), edge in edge_titles(traced()).items()}
-    assert {("mask", "always"), ("encoder", "in-repeat"), ("embed", "never")} <= stubs
+    assert {("mask", "always"), ("encoder", "across"), ("embed", "never")} <= stubs
+    assert ("blocks.0.position", "in-repeat") in stubs
     assert {stub for source, stub in stubs if source in ("ids", "source")} == {"never"}
 
 

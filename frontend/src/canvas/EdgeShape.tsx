@@ -2,6 +2,7 @@ import type { DrawnEdge } from "../layout/drawing";
 import type { Point } from "../layout/geometry";
 
 const HEAD = { length: 7, halfWidth: 4 };
+const CORNER_RADIUS = 8;
 
 interface Props {
   edge: DrawnEdge;
@@ -22,12 +23,9 @@ function pathThrough(points: Point[]): string {
   return pieces.join("");
 }
 
-export function EdgeShape({ edge, side, state }: Props) {
-  const { link, points, reversed, target } = edge;
-  const stroke = link.strokes[side];
-  if (!stroke) return null;
+/** The paths of an edge's line and head, where it runs up or down. */
+function pathsAlong({ points, reversed, target }: DrawnEdge, hasHead: boolean): [string, string] {
   const tip = reversed ? points[0] : points[points.length - 1];
-  const hasHead = link.target.place.appearances[side] !== null;
   const base = tip.y + (hasHead ? (reversed ? HEAD.length : -HEAD.length) : 0);
   const line = points.map(({ x, y }) => ({
     x,
@@ -36,6 +34,29 @@ export function EdgeShape({ edge, side, state }: Props) {
   // An edge runs on through a gap, to where the next one starts.
   if (!hasHead && !reversed && target.form !== "frame")
     line.push({ x: target.x + target.width / 2, y: target.y + target.height });
+  return [
+    pathThrough(line),
+    `M${tip.x} ${tip.y}L${tip.x - HEAD.halfWidth} ${base}h${2 * HEAD.halfWidth}z`,
+  ];
+}
+
+/** The same where it runs rightwards, up or down a lane, and rightwards again. */
+function pathsAcross({ points: [start, lane, , tip] }: DrawnEdge): [string, string] {
+  const radius = Math.min(CORNER_RADIUS, Math.abs(tip.y - start.y) / 2, lane.x - start.x);
+  const rise = Math.sign(tip.y - start.y) * radius;
+  const base = tip.x - HEAD.length;
+  return [
+    `M${start.x} ${start.y}H${lane.x - radius}q${radius} 0 ${radius} ${rise}V${tip.y - rise}q0 ${rise} ${radius} ${rise}H${base}`,
+    `M${tip.x} ${tip.y}L${base} ${tip.y - HEAD.halfWidth}v${2 * HEAD.halfWidth}z`,
+  ];
+}
+
+export function EdgeShape({ edge, side, state }: Props) {
+  const { link } = edge;
+  const stroke = link.strokes[side];
+  if (!stroke) return null;
+  const hasHead = link.target.place.appearances[side] !== null;
+  const [line, head] = edge.across ? pathsAcross(edge) : pathsAlong(edge, hasHead);
   const kinds = [
     stroke.inferred && "inferred",
     link.back && "back",
@@ -43,13 +64,8 @@ export function EdgeShape({ edge, side, state }: Props) {
   ];
   return (
     <g class={`edge ${kinds.filter(Boolean).join(" ")} ${state}`}>
-      <path class="line" d={pathThrough(line)} />
-      {hasHead && (
-        <path
-          class="head"
-          d={`M${tip.x} ${tip.y}L${tip.x - HEAD.halfWidth} ${base}h${2 * HEAD.halfWidth}z`}
-        />
-      )}
+      <path class="line" d={line} />
+      {hasHead && <path class="head" d={head} />}
     </g>
   );
 }

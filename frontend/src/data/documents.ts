@@ -4,7 +4,7 @@ export const OPS_PER_PAGE = 500;
 
 export type BoxKind = "input" | "output" | "layer" | "ops" | "scope" | "section" | "loop" | "cond" | "branch" | "loom" | "repeat" | "step" | "aside";
 
-export type Stub = "never" | "always" | "in-repeat";
+export type Stub = "never" | "always" | "in-repeat" | "across";
 
 export type Side = "a" | "b" | "both";
 

@@ -19,6 +19,8 @@ export interface Link {
   back: boolean;
   /** It is drawn as a label on its target. */
   isStub: boolean;
+  /** Its target need not lie below its source, so that a decoder can stand beside its encoder. */
+  mayRunAcross: boolean;
   /** One for each side; null where that side has no such edge. */
   strokes: (Stroke | null)[];
 }
@@ -57,10 +59,10 @@ class Linker {
     // In a folded repeat, what goes to the next step returns to the step on screen.
     const isHidden = scene.hides(from, to);
     if (isHidden && !edge.carried) return;
-    const isStub =
-      edge.stub === "always" ||
-      (edge.stub === "in-repeat" &&
-        lineage(target).some(({ place }) => appearanceOf(place).kind === "repeat"));
+    const inRepeat = () =>
+      lineage(target).some(({ place }) => appearanceOf(place).kind === "repeat");
+    const stub =
+      edge.stub === "always" || (edge.stub !== "never" && inRepeat()) ? edge.stub : "never";
     for (const side of SIDES[edge.side]) {
       const stroke = {
         shape: side ? edge.shape_b : edge.shape,
@@ -70,7 +72,7 @@ class Linker {
       const opened = holdsOps(source) || holdsOps(target);
       const ends = opened ? this.crossings(side, source, target) : [];
       for (const [a, b] of ends.length ? ends : [[source, target]])
-        this.join(a, b, side, stroke, edge.back || isHidden, isStub && !b.children.length);
+        this.join(a, b, side, stroke, edge.back || isHidden, b.children.length ? "never" : stub);
     }
   }
 
@@ -137,19 +139,22 @@ class Linker {
     side: number,
     stroke: Stroke,
     back: boolean,
-    isStub = false,
+    stub: PairedEdge["stub"] = "never",
   ): void {
+    const [isStub, mayRunAcross] = [stub === "always" || stub === "in-repeat", stub === "across"];
     if (contains(source, target) || contains(target, source)) return;
     const link = remember(this.links, source.id * this.scene.items.length + target.id, () => ({
       source,
       target,
       back,
       isStub,
+      mayRunAcross,
       strokes: this.opItems.map(() => null),
     }));
     const known = link.strokes[side] ?? stroke;
     link.back &&= back;
     link.isStub &&= isStub;
+    link.mayRunAcross &&= mayRunAcross;
     link.strokes[side] = {
       shape: known.shape === stroke.shape ? stroke.shape : "",
       inferred: known.inferred && stroke.inferred,

@@ -6,13 +6,17 @@
  */
 
 import { append, clamp, groupBy, smallest, sum } from "../data/collections";
+import { straighten, widthOf } from "./straighten";
 
 const BOX_GAP = 22;
+const NARROW_BOX_GAP = 12;
 const LINE_GAP = 12;
 const BALANCING_ROUNDS = 60;
 const PULL = 0.7;
 /** An edge that is this close to straight looks like a mistake. */
 const SNAP_DISTANCE = 24;
+/** In a narrow drawing, straight chains are given up if that leaves less than this of the width. */
+const WORTH_LOOSENING = 0.9;
 
 /** A box, a port on the frame's border, or an edge on its way through a row. */
 export interface Cell {
@@ -28,45 +32,83 @@ export interface Segment {
   lower: Cell;
   upperOffset: number;
   lowerOffset: number;
+  upperPlay: Play;
+  lowerPlay: Play;
 }
 
-interface Column {
+/** How far a segment's end may move along its box. */
+export interface Play {
+  left: number;
+  right: number;
+}
+
+export interface Column {
   x: number;
+  /** How far its cells reach from its x. */
+  extent: Play;
   /** The columns that must lie right of it, and by how much. */
   clearances: { column: Column; distance: number }[];
   /** The columns that its edges lead to, and its offset from each that would straighten them. */
-  pulls: { column: Column; offset: number }[];
+  pulls: { column: Column; offset: number; play: Play }[];
 }
 
 type Placements = Map<Cell, { column: Column; offset: number }>;
 
-export function alignRows(rows: Cell[][], segments: Segment[]): void {
+export function alignRows(rows: Cell[][], segments: Segment[], narrow: boolean): void {
   const ties = chooseTies(rows, segments);
+  const place = (kept: Map<Cell, Segment>) =>
+    placeColumns(rows, segments, kept, narrow ? NARROW_BOX_GAP : BOX_GAP);
+  const width = place(ties);
+  if (!narrow) return;
+  const trunks = [...ties].filter(
+    ([, { upper, lower }]) => ![upper.kind, lower.kind].includes("box"),
+  );
+  if (place(new Map(trunks)) >= WORTH_LOOSENING * width) place(ties);
+}
+
+/** Returns the width that they take. */
+function placeColumns(
+  rows: Cell[][],
+  segments: Segment[],
+  ties: Map<Cell, Segment>,
+  boxGap: number,
+): number {
   const placements: Placements = new Map();
   const placement = (cell: Cell) => placements.get(cell) as { column: Column; offset: number };
   for (const row of rows) {
     for (const [index, cell] of row.entries()) {
       const tie = ties.get(cell);
       const above = tie && placement(tie.upper);
-      const column = above?.column ?? { x: 0, clearances: [], pulls: [] };
+      const column = above?.column ?? {
+        x: 0,
+        extent: { left: 0, right: 0 },
+        clearances: [],
+        pulls: [],
+      };
       const offset = tie && above ? above.offset + tie.upperOffset - tie.lowerOffset : 0;
       placements.set(cell, { column, offset });
+      column.extent.left = Math.max(column.extent.left, cell.width / 2 - offset);
+      column.extent.right = Math.max(column.extent.right, cell.width / 2 + offset);
       const left = row[index - 1];
       if (!left) continue;
-      const gap = left.kind === "box" || cell.kind === "box" ? BOX_GAP : LINE_GAP;
+      const gap = left.kind === "box" || cell.kind === "box" ? boxGap : LINE_GAP;
       const distance = placement(left).offset + (left.width + cell.width) / 2 + gap - offset;
       placement(left).column.clearances.push({ column, distance });
     }
   }
-  for (const { upper, lower, upperOffset, lowerOffset } of segments) {
+  for (const { upper, lower, upperOffset, lowerOffset, upperPlay, lowerPlay } of segments) {
     const [a, b] = [placement(upper), placement(lower)];
     if (a.column === b.column) continue;
     const offset = b.offset + lowerOffset - a.offset - upperOffset;
-    a.column.pulls.push({ column: b.column, offset });
-    b.column.pulls.push({ column: a.column, offset: -offset });
+    const [left, right] = [upperPlay.right + lowerPlay.left, upperPlay.left + lowerPlay.right];
+    a.column.pulls.push({ column: b.column, offset, play: { left, right } });
+    b.column.pulls.push({ column: a.column, offset: -offset, play: { left: right, right: left } });
   }
-  balance(leftToRight(new Set([...placements.values()].map(({ column }) => column))));
+  const columns = leftToRight(new Set([...placements.values()].map(({ column }) => column)));
+  balance(columns);
+  straighten(columns);
   for (const [cell, { column, offset }] of placements) cell.x = column.x + offset;
+  return widthOf(columns);
 }
 
 /** The segments to keep vertical, by their lower cell. No two cross or share an end. */

@@ -1,7 +1,9 @@
 /** Lays out a cluster, the boxes of a frame that edges connect, in rows from top to bottom. */
 
-import { clamp, largest, smallest } from "../data/collections";
+import { largest, smallest } from "../data/collections";
+import type { Folding } from "../diagram/folding";
 import { alignRows } from "./align";
+import { placeEnds } from "./ends";
 import type { Point, Rect } from "./geometry";
 import { Grid, type GridCell, type GridSegment, type Leg, type Outline, type Ported } from "./grid";
 import { untangle } from "./untangle";
@@ -12,7 +14,8 @@ const TIGHT_ROW_GAP = 13;
 /** A gap grows by this share of the furthest that an edge runs sideways in it, up to a limit. */
 const GAP_PER_SIDESTEP = 0.08;
 const MOST_EXTRA_GAP = 30;
-const HEAD_CLEARANCE = 4;
+
+export type Crowding = Pick<Folding, "narrow" | "tight">;
 
 export interface Cluster extends Ported {
   /** One for each box, and one for each leg. A leg to a border ends at the cluster's edge. */
@@ -26,10 +29,10 @@ interface Band {
   bottom: number;
 }
 
-export function layOutCluster(boxes: Outline[], legs: Leg[], tight: boolean): Cluster {
+export function layOutCluster(boxes: Outline[], legs: Leg[], { narrow, tight }: Crowding): Cluster {
   const grid = new Grid(boxes, legs);
   const crossings = untangle(grid.rows, grid.segments);
-  alignRows(grid.rows, grid.segments);
+  alignRows(grid.rows, grid.segments, narrow);
   const cells = grid.rows.flat();
   const left = smallest(cells.map(({ x, width }) => x - width / 2));
   for (const cell of cells) cell.x -= left;
@@ -45,13 +48,20 @@ export function layOutCluster(boxes: Outline[], legs: Leg[], tight: boolean): Cl
       height,
     };
   });
-  const routes = legs.map((leg) => {
-    const [source, target]: (Rect | undefined)[] = [rects[leg.from], rects[leg.to]];
-    const points = route(grid.segmentsOf(leg), bands);
-    if (target && !leg.reversed && !boxes[leg.to].entries) lean(points, boxes[leg.to]);
+  const routes = legs.map((leg) => route(grid.segmentsOf(leg), bands));
+  const spans = legs.flatMap((leg, index) =>
+    (leg.reversed ? [] : grid.segmentsOf(leg)).map((segment, at) => ({
+      segment,
+      top: routes[index][2 * at],
+      bottom: routes[index][2 * at + 1],
+    })),
+  );
+  const outlines = new Map(grid.boxes.map((cell, index) => [cell, boxes[index]]));
+  placeEnds(spans, (cell) => (outlines.get(cell)?.entries ? undefined : outlines.get(cell)));
+  for (const [index, points] of routes.entries()) {
+    const source: Rect | undefined = rects[legs[index].from];
     if (source) points.unshift({ x: points[0].x, y: source.y + source.height });
-    return points;
-  });
+  }
   const ports = (row: GridCell[]) => new Map(row.map((cell) => [cell.bundle as number, cell.x]));
   return {
     width: largest(cells.map(({ x, width }) => x + width / 2)),
@@ -93,12 +103,4 @@ function route(segments: GridSegment[], bands: Band[]): Point[] {
     { x: upper.x + upperOffset, y: bands[upper.row].bottom },
     { x: lower.x + lowerOffset, y: bands[lower.row].top },
   ]);
-}
-
-/** Edges that meet at a closed box lean towards where they come from, so that their heads part. */
-function lean(points: Point[], { coreWidth: width = 0, covered }: Outline): void {
-  const [before, end] = points.slice(-2);
-  const room = (taken = 0) =>
-    clamp(width / 2 - taken - HEAD_CLEARANCE, 0, Math.max(0, width / 4 - HEAD_CLEARANCE));
-  end.x += clamp((before.x - end.x) / 4, -room(covered?.left), room(covered?.right));
 }

@@ -2,8 +2,9 @@
 
 import { append, groupBy, reach, remember, sum } from "../data/collections";
 import { type Link, linksOf } from "../diagram/links";
-import { lineage } from "../diagram/place";
+import { appearanceOf, lineage } from "../diagram/place";
 import type { Item, Scene } from "../diagram/scene";
+import { routeAcross } from "./across";
 import { type Frame, layOutFrame, type Trim } from "./frame";
 import { moved, type Point, type Rect, type Size } from "./geometry";
 import type { Leg, Outline } from "./grid";
@@ -38,11 +39,13 @@ export interface DrawnBox extends Rect {
 
 export interface DrawnEdge {
   link: Link;
-  /** From top to bottom. */
+  /** From top to bottom, or from left to right if it runs across. */
   points: Point[];
   target: DrawnBox;
   /** Its arrow is at the top. */
   reversed: boolean;
+  /** It joins the sides of two boxes, in stacks that stand side by side. */
+  across: boolean;
   /** Where its shape is written, if there is room. */
   labelAt: Point | null;
 }
@@ -66,6 +69,24 @@ interface Route {
 
 export function layOut(scene: Scene): Drawing {
   const all = linksOf(scene);
+  const crossing = all.filter(({ mayRunAcross }) => mayRunAcross);
+  let drawing = layOutRows(
+    scene,
+    all.filter(({ mayRunAcross }) => !mayRunAcross),
+  );
+  const { boxes } = drawing;
+  const across = crossing.flatMap((link): DrawnEdge[] => {
+    const target = boxes[link.target.id];
+    const points = routeAcross(boxes[link.source.id], target, boxes);
+    return points ? [{ link, points, target, reversed: false, across: true, labelAt: null }] : [];
+  });
+  if (across.length < crossing.length) drawing = layOutRows(scene, all);
+  else drawing.edges.push(...across);
+  placeShapes(drawing.edges, drawing.boxes);
+  return drawing;
+}
+
+function layOutRows(scene: Scene, all: Link[]): Drawing {
   const links = all.filter(({ isStub }) => !isStub);
   const planned = links.map(routeOf);
   for (const siblings of groupBy(planned, ({ frame }) => frame).values()) breakCycles(siblings);
@@ -78,7 +99,14 @@ export function layOut(scene: Scene): Drawing {
       const points = legs[index].flatMap(({ frame, leg }) =>
         moved(routes.get(leg) ?? [], boxes[frame.id]),
       );
-      return { link, reversed, points, target: boxes[link.target.id], labelAt: null };
+      return {
+        link,
+        reversed,
+        across: false,
+        points,
+        target: boxes[link.target.id],
+        labelAt: null,
+      };
     });
     return { boxes, edges, crossings };
   };
@@ -99,7 +127,6 @@ export function layOut(scene: Scene): Drawing {
     if (second.crossings < best.crossings) best = second;
   }
   const { boxes, edges, crossings } = best;
-  placeShapes(edges, boxes);
   return { scene, boxes, edges, crossings, width: boxes[0].width, height: boxes[0].height };
 }
 
@@ -198,7 +225,7 @@ function placeBoxes(scene: Scene, legsIn: Map<string, Leg>[], links: Link[]) {
       state: states.get(item) ?? null,
       x: 0,
       y: 0,
-      ...closedSize(form, labels),
+      ...closedSize(form, labels, scene.folding.narrow),
     };
   });
   const frames = new Map<Item, Frame>();
@@ -217,7 +244,7 @@ function placeBoxes(scene: Scene, legsIn: Map<string, Leg>[], links: Link[]) {
       children,
       [...legsIn[item.id].values()],
       item.parent ? trimOf(item, labels, children.some(hasBadge)) : NO_TRIM,
-      scene.folding.tight,
+      scene.folding,
     );
     frames.set(item, frame);
     for (const [leg, points] of frame.routes) routes.set(leg, points);
@@ -246,6 +273,8 @@ function outlineOf(box: DrawnBox): Outline {
     height,
     covered,
     coreWidth: width,
+    isCentred: box.form === "sign" || box.labels.includes(null),
+    isInput: appearanceOf(box.item.place).kind === "input",
     axis: (left - right) / 2,
   };
 }

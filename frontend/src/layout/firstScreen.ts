@@ -1,5 +1,6 @@
 /** Opens a diagram's frames in the order that its document gives, while the real layout fits. */
 
+import type { Opening } from "../data/documents";
 import type { Diagram } from "../diagram/diagram";
 import { CLOSED, type Folding, isSeenThrough } from "../diagram/folding";
 import { appearanceOf, type Place } from "../diagram/place";
@@ -21,23 +22,44 @@ const NEARLY_WHOLE = 1.13;
 
 /** `pane` is the room for one side, in screen pixels. */
 export function fitFirstScreen(diagram: Diagram, pane: Size): Folding {
-  let best = openWhileFitting(diagram, pane, CLOSED);
-  if (!pane.width) return best.folding;
-  const overflow = ({ width, height }: Size) =>
-    Math.max(1, width / roomIn(pane.width), height / roomIn(pane.height));
+  const { opening, sides } = diagram;
+  const first = crowdWhileHelping(diagram, opening, pane);
+  const isWhole = ({ drawing }: typeof first) => overflowOf(drawing, pane) === 1;
+  if (!pane.width || isWhole(first) || sides.length < 2 || !opening.some(({ needed }) => needed))
+    return first.folding;
+  // A comparison can do without any frame, as a closed one is marked for the changes inside it.
+  const fewer = crowdWhileHelping(
+    diagram,
+    opening.map((entry) => ({ ...entry, needed: false })),
+    pane,
+  );
+  const parts = fewer.drawing.boxes.filter(({ form }) => form !== "frame" && form !== "pill");
+  // A drawing that need only be scrolled down says more than one box does.
+  const saysTooLittle = parts.length < 2 && first.drawing.width <= roomIn(pane.width);
+  return isWhole(fewer) && !saysTooLittle ? fewer.folding : first.folding;
+}
+
+function overflowOf({ width, height }: Size, pane: Size): number {
+  return Math.max(1, width / roomIn(pane.width), height / roomIn(pane.height));
+}
+
+function crowdWhileHelping(diagram: Diagram, opening: Opening[], pane: Size) {
+  let best = openWhileFitting(diagram, opening, pane, CLOSED);
+  if (!pane.width) return best;
+  const overflow = (drawing: Size) => overflowOf(drawing, pane);
   const hasRepeat = diagram.places.some((place) => appearanceOf(place).kind === "repeat");
   // Crowding is worth it for a whole drawing, or for the inside of one more block.
   for (const crowding of [{ tight: true }, { narrow: true }, { tight: true, narrow: true }]) {
     const { drawing, lacks } = best;
     const mayHelp = (!crowding.tight || lacks.height) && (!crowding.narrow || lacks.width);
     if (!mayHelp || (!hasRepeat && overflow(drawing) === 1)) continue;
-    const next = openWhileFitting(diagram, pane, { ...CLOSED, ...crowding });
+    const next = openWhileFitting(diagram, opening, pane, { ...CLOSED, ...crowding });
     // A drawing that must be panned anyway is better left roomy.
     const isWhole = overflow(next.drawing) < Math.min(overflow(drawing), NEARLY_WHOLE);
     if (isWhole || (overflow(next.drawing) === 1 && blocksIn(next.drawing) > blocksIn(drawing)))
       best = next;
   }
-  return best.folding;
+  return best;
 }
 
 const blocksIn = ({ scene }: Drawing) =>
@@ -49,7 +71,7 @@ const blocksIn = ({ scene }: Drawing) =>
 
 const roomIn = (pixels: number) => (pixels - MARGIN) / LEAST_READABLE_ZOOM;
 
-function openWhileFitting(diagram: Diagram, pane: Size, start: Folding) {
+function openWhileFitting(diagram: Diagram, opening: Opening[], pane: Size, start: Folding) {
   const sections = diagram.places.filter((place) => appearanceOf(place).kind === "section");
   let folding: Folding = {
     ...start,
@@ -73,11 +95,11 @@ function openWhileFitting(diagram: Diagram, pane: Size, start: Folding) {
     [folding, current] = [next, drawing];
     return true;
   };
-  const done = diagram.opening.map(() => false);
-  // An open decoder reads its encoder by a stub and stands beside it, which makes room for that.
-  const passes = diagram.edges.some(({ stub }) => stub === "in-repeat") ? 2 : 1;
+  const done = opening.map(() => false);
+  // An open decoder stands beside its encoder, which makes room for that.
+  const passes = diagram.edges.some(({ stub }) => stub === "across") ? 2 : 1;
   for (let pass = 0; pass < passes; pass++) {
-    for (const [index, { boxes, framed, needed, after }] of diagram.opening.entries()) {
+    for (const [index, { boxes, framed, needed, after }] of opening.entries()) {
       if (done[index] || (after !== null && !done[after])) continue;
       const all = boxes.map((box) => diagram.places[box]);
       const places = all.filter((place) => isReached(current.scene, all, place));

@@ -1,7 +1,7 @@
 /** Lays out the inside of one frame, whose children already have their sizes. */
 
 import { append, groupBy, largest, reach, smallest, sum } from "../data/collections";
-import { type Cluster, layOutCluster } from "./cluster";
+import { type Cluster, type Crowding, layOutCluster } from "./cluster";
 import { between, enclose, moved, type Point, type Rect } from "./geometry";
 import type { Leg, Outline, Ported } from "./grid";
 import { BORDER } from "./order";
@@ -9,6 +9,8 @@ import { BORDER } from "./order";
 const PADDING = 14;
 const PORT_CLEARANCE = 10;
 const CLUSTER_GAP = 22;
+/** Less than the gap between rows, so that a side input finds room in the row of inputs. */
+const LEAST_GAP_BELOW = 12;
 /** More clusters than this are stacked in columns. */
 const MOST_CLUSTERS_ABREAST = 6;
 /** For a lone box, a pixel further down is this much of a pixel that it adds to the width. */
@@ -30,17 +32,23 @@ export interface Frame extends Ported {
   crossings: number;
 }
 
-export function layOutFrame(children: Outline[], legs: Leg[], trim: Trim, tight: boolean): Frame {
+export function layOutFrame(
+  children: Outline[],
+  legs: Leg[],
+  trim: Trim,
+  crowding: Crowding,
+): Frame {
   const groups = connectedGroups(children.length, legs);
   const clusters = groups.map(({ members, own }) => {
     const local = (child: number) => (child === BORDER ? BORDER : members.indexOf(child));
     return layOutCluster(
       members.map((child) => children[child]),
       own.map((leg) => ({ ...leg, from: local(leg.from), to: local(leg.to) })),
-      tight,
+      crowding,
     );
   });
-  const packed = pack(clusters);
+  const inputs = clusters.filter((_, at) => children[groups[at].members[0]]?.isInput);
+  const packed = pack(clusters, inputs);
   const content = enclose(packed);
   const [before, after] = margins(content.width, clusters[0], trim);
   const corners = moved(packed, { x: before, y: trim.headerHeight });
@@ -90,7 +98,7 @@ function connectedGroups(count: number, legs: Leg[]): { members: number[]; own: 
 }
 
 /** The first cluster stands at the left. Each other one takes the room that widens them least. */
-function pack([first, ...others]: Cluster[]): Rect[] {
+function pack([first, ...others]: Cluster[], inputs: Cluster[]): Rect[] {
   const placed = [{ x: 0, y: 0, width: first.width, height: first.height }];
   const covered = others.length ? coverOf(first) : [];
   if (others.length >= MOST_CLUSTERS_ABREAST) return [...placed, ...inColumns(first, others)];
@@ -101,13 +109,14 @@ function pack([first, ...others]: Cluster[]): Rect[] {
       0,
       ...covered.map((one) => end(one) + CLUSTER_GAP),
     ];
-    // A lone box may fill a hole. A cluster with edges starts at the top, or it would seem to go on.
-    const tops = routes.length ? [0] : ends((rect) => rect.y + rect.height);
+    // A lone box may fill a hole. An input belongs at the top, and lower down a cluster would seem to go on.
+    const tops =
+      routes.length || inputs.includes(cluster) ? [0] : ends((rect) => rect.y + rect.height);
     const positions = [...new Set(tops)]
       .filter((y) => !y || y + height <= bounds.height)
       .map((y) => {
         const beside = covered.filter(
-          (rect) => rect.y < y + height + CLUSTER_GAP && rect.y + rect.height > y - CLUSTER_GAP,
+          (rect) => rect.y < y + height + LEAST_GAP_BELOW && rect.y + rect.height > y - CLUSTER_GAP,
         );
         const free = [...new Set(ends((rect) => rect.x + rect.width))].filter((x) =>
           beside.every(

@@ -2,6 +2,7 @@
 
 import { groupBy, remember, sum } from "../data/collections";
 import type { Cell, Segment } from "./align";
+import { playOf } from "./ends";
 import type { Size } from "./geometry";
 import { type Order, orderRows, type Pair } from "./order";
 
@@ -31,6 +32,9 @@ export interface Outline extends Size {
   coreWidth?: number;
   /** How much of each end of a closed box's top edge its badges cover. */
   covered?: { left: number; right: number };
+  /** Edges meet it only in its middle: it is a round sign, or a gap on one side. */
+  isCentred?: boolean;
+  isInput?: boolean;
 }
 
 export type Ported = Required<Pick<Outline, "width" | "height" | "entries" | "exits">>;
@@ -96,11 +100,15 @@ export class Grid {
 
   segmentsOf(leg: Leg): GridSegment[] {
     const cells = this.paths.get(leg) ?? [];
+    // An edge that runs upwards keeps its own place, beside the one that runs down.
+    const [source, target] = leg.reversed ? [] : [this.children[leg.from], this.children[leg.to]];
     return cells.slice(1).map((lower, index) => ({
       upper: cells[index],
       lower,
       upperOffset: index === 0 ? this.offset(leg, "from") : 0,
       lowerOffset: index === cells.length - 2 ? this.offset(leg, "to") : 0,
+      upperPlay: playOf(index === 0 ? source : undefined, false),
+      lowerPlay: playOf(index === cells.length - 2 ? target : undefined, true),
     }));
   }
 

@@ -136,8 +136,8 @@ const widest = (labels: (Label | null)[], width: (label: Label) => number) =>
   largest(labels.map((one) => (one ? width(one) : 0)));
 
 /** The size of a box that is not open. */
-export function closedSize(form: Form, labels: (Label | null)[]): Size {
-  const { width, height } = textSize(form, labels);
+export function closedSize(form: Form, labels: (Label | null)[], narrow = false): Size {
+  const { width, height } = textSize(form, labels, narrow);
   const { left, right } = coveredBy(labels);
   return { width: Math.max(width, 2 * (Math.max(left, right) + 4)), height };
 }
@@ -147,7 +147,7 @@ export function coveredBy(labels: (Label | null)[]): { left: number; right: numb
   return { left: reach("left"), right: reach("right") };
 }
 
-function textSize(form: Form, labels: (Label | null)[]): Size {
+function textSize(form: Form, labels: (Label | null)[], narrow: boolean): Size {
   const secondLine = widest(labels, ({ subtitle, note, more = "" }) =>
     Math.max(
       textWidth(more, "plain"),
@@ -161,11 +161,13 @@ function textSize(form: Form, labels: (Label | null)[]): Size {
     );
   if (form === "sign") return { width: SIGN_SIZE, height: SIGN_SIZE };
   if (form === "slim") return { width: firstLine("heading") + 42, height: 22 };
-  if (form === "pill")
+  if (form === "pill") {
+    const text = widest(labels, ({ title }) => textWidth(title, "plain"));
     return {
-      width: Math.max(110, widest(labels, ({ title }) => textWidth(title, "plain")) + 36),
+      width: narrow ? text + 24 : Math.max(110, text + 36),
       height: 22,
     };
+  }
   if (form === "chip") {
     return {
       width: Math.max(76, firstLine("heading") + 38, secondLine + 24),

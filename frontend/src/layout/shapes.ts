@@ -78,6 +78,7 @@ export function placeShapes(edges: DrawnEdge[], boxes: DrawnBox[]): void {
       isSaid ||
       (isUnchanged && !source.place.members) ||
       edge.reversed ||
+      edge.across ||
       boxes[source.id].form === "pill"
     )
       continue;
@@ -95,7 +96,7 @@ function badgeRects(box: DrawnBox): Rect[] {
 }
 
 /** A closed box, or a frame's heading and its bottom border. */
-function solidParts(box: DrawnBox): Rect[] {
+export function solidParts(box: DrawnBox): Rect[] {
   if (box.form !== "frame") return [box];
   const footer = box.item.page ? HEADER_HEIGHT - 4 : 0;
   return [
