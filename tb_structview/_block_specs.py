@@ -1,9 +1,7 @@
-"""What a block is: several layers that an author names as one thing. And how two differ."""
+"""What a block is: several layers that an author names as one thing."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from enum import Enum
-
-from tb_structview._layer_specs import SpecDifference
 
 
 class BlockKind(str, Enum):
@@ -31,14 +29,3 @@ class BlockSpec:
     hidden_units: int | None = None  # Of a gated MLP.
     activation: str | None = None  # Of its gate, as `activation_word` spells it.
     rank: int | None = None  # Of an adapter.
-
-
-def block_differences(before: BlockSpec, after: BlockSpec) -> list[SpecDifference]:
-    """The settings that both state and that differ. Blocks of two kinds differ in kind alone."""
-    if before.kind is not after.kind:
-        return [SpecDifference("kind", before.kind, after.kind)]
-    pairs = (
-        SpecDifference(field.name, getattr(before, field.name), getattr(after, field.name))
-        for field in fields(BlockSpec)
-    )
-    return [pair for pair in pairs if None not in pair[1:] and pair.before != pair.after]

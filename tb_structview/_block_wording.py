@@ -1,7 +1,7 @@
 """How a block, and a difference between two, is put into words."""
 
-from tb_structview._block_specs import BlockKind, BlockSpec, block_differences
-from tb_structview._layer_specs import SpecDifference
+from tb_structview._block_specs import BlockKind, BlockSpec
+from tb_structview._layer_specs import SpecDifference, spec_differences
 from tb_structview._wording import counted
 
 _TITLES = {
@@ -50,7 +50,7 @@ def block_text(spec: BlockSpec) -> str:
 
 def block_change_text(before: BlockSpec, after: BlockSpec) -> str:
     """How two blocks differ: "32 → 8 key-value heads". Empty if they do not."""
-    differences = block_differences(before, after)
+    differences = spec_differences(before, after)
     if any(difference.field in ("kind", "cross") for difference in differences):
         return f"{block_text(before)} → {block_text(after)}"
     if all(spec.key_value_heads == spec.heads for spec in (before, after)):

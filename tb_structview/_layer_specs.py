@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass, fields
 from enum import Enum
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias, TypeVar
+
+from tb_structview._block_specs import BlockSpec
 
 Lengths: TypeAlias = tuple[int | None, ...]
 
@@ -73,6 +75,7 @@ class SpecDifference(NamedTuple):
     after: object
 
 
+_Spec = TypeVar("_Spec", LayerSpec, BlockSpec)
 # Epsilon is a float32 in some files and a float64 in others.
 _EPSILON_TOLERANCE = 1e-4
 _SYNONYMS = {"silu": "swish", "hard silu": "hard swish", "linear": "", "none": ""}
@@ -84,13 +87,13 @@ def activation_word(name: str) -> str:
     return _SYNONYMS.get(word, word)
 
 
-def spec_differences(before: LayerSpec, after: LayerSpec) -> list[SpecDifference]:
-    """The settings that both state and that differ. Layers of two kinds differ in kind alone."""
+def spec_differences(before: _Spec, after: _Spec) -> list[SpecDifference]:
+    """The settings that both state and that differ. Specs of two kinds differ in kind alone."""
     if before.kind is not after.kind:
         return [SpecDifference("kind", before.kind, after.kind)]
     pairs = (
         SpecDifference(field.name, getattr(before, field.name), getattr(after, field.name))
-        for field in fields(LayerSpec)
+        for field in fields(before)
     )
     return [pair for pair in pairs if not _may_be_equal(pair.before, pair.after)]
 

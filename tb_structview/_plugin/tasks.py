@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import gzip
 import json
-import time
 from dataclasses import dataclass, field
 from http import HTTPStatus
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
@@ -72,7 +71,6 @@ class ExportTask:
     table: tuple[str, str] = ("", "")
     training: bool = False
     # Results grow, so an export is never answered with an earlier one.
-    asked_at: float = field(default_factory=time.monotonic)
 
 
 @dataclass(frozen=True)

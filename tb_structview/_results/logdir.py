@@ -2,13 +2,12 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import NamedTuple
 
 from tb_structview._results.event_file import EventFile
 from tb_structview._results.logged import Hparam, Series, joined
 from tb_structview._results.trials import Trial, find_trials
-from tb_structview._sources.locations import Location, RemotePath, kind_of
+from tb_structview._sources.locations import Location, kind_of, relative_path
 from tb_structview._sources.walking import is_event_file_name, walk
 
 
@@ -45,7 +44,7 @@ class Logdir:
         known = {file.path: file for files in self._files.values() for file in files}
         if kind_of(self.root) == "folder":
             listed = {
-                self._relative(folder): paths
+                relative_path(folder, self.root): paths
                 for folder, paths in walk(self.root, lambda folder, error: None)
             }
         else:
@@ -59,12 +58,6 @@ class Logdir:
         rest = {folder for folder in self._files if folder not in trials}
         self.trials = trials | find_trials([each for each in saved if each not in trials], rest)
         self._results = {key: kept for key, kept in self._results.items() if key in self.trials}
-
-    def _relative(self, folder: Location) -> str:
-        if isinstance(folder, RemotePath):
-            return folder.inner or "."
-        assert isinstance(self.root, Path)
-        return folder.relative_to(self.root).as_posix()
 
     def files(self, folder: str) -> list[EventFile]:
         return self._files.get(folder, [])

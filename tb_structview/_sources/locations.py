@@ -92,6 +92,14 @@ def status_of(location: Location) -> Status:
     return Status("folder" if stat.S_ISDIR(status.st_mode) else "other")
 
 
+def relative_path(path: Location, root: Location) -> str:
+    """With forward slashes, and "." for the root itself."""
+    if isinstance(path, RemotePath):
+        return path.inner or "."
+    assert isinstance(root, Path)
+    return path.relative_to(root).as_posix()
+
+
 def kind_of(location: Location) -> str | None:
     """None if nothing is there, or it cannot be reached."""
     try:

@@ -3,10 +3,16 @@
 import os
 import re
 from collections.abc import Iterator
-from pathlib import Path
 
 from tb_structview._sources.faults import Problem, cause_of
-from tb_structview._sources.locations import Location, RemotePath, kind_of, locate, status_of
+from tb_structview._sources.locations import (
+    Location,
+    RemotePath,
+    kind_of,
+    locate,
+    relative_path,
+    status_of,
+)
 from tb_structview._sources.runs import Found, Listing, run_graphs, with_siblings
 from tb_structview._sources.source_file import SourceFile
 from tb_structview._sources.walking import is_graph_file_name, walk
@@ -31,11 +37,13 @@ class FileSearch:
         present = set()
 
         def note(folder: Location, error: OSError) -> None:
-            unlisted.append(Problem(self._relative(folder), cause_of(error)))
+            unlisted.append(Problem(relative_path(folder, self.root), cause_of(error)))
 
         for folder, paths in walk(self.root, note):
             present.update(paths)
-            yield self._list_run(self._relative(folder), [self._refreshed(path) for path in paths])
+            yield self._list_run(
+                relative_path(folder, self.root), [self._refreshed(path) for path in paths]
+            )
         self.files = {path: file for path, file in self.files.items() if path in present}
         yield Listing(problems=unlisted)
 
@@ -52,7 +60,7 @@ class FileSearch:
 
     def _list_run(self, run: str, files: list[SourceFile]) -> Listing:
         problems = [
-            Problem(self._relative(file.path), fault)
+            Problem(relative_path(file.path, self.root), fault)
             for file in files
             if is_graph_file_name(file.path.name)
             for fault in file.faults
@@ -63,12 +71,6 @@ class FileSearch:
         file = self.files.get(path) or self.files.setdefault(path, SourceFile(path))
         file.refresh(path.listed if isinstance(path, RemotePath) else None)
         return file
-
-    def _relative(self, path: Location) -> str:
-        if isinstance(path, RemotePath):
-            return path.inner or "."
-        assert isinstance(self.root, Path)
-        return path.relative_to(self.root).as_posix()
 
 
 def _split_id(source: str | os.PathLike[str] | RemotePath) -> tuple[Location, int | None]:

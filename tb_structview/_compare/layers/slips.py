@@ -6,7 +6,6 @@ from collections.abc import Generator, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from tb_structview._block_specs import block_differences
 from tb_structview._compare.layers import functions
 from tb_structview._compare.layers.aligning import kind_key, size_key
 from tb_structview._compare.layers.steps import Step, StepKind, readers_of
@@ -134,7 +133,7 @@ class SlipFinder:
         if a.kind is StepKind.ATTENTION:
             yield from self._compare_masks(a, b)
             if "block" in a.notes and "block" in b.notes:
-                told = block_differences(a.notes["block"], b.notes["block"])
+                told = spec_differences(a.notes["block"], b.notes["block"])
                 differences += [item for item in told if item.field in ("window", "rotary_base")]
         for name in dict.fromkeys([*a.settings, *b.settings]):
             mine, theirs = a.settings.get(name), b.settings.get(name)

@@ -24,9 +24,6 @@ _UNCHECKED = {
     "parameters": "the size of {}",
 }
 _COVERED = frozenset({"gate activation", "resetting after the product", "causal"})
-ALWAYS_UNCHECKED = (
-    "weight values, dropout, dtypes, and the order of inputs, outputs and flattened axes"
-)
 
 
 class Namer:

@@ -38,7 +38,7 @@ class _Known(NamedTuple):
         return Array(shape, None if numbers is None else lambda: np.reshape(numbers, shape))
 
 
-_KnownValues: TypeAlias = dict[int | None, _Known]
+_KnownValues: TypeAlias = dict[Any, _Known]  # Asked for None, an omitted operand, too.
 
 
 @dataclass

@@ -7,7 +7,14 @@ from typing import Any, NamedTuple
 from tb_structview import _limits
 from tb_structview._sources.decoding.onnx_schema import message_class
 from tb_structview._sources.decoding.opening import check_size
-from tb_structview._sources.decoding.wire import Span
+from tb_structview._sources.decoding.wire import (
+    DELIMITED,
+    FIXED32,
+    FIXED64,
+    VARINT,
+    Span,
+    read_varint,
+)
 from tb_structview._sources.faults import Unreadable
 
 VALUES_ELSEWHERE = 1  # A tensor's `data_location` if its values are in another file, or skipped.
@@ -17,8 +24,7 @@ VALUES_ELSEWHERE = 1  # A tensor's `data_location` if its values are in another 
 _KEPT_BYTES = 4 * 1024
 DIGESTED_BYTES = 64 * 1024
 _GRAPH, _NODE, _OP_TYPE = 7, 1, 4
-_VARINT, _DELIMITED = 0, 2
-_FIXED_BYTES = {1: 8, 5: 4}
+_FIXED_BYTES = {FIXED64: 8, FIXED32: 4}
 _DAMAGED = "the ONNX model cannot be parsed: it is truncated or corrupt"
 
 
@@ -75,7 +81,7 @@ class _Stripper:
                 kept += self._keep(whole)
             else:
                 inner = self.strip(value, field.message_type, depth + 1)
-                kept += _encoded(number << 3 | _DELIMITED) + _encoded(len(inner))
+                kept += _encoded(number << 3 | DELIMITED) + _encoded(len(inner))
                 kept += inner
         return kept
 
@@ -106,11 +112,11 @@ class _Stripper:
             head = Span(file, position, end - position).read(20)
             key, size = _decoded(head, 0)
             value = None
-            if key & 7 == _DELIMITED:
+            if key & 7 == DELIMITED:
                 length, size = _decoded(head, size)
                 value = Span(file, position + size, length)
                 size += length
-            elif key & 7 == _VARINT:
+            elif key & 7 == VARINT:
                 _, size = _decoded(head, size)
             else:
                 size += _FIXED_BYTES.get(key & 7, end)
@@ -121,13 +127,10 @@ class _Stripper:
 
 
 def _decoded(data: bytes, start: int) -> tuple[int, int]:
-    """A varint, and where it ends."""
-    value = 0
-    for index, byte in enumerate(data[start:]):
-        value |= (byte & 0x7F) << 7 * index
-        if byte < 0x80:
-            return value, start + index + 1
-    raise Unreadable(_DAMAGED)
+    try:
+        return read_varint(data, start)
+    except IndexError:
+        raise Unreadable(_DAMAGED) from None
 
 
 def _encoded(value: int) -> bytes:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import IO, NamedTuple
 
-_VARINT, _FIXED64, _DELIMITED, _FIXED32 = 0, 1, 2, 5
+VARINT, FIXED64, DELIMITED, FIXED32 = 0, 1, 2, 5
 _MAX_VARINT_BYTES = 10
 _MAX_NAME_BYTES = 1024
 # Far above what the messages walked here hold. It bounds the time that junk can take.
@@ -53,18 +53,18 @@ class Span(NamedTuple):
             self.file.seek(position)
             head = self.file.read(min(2 * _MAX_VARINT_BYTES, end - position))
             try:
-                key, used = _varint(head, 0)
+                key, used = read_varint(head, 0)
                 number, kind = key >> 3, key & 7
                 value: Span | int | float
-                if kind == _VARINT:
-                    value, used = _varint(head, used)
-                elif kind == _DELIMITED:
-                    size, used = _varint(head, used)
+                if kind == VARINT:
+                    value, used = read_varint(head, used)
+                elif kind == DELIMITED:
+                    size, used = read_varint(head, used)
                     start = position + used
                     value = self._replace(start=start, size=min(size, end - start))
                     used += size
-                elif kind in (_FIXED64, _FIXED32):
-                    layout = "<d" if kind == _FIXED64 else "<f"
+                elif kind in (FIXED64, FIXED32):
+                    layout = "<d" if kind == FIXED64 else "<f"
                     (value,) = struct.unpack_from(layout, head, used)
                     used += struct.calcsize(layout)
                 else:
@@ -77,7 +77,8 @@ class Span(NamedTuple):
             position += used
 
 
-def _varint(data: bytes, position: int) -> tuple[int, int]:
+def read_varint(data: bytes, position: int) -> tuple[int, int]:
+    """The number, and where it ends. Raises IndexError if it is cut short."""
     value = shift = 0
     while True:
         byte = data[position]
