@@ -263,6 +263,14 @@ def test_a_rotary_base_is_told_as_its_number():
     assert "10000" in message.replace(",", "") and "500000" in message.replace(",", "")
 
 
+def test_a_changed_scalar_is_called_a_constant():
+    def scaled(factor):
+        return dense(lambda m, x: m.fc(x) * factor)
+
+    (message,) = changes(scaled(30), scaled(20), rows())
+    assert message.endswith("constant 30 → 20")
+
+
 def test_spellings_of_one_op_are_one_model():
     def pooled(pool):
         return Function(lambda m, x: pool(m.conv(x)), conv=nn.Conv2d(1, 2, 3))

@@ -130,6 +130,7 @@ _SETTING_NAMES = {
     "train": "training",
     "dropout_p": "rate",
     "dropout": "rate",
+    "other": "constant",  # The number in `x * 30`.
 }
 _SIZE_NAMES = name_set("""
     end in_channels in_features length normalized_shape num_features repeats shape size sizes

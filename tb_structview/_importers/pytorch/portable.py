@@ -41,7 +41,7 @@ def portable(facts: OpFacts) -> PortableOp:
     if name in _FORMULAS:
         formula = _FORMULAS[name](settings)
         # A last operand that is a number is an attribute.
-        scalars = [settings[key] for key in ("other", "exponent", "value") if key in settings]
+        scalars = [settings[key] for key in ("constant", "exponent", "value") if key in settings]
         if formula and scalars:
             formula = _portable.with_scalars(formula, [*[None] * len(facts.shapes), *scalars])
         return PortableOp(formula=formula)
