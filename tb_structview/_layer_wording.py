@@ -63,7 +63,7 @@ def difference_text(kind: LayerKind, difference: SpecDifference) -> str:
     if isinstance(after, bool):
         return f"{field} {'added' if after else 'removed'}"
     word = shape_text if field in ("kernel", "shape") else _value_text
-    values = f"{word(before)} → {word(after)}"  # type: ignore[arg-type]
+    values = f"{word(before)} → {word(after)}"
     noun = _UNIT_NOUNS.get(kind) if field == "units" else _COUNTED_FIELDS.get(field)
     return f"{values} {noun}" if noun else f"{_FIELD_WORDS.get(field, field)} {values}"
 

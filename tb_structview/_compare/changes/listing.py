@@ -6,7 +6,8 @@ from itertools import islice
 from tb_structview._compare.canonical.form import SLOT
 from tb_structview._compare.changes.causes.blocks import as_adapters
 from tb_structview._compare.changes.causes.finding import find_causes
-from tb_structview._compare.changes.edits import Aspect, Edit, find_edits
+from tb_structview._compare.changes.edit_finder import find_edits
+from tb_structview._compare.changes.edits import Aspect, Edit
 from tb_structview._compare.changes.groups import Group, arranged, equal_readings
 from tb_structview._compare.changes.moves import moved_layers
 from tb_structview._compare.changes.readings.layers import layers_in, read_layers

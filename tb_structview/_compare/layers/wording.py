@@ -164,7 +164,7 @@ def _difference(kind: LayerKind, difference: SpecDifference) -> str:
         words = "causal mask" if field == "causal" else "rotary base"
         return difference_text(kind, difference._replace(field=words))
     if field == "output size":
-        return f"{field} {shape_text(before)} → {shape_text(after)}"  # type: ignore[arg-type]
+        return f"{field} {shape_text(before)} → {shape_text(after)}"
     return difference_text(kind, difference)
 
 

@@ -11,8 +11,7 @@ from tb_structview._compare.changes.outside.differences import (
     attribute_fields,
 )
 from tb_structview._compare.changes.outside.edits import Topic, outside_edits
-from tb_structview._compare.changes.readings.places import scope_places
-from tb_structview._compare.changes.words.names import brief_list, name_list, places_text
+from tb_structview._compare.changes.words import usage
 from tb_structview._compare.changes.words.outside import OutsideWords, option_changes
 from tb_structview._compare.matching.alignment import Alignment
 from tb_structview._compare.matching.untouched import untouched_pairs
@@ -20,12 +19,10 @@ from tb_structview._compare.matching.whole_graphs import WholeGraph, differ_only
 from tb_structview._compare.results import Change, Part
 from tb_structview._compare.side import Side
 from tb_structview._graph import WEIGHT_ROLES, VariableRole
-from tb_structview._wording import shape_text
 
 _PARTS: tuple[Part, ...] = ("loss", "training", "input", "other")
 # A scope picks one model out of a file. The rest of the file is then mostly another model's.
 _ROLES_OF_A_SCOPE = (Role.MODEL, Role.INPUT, Role.LOSS)
-_NAMED_LAYERS = 3  # As many as a list spells out.
 
 
 def outside_changes(alignment: Alignment, same_model: bool) -> list[Change]:
@@ -119,7 +116,7 @@ def _unread_weights(
     taken = set(pairs.values())
     new = {op: v for op, v in theirs.items() if op not in taken and not _holds(a, v)}
     resized = {
-        op: f"{after.name} {shape_text(before.shape)} → {shape_text(after.shape)}"
+        op: (before, after)
         for op, before in mine.items()
         if (after := theirs.get(pairs.get(op, -1))) and before.shape != after.shape
     }
@@ -127,15 +124,7 @@ def _unread_weights(
         found.removed = [op for op in found.removed if op not in gone]
         found.added = [op for op in found.added if op not in new]
         found.values = [value for value in found.values if value.op not in resized]
-    opening = "weights that the model does not read"
-    if resized:
-        yield Change("other", "resized", f"{opening}: {brief_list(resized.values())}")
-    for verb, variables in (("removed", gone.values()), ("added", new.values())):
-        if variables:
-            names, shapes = name_list(v.name for v in variables), (v.shape for v in variables)
-            yield Change(
-                "other", verb, f"{opening}: {names} {verb}", brief_list(map(shape_text, shapes))
-            )
+    return usage.unread_weights([*resized.values()], [*gone.values()], [*new.values()])
 
 
 def _weights_outside(side: Side, unexplained: set[int]) -> dict[int, Variable]:
@@ -168,23 +157,12 @@ def _trainability(alignment: Alignment, moves: dict[VariableRole, list[int]]) ->
     a, b = alignment.a, alignment.b
     for role, nodes in moves.items():
         layers_a, layers_b = a.layers(nodes), b.layers(alignment.pairs[node] for node in nodes)
-        state = "frozen" if role is VariableRole.FROZEN else "trained"
-        names = places_text(scope_places(b, layers_b))
-        if len(alignment.layer_pairs) == len(layers_b) > _NAMED_LAYERS:
-            names = f"all {len(layers_b):,} layers that both models have"
-        yield Change(
-            "training",
-            "changed",
-            f"{names}: now {state}",
-            layers_a=tuple(a.layer(index).name for index in layers_a),
-            layers_b=tuple(b.layer(index).name for index in layers_b),
-        )
+        yield usage.retrained(alignment, role, layers_a, layers_b)
 
 
 def _batch_size(a: Side, b: Side) -> Iterator[Change]:
     if a.form.batch != b.form.batch:
-        before, after = a.form.batch or "any", b.form.batch or "any"
-        yield Change("input", "changed", f"batch size: {before} → {after}")
+        yield usage.other_batch_size(a.form.batch, b.form.batch)
 
 
 def _devices(alignment: Alignment) -> Iterator[Change]:
@@ -195,9 +173,7 @@ def _devices(alignment: Alignment) -> Iterator[Change]:
     before = _devices_of(a, nodes)
     after = _devices_of(b, (alignment.pairs[node] for node in nodes))
     if before != after:
-        old, new = brief_list(sorted(set(before))), brief_list(sorted(set(after)))
-        text = f"{old} → {new}" if old != new else f"ops moved among {new}"
-        yield Change("other", "changed", f"devices: {text}")
+        yield usage.other_devices(before, after)
 
 
 def _devices_of(side: Side, nodes: Iterable[int]) -> list[str]:
@@ -211,7 +187,7 @@ def _traded_inputs(alignment: Alignment) -> Iterator[Change]:
     names = {a.name(node): b.name(alignment.pairs[node]) for node in a.form.inputs}
     traded = sorted(name for name, other in names.items() if name != other and other in names)
     if len(traded) > 1 and set(traded) == {names[name] for name in traded}:
-        yield Change("input", "changed", f"inputs {brief_list(traded)} have traded places")
+        yield usage.traded_inputs(traded)
 
 
 def _output_order(alignment: Alignment) -> Iterator[Change]:
@@ -221,4 +197,4 @@ def _output_order(alignment: Alignment) -> Iterator[Change]:
     before = [(alignment.node_ops.get(op, op), port) for op, port in a.analysis.model.outputs]
     after = [tuple(tensor) for tensor in b.analysis.model.outputs]
     if before != after and sorted(before) == sorted(after):
-        yield Change("other", "changed", "outputs are given in another order")
+        yield usage.OTHER_OUTPUT_ORDER
