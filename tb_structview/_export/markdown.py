@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from tb_structview._export.redaction import redacted
 from tb_structview._views.diff_description import ChangeDescription, DiffDescription
 from tb_structview._views.text.diff import heading_lines
+from tb_structview._views.text.markdown import escaped_markdown
 from tb_structview._views.text.tables import plain
 from tb_structview._wording import printable
 
@@ -14,13 +15,7 @@ _SECTION_CHARACTERS = 12_000
 _LINE_CHARACTERS = 1_000
 _CONSEQUENCES = 5
 _MARKS = {"added": "+", "removed": "−"}
-_ENTITIES = {"<": "&lt;", ">": "&gt;", "&": "&amp;"}
-# An underscore inside a word is plain text, and is left as it is: `block_3`.
-_MARKUP = re.compile(r"[<>&\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])")
-# Hosts find mentions, issue numbers and addresses in the rendered text, where escapes are gone.
-_AUTOLINK = re.compile(r"@|[#!](?=\d)|:(?=//)|www(?=\.)|GH(?=-\d)", re.IGNORECASE)
 _BLOCK_START = re.compile(r"^(\d*)([-+#=]|(?<=\d)[.)])")
-_ZERO_WIDTH_SPACE = "&#8203;"
 
 
 def diff_markdown(description: DiffDescription) -> str:
@@ -66,10 +61,8 @@ def _change_item(change: ChangeDescription) -> str:
 
 
 def _escaped(text: str) -> str:
-    """Text that renders as itself, and that links to and notifies nothing."""
+    """For the start of a line, and without secrets."""
     text = printable(redacted(text)).strip()
     if len(text) > _LINE_CHARACTERS:
         text = f"{text[:_LINE_CHARACTERS]}…"
-    text = _MARKUP.sub(lambda found: _ENTITIES.get(found[0], f"\\{found[0]}"), text)
-    text = _AUTOLINK.sub(rf"\g<0>{_ZERO_WIDTH_SPACE}", text)
-    return _BLOCK_START.sub(r"\1\\\2", text)
+    return _BLOCK_START.sub(r"\1\\\2", escaped_markdown(text))

@@ -215,10 +215,11 @@ def test_an_unknown_metric_is_refused_with_the_known_ones(command, logs):  # noq
 
 def test_names_cannot_drive_a_spreadsheet_a_page_or_a_terminal(command, tmp_path):  # noqa: F811
     trial(tmp_path / "=cmd|<b>", [1], note="a")
-    trial(tmp_path / "b", [2], note="\x1b[2J|[x](y)\n")
+    trial(tmp_path / "b", [2], note="\x1b[2J|[x](y)@team\n")
     assert "\n'=cmd|<b>," in command("list", tmp_path, "--csv").out
     markdown = command("list", tmp_path, "--markdown").out
-    assert r"=cmd\|\<b\>" in markdown and r"\|\[x\](y)" in markdown
+    assert r"=cmd\|&lt;b&gt;" in markdown and r"\|\[x\](y)" in markdown
+    assert "@team" not in markdown and "@&#8203;team" in markdown
     assert "\x1b" not in markdown + command("list", tmp_path, "--best", "lowest").out
 
 

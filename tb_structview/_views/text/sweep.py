@@ -7,6 +7,7 @@ import re
 from tb_structview._views.cost import short_flops
 from tb_structview._views.result_documents import RowScore, SweepDocument, SweepRow
 from tb_structview._views.sweep.scores import value_text
+from tb_structview._views.text.markdown import escaped_markdown
 from tb_structview._views.text.tables import Cell, Tone, paragraphs, styled, table
 from tb_structview._wording import counted, printable, short_count
 
@@ -16,7 +17,6 @@ _SPARKLINE_WIDTH = 10
 _MOST_HPARAMS = 6
 # A spreadsheet would run such text as a formula, or read it as a number or a date.
 _NOT_READ_AS_TEXT = re.compile(r"[\s=+\-@].*|[\d.,:/e+-]*\d", re.I | re.S)
-_MARKUP = re.compile(r"[\\`*_\[\]<>|&~$#@!]")
 
 
 def sweep_text(sweep: SweepDocument) -> str:
@@ -48,20 +48,17 @@ def sweep_text(sweep: SweepDocument) -> str:
 
 
 def sweep_markdown(sweep: SweepDocument) -> str:
-    def escaped(text: str) -> str:
-        return _MARKUP.sub(r"\\\g<0>", printable(text))
-
     run, *numbers = _titles(sweep)
     lines = [[run, "against the baseline", *numbers], ["---", "---", *["---:"] * len(numbers)]]
     for row in sweep["rows"]:
-        name, *values = map(escaped, _cells(sweep, row))
-        findings = [f"**{escaped(finding['message'])}**" for finding in row["findings"]]
-        lines.append([name, " · ".join([escaped(_description(row)), *findings]), *values])
+        name, *values = map(escaped_markdown, _cells(sweep, row))
+        findings = [f"**{escaped_markdown(finding['message'])}**" for finding in row["findings"]]
+        lines.append([name, " · ".join([escaped_markdown(_description(row)), *findings]), *values])
     kept = [place for place, title in enumerate(lines[0]) if title]
     return paragraphs(
-        [escaped(_heading(sweep))],
+        [escaped_markdown(_heading(sweep))],
         [f"| {' | '.join(line[place] for place in kept)} |" for line in lines],
-        [escaped(line) for line in (sweep["conclusion"], *sweep["notes"]) if line],
+        [escaped_markdown(line) for line in (sweep["conclusion"], *sweep["notes"]) if line],
     )
 
 
@@ -158,9 +155,8 @@ def _sparkline(score: RowScore) -> str:
     if len(values) > _SPARKLINE_WIDTH:
         stride = (len(values) - 1) / (_SPARKLINE_WIDTH - 1)
         values = [values[round(place * stride)] for place in range(_SPARKLINE_WIDTH)]
-    known = [
-        value / 2 for value in values if value is not None
-    ]  # Halved, so that no gap overflows.
+    # Halved, so that no gap overflows.
+    known = [value / 2 for value in values if value is not None]
     if len(values) < 2 or not known:
         return ""
     low, span = min(known), max(known) - min(known) or 1.0
