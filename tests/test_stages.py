@@ -8,8 +8,9 @@ import pytest
 PACKAGE = Path(__file__).resolve().parents[1] / "tb_structview"
 # A row may import the rows above it. docs/architecture.md describes them.
 ORDER = [
+    {"_block_specs"},
     {"_collector", "_errors", "_layer_specs", "_limits", "_names", "_ops", "_walks"},
-    {"_arrays", "_block_specs", "_portable"},
+    {"_arrays", "_portable"},
     {"_dialect", "_graph"},
     {"_wording"},
     {"_block_wording", "_layer_wording", "_parameters"},

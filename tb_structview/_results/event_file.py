@@ -34,7 +34,6 @@ _BLOCK_BYTES = 512 * 1024
 _LARGEST_VALUE_BYTES = 64 * 1024
 _LARGEST_SCALAR_BYTES = 512
 _MAX_TEMPLATES = 20_000
-_WITNESS_BYTES = 64
 # An Event's time, its step, and a summary that is split around what may be its one float.
 _SCALAR_EVENT = re.compile(
     rb"\x09.{8}(\x10[\x80-\xff]{0,9}[\x00-\x7f]|)(\x2a.*(?:\x15|\x22\x04))(.{4})(\x4a.*|)", re.S
@@ -58,26 +57,21 @@ class EventFile:
         self.fault: str | None = None  # Why values may be missing.
         self._summaries = SummaryReader(self.logged)
         self._scanner = RecordScanner()
-        self._witness = b""
+        self._scanned_tail = b""
         self._templates: dict[tuple[bytes, bytes], Series | None] = {}
 
     def refresh(self) -> None:
         try:
             if (stamp := Stamp.of(self.path)) != self.stamp:
                 with open_content(self.path) as content:
-                    if self._read_witness(content.span.file) != self._witness:
+                    if self._scanner.tail(content.span.file) != self._scanned_tail:
                         self._start_over()
                     self._read(content.span.file, content.span.size)
-                    self._witness = self._read_witness(content.span.file)
+                    self._scanned_tail = self._scanner.tail(content.span.file)
                 self.stamp = stamp
         except (Unreadable, OSError) as error:
             self._start_over()
             self.stamp, self.fault = None, cause_of(error)
-
-    def _read_witness(self, file: IO[bytes]) -> bytes:
-        """The bytes before where reading stopped. They differ if the file was replaced."""
-        size = min(self._scanner.position, _WITNESS_BYTES)
-        return Span(file, self._scanner.position - size, size).read()
 
     def _read(self, file: IO[bytes], end: int) -> None:
         scanner = self._scanner

@@ -20,9 +20,6 @@ _CUT_SHORT = "ends inside a graph: it is still being written, or was cut short"
 # Above this, a MetaGraph is a copy of the GraphDef before it if their graphs are of one size.
 # Comparing them would make listing a logdir as slow as reading it.
 _MAX_COMPARED_BYTES = 256 * 1024
-# The last bytes that were scanned are kept, and differ if the file has been replaced since.
-# This many hold a record's checksum and more.
-_TAIL_BYTES = 64
 
 
 class EventLog:
@@ -58,7 +55,7 @@ class EventLog:
         """Whether the file has only grown since the last scan."""
         file = content.span.file
         containers = [entry.container for entry in self.entries]
-        return self._read_scanned_tail(file) == self._scanned_tail and all(
+        return self._scanner.tail(file) == self._scanned_tail and all(
             _footer(file, container.record) == container.footer
             for container in containers
             if isinstance(container, InRecord)
@@ -73,7 +70,7 @@ class EventLog:
                     self._add(entry, Span(file, record.start + entry.start, entry.size or 0))
             except Unreadable:
                 self._first_unreadable = self._first_unreadable or record.start
-        self._scanned_tail = self._read_scanned_tail(file)
+        self._scanned_tail = self._scanner.tail(file)
         self._cut_short = content.cut_short
 
     def _add(self, entry: Entry, content: Span) -> None:
@@ -107,10 +104,6 @@ class EventLog:
             return first == second or _canonical(first) == _canonical(second)
         except Unreadable:
             return False
-
-    def _read_scanned_tail(self, file: IO[bytes]) -> bytes:
-        size = min(self._scanner.position, _TAIL_BYTES)
-        return Span(file, self._scanner.position - size, size).read()
 
 
 def _footer(file: IO[bytes], record: Record) -> bytes:

@@ -5,7 +5,7 @@ from typing import Any
 
 from tb_structview._graph import Constant
 from tb_structview._importers.onnx import dialect, tensors
-from tb_structview._importers.onnx.flattening import FlatModel, Node
+from tb_structview._importers.onnx.flat_model import FlatModel, Node
 
 _LAST_AXIS_SOFTMAX_OPSET = 13
 _RESIZE_ROI_OPSET = 11

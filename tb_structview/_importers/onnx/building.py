@@ -17,7 +17,8 @@ from tb_structview._graph import (
 from tb_structview._importers.builder import GraphBuilder, RecordedDetails
 from tb_structview._importers.onnx import attributes, tensors
 from tb_structview._importers.onnx.dialect import ONNX, SCAN_LENGTH
-from tb_structview._importers.onnx.flattening import FlatModel, MalformedError, Node, flatten
+from tb_structview._importers.onnx.flat_model import FlatModel, Node
+from tb_structview._importers.onnx.flattening import MalformedError, flatten
 from tb_structview._importers.onnx.layers import Layers, find_layers
 from tb_structview._importers.onnx.logged import logged_model
 from tb_structview._importers.onnx.weights import Weights, find_weights, restore_zero_biases

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from tb_structview._graph import DeclaredLayer, VariableRole
 from tb_structview._importers.onnx import paths
 from tb_structview._importers.onnx.dialect import ONNX
-from tb_structview._importers.onnx.flattening import FlatModel, Node
+from tb_structview._importers.onnx.flat_model import FlatModel, Node
 from tb_structview._importers.onnx.specs import layer_spec
 from tb_structview._importers.onnx.weights import QUANTIZER, Weights, operand_role
 from tb_structview._layer_specs import LayerKind, LayerSpec, Variant

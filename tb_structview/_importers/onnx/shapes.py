@@ -18,7 +18,7 @@ from tb_structview._arrays.array import UNKNOWABLE, UNKNOWN, Array, MismatchErro
 from tb_structview._graph import Shape, completed_shape
 from tb_structview._importers.onnx import dialect
 from tb_structview._importers.onnx.array_rules import rule_for
-from tb_structview._importers.onnx.flattening import FlatModel, Node
+from tb_structview._importers.onnx.flat_model import FlatModel, Node
 from tb_structview._ops import OpKind, OpSpec
 
 # Stand for the batch, a number of tokens (below any table of positions), and pixels or samples

@@ -4,7 +4,7 @@ from typing import Any
 
 from tb_structview._graph import Shape, element_count
 from tb_structview._importers.onnx.dialect import DEFAULTS, ONNX, padding_of
-from tb_structview._importers.onnx.flattening import FlatModel, Node
+from tb_structview._importers.onnx.flat_model import FlatModel, Node
 from tb_structview._layer_specs import LayerKind, LayerSpec, Variant, activation_word
 from tb_structview._ops import OpKind
 

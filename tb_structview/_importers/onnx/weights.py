@@ -8,7 +8,7 @@ from typing import Any
 from tb_structview._graph import VariableRole
 from tb_structview._importers.onnx import paths
 from tb_structview._importers.onnx.dialect import ONNX
-from tb_structview._importers.onnx.flattening import FlatModel, Node
+from tb_structview._importers.onnx.flat_model import FlatModel, Node
 from tb_structview._importers.onnx.tensors import Stored, listed
 from tb_structview._ops import NOISE, REARRANGEMENTS, SHAPE_READERS, OpKind
 

@@ -22,6 +22,7 @@ _LIKELY_HEADER = re.compile(rb"\x00{4}.{4}\x09", re.S)
 _SMALL_READ_BYTES = 4096
 _LARGE_READ_BYTES = 256 * 1024
 _MAX_KNOWN_HEADERS = 4096
+_KEPT_TAIL_BYTES = 64  # A record's checksum and more.
 
 
 class Record(NamedTuple):
@@ -100,6 +101,12 @@ class RecordScanner:
             at = following
         self.position += at
         return found
+
+    def tail(self, file: IO[bytes]) -> bytes:
+        """The last bytes that were scanned. They differ if the file has been replaced since."""
+        size = min(self.position, _KEPT_TAIL_BYTES)
+        file.seek(self.position - size)
+        return file.read(size)
 
     def skip_damage(self, file: IO[bytes], end: int) -> bool:
         """Moves to the next sound header, if the file has one yet."""
