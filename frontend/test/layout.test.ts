@@ -30,7 +30,8 @@ function randomDrawing(seed: number, size: number, edgeCount: number, frameCount
     { length: edgeCount },
     () => `${leaves[below(size)]}${below(8) ? ">" : "^"}${leaves[below(size)]}`,
   );
-  return draw([...frames.slice(1).map((frame) => scopeOf(frame)), ...leaves], edges);
+  const kinds = leaves.map((leaf, index) => (index % 3 ? leaf : `${leaf}:ops`));
+  return draw([...frames.slice(1).map((frame) => scopeOf(frame)), ...kinds], edges);
 }
 
 /** Every way in which a drawing misleads or cannot be read. */
@@ -190,5 +191,15 @@ test("an edge with no way across runs downwards like any other", () => {
   const drawing = encoderAndDecoder(["e3>d1"]);
   const into = drawing.edges.filter(({ target }) => target === boxAt(drawing, "r/s0/cross"));
   expect(into.map(({ across }) => across)).toEqual([false, false]);
+  expect(faultsOf(drawing)).toEqual([]);
+});
+
+test("a small op grows into a bar that its branches reach straight", () => {
+  const branches = ["q", "k", "v"];
+  const drawing = draw(
+    [...branches, "concat:ops"],
+    branches.map((branch) => `${branch}>concat`),
+  );
+  expect(drawing.edges.map(isStraight)).toEqual([true, true, true]);
   expect(faultsOf(drawing)).toEqual([]);
 });

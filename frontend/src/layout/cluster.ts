@@ -6,6 +6,7 @@ import { alignRows } from "./align";
 import { placeEnds } from "./ends";
 import type { Point, Rect } from "./geometry";
 import { Grid, type GridCell, type GridSegment, type Leg, type Outline, type Ported } from "./grid";
+import { stretchBoxes } from "./stretch";
 import { untangle } from "./untangle";
 
 const ROW_GAP = 21;
@@ -34,17 +35,21 @@ export function layOutCluster(boxes: Outline[], legs: Leg[], { narrow, tight }: 
   const crossings = untangle(grid.rows, grid.segments);
   alignRows(grid.rows, grid.segments, narrow);
   const cells = grid.rows.flat();
-  const left = smallest(cells.map(({ x, width }) => x - width / 2));
+  const stretches = stretchBoxes(grid, boxes);
+  const leftOf = (cell: GridCell) => cell.x - cell.width / 2 - (stretches.get(cell)?.left ?? 0);
+  const rightOf = (cell: GridCell) => cell.x + cell.width / 2 + (stretches.get(cell)?.right ?? 0);
+  const left = smallest(cells.map(leftOf));
   for (const cell of cells) cell.x -= left;
   const bands = rowBands(grid, boxes, tight);
   const fed = new Set(legs.map(({ to }) => to));
-  const rects = boxes.map(({ width, height }, index) => {
-    const { x, row } = grid.boxes[index];
+  const rects = boxes.map(({ height }, index) => {
+    const cell = grid.boxes[index];
+    const { row } = cell;
     // A source sits low in its row, close to what it feeds.
     return {
-      x: x - width / 2,
+      x: leftOf(cell),
       y: fed.has(index) ? bands[row].top : bands[row].bottom - height,
-      width,
+      width: rightOf(cell) - leftOf(cell),
       height,
     };
   });
@@ -57,14 +62,18 @@ export function layOutCluster(boxes: Outline[], legs: Leg[], { narrow, tight }: 
     })),
   );
   const outlines = new Map(grid.boxes.map((cell, index) => [cell, boxes[index]]));
-  placeEnds(spans, (cell) => (outlines.get(cell)?.entries ? undefined : outlines.get(cell)));
+  placeEnds(
+    spans,
+    (cell) => (outlines.get(cell)?.entries ? undefined : outlines.get(cell)),
+    stretches,
+  );
   for (const [index, points] of routes.entries()) {
     const source: Rect | undefined = rects[legs[index].from];
     if (source) points.unshift({ x: points[0].x, y: source.y + source.height });
   }
   const ports = (row: GridCell[]) => new Map(row.map((cell) => [cell.bundle as number, cell.x]));
   return {
-    width: largest(cells.map(({ x, width }) => x + width / 2)),
+    width: largest(cells.map(rightOf)),
     height: bands[bands.length - 1].bottom,
     entries: ports(grid.rows[0]),
     exits: ports(grid.rows[grid.rows.length - 1]),

@@ -238,7 +238,7 @@ function placeBoxes(scene: Scene, legsIn: Map<string, Leg>[], links: Link[]) {
     const children = item.children.map((child): Outline => {
       const box = boxes[child.id];
       box.stubs = stubsOf(child, stubLinks.get(child) ?? [], box);
-      return frames.get(child) ?? outlineOf(box);
+      return frames.get(child) ?? outlineOf(box, scene.folding.narrow);
     });
     const frame = layOutFrame(
       children,
@@ -251,6 +251,7 @@ function placeBoxes(scene: Scene, legsIn: Map<string, Leg>[], links: Link[]) {
     Object.assign(boxes[item.id], { width: frame.width, height: frame.height });
     for (const { id, index } of item.children) {
       const { x, y, width } = frame.rects[index];
+      if (children[index].mayStretch) boxes[id].width = width;
       Object.assign(boxes[id], {
         x: x + (width - boxes[id].width) / 2 + (children[index].axis ?? 0),
         y,
@@ -265,7 +266,7 @@ function placeBoxes(scene: Scene, legsIn: Map<string, Leg>[], links: Link[]) {
   return { boxes, routes, crossings: sum([...frames.values()].map(({ crossings }) => crossings)) };
 }
 
-function outlineOf(box: DrawnBox): Outline {
+function outlineOf(box: DrawnBox, narrow: boolean): Outline {
   const { left, right } = overhangOf(box, box.stubs, box.state);
   const { width, height, covered } = box;
   return {
@@ -274,6 +275,7 @@ function outlineOf(box: DrawnBox): Outline {
     covered,
     coreWidth: width,
     isCentred: box.form === "sign" || box.labels.includes(null),
+    mayStretch: box.form === "chip" && !narrow && !left && !right && !box.labels.includes(null),
     isInput: appearanceOf(box.item.place).kind === "input",
     axis: (left - right) / 2,
   };

@@ -38,12 +38,16 @@ export function playOf(box: Outline | undefined, isTarget: boolean): Play {
 }
 
 /** Moves the spans' points. `closedBox` is undefined for an open frame, a port or a pass. */
-export function placeEnds(spans: Span[], closedBox: (cell: GridCell) => Outline | undefined): void {
+export function placeEnds(
+  spans: Span[],
+  closedBox: (cell: GridCell) => Outline | undefined,
+  stretches: Map<GridCell, Play>,
+): void {
   const endAt = (point: Point, cell: GridCell, { left, right }: Play): End => ({
     point,
     cell,
-    least: point.x - left,
-    most: point.x + right,
+    least: point.x - left - (stretches.get(cell)?.left ?? 0),
+    most: point.x + right + (stretches.get(cell)?.right ?? 0),
   });
   const pairs = spans.map(({ segment, top, bottom }) => [
     endAt(top, segment.upper, segment.upperPlay),

@@ -34,6 +34,8 @@ export interface Outline extends Size {
   covered?: { left: number; right: number };
   /** Edges meet it only in its middle: it is a round sign, or a gap on one side. */
   isCentred?: boolean;
+  /** It is a small op, with nothing drawn beside it. */
+  mayStretch?: boolean;
   isInput?: boolean;
 }
 

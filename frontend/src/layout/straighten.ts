@@ -23,17 +23,21 @@ export function straighten(columns: Column[]): void {
   const width = widthOf(columns);
   const bends = () =>
     sum(columns.map(({ x, pulls }) => pulls.filter((pull) => isBent(x, pull)).length));
+  const middles = columns.flatMap((column) => middleOf(column).map((pull) => ({ column, pull })));
+  const isAllowed = () =>
+    widthOf(columns) <= width + ROUNDING &&
+    middles.every(({ column, pull }) => Math.abs(pull.column.x + pull.offset - column.x) < 1);
   let fewest = bends();
   for (let round = 0, before = Infinity; round < MOST_ROUNDS && fewest < before; round++) {
     before = fewest;
-    for (const column of columns.filter((one) => !isOverMiddleBranch(one))) {
+    for (const column of columns) {
       for (const pull of column.pulls) {
         if (!isBent(column.x, pull)) continue;
         // An edge looks best in the middle of both boxes. Failing that, the column moves least.
         for (const x of [pull.column.x + pull.offset, nearestStraight(column.x, pull)]) {
           const xs = columns.map((one) => one.x);
           push(columns, column, x);
-          if (bends() < fewest && widthOf(columns) <= width + ROUNDING) fewest = bends();
+          if (bends() < fewest && isAllowed()) fewest = bends();
           else for (const [index, one] of columns.entries()) one.x = xs[index];
         }
       }
@@ -41,10 +45,11 @@ export function straighten(columns: Column[]): void {
   }
 }
 
-/** The symmetry of a fork such as the one to q, k and v is worth a bend. */
-function isOverMiddleBranch({ x, pulls }: Column): boolean {
-  const distances = pulls.map(({ column, offset }) => column.x + offset - x);
-  return Math.abs(sum(distances)) < 1 && distances.some((distance) => Math.abs(distance) < 1);
+/** The edge to the middle branch of a fork, such as the one to q, k and v. Its symmetry is worth a bend. */
+function middleOf({ x, pulls }: Column): Pull[] {
+  const distance = (pull: Pull) => pull.column.x + pull.offset - x;
+  const sides = pulls.filter((pull) => isBent(x, pull)).map((pull) => Math.sign(distance(pull)));
+  return sides.length && !sum(sides) ? pulls.filter((pull) => Math.abs(distance(pull)) < 1) : [];
 }
 
 function nearestStraight(x: number, { column, offset, play }: Pull): number {
