@@ -89,7 +89,7 @@ def _follow(flat: FlatModel, trial: tuple[int, int, int]) -> _KnownValues:
         try:
             is_list = node.type == "Exit" and node.input(0) in growing
             results = [] if is_list else _results(node, known)
-        except UNKNOWABLE:
+        except (*UNKNOWABLE, AttributeError):  # An attribute may be of any type.
             results = []
         for value, result in zip_longest(node.outputs, results[: len(node.outputs)]):
             stated: Any = flat.shapes.get(value)
@@ -149,7 +149,8 @@ def _worked_out(result: Array, dtype: str | None) -> _Known | None:
         return None
     if not dtype or math.prod(shape) > _MAX_NUMBERS:
         return _Known(shape)
-    numbers = result.values.ravel().tolist()
+    # An empty result is not computed, since a step towards it may be of any size.
+    numbers = result.values.ravel().tolist() if all(shape) else []
     if not all(map(math.isfinite, numbers)):
         return _Known(shape)
     if "float" not in dtype:

@@ -232,6 +232,16 @@ def test_open_lengths_stay_open_through_computed_shapes(load):
     assert "?×?×3×4" in str(load(body))
 
 
+def test_settings_that_make_no_sense_cost_only_their_shapes(load):
+    nodes = [
+        node("ConstantOfShape", "times", "filled", value=1),
+        node("Tile", "small times", "empty"),
+        node("Concat", "x filled empty", "y", axis=0),
+    ]
+    stored = [tensor("times", [2], [10**12, 0], "q"), tensor("small", [1, 2], [1, 2], "q")]
+    assert load(graph(nodes, X, "y", stored)).fingerprint
+
+
 def test_a_logged_graph_has_its_layers_but_no_shapes():
     logged = GraphDef()
     for name in ("x", "y"):
