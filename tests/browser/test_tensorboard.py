@@ -123,6 +123,8 @@ def test_reloading_follows_graphs_that_come_change_and_go(new_window, tmp_path):
         expect(viewer.find(".message")).to_contain_text("That graph is not here")
         viewer.open_run("an_earlier_name")
         window.page.close()
+    # A request for the graph's cost may cross its removal.
+    assert [fault for fault in window.take_faults() if "status of 404" not in fault] == []
 
 
 def test_an_unreadable_file_is_named_and_the_next_run_opens(new_window, tmp_path):

@@ -30,16 +30,19 @@ export function followAddress(host: Host): void {
     arriveAt(written);
   };
   read();
-  host.onAddress(() => {
+  const hasMoved = () => {
     const next = host.readAddress();
-    if (next && encodeView(decodeView(next)) !== encodeView(decodeView(address))) read();
-  });
+    return Boolean(next) && encodeView(decodeView(next)) !== encodeView(decodeView(address));
+  };
+  host.onAddress(() => hasMoved() && read());
   effect(() => {
     const shown = currentView();
     if (!isComplete(shown)) return;
     const jumped = revealed.value !== jump && shown.selected !== written.selected;
     const isNew = Boolean(isComplete(written)) && (jumped || stopOf(shown) !== stopOf(written));
     const write = () => {
+      // Back or Forward changes the address before its event comes, and must not be overwritten.
+      if (hasMoved()) return read();
       host.writeAddress(encodeView(shown), isNew);
       [address, written, jump] = [host.readAddress(), shown, revealed.peek()];
     };
