@@ -10,6 +10,7 @@ const LANE = 11;
 
 /** From the source's right side to the target's left. Null if anything is in the way. */
 export function routeAcross(source: DrawnBox, target: DrawnBox, boxes: DrawnBox[]): Point[] | null {
+  if (target.state) return null; // The loop of its state takes its left side.
   const outermost = lineage(target.item).find((item) => !contains(item, source.item));
   const start = { x: source.x + source.width, y: centreOf(source).y };
   const end = { x: target.x, y: centreOf(target).y };

@@ -48,12 +48,15 @@ function crowdWhileHelping(diagram: Diagram, opening: Opening[], pane: Size) {
   if (!pane.width) return best;
   const overflow = (drawing: Size) => overflowOf(drawing, pane);
   const hasRepeat = diagram.places.some((place) => appearanceOf(place).kind === "repeat");
+  const lacks = { ...best.lacks };
   // Crowding is worth it for a whole drawing, or for the inside of one more block.
   for (const crowding of [{ tight: true }, { narrow: true }, { tight: true, narrow: true }]) {
-    const { drawing, lacks } = best;
+    const { drawing } = best;
     const mayHelp = (!crowding.tight || lacks.height) && (!crowding.narrow || lacks.width);
     if (!mayHelp || (!hasRepeat && overflow(drawing) === 1)) continue;
     const next = openWhileFitting(diagram, opening, pane, { ...CLOSED, ...crowding });
+    // Narrow boxes wrap their text, which may take height that was not lacking before.
+    lacks.height ||= next.lacks.height;
     // A drawing that must be panned anyway is better left roomy.
     const isWhole = overflow(next.drawing) < Math.min(overflow(drawing), NEARLY_WHOLE);
     if (isWhole || (overflow(next.drawing) === 1 && blocksIn(next.drawing) > blocksIn(drawing)))
