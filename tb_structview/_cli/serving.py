@@ -20,7 +20,7 @@ from tb_structview._sources.search import FileSearch
 _PACKAGE = Path(__file__).resolve().parents[1]
 # An untimed wait cannot be interrupted on Windows.
 _WAKE_SECONDS = 0.5
-DEMO_RUN = "fold_style"  # The model in the README's picture.
+DEMO_RUN = "torch_transformer"  # The model in the README's picture.
 
 
 def demo_logs() -> Path:

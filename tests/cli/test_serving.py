@@ -23,7 +23,7 @@ def served(*arguments):
             line = server.stdout.readline()
             address = re.search(r"(http://localhost:\d+/)#structview", line)
             assert address, line
-            assert ("run=fold_style" in line) == (arguments == ("demo",))
+            assert ("run=torch_transformer" in line) == (arguments == ("demo",))
             yield address[1]
         finally:
             server.terminate()
