@@ -21,13 +21,24 @@ def training_graph(kind: str, ops: int, edited: bool = False) -> Path:
     """Residual blocks, or a gated cell unrolled. The edit changes the middle activation."""
     path = FOLDER / f"{kind}-{ops}{'-edited' if edited else ''}.pb"
     if not path.exists():
-        steps = max(3, ops // TRAINED[kind])
         FOLDER.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(_build(kind, steps, steps // 2 if edited else None))
+        steps = max(3, ops // TRAINED[kind])
+        path.write_bytes(_edit(training_graph(kind, ops)) if edited else _build(kind, steps))
     return path
 
 
-def _build(kind: str, steps: int, edited_step: int | None) -> bytes:
+def _edit(source: Path) -> bytes:
+    """In place, since TensorFlow takes minutes to build the graph again."""
+    graph = read_graph_def(source)
+    activations = [node.name for node in graph.node if node.op == "Relu"]
+    middle = activations[len(activations) // 2]
+    for node in graph.node:
+        if node.name == middle or (node.op == "ReluGrad" and middle in node.input):
+            node.op = node.op.replace("Relu", "Elu")
+    return graph.SerializeToString()
+
+
+def _build(kind: str, steps: int) -> bytes:
     import tensorflow.compat.v1 as tf
 
     def project(values, scope):
@@ -35,19 +46,19 @@ def _build(kind: str, steps: int, edited_step: int | None) -> bytes:
             product = values @ tf.get_variable("weights", [WIDTH, WIDTH])
             return product + tf.get_variable("offset", [WIDTH])
 
-    def stacked(stream, step, bend):
-        return stream + project(bend(project(stream, f"block{step}/in")), f"block{step}/out")
+    def stacked(stream, step):
+        hidden = tf.nn.relu(project(stream, f"block{step}/in"))
+        return stream + project(hidden, f"block{step}/out")
 
-    def unrolled(state, step, bend):
+    def unrolled(state, step):
         with tf.name_scope(f"step{step}"):
             gate = tf.sigmoid(project(state, "cell/gate"))
-            return gate * state + (1 - gate) * bend(project(state, "cell/candidate"))
+            return gate * state + (1 - gate) * tf.nn.relu(project(state, "cell/candidate"))
 
     with tf.Graph().as_default() as graph:
         value = tf.placeholder(tf.float32, [32, WIDTH], "features")
         for step in range(steps):
-            bend = tf.nn.elu if step == edited_step else tf.nn.relu
-            value = (stacked if kind == "stacked" else unrolled)(value, step, bend)
+            value = (stacked if kind == "stacked" else unrolled)(value, step)
         target = tf.placeholder(tf.float32, [32, WIDTH], "target")
         tf.train.AdamOptimizer().minimize(tf.losses.mean_squared_error(target, value))
     return graph.as_graph_def(add_shapes=True).SerializeToString()
