@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import Enum
 from functools import cached_property
+from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple
 
 from tb_structview._block_specs import BlockSpec
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 # Values of `Model.loss` for a loss that no rule can name, and for metrics without a loss.
 UNNAMED_LOSS = "objective"
 ONLY_METRICS = "metric"
+_LOOP_ENDS = frozenset({OpKind.LOOP_VARIABLE, OpKind.LOOP_RESULT})
 
 
 @dataclass
@@ -69,12 +71,12 @@ class Flow:
     def feeders(self, op: int) -> tuple[int, ...]:
         """Its inputs with loops cut open: the first value goes in, and the last comes out."""
         sources, kind = self.inputs[op], self.kinds[op]
-        if kind is OpKind.LOOP_RESULT and sources:
-            return sources + self.inputs[sources[0]][1:2]
-        return sources[:1] if kind is OpKind.LOOP_VARIABLE else sources
+        if kind not in _LOOP_ENDS or not sources:
+            return sources
+        return sources + self.inputs[sources[0]][1:2] if kind is OpKind.LOOP_RESULT else sources[:1]
 
     def ops_of(self, kinds: Iterable[OpKind]) -> list[int]:
-        return sorted(op for kind in kinds for op in self.of_kind.get(kind, ()))
+        return sorted(chain.from_iterable(self.of_kind.get(kind, ()) for kind in kinds))
 
     def operand(self, op: int, name: str) -> int | None:
         """The op that gives the operand of this name, such as "axis"."""

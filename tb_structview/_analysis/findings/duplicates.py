@@ -198,8 +198,10 @@ def _walks_a_sequence(analysis: Analysis, repeat: Repeat) -> bool:
     # A sequence may also be fed as a list of like inputs, one for each step.
     fed = {e.tensor: (e.dtype, e.shape) for e in analysis.model.inputs if e.shape}
     taken: dict[object, dict[int, set[object]]] = defaultdict(lambda: defaultdict(set))
+    pieces = {tensor.op for tensor in fed}.union(flow.ops_of(SLICES))
     for index, step in enumerate(repeat.steps):
-        for piece in (operand for op in step for operand in flow.operands(op)):
+        readers = (op for op in step if not pieces.isdisjoint(flow.inputs[op]))
+        for piece in (operand for op in readers for operand in flow.operands(op)):
             if piece in fed:
                 taken[fed[piece]][index].add(piece)
             elif flow.kinds[piece.op] in SLICES:

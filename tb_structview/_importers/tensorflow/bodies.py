@@ -33,6 +33,8 @@ class Body:
     inputs: list[tuple[int, ...]] = field(default_factory=list)
     ports: dict[int, tuple[int, ...]] = field(default_factory=dict)
     controls: dict[int, tuple[int, ...]] = field(default_factory=dict)
+    # The ops that may read themselves or a later op. All others read only earlier ones.
+    unresolved: list[int] = field(default_factory=list)
 
 
 class BodyReader:
@@ -43,7 +45,7 @@ class BodyReader:
         self._arguments = {name: -1 - position for position, name in enumerate(arguments)}
         self._unlisted_outputs: dict[int, list[str]] = {}
         self.body = body = Body(list(nodes), [], [], {})
-        unresolved = self._read_nodes()
+        self._read_nodes()
         if len(body.index) < len(body.names):
             name, count = Counter(body.names).most_common(1)[0]
             raise GraphError(f"{repairs.origin}: {count} nodes have the same name, {name!r}")
@@ -51,7 +53,7 @@ class BodyReader:
         known = body.index
         if self._arguments:
             known = self._first_outputs() | self._arguments | body.index
-        for op in unresolved:
+        for op in body.unresolved:
             texts = body.nodes[op].input[:]
             sources: Any = tuple(map(known.get, texts))
             body.inputs[op] = self._read_marked_inputs(op, texts) if None in sources else sources
@@ -89,28 +91,27 @@ class BodyReader:
                     self._repairs.note(Repair.MISSING_TYPE, name)
         return types
 
-    def _read_nodes(self) -> list[int]:
-        """Visits each node once, as most of the cost is fetching it. Returns the unresolved ops."""
-        body, unresolved = self.body, []
+    def _read_nodes(self) -> None:
+        """Visits each node once, as most of the cost is fetching it."""
+        body = self.body
         names, types, index, inputs = body.names, body.types, body.index, body.inputs
         find: Any = index.get
         for op, node in enumerate(body.nodes):
             names.append(name := node.name)
             types.append(node.op)
-            index[name] = op
-            if not (texts := node.input[:]):
+            if texts := node.input[:]:
+                # Most nodes name earlier ones, and those of gradients then have control inputs.
+                controls = []
+                while texts and texts[-1][:1] == "^":
+                    controls.append(find(texts.pop()[1:]))
+                inputs.append(sources := tuple(map(find, texts)))
+                if None in sources or None in controls:
+                    body.unresolved.append(op)
+                elif controls:
+                    body.controls[op] = tuple(controls[::-1])
+            else:
                 inputs.append(())
-                continue
-            # Most nodes name earlier ones, and those of gradients then have control inputs.
-            controls = []
-            while texts and texts[-1][:1] == "^":
-                controls.append(find(texts.pop()[1:]))
-            inputs.append(sources := tuple(map(find, texts)))
-            if None in sources or None in controls:
-                unresolved.append(op)
-            elif controls:
-                body.controls[op] = tuple(controls[::-1])
-        return unresolved
+            index[name] = op
 
     def _first_outputs(self) -> dict[str, int]:
         """How a function spells each op's first output, which is most of what its ops read."""

@@ -2,20 +2,21 @@
 
 from collections import defaultdict
 
-from tb_structview._graph import OpGraph
 from tb_structview._importers.tensorflow.control_flow import NEXT_ITERATIONS
+from tb_structview._importers.tensorflow.draft import Draft
 from tb_structview._walks import postorder
 
 
-def ops_in_cycles(graph: OpGraph) -> list[int]:
+def ops_in_cycles(draft: Draft) -> list[int]:
+    graph = draft.graph
+
     def sources(op: int) -> tuple[int, ...]:
         if graph.types[op] in NEXT_ITERATIONS:
             return ()
         return graph.inputs[op] + graph.controls.get(op, ())
 
     # Every cycle has an op that is read before it is written, and most files have no such op.
-    edges = (enumerate(graph.inputs), graph.controls.items())
-    early = [source for kind in edges for op, read in kind for source in read if source >= op]
+    early = [source for op in draft.body.unresolved for source in sources(op) if source >= op]
     order = list(postorder(early, sources))
     readers = defaultdict(list)
     for op in order:

@@ -1,7 +1,8 @@
 """The op graph while it is being built, beside the NodeDefs that it comes from."""
 
-from collections.abc import Container, Sequence, Set
-from itertools import compress, count
+from collections import defaultdict
+from collections.abc import Container, Iterable, Sequence
+from itertools import chain
 from typing import Any
 
 from tb_structview._graph import TOP_LEVEL, OpGraph, Region, Tensor
@@ -58,14 +59,22 @@ class Draft:
         # What callees say of the resources passed to them: each with a dtype and a shape.
         self.described_handles: list[tuple[Tensor, Any]] = []
         self.callers: dict[int, int] = {}  # The call, loop or cond that each inlined op came from.
-        self.types_present = set(body.types)
+        self._of_type: dict[str, list[int]] = defaultdict(list)
+        for op, op_type in enumerate(body.types):
+            self._of_type[op_type].append(op)
+        self.types_present = self._of_type.keys()
         self._sources: dict[Tensor, Tensor] = {}
         self._names = UniqueNames(body.index)
 
-    def ops_of_type(self, wanted: Set[str]) -> list[int]:
-        if wanted.isdisjoint(self.types_present):
-            return []
-        return list(compress(count(), map(wanted.__contains__, self.graph.types)))
+    def ops_of_type(self, wanted: Iterable[str]) -> list[int]:
+        types, present = self.graph.types, self.types_present & wanted
+        listed = chain.from_iterable(map(self._of_type.__getitem__, present))
+        return sorted({op for op in listed if types[op] in present})
+
+    def retype(self, op: int, op_type: str) -> None:
+        """The op stays listed under its old type too, where `ops_of_type` passes it over."""
+        self.graph.types[op] = op_type
+        self._of_type[op_type].append(op)
 
     def add_op(self, name: str, op_type: str, region: int, node: Any = None) -> int:
         graph = self.graph
@@ -75,7 +84,7 @@ class Draft:
         self.nodes.append(node)
         graph.names.append(name)
         graph.types.append(op_type)
-        self.types_present.add(op_type)
+        self._of_type[op_type].append(op)
         graph.inputs.append(())
         if region != TOP_LEVEL:
             graph.region_of[op] = region

@@ -80,7 +80,7 @@ def _reads_attributes_otherwise(draft: Draft) -> bool:
 def _expand(draft: Draft, optimized_nodes: Any = ()) -> Uses:
     """Finds the outputs, regions and variables, and inlines the calls."""
     graph = draft.graph
-    for op in ops_in_cycles(graph):
+    for op in ops_in_cycles(draft):
         draft.repairs.note(Repair.CYCLE, graph.names[op])
     served = _served_ops(graph)
     graph.outputs = graph.outputs or function_outputs(draft)

@@ -44,7 +44,7 @@ class _Inliner:
             op, call = self._pending.popleft()
             self._waited_for = graph.controls.get(op, ())
             results = self._expand(op, call, graph.region_of.get(op, TOP_LEVEL))
-            graph.types[op] = "IdentityN"
+            self._draft.retype(op, "IdentityN")
             self._draft.connect(op, results)
 
     def _expand(self, op: int, call: Call, region: int) -> list[Tensor]:

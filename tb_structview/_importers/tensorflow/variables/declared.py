@@ -148,7 +148,7 @@ def join_unnamed_mirrors(draft: Draft) -> None:
 def _make_mirror(draft: Draft, op: int, primary: int) -> None:
     graph, device = draft.graph, draft.details.device(op)
     graph.variables.pop(op, None)
-    graph.types[op] = "Identity"
+    draft.retype(op, "Identity")
     draft.connect(op, [Tensor(primary, 0)])
     if device != draft.details.device(primary):
         graph.mirror_devices.add(device)

@@ -59,7 +59,7 @@ def _mark_stripped_constants(draft: Draft) -> None:
     missing = [op for op in inputs if draft.nodes[op] is None and op not in graph.variables]
     if missing and any(draft.nodes[op] is not None for op in inputs):
         for op in missing:
-            graph.types[op] = "Const"
+            draft.retype(op, "Const")
         graph.unseen += (Unseen("the values of constants", tuple(missing)),)
 
 
