@@ -291,6 +291,30 @@ def test_what_changes_only_gradients_is_listed_outside_the_model():
         assert found.verdict == "same-model" and len(found.to_dict()["changes"]) == 1
 
 
+def through(wrap):
+    return sv.trace(dense(lambda m, x: wrap(m.fc)(x).relu()), rows())
+
+
+@pytest.mark.parametrize("block", [torch.no_grad, torch.inference_mode])
+def test_a_block_without_gradients_is_listed_outside_the_model(block):
+    plain, frozen = through(lambda layer: layer), through(lambda fc: block()(fc.__call__))
+    (change,) = sv.diff(plain, frozen).to_dict()["changes"]
+    assert (change["part"], change["message"]) == ("training", "fc: no_grad false → true")
+    assert len(change["differences"]) == 1  # The relu comes after the block.
+    assert plain.fingerprint == frozen.fingerprint
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda fc: lambda x: torch.utils.checkpoint.checkpoint(fc, x, use_reentrant=True),
+        lambda fc: torch.no_grad()(torch.enable_grad()(fc.__call__)),
+    ],
+)
+def test_a_block_that_gradients_still_pass_is_no_change(wrap):
+    assert sv.diff(through(lambda layer: layer), through(wrap)).verdict == "identical"
+
+
 def test_a_branch_on_values_is_unseen():
     assert "other input values" in unseen(sv.trace(gated(1), rows()))[0]
     assert not unseen(sv.trace(Tagger(), tokens()))

@@ -128,7 +128,7 @@ class _Lowering:
             call.operands(),
             call.literals({"train"} if call.is_stuck_in_training() else set()),
         )
-        builder.add_options(op, call.gradient_options())
+        builder.add_options(op, call.gradient_options() | {"no_grad": record.no_grad})
         builder.graph.module_calls[op] = record.call
         self._calls[op] = call
         # A live recording has no in-place ops: it followed the tensors' real memory.

@@ -67,6 +67,7 @@ class Record:
     name: str = ""  # Of an input or variable.
     role: VariableRole | None = None  # Of a variable.
     region: int = TOP_LEVEL
+    no_grad: bool = False  # The author's code had turned gradients off.
 
     def operands(self) -> list[Tensor]:
         return list(tensors_of(tuple(self.arguments.values())))

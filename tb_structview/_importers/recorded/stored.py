@@ -96,6 +96,7 @@ def _record_json(record: Record) -> dict[str, object]:
         "source": record.source,
         "name": record.name,
         "role": record.role and record.role.value,
+        "no_grad": record.no_grad,
     }
     content: dict[str, object] = {key: value for key, value in optional.items() if value}
     if record.region != TOP_LEVEL:
@@ -166,6 +167,7 @@ def _record(node: Any) -> Record:
         _path(content.get("name", "")),
         VariableRole(content["role"]) if "role" in content else None,
         _typed(content.get("region", TOP_LEVEL), int),
+        _typed(content.get("no_grad", False), bool),
     )
 
 

@@ -21,6 +21,7 @@ from tb_structview._importers.recorded.records import (
     TensorType,
 )
 from tb_structview._live.pytorch.constants import describe_values, rounded
+from tb_structview._live.pytorch.grad_mode import GradMode
 from tb_structview._live.pytorch.modules import ModuleStack, calling_line
 from tb_structview._live.pytorch.values import Values, address_of, elements_of, type_of
 from tb_structview._live.pytorch.variables import Held, held_tensors, unregistered
@@ -36,6 +37,7 @@ class Dataflow:
         self.recording = Recording(ops.FRAMEWORK)
         self.modules = ModuleStack(model, self.recording)
         self.values = Values()
+        self.grad_mode = GradMode()
         self._model, self._computed, self._outermost = model, computed, outermost
         self._gaps: dict[str, dict[str, None]] = defaultdict(dict)
         self._numbers: dict[float, Tensor] = {}  # Floats that Python read from tensors.
@@ -69,6 +71,7 @@ class Dataflow:
         value = self.recording.add(record)
         if any(map(self._varies, record.operands())):
             self._varying.add(value.op)
+            record.no_grad = self.grad_mode.is_off
         return value
 
     def _varies(self, value: Tensor) -> bool:

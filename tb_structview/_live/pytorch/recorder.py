@@ -210,6 +210,8 @@ class _Functions(TorchFunctionMode):  # type: ignore[misc]
         flow, kwargs = self._flow, kwargs or {}
         if not args or torch.compiler.is_dynamo_compiling():
             return function(*args, **kwargs)
+        if function is torch._C._set_grad_enabled:
+            flow.grad_mode.hear(args[0])
         is_list = function in _FROM_LISTS and isinstance(args[0], list | tuple)
         if function in _EXPORTS or (is_list and _tensors(args[0])):
             with _disable_current_modes():

@@ -46,6 +46,7 @@ _OPTION_TOPICS: dict[str, Role | Topic] = {
     "regularizer": Topic.REGULARIZER,
     "constraint": Topic.CONSTRAINT,
     "trainable": Topic.TRAINABLE,
+    "no_grad": Topic.STOPPED_GRADIENT,
     "optimizer": Role.OPTIMIZER,
     "loss": Role.LOSS,
     "metrics": Role.LOSS,
