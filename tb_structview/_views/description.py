@@ -6,6 +6,7 @@ not change. docs/json.md is its schema.
 
 from collections import defaultdict
 from collections.abc import Collection
+from itertools import chain
 from typing import Any
 
 from tb_structview._analysis.layers.edges import layer_edges
@@ -28,10 +29,7 @@ _TOO_MANY_EDGES = f"`layer_edges` is left out, as there are more than {MAX_LAYER
 
 def describe(analysis: Analysis, fingerprint: str) -> dict[str, Any]:
     names = [layer.name for layer in analysis.layers]
-    found = layer_edges(analysis)
-    edges = sorted(
-        (names[source], names[target], inferred) for source, target, inferred in found or ()
-    )
+    edges = _edges(analysis, names)
     inputs = sorted(analysis.model.inputs, key=lambda entry: entry.name)
     loops = sorted(analysis.loops, key=lambda loop: loop.name)
     repeats = sorted(
@@ -66,12 +64,7 @@ def describe(analysis: Analysis, fingerprint: str) -> dict[str, Any]:
         "variables": [_variable(analysis, variable) for variable in analysis.variables],
         "layers": [_layer(analysis, layer) for layer in _in_stable_order(analysis)],
         "blocks": _blocks(analysis),
-        "layer_edges": [
-            {"from": source, "to": target, "inferred": inferred}
-            for source, target, inferred in edges
-        ]
-        if found is not None
-        else None,
+        "layer_edges": edges,
         "loops": [{"name": loop.name, "trips": loop.trips} for loop in loops],
         "looms": [_loom(loom) for loom in sorted(analysis.looms, key=lambda loom: loom.name)],
         "repeats": [
@@ -87,7 +80,7 @@ def describe(analysis: Analysis, fingerprint: str) -> dict[str, Any]:
             for copy in sorted(check_copies(analysis), key=lambda copy: copy.scope or "")
         ],
         "unseen": [describe_gap(gap) for gap in analysis.unseen],
-        "caveats": [*analysis.caveats, *([_TOO_MANY_EDGES] if found is None else [])],
+        "caveats": [*analysis.caveats, *([_TOO_MANY_EDGES] if edges is None else [])],
     }
 
 
@@ -103,6 +96,18 @@ def _other_mode(analysis: Analysis) -> dict[str, Any]:
             "dropouts": dropouts,
         }
     }
+
+
+def _edges(analysis: Analysis, names: list[str]) -> list[dict[str, Any]] | None:
+    """By source and then by target. Sorting the layers is enough, and they are far fewer."""
+    if (edges := layer_edges(analysis)) is None:
+        return None
+    leaving: dict[str, list[dict[str, Any]]] = {name: [] for name in sorted(names)}
+    for target in sorted(edges, key=names.__getitem__):
+        for source, inferred in edges[target].items():
+            name = names[source]
+            leaving[name].append({"from": name, "to": names[target], "inferred": inferred})
+    return list(chain.from_iterable(leaving.values()))
 
 
 def _in_stable_order(analysis: Analysis) -> list[Layer]:

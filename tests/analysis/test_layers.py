@@ -104,7 +104,8 @@ def test_a_tied_table_is_one_layer_at_two_sites():
 
 def edges(analysis):
     names = [layer.name for layer in analysis.layers]
-    return {(names[edge.source], names[edge.target]) for edge in layer_edges(analysis)}
+    edges = layer_edges(analysis)
+    return {(names[source], names[target]) for target in edges for source in edges[target]}
 
 
 def test_edges_follow_skips_but_not_shapes():

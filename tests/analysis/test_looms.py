@@ -54,7 +54,11 @@ def test_every_form_of_a_loom_gives_the_same_blocks(max_depth, direct_feed):
 def test_edges_through_a_loom_are_inferred():
     analysis = woven()
     names = [layer.name for layer in analysis.layers]
-    edges = {(names[e.source], names[e.target], e.inferred) for e in layer_edges(analysis)}
+    edges = {
+        (names[source], names[target], inferred)
+        for target, feeding in layer_edges(analysis).items()
+        for source, inferred in feeding.items()
+    }
     assert edges == {
         ("tree/leaf", "tree/join", True),
         ("tree/leaf", "score", True),

@@ -73,7 +73,7 @@ def test_layers_are_found_and_typed():
         ("hidden", LayerSpec(LayerKind.DENSE, units=4, bias=True, activation="relu")),
         ("out", LayerSpec(LayerKind.DENSE, units=4, bias=True, activation="tanh")),
     ]
-    assert layer_edges(analysis) == [(0, 1, False)]
+    assert layer_edges(analysis) == {0: {}, 1: {0: False}}
     assert analysis.trainable_parameters == 40
 
 

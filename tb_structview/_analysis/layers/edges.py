@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Container, Iterable
-from typing import NamedTuple
 
 from tb_structview._analysis.results import Analysis, Flow
 from tb_structview._layer_specs import LayerKind
@@ -15,14 +14,11 @@ _OPAQUE_KINDS = (LayerKind.NORMALIZATION, LayerKind.RECURRENT)
 _DATA_OPERANDS = {OpKind.CHOICE: slice(1, None), OpKind.LOOP_VARIABLE: slice(2)}
 
 
-class LayerEdge(NamedTuple):
-    source: int
-    target: int
-    inferred: bool
+def layer_edges(analysis: Analysis) -> dict[int, dict[int, bool]] | None:
+    """The layers that feed each layer, and whether that is only inferred.
 
-
-def layer_edges(analysis: Analysis) -> list[LayerEdge] | None:
-    """None past `MAX_LAYER_EDGES`: each block of a residual stack feeds every later one."""
+    None past `MAX_LAYER_EDGES`: each block of a residual stack feeds every later one.
+    """
     flow, ends = analysis.flow, _layer_ends(analysis)
     derived = reach_within(ends, flow.consumers, analysis.model.varying)
     sources = list(flow.inputs)
@@ -49,16 +45,16 @@ def layer_edges(analysis: Analysis) -> list[LayerEdge] | None:
                         pending.append(source)
         return found
 
-    edges: list[LayerEdge] = []
-    for target, ops in sorted(entrances.items()):
+    edges, count = {}, 0
+    for target, ops in entrances.items():
         reached = upstream(ops, boundary)
-        certain = {layer for op in reached for layer in ends.get(op, ())}
-        edges += [LayerEdge(source, target, False) for source in sorted(certain - {target})]
+        feeding = {layer: False for op in reached for layer in ends.get(op, ())}
         if gathers:  # The graph does not say which block a Loom's argument comes from.
             beyond = upstream(gathers.intersection(reached), ends)
-            inferred = {layer for op in beyond for layer in ends[op]} - certain - {target}
-            edges += [LayerEdge(source, target, True) for source in sorted(inferred)]
-        if len(edges) > MAX_LAYER_EDGES:
+            feeding = {layer: True for op in beyond for layer in ends[op]} | feeding
+        feeding.pop(target, None)
+        edges[target], count = feeding, count + len(feeding)
+        if count > MAX_LAYER_EDGES:
             return None
     return edges
 
