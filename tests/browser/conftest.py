@@ -54,9 +54,15 @@ def address(logdir):
 
 # A Playwright that outlived these tests would leave its event loop running under the others.
 @pytest.fixture(scope="package")
-def browser():
-    with sync_playwright() as playwright, launch(playwright) as chromium:
-        yield chromium
+def playwright():
+    with sync_playwright() as started:
+        yield started
+
+
+@pytest.fixture(scope="package")
+def browser(playwright):
+    with launch(playwright) as launched:
+        yield launched
 
 
 @pytest.fixture

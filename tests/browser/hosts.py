@@ -31,13 +31,16 @@ def tab_frame(holder):
     return holder.locator(TAB_FRAME).element_handle().content_frame()
 
 
-def launch(playwright):
+def launch(playwright, firefox_preferences=()):
     if FIREFOX:
         return playwright.firefox.launch(
             channel="moz-firefox",
             executable_path=shutil.which(FIREFOX),
             downloads_path=DOWNLOADS.name,
-            firefox_user_prefs={"browser.download.alwaysOpenPanel": False},  # It takes the focus.
+            firefox_user_prefs={
+                "browser.download.alwaysOpenPanel": False,  # It takes the focus.
+                **dict(firefox_preferences),
+            },
         )
     return playwright.chromium.launch(
         executable_path=shutil.which("chromium"), args=["--disable-background-networking"]

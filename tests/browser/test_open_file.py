@@ -4,6 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tb_structview import _limits
+from tests.browser.hosts import FIREFOX
 from tests.sources import files
 from tests.sources.files import dense_graph
 
@@ -11,6 +12,17 @@ DRAGGED = """text => {
     const transfer = new DataTransfer();
     transfer.items.add(new File([text], "dropped.pbtxt"));
     return transfer;
+}"""
+# Answers the input's next dialog with the files of a second input, outside the frame.
+ADD_RELAY = """input => {
+    const relay = parent.document.createElement("input");
+    parent.document.body.append(Object.assign(relay, {id: "relay", type: "file", multiple: true}));
+    input.addEventListener("click", event => {
+        event.preventDefault();
+        input.files = relay.files;
+        relay.remove();
+        input.dispatchEvent(new Event("change"));
+    }, {once: true});
 }"""
 
 
@@ -21,6 +33,11 @@ def forget_opened_files(tab):
 
 
 def choose(tab, *paths):
+    if FIREFOX:  # There, Playwright can set no files inside a frame.
+        tab.find("input[type=file]").evaluate(ADD_RELAY)
+        tab.page.locator("#relay").set_input_files(paths)
+        tab.button("Open file…").click()
+        return
     with tab.page.expect_file_chooser() as chooser:
         tab.button("Open file…").click()
     chooser.value.set_files(paths)
@@ -69,4 +86,5 @@ def test_a_refused_file_leaves_the_view_and_says_why(tab, tab_window, tmp_path):
     choose(tab, files.write(tmp_path / "paper.pdf", "%PDF-1.7"))
     expect(tab.find(".notice")).to_contain_text("paper.pdf: is a PDF document")
     expect(tab.find(".inspector h2")).to_have_text("resnet_before")
-    assert ["422" in fault for fault in tab_window.take_faults()] == [True]
+    # Only Chromium logs the server's refusal.
+    assert ["422" in fault for fault in tab_window.take_faults()] == ([] if FIREFOX else [True])

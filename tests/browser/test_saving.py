@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 import tb_structview as sv
 from tests.browser.conftest import ODD_NAMES
-from tests.browser.hosts import Viewer
+from tests.browser.hosts import FIREFOX, Viewer, Window, launch
 from tests.sources.files import dense_graph
 
 
@@ -49,12 +49,19 @@ def test_the_saved_page_opens_at_the_same_view(viewer, new_window, tmp_path):
     expect(received.find(".selected").first).to_be_in_viewport()
 
 
-def test_a_file_offers_only_what_it_holds_and_follows_the_system_theme(new_window, tmp_path):
-    sv.export_html(dense_graph(), tmp_path / "one.html")
-    viewer = new_window().file(tmp_path / "one.html")
+def test_a_file_offers_only_what_it_holds(open_export):
+    viewer = open_export(dense_graph())
     expect(viewer.label("Views").locator("button")).to_have_text(["Model", "Variables"])
-    viewer.page.emulate_media(color_scheme="dark")
-    expect(viewer.find("html")).to_have_attribute("data-theme", "dark")
+
+
+def test_a_file_follows_the_system_theme(file, playwright, exported):
+    expect(file.find("html")).to_have_attribute("data-theme", "light")
+    if FIREFOX:  # It takes its theme only from a preference, which is set when it starts.
+        with launch(playwright, {"ui.systemUsesDarkTheme": 1}) as dark:
+            expect(Window(dark).file(exported).find("html")).to_have_attribute("data-theme", "dark")
+    else:
+        file.page.emulate_media(color_scheme="dark")
+        expect(file.find("html")).to_have_attribute("data-theme", "dark")
 
 
 def test_a_diff_shows_itself_in_a_notebook_cell(new_window, tmp_path):
