@@ -72,7 +72,7 @@ CASES = {
     # Without these two pins TensorBoard 2.15 itself does not start.
     "old-tensorboard": Case("oldest", False, ("tensorboard==2.15.0", "numpy<2", "setuptools<81")),
     "old-tensorflow": Case("oldest", False, ("tensorflow==2.15.1",)),
-    "torch": Case("newest", False, ("torch",)),
+    "torch": Case("newest", False, ("torch==2.13.0",)),
     **{extra: Case("newest", extra=extra) for extra in EXTRAS},
 }
 
