@@ -58,7 +58,7 @@ class NodeDetails:
         self._values: dict[bytes, Attribute] = {}
         self._deciding: dict[int, Mapping[str, Attribute]] = {}
         self._constants: dict[int, Constant | None] = {}
-        self._shapes: dict[bytes, tuple[Shape | None, ...]] = {}
+        self._shapes: dict[bytes, Shape | None] = {}
         self.typed_like: dict[int, Tensor] = {}  # Synthetic ops, and a tensor of the same type.
         self.weights: set[int] = set()  # Consts whose values are not to be given out.
         self.weavers: dict[int, LoomMetadata] = {}
@@ -182,13 +182,13 @@ class NodeDetails:
 
     def _listed_shape(self, node: Any, attribute: str, port: int) -> Shape | None:
         value = node.attr.get(attribute)
-        if value is None:
+        if value is None or port >= len(listed := value.list.shape):
             return None
-        key = value.SerializeToString()
-        shapes = self._shapes.get(key)
-        if shapes is None:
-            shapes = self._shapes[key] = tuple(map(read_shape, value.list.shape))
-        return shapes[port] if port < len(shapes) else None
+        # One shape, not the whole list: an Unpack has an output for each of thousands of steps.
+        key = listed[port].SerializeToString()
+        if key not in self._shapes:
+            self._shapes[key] = read_shape(listed[port])
+        return self._shapes[key]
 
     def _declared_shape(self, op: int, port: int) -> Shape | None:
         """A plain .pb has no inferred shapes, but the ops that values start from declare theirs."""
