@@ -1,10 +1,10 @@
 """Times `load` with `to_dict`, and `diff`, against one bare Python pass over the same graph.
 
-Targets at 100,000 ops: at most 3× each. Times are CPU seconds,
-the best of the runs.
+Targets at 100,000 ops: at most 3× each. Times are CPU seconds, the best of the runs.
 """
 
 import argparse
+import gc
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -22,6 +22,7 @@ def bare_pass(source: Path) -> list[list[int]]:
 
 
 def timed(work: Callable[..., object], *arguments: object) -> tuple[float, object]:
+    gc.collect()  # Or the bare pass would pay to free the graphs of the run before.
     start = time.process_time()
     result = work(*arguments)
     return time.process_time() - start, result
