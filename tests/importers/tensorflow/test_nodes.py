@@ -114,6 +114,12 @@ def test_sources_declare_shapes_that_the_file_did_not_infer():
     assert graph.details.dtype(5) == "float32"
 
 
+def test_each_output_has_its_own_listed_shape():
+    split = node("split", "SplitV", "x", _output_shapes=shapes([-1, 2], [], [-1, 5]))
+    details = imported([placeholder("x"), split]).details
+    assert [details.shape(1, port) for port in range(4)] == [(None, 2), (), (None, 5), None]
+
+
 @pytest.mark.parametrize(("version", "expected"), [(21, None), (22, ())])
 def test_old_placeholders_write_unknown_shapes_as_scalars(version, expected):
     assert imported([placeholder("x")], version=version).details.shape(0) == expected
