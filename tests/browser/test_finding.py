@@ -54,6 +54,21 @@ def test_a_typed_step_keeps_what_is_open_and_selected(file):
     expect(file.find(".selected")).to_have_attribute("data-box", before)
 
 
+def test_a_redraw_keeps_a_step_that_is_being_typed(file):
+    field = file.open_run("rnn_unrolled").label("Step")
+    field.fill("3")
+    file.box("lstm").locator("text").first.dispatch_event("dblclick")  # It leaves the focus.
+    expect(file.find(".op-kind").first).to_be_visible()
+    expect(field).to_have_value("3")
+    field.press("Enter")
+    expect(file.find(".repeat-kind")).to_contain_text("3 of 8")
+    file.find(".repeat-kind").get_by_text("›").click()
+    expect(field).to_have_value("4")
+    field.fill("9")
+    field.press("Enter")
+    expect(field).to_have_value("4")
+
+
 def test_the_raw_graph_returns_to_the_view_as_it_was_left(file):
     def drawn():
         return file.find("[data-box]").evaluate_all("all => all.map(box => box.outerHTML)")
