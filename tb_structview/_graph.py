@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum
-from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol, TypeAlias, cast
 
 from tb_structview._layer_specs import LayerSpec
 from tb_structview._ops import OpKind
@@ -277,7 +277,7 @@ def element_count(shape: Shape | None) -> int | None:
     """None if the shape or any of its lengths is unknown."""
     if shape is None or None in shape:
         return None
-    return math.prod(length or 0 for length in shape)
+    return math.prod(cast("tuple[int, ...]", shape))
 
 
 def shapes_agree(first: Shape | None, second: Shape | None) -> bool:

@@ -1,5 +1,7 @@
 """How a layer, and a difference between two, is put into words."""
 
+from functools import lru_cache
+
 from tb_structview._layer_specs import LayerKind, LayerSpec, SpecDifference, spec_differences
 from tb_structview._wording import counted, shape_text
 
@@ -22,6 +24,7 @@ def layer_title(spec: LayerSpec) -> str:
     return f"Bidirectional {title}" if spec.bidirectional else title
 
 
+@lru_cache(maxsize=1024)  # Each of thousands of steps or blocks is worded.
 def layer_text(spec: LayerSpec) -> str:
     """What a person would call the layer: "Conv 3×3, 64 /2 · relu"."""
     text, size = layer_title(spec), _size_text(spec)

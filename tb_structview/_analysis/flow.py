@@ -10,7 +10,8 @@ from tb_structview._ops import COPIES, OpKind, OpSpec, common_spec
 
 
 def build_flow(graph: OpGraph) -> Flow:
-    specs = list(map(graph.dialect.spec, graph.types))
+    spec_of = {op_type: graph.dialect.spec(op_type) for op_type in set(graph.types)}
+    specs = list(map(spec_of.__getitem__, graph.types))
     inputs = list(graph.inputs)
     ports = dict(graph.ports)
     for op in graph.variables:
@@ -42,8 +43,10 @@ def assemble_flow(
                 consumers[source].append(op)
                 if source >= op:
                     is_sorted = False
-        elif sources and max(sources) >= op:
-            is_sorted = False
+        else:
+            for source in sources:
+                if source >= op:
+                    is_sorted = False
     order = rank = list(range(len(kinds)))
     if not is_sorted:
         order = _flow_order(_prerequisites(inputs, of_kind))
@@ -148,15 +151,13 @@ def _look_through_copies(
     first_output = first_outputs.__getitem__
     reads_a_copy = map(not_, map(set(passed).isdisjoint, inputs))
     for op, sources in compress(enumerate(inputs), reads_a_copy):
-        read = ports.get(op)
         if not other_outputs.isdisjoint(sources) or (
-            read
-            and any(port and source in passed for source, port in zip(sources, read, strict=True))
+            op in ports and not passed.keys().isdisjoint(compress(sources, ports[op]))
         ):
             operands = [copies.origin(copies.operand(op, i)) for i in range(len(sources))]
             set_operands(inputs, ports, op, operands)
         else:
-            inputs[op] = tuple(map(first_output, sources))
+            inputs[op] = (*map(first_output, sources),)
     return copies.without_kept(passed)
 
 

@@ -28,7 +28,6 @@ if TYPE_CHECKING:
 # Values of `Model.loss` for a loss that no rule can name, and for metrics without a loss.
 UNNAMED_LOSS = "objective"
 ONLY_METRICS = "metric"
-_LOOP_ENDS = frozenset({OpKind.LOOP_VARIABLE, OpKind.LOOP_RESULT})
 
 
 @dataclass
@@ -68,12 +67,16 @@ class Flow:
             return self.operands(tensor.op)[tensor.port]
         return self.passed[tensor.op]
 
-    def feeders(self, op: int) -> tuple[int, ...]:
-        """Its inputs with loops cut open: the first value goes in, and the last comes out."""
-        sources, kind = self.inputs[op], self.kinds[op]
-        if kind not in _LOOP_ENDS or not sources:
-            return sources
-        return sources + self.inputs[sources[0]][1:2] if kind is OpKind.LOOP_RESULT else sources[:1]
+    @cached_property
+    def feeders(self) -> list[tuple[int, ...]]:
+        """The inputs with loops cut open: the first value goes in, and the last comes out."""
+        inputs, feeders = self.inputs, list(self.inputs)
+        for op in self.ops_of([OpKind.LOOP_VARIABLE]):
+            feeders[op] = inputs[op][:1]
+        for op in self.ops_of([OpKind.LOOP_RESULT]):
+            if inputs[op]:
+                feeders[op] += inputs[inputs[op][0]][1:2]
+        return feeders
 
     def ops_of(self, kinds: Iterable[OpKind]) -> list[int]:
         return sorted(chain.from_iterable(self.of_kind.get(kind, ()) for kind in kinds))
@@ -156,8 +159,7 @@ class Model:
         return found
 
 
-@dataclass(frozen=True)
-class Variable:
+class Variable(NamedTuple):
     name: str
     shape: Shape | None
     dtype: str | None
@@ -167,13 +169,12 @@ class Variable:
     updated: bool = False  # An optimizer in this graph updates it.
     slot_of: str | None = None  # The name of the weight that an optimizer slot serves.
 
-    @cached_property
+    @property
     def size(self) -> int | None:
         return element_count(self.shape)
 
 
-@dataclass(frozen=True)
-class Layer:
+class Layer(NamedTuple):
     name: str  # As its author writes it.
     path: tuple[str, ...]  # The name, split into scopes.
     spec: LayerSpec
@@ -183,8 +184,7 @@ class Layer:
     site_count: int  # The places that apply it. One place may be drawn as several sites.
 
 
-@dataclass(frozen=True)
-class Site:
+class Site(NamedTuple):
     """The ops of one application of a layer, all in one region, with its bias and activation."""
 
     layer: int

@@ -25,17 +25,19 @@ def find_variables(
     roles = _Roles(graph, flow, training, data)
     variables = []
     for name, ops in sorted(parts.items()):
-        ops.sort(key=lambda op: graph.variables[op].partition or 0)
-        role = roles.of(ops[0])
-        if graph.variables[ops[0]].role is VariableRole.TRAINABLE and not first_release:
-            role = roles.of_declared_trainable(ops[0])
-        served = roles.weight_served_by(ops[0]) if role is VariableRole.SLOT else None
+        if len(ops) > 1:
+            ops.sort(key=lambda op: graph.variables[op].partition or 0)
+        first = ops[0]
+        stored, role = graph.variables[first], roles.of(first)
+        if stored.role is VariableRole.TRAINABLE and not first_release:
+            role = roles.of_declared_trainable(first)
+        served = roles.weight_served_by(first) if role is VariableRole.SLOT else None
         variables.append(
             Variable(
                 name=name,
                 shape=_joined_shape(graph, flow, ops),
-                dtype=graph.variables[ops[0]].dtype,
-                device=graph.details.device(ops[0]),
+                dtype=stored.dtype,
+                device=graph.details.device(first),
                 role=role,
                 ops=tuple(ops),
                 updated=not training.trained.isdisjoint(ops),
@@ -47,9 +49,9 @@ def find_variables(
 
 def _joined_shape(graph: OpGraph, flow: Flow, ops: list[int]) -> Shape | None:
     first = graph.variables[ops[0]].shape
-    shapes = [shape for op in ops if (shape := graph.variables[op].shape) is not None]
     if len(ops) == 1 or not first:
         return first
+    shapes = [shape for op in ops if (shape := graph.variables[op].shape) is not None]
     if len(shapes) != len(ops) or any(len(shape) != len(first) for shape in shapes):
         return None
     uneven = [axis for axis in range(len(first)) if len({shape[axis] for shape in shapes}) > 1]

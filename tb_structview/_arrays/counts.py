@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True, unsafe_hash=True)
 class Count:
-    """A number, or a lower bound on it."""
+    """A number, or a lower bound on it. Never changed, but a frozen one is slow to make."""
 
     at_least: int = 0
     is_exact: bool = True

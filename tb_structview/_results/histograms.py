@@ -114,7 +114,7 @@ def _summary_ops(analysis: Analysis, owners: dict[int, int]) -> Iterator[tuple[s
             found.discard(None)
             return found.pop() if len(found) == 1 else None
         if op in analysis.model.varying:
-            last_trip = flow.feeders(op)[len(flow.inputs[op]) :]  # What a loop's exit hands on.
+            last_trip = flow.feeders[op][len(flow.inputs[op]) :]  # What a loop's exit hands on.
             if (site := analysis.site_of.get(last_trip[0] if last_trip else op)) is not None:
                 return Subject("activations", analysis.sites[site].layer, None)
         return None

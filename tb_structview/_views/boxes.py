@@ -87,8 +87,8 @@ class BoxTable:
 
     def _set_aside(self) -> None:
         roles = self.analysis.roles
-        drawn = [roles[op] for op in self.drawing.box_of]
-        counts = {role: roles.count(role) - drawn.count(role) for role in Role}
+        everywhere, drawn = Counter(roles), Counter(map(roles.__getitem__, self.drawing.box_of))
+        counts = {role: everywhere[role] - drawn[role] for role in Role}
         loss = next((box for box in self.drawing.root.children if box.is_loss()), None)
         if loss:
             self._role_boxes[Role.LOSS] = loss.id

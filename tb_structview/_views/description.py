@@ -104,9 +104,10 @@ def _edges(analysis: Analysis, names: list[str]) -> list[dict[str, Any]] | None:
         return None
     leaving: dict[str, list[dict[str, Any]]] = {name: [] for name in sorted(names)}
     for target in sorted(edges, key=names.__getitem__):
+        to = names[target]
         for source, inferred in edges[target].items():
             name = names[source]
-            leaving[name].append({"from": name, "to": names[target], "inferred": inferred})
+            leaving[name].append({"from": name, "to": to, "inferred": inferred})
     return list(chain.from_iterable(leaving.values()))
 
 

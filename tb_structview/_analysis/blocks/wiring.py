@@ -24,7 +24,8 @@ MAX_PATH_OPS = 96
 PRODUCTS = frozenset({OpKind.MATMUL, OpKind.CONV})
 # They hand on each element, or drop it in training.
 _HANDING_ON = RESHAPES | {OpKind.TRANSPOSE, OpKind.DROPOUT}
-_ENDS = INPUTS | ROUTING | PRODUCTS | {OpKind.CELL, OpKind.ATTENTION}
+_MIXING = ROUTING | PRODUCTS | {OpKind.CELL, OpKind.ATTENTION}
+_ENDS = _MIXING | INPUTS | ACTIVATIONS
 
 
 @dataclass
@@ -40,7 +41,7 @@ class Wiring:
         self.analysis, self.inference = analysis, inference
         self.graph, self.flow, self.kinds = analysis.graph, analysis.flow, analysis.flow.kinds
         self.varying, self.applications = analysis.model.varying, analysis.model.applications
-        self._in_model = set(analysis.model.ops)
+        self._in_model = analysis.model.op_set
         # For the sum that ends an adapter: the main op of the adapted layer, and the adapter.
         self.adapted: dict[int, tuple[int, Block]] = {}
         self._adapters: dict[int, list[Block]] = {}  # By the main op of the adapted layer.
@@ -50,7 +51,8 @@ class Wiring:
 
     def sources(self, op: int) -> list[int]:
         """The operands that carry data."""
-        return [source for source in dict.fromkeys(self.flow.inputs[op]) if source in self.varying]
+        sources = [source for source in self.flow.inputs[op] if source in self.varying]
+        return list(dict.fromkeys(sources)) if len(sources) > 1 else sources
 
     def users(self, op: int) -> list[int]:
         users = dict.fromkeys(self.flow.consumers[op])
@@ -106,9 +108,7 @@ class Wiring:
         is_joined = False
         for op in pending:  # Grows as it is read.
             kind = self.kinds[op]
-            if len(pending) > MAX_PATH_OPS or (
-                kind in _ENDS - INPUTS and not self.is_projection(op)
-            ):
+            if len(pending) > MAX_PATH_OPS or (kind in _MIXING and not self.is_projection(op)):
                 return Origin()
             origin.ops.append(op)
             if op in self.adapted:
@@ -152,7 +152,7 @@ class Wiring:
                 continue
             for user in self.users(current):
                 is_sum = self.kinds[user] in SUMS and len(self.sources(user)) > 1
-                is_end = self.kinds[user] in _ENDS | ACTIVATIONS and not self.is_projection(user)
+                is_end = self.kinds[user] in _ENDS and not self.is_projection(user)
                 if (
                     is_end
                     or len(found) > MAX_PATH_OPS

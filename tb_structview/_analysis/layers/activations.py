@@ -27,11 +27,10 @@ def activation_of(graph: OpGraph, flow: Flow, ops: Sequence[int]) -> str:
 
 def _self_gated(graph: OpGraph, flow: Flow, gate: int, ops: Collection[int]) -> str:
     """x·sigmoid(x) is swish, x·sigmoid(1.702·x) quick gelu, and x·tanh(softplus(x)) mish."""
-    operands = flow.operands(gate)
     products = [op for op in flow.consumers[gate] if op in ops and flow.kinds[op] is OpKind.MUL]
-    factors = {factor for op in products for factor in flow.operands(op)}
-    if not operands or not factors:
+    if not products or not (operands := flow.operands(gate)):
         return ""
+    factors = {factor for op in products for factor in flow.operands(op)}
     inner, kind = operands[0].op, flow.kinds[gate]
     if operands[0] in factors:
         return "swish" if kind is OpKind.SIGMOID else ""

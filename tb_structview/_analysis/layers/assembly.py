@@ -46,6 +46,7 @@ class _Builder:
     ) -> None:
         self._graph, self._flow, self._model = graph, flow, model
         self._variables, self._placement = variables, placement
+        self._size = [variable.size or 0 for variable in variables].__getitem__
         self._state: dict[str, list[int]] = {}  # Moving statistics and the like, by scope.
         for index, variable in enumerate(variables):
             if variable.role is VariableRole.STATE and (scope := parent_scope(variable.name)):
@@ -81,9 +82,6 @@ class _Builder:
             sites=tuple(sites),
             site_count=count,
         )
-
-    def _size(self, weight: int) -> int:
-        return self._variables[weight].size or 0
 
 
 def _places(graph: OpGraph, anchors: list[int]) -> int:

@@ -1,7 +1,7 @@
 """Says which layer's output reaches which, with no weighted layer between."""
 
 from collections import defaultdict
-from collections.abc import Container, Iterable
+from collections.abc import Collection
 
 from tb_structview._analysis.results import Analysis, Flow
 from tb_structview._layer_specs import LayerKind
@@ -24,34 +24,20 @@ def layer_edges(analysis: Analysis) -> dict[int, dict[int, bool]] | None:
     sources = list(flow.inputs)
     for op in flow.ops_of([OpKind.LOOP_RESULT, *_DATA_OPERANDS]):
         sources[op] = _data_operands(flow, op)
-    gathers = derived.intersection(flow.ops_of([OpKind.LOOM_ARGUMENT]))
-    boundary = gathers.union(ends)
-    entrances: dict[int, list[int]] = defaultdict(list)
+    entrances: dict[int, set[int]] = defaultdict(set)
     for op, layers in ends.items():
         for layer in layers:
-            entrances[layer] += derived.intersection(sources[op])
-
-    def upstream(ops: Iterable[int], stops: Container[int]) -> list[int]:
-        """The nearest of `stops` that lead to these ops."""
-        seen = set(ops)
-        pending, found = list(seen), []
-        for op in pending:  # Grows as it is read.
-            if op in stops:
-                found.append(op)
-            else:
-                for source in sources[op]:
-                    if source in derived and source not in seen:
-                        seen.add(source)
-                        pending.append(source)
-        return found
+            entrances[layer].update(sources[op])
+    # The graph does not say which block a Loom's argument comes from.
+    gathers = derived.intersection(flow.ops_of([OpKind.LOOM_ARGUMENT])) - ends.keys()
+    stated = _Upstream(sources, ends, derived - gathers)
+    possible = _Upstream(sources, ends, derived) if gathers else None
 
     edges, count = {}, 0
     for target, ops in entrances.items():
-        reached = upstream(ops, boundary)
-        feeding = {layer: False for op in reached for layer in ends.get(op, ())}
-        if gathers:  # The graph does not say which block a Loom's argument comes from.
-            beyond = upstream(gathers.intersection(reached), ends)
-            feeding = {layer: True for op in beyond for layer in ends[op]} | feeding
+        feeding = dict.fromkeys(stated.layers_before(ops), False)
+        if possible:
+            feeding = dict.fromkeys(possible.layers_before(ops), True) | feeding
         feeding.pop(target, None)
         edges[target], count = feeding, count + len(feeding)
         if count > MAX_LAYER_EDGES:
@@ -59,10 +45,41 @@ def layer_edges(analysis: Analysis) -> dict[int, dict[int, bool]] | None:
     return edges
 
 
+class _Upstream:
+    """Walks back through the `allowed` ops to the nearest layers."""
+
+    def __init__(
+        self, sources: list[tuple[int, ...]], ends: dict[int, list[int]], allowed: set[int]
+    ) -> None:
+        self._sources, self._ends, self._allowed = sources, ends, allowed
+        # Saves each block of a residual stack the walk to the stack's start.
+        self._known: dict[int, Collection[int]] = dict(ends)
+
+    def layers_before(self, ops: set[int]) -> set[int]:
+        starts = ops & self._allowed
+        between = starts.difference(self._ends)
+        layers = self._walk(between)
+        if len(between) == 1:
+            self._known[between.pop()] = layers
+        return layers.union(*(self._ends.get(op, ()) for op in starts))
+
+    def _walk(self, starts: set[int]) -> set[int]:
+        pending, seen, layers = list(starts), set(starts), set[int]()
+        for op in pending:  # Grows as it is read.
+            if op in self._known:
+                layers.update(self._known[op])
+                continue
+            for source in self._sources[op]:
+                if source in self._allowed and source not in seen:
+                    seen.add(source)
+                    pending.append(source)
+        return layers
+
+
 def _data_operands(flow: Flow, op: int) -> tuple[int, ...]:
     kind = flow.kinds[op]
     if kind is OpKind.LOOP_RESULT:  # A loop is taken to run, so its first value does not leave.
-        return flow.feeders(op)[-1:]
+        return flow.feeders[op][-1:]
     return flow.inputs[op][_DATA_OPERANDS[kind]]
 
 

@@ -1,8 +1,10 @@
 """Works out from a site's ops and weights what layer it is."""
 
 from collections.abc import Container
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import lru_cache
 from math import prod
+from typing import NamedTuple
 
 from tb_structview._analysis.layers.activations import activation_of
 from tb_structview._analysis.literals import argument, numbers
@@ -34,10 +36,12 @@ _PLAIN_VARIANTS = {
     OpKind.CONCAT: Variant.LEARNED_VALUE,
 }
 _UNACTIVATED_KINDS = (LayerKind.RECURRENT, LayerKind.ATTENTION)
+# Thousands of steps or blocks have a few specs among them, and a spec is slow to make.
+_MAX_SHARED_SPECS = 1024
+_shared_spec = lru_cache(maxsize=_MAX_SHARED_SPECS)(LayerSpec)
 
 
-@dataclass(frozen=True)
-class SiteFacts:
+class SiteFacts(NamedTuple):
     name: str
     ops: list[int]
     anchor: int
@@ -69,7 +73,12 @@ def describe_site(graph: OpGraph, flow: Flow, site: SiteFacts) -> LayerSpec:
         return spec
     after = [op for op in site.ops if flow.rank[op] > flow.rank[site.anchor]]
     fused = None if declared else graph.dialect.settings(graph, site.anchor).get("activation")
-    return replace(spec, activation=activation_of(graph, flow, after) or str(fused or ""))
+    return _with_activation(spec, activation_of(graph, flow, after) or str(fused or ""))
+
+
+@lru_cache(maxsize=_MAX_SHARED_SPECS)
+def _with_activation(spec: LayerSpec, activation: str) -> LayerSpec:
+    return replace(spec, activation=activation)
 
 
 def _width(shape: Shape | None) -> int | None:
@@ -99,7 +108,7 @@ def _cell(graph: OpGraph, flow: Flow, site: SiteFacts) -> LayerSpec | None:
     else:
         return None
     units = _cell_units(site.shapes, matrices, gate_count)
-    return LayerSpec(LayerKind.RECURRENT, cell, units=units, kernel=kernel)
+    return _shared_spec(LayerKind.RECURRENT, cell, units=units, kernel=kernel)
 
 
 def _cell_units(shapes: list[Shape | None], matrices: list[Shape], gate_count: int) -> int | None:
@@ -212,7 +221,7 @@ def _dense(graph: OpGraph, flow: Flow, site: SiteFacts) -> LayerSpec | None:
     units = kernel[0] if kernel and transposed else _width(kernel)
     if len(site.shapes) == 1 and kernel and len(kernel) == 2:
         units = _width(graph.details.shape(site.anchor)) or units  # A tied table is transposed.
-    return LayerSpec(LayerKind.DENSE, units=units, bias=bias)
+    return _shared_spec(LayerKind.DENSE, units=units, bias=bias)
 
 
 def _normalization(graph: OpGraph, flow: Flow, site: SiteFacts) -> LayerSpec | None:
@@ -222,7 +231,7 @@ def _normalization(graph: OpGraph, flow: Flow, site: SiteFacts) -> LayerSpec | N
     before = [site.anchor] if is_fused else _ops_before(flow, site)
     if _NORM_MARKS.isdisjoint(flow.kinds[op] for op in before) or _is_logarithm(flow, before):
         return None
-    return LayerSpec(
+    return _shared_spec(
         LayerKind.NORMALIZATION,
         Variant.BATCH_NORM if is_fused else _norm_variant(graph, flow, site, before),
         units=_width(site.shapes[0]),

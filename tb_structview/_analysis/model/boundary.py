@@ -184,7 +184,7 @@ def build_model(
     for op in ordered:
         if op in varying:
             deepest = 0
-            for source in flow.feeders(op):
+            for source in flow.feeders[op]:
                 if source in depths and depths[source] > deepest:
                     deepest = depths[source]
             depths[op] = deepest + (op in forward.applications)

@@ -167,7 +167,8 @@ def _final_reductions(forward: ForwardPass, tail: Tail) -> set[int]:
     }
     if not full:
         return full
+    read = {source for op in tail.ops for source in flow.inputs[op]}
     unreduced = reach_within(
-        tail.derived & tail.core, flow.consumers, (tail.ops & forward.varying) - full
+        read & tail.derived & tail.core, flow.consumers, (tail.ops & forward.varying) - full
     )
     return full - reach_within(unreduced & tail.ops, flow.inputs, tail.ops)

@@ -1,7 +1,7 @@
 """Adds to each step its loops, conds and input slices, so that it can be drawn as one box."""
 
 from collections import Counter, defaultdict
-from functools import cached_property
+from functools import cache, cached_property
 
 from tb_structview._analysis.results import Analysis
 from tb_structview._names import parent_scope, shared_depth
@@ -57,22 +57,29 @@ class StepExtents:
         step_of = {op: index for index, step in enumerate(steps) for op in step}
         if self._unweighted <= step_of.keys():
             return
-        steps_in_scope = defaultdict(set)
-        for op, index in step_of.items():
-            steps_in_scope[parent_scope(names[op])].add(index)
+        members = list(step_of.items())
+
+        @cache
+        def steps_by_scope() -> dict[str, set[int]]:
+            found = defaultdict(set)
+            for op, index in members:
+                found[parent_scope(names[op])].add(index)
+            return found
+
+        def is_at_home(op: int, index: int) -> bool:
+            return steps_by_scope().get(parent_scope(names[op])) == {index}
 
         def take(index: int, lacking: Counter[OpKind]) -> None:
             for op in steps[index]:
-                for source in filter(self._unweighted.__contains__, flow.inputs[op]):
-                    if source in step_of:
+                for source in flow.inputs[op]:
+                    if source in step_of or source not in self._unweighted:
                         continue
                     kind = flow.kinds[source]
                     users = (user for user in flow.consumers[source] if user in self._in_model)
-                    is_at_home = steps_in_scope.get(parent_scope(names[source])) == {index}
                     if (
-                        (kind in SLICES or is_at_home or lacking[kind] > 0)
-                        and region_of.get(source) == region_of.get(op)
+                        region_of.get(source) == region_of.get(op)
                         and all(step_of.get(user) == index for user in users)
+                        and (kind in SLICES or lacking[kind] > 0 or is_at_home(source, index))
                     ):
                         lacking[kind] -= 1
                         step_of[source] = index

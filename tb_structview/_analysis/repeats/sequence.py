@@ -39,10 +39,10 @@ def sequence_segments(
     segments = list(map(Segment, ordered))
     place = {op: index for index, segment in enumerate(segments) for op in segment.site.ops}
     for op in model.ops:
-        if op in model.varying and op not in in_site and op not in crossings:
+        if op not in in_site and op in model.varying and op not in crossings:
             followed = [
                 (0 if declared else model.depths[s], place[s])
-                for s in flow.feeders(op)
+                for s in flow.feeders[op]
                 if s in place and s in model.depths
             ]
             latest = max(followed, default=(0, -1))[1]
@@ -64,8 +64,10 @@ def _opposed_chains(flow: Flow, model: Model, sites: list[Site]) -> tuple[set[in
     layer_of = {op: site.layer for site in sites for op in site.ops}
     joins: dict[tuple[int | None, ...], list[tuple[int, int, int]]] = defaultdict(list)
     for op in flow.ops_of(_DIRECTION_JOINS):
+        if op in layer_of or op not in depths:
+            continue
         sources = [source for source in flow.inputs[op] if source in depths]
-        if op in depths and op not in layer_of and len(sources) == 2:
+        if len(sources) == 2:
             layers = tuple(layer_of.get(_last_site_op(flow, model, layer_of, s)) for s in sources)
             if None not in layers and layers[0] != layers[1]:
                 joins[layers].append((op, sources[0], sources[1]))
@@ -83,8 +85,7 @@ def _opposed_chains(flow: Flow, model: Model, sites: list[Site]) -> tuple[set[in
 def _last_site_op(flow: Flow, model: Model, layer_of: dict[int, int], op: int) -> int:
     """Looks back past what follows a cell, such as dropout."""
     for _ in range(_MAX_OPS_AFTER_CELL):
-        sources = [source for source in flow.inputs[op] if source in model.depths]
-        if op in layer_of or not sources:
+        if op in layer_of or not (sources := [s for s in flow.inputs[op] if s in model.depths]):
             break
         op = max(sources, key=model.depths.__getitem__)
     return op
@@ -102,7 +103,7 @@ def _depth_first(flow: Flow, model: Model, sites: list[Site], first: list[int]) 
     depths = model.depths
 
     def before(op: int) -> list[int]:
-        varying = list(filter(depths.__contains__, flow.feeders(op)))
+        varying = [source for source in flow.feeders[op] if source in depths]
         if len(varying) > 1:
             # The deeper of two operands is the chain so far; the other belongs to this step.
             varying.sort(key=depths.__getitem__, reverse=len(varying) < _COLLECTING_OPERANDS)

@@ -55,10 +55,13 @@ def _fingerprint(form: CanonicalForm, nodes: list[int]) -> str:
     keys = sorted(set(form.keys))
     key_number = {key: number for number, key in enumerate(keys)}
     # Built in flow order, since the canonical order jumps all over memory.
-    own_rows = [
-        [key_number[key], len(edges), *sorted([tag * count + place[at] for tag, at in edges])]
-        for key, edges in zip(form.keys, form.operands, strict=True)
-    ]
+    own_rows = []
+    for key, edges in zip(form.keys, form.operands, strict=True):
+        row = []
+        for tag, at in edges:
+            row.append(tag * count + place[at])
+        row.sort()
+        own_rows.append((key_number[key], len(row), *row))
     rows = list(chain.from_iterable(map(own_rows.__getitem__, nodes)))
     outputs = sorted((place[node], ports) for node, ports in form.outputs.items())
     order = [(place[node], port) for node, port in form.output_order]

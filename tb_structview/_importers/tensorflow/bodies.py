@@ -1,7 +1,7 @@
 """Resolves the input strings of a graph's nodes, or of a function's, to op indices."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,9 +11,10 @@ from tb_structview._importers.tensorflow.op_table import first_port, op_signatur
 from tb_structview._importers.tensorflow.repairs import Repair, Repairs
 
 _MAX_PORT_DIGITS = 9
+_NO_TYPE = "Unknown"
 # One type for each meaning, whichever way the graph was written out.
 _PLAIN_TYPES = {
-    "": "Unknown",
+    "": _NO_TYPE,
     "PlaceholderV2": "Placeholder",
     "_Arg": "Placeholder",
     "_DeviceArg": "Placeholder",
@@ -39,7 +40,7 @@ class Body:
 
 class BodyReader:
     def __init__(
-        self, nodes: Sequence[Any], repairs: Repairs, arguments: Sequence[str] = ()
+        self, nodes: Iterable[Any], repairs: Repairs, arguments: Sequence[str] = ()
     ) -> None:
         self._repairs = repairs
         self._arguments = {name: -1 - position for position, name in enumerate(arguments)}
@@ -49,13 +50,13 @@ class BodyReader:
         if len(body.index) < len(body.names):
             name, count = Counter(body.names).most_common(1)[0]
             raise GraphError(f"{repairs.origin}: {count} nodes have the same name, {name!r}")
-        body.types = self._plain_types(body.names, body.types)
+        self._note_missing_types()
         known = body.index
         if self._arguments:
             known = self._first_outputs() | self._arguments | body.index
         for op in body.unresolved:
             texts = body.nodes[op].input[:]
-            sources: Any = tuple(map(known.get, texts))
+            sources: Any = (*map(known.get, texts),)
             body.inputs[op] = self._read_marked_inputs(op, texts) if None in sources else sources
 
     def tensor(self, text: str) -> Tensor:
@@ -81,36 +82,33 @@ class BodyReader:
             body.inputs.append(())
         return op
 
-    def _plain_types(self, names: list[str], written: list[str]) -> list[str]:
-        # Sharing one string for each type saves memory and makes later comparisons quick.
-        shared = dict(_PLAIN_TYPES)
-        types = list(map(shared.setdefault, written, written))
-        if "Unknown" in types:
-            for name, op_type in zip(names, written, strict=True):
-                if not op_type:
+    def _note_missing_types(self) -> None:
+        body = self.body
+        if _NO_TYPE in body.types:
+            for name, node in zip(body.names, body.nodes, strict=True):
+                if not node.op:
                     self._repairs.note(Repair.MISSING_TYPE, name)
-        return types
 
     def _read_nodes(self) -> None:
         """Visits each node once, as most of the cost is fetching it."""
         body = self.body
         names, types, index, inputs = body.names, body.types, body.index, body.inputs
         find: Any = index.get
+        # Sharing one string for each type saves memory and makes later comparisons quick.
+        shared_type = dict(_PLAIN_TYPES).setdefault
         for op, node in enumerate(body.nodes):
             names.append(name := node.name)
-            types.append(node.op)
-            if texts := node.input[:]:
-                # Most nodes name earlier ones, and those of gradients then have control inputs.
-                controls = []
-                while texts and texts[-1][:1] == "^":
-                    controls.append(find(texts.pop()[1:]))
-                inputs.append(sources := tuple(map(find, texts)))
-                if None in sources or None in controls:
-                    body.unresolved.append(op)
-                elif controls:
-                    body.controls[op] = tuple(controls[::-1])
-            else:
-                inputs.append(())
+            types.append(shared_type(op_type := node.op, op_type))
+            texts = node.input[:]
+            # Most nodes name earlier ones, and those of gradients then have control inputs.
+            controls = []
+            while texts and texts[-1].startswith("^"):
+                controls.append(find(texts.pop()[1:]))
+            inputs.append(sources := (*map(find, texts),))  # Twice as fast as `tuple`.
+            if None in sources or None in controls:
+                body.unresolved.append(op)
+            elif controls:
+                body.controls[op] = tuple(controls[::-1])
             index[name] = op
 
     def _first_outputs(self) -> dict[str, int]:

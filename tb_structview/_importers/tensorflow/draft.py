@@ -41,7 +41,7 @@ class Draft:
         self.has_saved_objects = False  # Of a TF2 SavedModel.
         self.repairs = Repairs(origin)
         self.library = Library(graph_def.library, self.repairs)
-        self.body = body = BodyReader([*graph_def.node, *added_nodes], self.repairs).body
+        self.body = body = BodyReader(chain(graph_def.node, added_nodes), self.repairs).body
         self.nodes = body.nodes
         self.top_level_ops = range(len(graph_def.node) + len(added_nodes))
         self.details = NodeDetails(body, self.library, graph_def.versions.producer, first_release)

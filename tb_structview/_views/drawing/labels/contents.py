@@ -144,7 +144,8 @@ def _describe(analysis: Analysis, frame: DrawnBox, specs: list[Spec], joins: Cou
     if not specs:
         return _describe_unweighted(analysis, frame) if frame.kind in ("scope", "section") else ""
     main = _without_norms(specs)
-    norms = [spec for spec in specs if isinstance(spec, LayerSpec) and spec not in main]
+    kept = set(main)
+    norms = [spec for spec in specs if isinstance(spec, LayerSpec) and spec not in kept]
     if len(main) == 1 and (len(norms) <= 1 or isinstance(main[0], BlockSpec)):
         kind = main[0].kind
         if frame.kind in ("scope", "step"):
