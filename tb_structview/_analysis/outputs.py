@@ -106,15 +106,17 @@ def _scored(data: DataFlow) -> list[Tensor]:
     analysis = data.analysis
     if not analysis.model.loss:
         return []
-    flow, roles, loss = analysis.flow, analysis.roles, Role.LOSS
-    readings = [
+    flow, loss = analysis.flow, Role.LOSS
+    losses = {op for op, role in enumerate(analysis.roles) if role is loss}
+    values = (data.after_layers or data.ops) - analysis.model.weighted
+    readings = sorted(
         (op, reader)
-        for op in sorted((data.after_layers or data.ops) - analysis.model.weighted)
-        for reader in flow.consumers[op]
-        if roles[reader] is loss and flow.kinds[reader] not in SHAPE_READERS
-    ]
+        for reader in losses
+        if reader not in flow.passed and flow.kinds[reader] not in SHAPE_READERS
+        for op in values.intersection(flow.inputs[reader])
+    )
     if len(dict(readings)) > _FEW_SCORED:
-        minimized = _minimized(analysis)
+        minimized = _minimized(analysis, losses)
         readings = [reading for reading in readings if reading[1] in minimized] or readings
     return [
         next(tensor for tensor in flow.operands(reader) if tensor.op == op)
@@ -122,10 +124,9 @@ def _scored(data: DataFlow) -> list[Tensor]:
     ]
 
 
-def _minimized(analysis: Analysis) -> set[int]:
+def _minimized(analysis: Analysis, losses: set[int]) -> set[int]:
     """The ops of the loss that lead to a gradient."""
     flow, roles = analysis.flow, analysis.roles
-    losses = {op for op, role in enumerate(roles) if role is Role.LOSS}
     differentiated = [
         op for op in losses if any(roles[reader] is Role.GRADIENT for reader in flow.consumers[op])
     ]

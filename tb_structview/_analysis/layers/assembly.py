@@ -61,7 +61,7 @@ class _Builder:
         anchor = max(draft.applications, key=lambda op: self.largest(placement.weights_of[op]))
         weights = sorted(draft.uses, key=self._size, reverse=True)
         shapes = [variables[weight].shape for weight in weights]
-        has_state = any(variables[index].shape == shapes[0] for index in self._state.get(name, ()))
+        has_state = shapes[0] in [variables[index].shape for index in self._state.get(name, ())]
         facts = SiteFacts(
             name, draft.ops, anchor, draft.gates, shapes, has_state, model.applications
         )

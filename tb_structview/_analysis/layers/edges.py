@@ -7,7 +7,6 @@ from tb_structview._analysis.results import Analysis, Flow
 from tb_structview._layer_specs import LayerKind
 from tb_structview._limits import MAX_LAYER_EDGES
 from tb_structview._ops import OpKind
-from tb_structview._walks import reach_within
 
 # In these layers the input can reach the output without passing an op that reads a weight.
 _OPAQUE_KINDS = (LayerKind.NORMALIZATION, LayerKind.RECURRENT)
@@ -20,8 +19,7 @@ def layer_edges(analysis: Analysis) -> dict[int, dict[int, bool]] | None:
     None past `MAX_LAYER_EDGES`: each block of a residual stack feeds every later one.
     """
     flow, ends = analysis.flow, _layer_ends(analysis)
-    derived = reach_within(ends, flow.consumers, analysis.model.varying)
-    sources = list(flow.inputs)
+    varying, sources = analysis.model.varying, list(flow.inputs)
     for op in flow.ops_of([OpKind.LOOP_RESULT, *_DATA_OPERANDS]):
         sources[op] = _data_operands(flow, op)
     entrances: dict[int, set[int]] = defaultdict(set)
@@ -29,9 +27,9 @@ def layer_edges(analysis: Analysis) -> dict[int, dict[int, bool]] | None:
         for layer in layers:
             entrances[layer].update(sources[op])
     # The graph does not say which block a Loom's argument comes from.
-    gathers = derived.intersection(flow.ops_of([OpKind.LOOM_ARGUMENT])) - ends.keys()
-    stated = _Upstream(sources, ends, derived - gathers)
-    possible = _Upstream(sources, ends, derived) if gathers else None
+    gathers = set(flow.ops_of([OpKind.LOOM_ARGUMENT])).difference(ends)
+    stated = _Upstream(sources, ends, varying - gathers)
+    possible = _Upstream(sources, ends, varying) if gathers else None
 
     edges, count = {}, 0
     for target, ops in entrances.items():

@@ -48,9 +48,10 @@ def group_applications(
     ]
     sites: list[SiteDraft] = []
     open_sites: dict[int, list[SiteDraft]] = {}
+    open_ops = open_sites.keys()
     for op in model.ops:
         layer = placement.layer_of.get(op)
-        if layer is None and open_sites.keys().isdisjoint(flow.inputs[op]):
+        if layer is None and open_ops.isdisjoint(flow.inputs[op]):
             continue
         if op not in model.varying or (layer is None and flow.kinds[op] in ROUTING):
             continue

@@ -2,7 +2,6 @@
 
 from collections.abc import Container
 from heapq import heappop, heappush
-from itertools import chain
 
 from tb_structview._analysis.layers.activations import SPELLED, activation_of
 from tb_structview._analysis.layers.grouping import SiteDraft, group_applications
@@ -103,8 +102,8 @@ class _Claims:
 
     def _take(self, site: SiteDraft, ops: list[int]) -> None:
         site.ops += ops
-        self._free.difference_update(ops)
         for op in ops:
+            self._free.discard(op)
             self._owner[op] = site
 
     def _is_free_for(self, site: SiteDraft, op: int) -> bool:
@@ -128,11 +127,14 @@ class _Claims:
         """
         flow, depths, free, names = self._flow, self._depths, self._free, self._graph.names
         rank, region_of = flow.rank, self._graph.region_of
+        pending = [rank[user] for op in site.ops for user in flow.consumers[op] if user in free]
+        if not pending:
+            return []
+        pending.sort()
         depth = max(map(depths.__getitem__, site.applications))
         region = region_of.get(site.applications[0])
-        inside, found = set(site.ops), list[int]()
-        users = free.intersection(chain(*map(flow.consumers.__getitem__, site.ops)))
-        pending = sorted(map(rank.__getitem__, users))
+        inside = set(site.ops)
+        found: list[int] = []
         while pending and len(found) < most:
             op = flow.order[heappop(pending)]
             if (

@@ -19,7 +19,7 @@ def equal_stretches(
 
     A stretch may start at the last step of the one before, if only their links differ.
     """
-    bodies = [Counter(step.values()) for step in wired]
+    bodies = [sorted(step.values()) for step in wired]
     links = [_links(flow, *pair) for pair in pairwise(wired)]
     first = 0
     while first < len(wired) - 1:
@@ -31,7 +31,8 @@ def equal_stretches(
         if stop < len(wired) and _ends_run(
             flow, unweighted, wired[first], wired[stop], links[first] ^ links[stop - 1]
         ):
-            yield first, _move_leads(wired[first : stop + 1], bodies[first] & bodies[stop])
+            body = Counter(bodies[first]) & Counter(bodies[stop])
+            yield first, _move_leads(wired[first : stop + 1], body)
             stop += 1
         elif stop - first > 1:
             yield first, [list(step) for step in wired[first:stop]]

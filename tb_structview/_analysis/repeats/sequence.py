@@ -40,15 +40,15 @@ def sequence_segments(
     place = {op: index for index, segment in enumerate(segments) for op in segment.site.ops}
     for op in model.ops:
         if op not in in_site and op in model.varying and op not in crossings:
-            followed = [
-                (0 if declared else model.depths[s], place[s])
-                for s in flow.feeders[op]
-                if s in place and s in model.depths
-            ]
-            latest = max(followed, default=(0, -1))[1]
+            followed = 0, -1
+            for source in flow.feeders[op]:
+                if source in place and source in model.depths:
+                    candidate = 0 if declared else model.depths[source], place[source]
+                    followed = candidate if candidate > followed else followed
+            latest = followed[1]
             fed = {place.get(user, -1) for user in flow.consumers[op] if user in model.op_set}
-            if len(fed) == 1 and _starts_a_branch(flow, model, op):
-                latest = max(latest, *fed)
+            if len(fed) == 1 and min(fed) > latest and _starts_a_branch(flow, model, op):
+                latest = min(fed)
             if latest >= 0:
                 place[op] = latest
                 segments[latest].followers.append(op)

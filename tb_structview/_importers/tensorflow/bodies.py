@@ -1,8 +1,9 @@
 """Resolves the input strings of a graph's nodes, or of a function's, to op indices."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any
 
 from tb_structview._errors import GraphError
@@ -23,11 +24,29 @@ _PLAIN_TYPES = {
 }
 
 
+class Nodes:
+    """The NodeDef of each op, or None for an op that is not in the file.
+
+    Protobuf makes an object for each node that is held, so a file's are fetched when asked for.
+    """
+
+    def __init__(self, stored: Sequence[Any], added: Iterable[Any] = ()) -> None:
+        self._stored, self._stored_count, self._added = stored, len(stored), list(added)
+        self.append = self._added.append
+
+    def __getitem__(self, op: int) -> Any:
+        beyond = op - self._stored_count
+        return self._stored[op] if beyond < 0 else self._added[beyond]
+
+    def __iter__(self) -> Iterator[Any]:
+        return chain(self._stored, self._added)
+
+
 @dataclass
 class Body:
     """Ops in parallel lists, as in OpGraph. A function's argument i is the op -1 - i."""
 
-    nodes: list[Any]  # None for an op that is not in the file.
+    nodes: Nodes
     names: list[str]
     types: list[str]
     index: dict[str, int]
@@ -39,13 +58,11 @@ class Body:
 
 
 class BodyReader:
-    def __init__(
-        self, nodes: Iterable[Any], repairs: Repairs, arguments: Sequence[str] = ()
-    ) -> None:
+    def __init__(self, nodes: Nodes, repairs: Repairs, arguments: Sequence[str] = ()) -> None:
         self._repairs = repairs
         self._arguments = {name: -1 - position for position, name in enumerate(arguments)}
         self._unlisted_outputs: dict[int, list[str]] = {}
-        self.body = body = Body(list(nodes), [], [], {})
+        self.body = body = Body(nodes, [], [], {})
         self._read_nodes()
         if len(body.index) < len(body.names):
             name, count = Counter(body.names).most_common(1)[0]

@@ -6,7 +6,7 @@ from itertools import chain
 from typing import Any
 
 from tb_structview._graph import TOP_LEVEL, OpGraph, Region, Tensor
-from tb_structview._importers.tensorflow.bodies import BodyReader
+from tb_structview._importers.tensorflow.bodies import BodyReader, Nodes
 from tb_structview._importers.tensorflow.details import NodeDetails
 from tb_structview._importers.tensorflow.dialect import TENSORFLOW
 from tb_structview._importers.tensorflow.functions.library import Library
@@ -41,7 +41,7 @@ class Draft:
         self.has_saved_objects = False  # Of a TF2 SavedModel.
         self.repairs = Repairs(origin)
         self.library = Library(graph_def.library, self.repairs)
-        self.body = body = BodyReader(chain(graph_def.node, added_nodes), self.repairs).body
+        self.body = body = BodyReader(Nodes(graph_def.node, added_nodes), self.repairs).body
         self.nodes = body.nodes
         self.top_level_ops = range(len(graph_def.node) + len(added_nodes))
         self.details = NodeDetails(body, self.library, graph_def.versions.producer, first_release)

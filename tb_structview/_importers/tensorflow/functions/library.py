@@ -7,7 +7,7 @@ from typing import Any
 
 from tb_structview._graph import Attribute, Tensor
 from tb_structview._importers.tensorflow.attributes import deciding_attributes, read_attribute
-from tb_structview._importers.tensorflow.bodies import Body, BodyReader
+from tb_structview._importers.tensorflow.bodies import Body, BodyReader, Nodes
 from tb_structview._importers.tensorflow.constants import digest
 from tb_structview._importers.tensorflow.repairs import Repairs
 from tb_structview._walks import postorder
@@ -57,7 +57,9 @@ class Library:
     def _read(self, definition: Any) -> Function:
         signature = definition.signature
         arguments = tuple(signature.input_arg)
-        reader = BodyReader(definition.node_def, self._repairs, [arg.name for arg in arguments])
+        reader = BodyReader(
+            Nodes(definition.node_def), self._repairs, [arg.name for arg in arguments]
+        )
         results = tuple(
             reader.tensor(definition.ret.get(output.name, output.name))
             for output in signature.output_arg
