@@ -72,9 +72,7 @@ class BodyReader:
         if self._arguments:
             known = self._first_outputs() | self._arguments | body.index
         for op in body.unresolved:
-            texts = body.nodes[op].input[:]
-            sources: Any = (*map(known.get, texts),)
-            body.inputs[op] = self._read_marked_inputs(op, texts) if None in sources else sources
+            self._read_inputs(op, known)
 
     def tensor(self, text: str) -> Tensor:
         """Reads "node", "node:1" or, in a function, "argument" and "node:output:1"."""
@@ -82,7 +80,7 @@ class BodyReader:
         if not (name and is_port(port)) or text in self.body.index:
             return Tensor(self.op(text), 0)
         node_name, _, output = name.rpartition(":")
-        if name in self.body.index or not node_name:
+        if not node_name or name in self.body.index:
             return Tensor(self.op(name), int(port))
         op = self.op(node_name)
         return Tensor(op, self._first_port(op, output) + int(port))
@@ -110,22 +108,25 @@ class BodyReader:
         """Visits each node once, as most of the cost is fetching it."""
         body = self.body
         names, types, index, inputs = body.names, body.types, body.index, body.inputs
-        find: Any = index.get
+        find = index.get
         # Sharing one string for each type saves memory and makes later comparisons quick.
         shared_type = dict(_PLAIN_TYPES).setdefault
         for op, node in enumerate(body.nodes):
             names.append(name := node.name)
             types.append(shared_type(op_type := node.op, op_type))
-            texts = node.input[:]
-            # Most nodes name earlier ones, and those of gradients then have control inputs.
-            controls = []
-            while texts and texts[-1].startswith("^"):
-                controls.append(find(texts.pop()[1:]))
-            inputs.append(sources := (*map(find, texts),))  # Twice as fast as `tuple`.
-            if None in sources or None in controls:
-                body.unresolved.append(op)
-            elif controls:
-                body.controls[op] = tuple(controls[::-1])
+            sources, controls = [], []
+            for text in node.input[:]:  # Most name an earlier node, as "a" or "^a".
+                if (source := find(text)) is not None:
+                    sources.append(source)
+                elif text[:1] == "^" and (source := find(text[1:])) is not None:
+                    controls.append(source)
+                else:
+                    body.unresolved.append(op)
+                    controls.clear()
+                    break
+            inputs.append(tuple(sources))
+            if controls:
+                body.controls[op] = tuple(controls)
             index[name] = op
 
     def _first_outputs(self) -> dict[str, int]:
@@ -137,25 +138,24 @@ class BodyReader:
         ops = enumerate(zip(body.names, body.types, strict=True))
         return {name + endings[op_type]: op for op, (name, op_type) in ops if op_type in endings}
 
-    def _read_marked_inputs(self, op: int, texts: list[str]) -> tuple[int, ...]:
-        """The slower way, for a node whose inputs are not all bare names."""
-        index = self.body.index
-        operands, controls = [], []
-        for text in texts:
-            if text[:1] == "^":
-                controls.append(index.get(text[1:]) or self.op(text[1:]))
-            elif text in index:
-                operands.append((index[text], 0))
-            else:
-                operands.append(self.tensor(text))
-        if controls:
-            self.body.controls[op] = tuple(controls)
-        if not operands:
-            return ()
-        sources, ports = zip(*operands, strict=True)
+    def _read_inputs(self, op: int, first_outputs: dict[str, int]) -> None:
+        """For a node that reads a later node, an argument, a further output or a missing node."""
+        body = self.body
+        sources, ports, controls = [], [], []
+        for text in body.nodes[op].input[:]:
+            source, port = first_outputs.get(text), 0
+            if source is None:
+                if text[:1] == "^":
+                    controls.append(self.op(text[1:]))
+                    continue
+                source, port = self.tensor(text)
+            sources.append(source)
+            ports.append(port)
+        body.inputs[op] = tuple(sources)
         if any(ports):
-            self.body.ports[op] = ports
-        return sources
+            body.ports[op] = tuple(ports)
+        if controls:
+            body.controls[op] = tuple(controls)
 
     def _first_port(self, op: int, output: str) -> int:
         node = self.body.nodes[op] if op >= 0 else None
