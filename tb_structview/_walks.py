@@ -1,7 +1,6 @@
 """Walks over a graph. None recurses, since a graph can be a million ops deep."""
 
 from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Sequence
-from itertools import chain
 from typing import TypeVar
 
 Item = TypeVar("Item", bound=Hashable)
@@ -12,10 +11,9 @@ def reach(
 ) -> set[int]:
     """The seeds, and every op that `neighbours` leads to from them without entering `avoid`."""
     found = set(seeds)
-    pending = [op for op in _beside(found, neighbours) if op not in avoid]
-    found.update(pending)
-    while pending:
-        for op in neighbours[pending.pop()]:
+    pending = list(found)
+    for reached in pending:  # Grows as it is read.
+        for op in neighbours[reached]:
             if op not in found and op not in avoid:
                 found.add(op)
                 pending.append(op)
@@ -27,11 +25,10 @@ def reach_within(
 ) -> set[int]:
     """The seeds, and every op that `neighbours` leads to from them through `allowed` alone."""
     found = set(seeds)
-    pending = [op for op in _beside(found, neighbours) if op in allowed]
-    found.update(pending)
-    while pending:
-        for op in neighbours[pending.pop()]:
-            if op not in found and op in allowed:
+    pending = list(found)
+    for reached in pending:  # Grows as it is read.
+        for op in neighbours[reached]:
+            if op in allowed and op not in found:
                 found.add(op)
                 pending.append(op)
     return found
@@ -70,8 +67,3 @@ def connected_groups(
                         unseen.remove(other)
                         group.append(other)
             yield group
-
-
-def _beside(ops: set[int], neighbours: Sequence[Sequence[int]]) -> set[int]:
-    """One step from all the seeds at once, since they are often most of the graph."""
-    return set(chain.from_iterable(map(neighbours.__getitem__, ops))) - ops

@@ -27,8 +27,8 @@ class _Claims:
     def spread(self, role: Role, pending: list[int]) -> None:
         """Gives the role to all that feeds these ops and has none."""
         roles, inputs = self.roles, self._inputs
-        while pending:
-            for source in inputs[pending.pop()]:
+        for op in pending:  # Grows as it is read.
+            for source in inputs[op]:
                 if roles[source] is None:
                     roles[source] = role
                     pending.append(source)
@@ -119,7 +119,8 @@ def _serves(flow: Flow, roles: list[Role | None], write: int, role: Role) -> boo
 
 def _fill_from_inputs(graph: OpGraph, flow: Flow, roles: list[Role | None]) -> list[Role]:
     """Gives each unclaimed op the role of its inputs. Only plumbing joins the model that way."""
-    filled = [role or Role.OTHER for role in roles]
+    other = Role.OTHER
+    filled = [other if role is None else role for role in roles]
     unclaimed = [op for op, role in enumerate(roles) if role is None]
     for op in sorted(unclaimed, key=flow.rank.__getitem__):
         plumbing = op in flow.passed or flow.kinds[op] is OpKind.LOOP_RESULT
