@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import itertools
+import os
 import pickle
 import subprocess
 import sys
@@ -110,6 +111,8 @@ class _Child:
             [sys.executable, "-c", _CHILD_PROGRAM, *map(str, sys.path)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
+            # NumPy would start a busy thread for each core, though no matrix is multiplied here.
+            env={**os.environ, "OPENBLAS_NUM_THREADS": "1"},
         )
         assert self._process.stdin and self._process.stdout
         self._input = self._process.stdin

@@ -2,7 +2,7 @@
 
 import type { Diagram } from "./diagram";
 import { type Folding, isFolded, isOpen, isSeenThrough, type Page, pageOf } from "./folding";
-import { appearanceOf, contains, lineage, opsOn, type Place } from "./place";
+import { appearanceOf, contains, opsOn, type Place } from "./place";
 
 /** A place on screen. It is an open frame if it has children. */
 export interface Item {
@@ -101,12 +101,14 @@ export class Scene {
   private representative(place: Place): Representative | undefined {
     let found = this.representatives.get(place);
     if (found) return found;
-    const line = lineage(place);
-    const top = line.indexOf(this.root.place);
-    if (top < 0) return undefined;
-    found = this.representatives.get(line[top]) as Representative;
-    for (const next of line.slice(top + 1)) {
-      found = this.representatives.get(next) ?? this.descend(found, next);
+    const unknown: Place[] = [];
+    for (let next: Place | null = place; !found; next = next.parent) {
+      if (!next) return undefined;
+      found = this.representatives.get(next);
+      if (!found) unknown.push(next);
+    }
+    for (const next of unknown.reverse()) {
+      found = this.descend(found, next);
       this.representatives.set(next, found);
     }
     return found;

@@ -47,26 +47,27 @@ export async function loadOps(): Promise<void> {
   await Promise.all(subjects.value.map((graph) => opsOf(graph).load()));
 }
 
+/** Without ops, so that what is worked out from it stands when they load. */
+const boxDiagram = computed(() =>
+  comparison.value
+    ? compareDiagram(comparison.value, null, false)
+    : model.value && modelDiagram(model.value, null, false),
+);
+
 export const diagram = computed(() => {
-  const [a, b] = [opsA.value, opsB.value];
-  if (comparison.value)
-    return compareDiagram(comparison.value, a && b && [a, b], view.plumbing.value);
-  if (!model.value) return null;
-  return view.raw.value
-    ? rawDiagram(model.value, a)
-    : modelDiagram(model.value, a, view.plumbing.value);
+  const [a, b, plumbing] = [opsA.value, opsB.value, view.plumbing.value];
+  if (model.value && view.raw.value) return rawDiagram(model.value, a);
+  if (!a && !plumbing) return boxDiagram.value;
+  if (comparison.value) return compareDiagram(comparison.value, a && b && [a, b], plumbing);
+  return model.value && modelDiagram(model.value, a, plumbing);
 });
 
 /** The room for one side of the drawing. It is empty until a pane has been measured. */
 export const paneSize = signal<Size>({ width: 0, height: 0 });
 
-/** Without ops, so that it is not worked out again when they load. */
-export const firstScreen = computed(() => {
-  const tree = comparison.value
-    ? compareDiagram(comparison.value, null, false)
-    : model.value && modelDiagram(model.value, null, false);
-  return tree ? fitFirstScreen(tree, paneSize.value) : view.folding.value;
-});
+export const firstScreen = computed(() =>
+  boxDiagram.value ? fitFirstScreen(boxDiagram.value, paneSize.value) : view.folding.value,
+);
 
 /** What is open. Change it by writing a changed copy to `view.folding`. */
 export const folding = computed(() => {
@@ -82,7 +83,7 @@ effect(() => {
   if (base === "version1") {
     const y = (at?.y ?? 0) * HEIGHT_AGAINST_VERSION_1;
     // The raw graph has none of the model's boxes, which a return to the model needs.
-    const boxes = model.value ? modelDiagram(model.value, null, false) : tree;
+    const boxes = (model.value && boxDiagram.value) || tree;
     update({
       folding: withoutBase(withCurrentKeys(folding.value, boxes), boxes),
       at: at && { ...at, y },
