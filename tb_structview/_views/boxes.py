@@ -1,7 +1,7 @@
 """Writes a drawing as the boxes of a document, followed by those of the ops set aside."""
 
 from collections import Counter
-from functools import cached_property
+from functools import cache, cached_property, partial
 
 from tb_structview._analysis.results import Analysis, Role
 from tb_structview._layer_wording import layer_text
@@ -55,12 +55,13 @@ class BoxTable:
 
     def edges(self) -> list[Edge]:
         carried, to_every_step = repeat_edges(self.drawing.edges)
+        shape_of = cache(partial(facts.tensor_shape, self.analysis))
         return [
             {
                 "source": ends[0].id,
                 "target": ends[1].id,
-                "shape": facts.tensor_shape(self.analysis, link.sent),
-                "read_shape": facts.tensor_shape(self.analysis, link.received),
+                "shape": shape_of(link.sent),
+                "read_shape": shape_of(link.received),
                 "stub": "always" if link.is_stub else to_every_step.get(ends, "never"),
                 "carried": ends in carried,
                 "inferred": link.inferred,
