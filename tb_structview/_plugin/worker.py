@@ -24,8 +24,10 @@ if TYPE_CHECKING:
     from tb_structview._views.documents import ProgressDocument
 
 # The child gets this process's import path, which a notebook or a launcher may have changed.
+# Ctrl-C is for TensorBoard, whose exit ends the child.
 _CHILD_PROGRAM = (
-    "import sys; sys.path[:] = sys.argv[1:]; "
+    "import signal, sys; signal.signal(signal.SIGINT, signal.SIG_IGN); "
+    "sys.path[:] = sys.argv[1:]; "
     "from tb_structview._plugin.worker_main import main; main()"
 )
 WORKER_DIED = Reply.of_error("The analysis stopped unexpectedly, perhaps for lack of memory.")

@@ -5,7 +5,6 @@ import itertools
 import logging
 import os
 import pickle
-import signal
 import sys
 import threading
 from concurrent.futures import Future
@@ -67,7 +66,6 @@ class _Server:
 
 
 def main() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for TensorBoard, whose exit ends this.
     os.write(1, READY_LINE)
     server = _Server(os.fdopen(os.dup(1), "wb"))
     os.dup2(2, 1)  # A stray print must not land among the replies.

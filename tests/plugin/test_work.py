@@ -96,3 +96,18 @@ def test_a_print_at_the_workers_start_is_no_reply(subjects, tmp_path, monkeypatc
     assert worker.run(tasks.GraphTask("model", subjects[0])).document()["op_count"] == 7
     assert worker.starts == 1
     worker.close()
+
+
+def test_ctrl_c_during_the_workers_imports_does_not_end_it(subjects, tmp_path, monkeypatch):
+    interrupt = (
+        "import signal, sys\n"
+        "def hook(event, arguments):\n"
+        "    if event == 'import' and arguments[0] == 'tb_structview':\n"
+        "        signal.raise_signal(signal.SIGINT)\n"
+        "sys.addaudithook(hook)"
+    )
+    files.write(tmp_path / "site/sitecustomize.py", interrupt)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"))
+    worker = Worker()
+    assert worker.run(tasks.GraphTask("model", subjects[0])).document().get("op_count") == 7
+    worker.close()
