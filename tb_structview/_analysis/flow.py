@@ -148,7 +148,6 @@ def _look_through_copies(
         first_outputs[op] = origin.op
         if origin.port:
             other_outputs.add(op)
-    first_output = first_outputs.__getitem__
     reads_a_copy = map(not_, map(set(passed).isdisjoint, inputs))
     for op, sources in compress(enumerate(inputs), reads_a_copy):
         if not other_outputs.isdisjoint(sources) or (
@@ -157,7 +156,7 @@ def _look_through_copies(
             operands = [copies.origin(copies.operand(op, i)) for i in range(len(sources))]
             set_operands(inputs, ports, op, operands)
         else:
-            inputs[op] = (*map(first_output, sources),)
+            inputs[op] = tuple([first_outputs[source] for source in sources])
     return copies.without_kept(passed)
 
 

@@ -51,7 +51,7 @@ class OpLabels:
         flow = self._flow
         numbers: dict[int, int] = {}
         for op in sorted(ops, key=flow.rank.__getitem__):
-            sources = (*map(numbers.get, flow.inputs[op]),)
+            sources = tuple([numbers.get(source) for source in flow.inputs[op]])
             key: tuple[object, ...] = self.label(op), sources
             # Each step may read its own output of an op outside, such as an Unpack.
             if op in flow.ports:

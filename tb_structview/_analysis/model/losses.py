@@ -167,6 +167,7 @@ def _final_reductions(forward: ForwardPass, tail: Tail) -> set[int]:
     }
     if not full:
         return full
+    # The core may be most of the graph, so the walk starts only from what the tail reads of it.
     read = {source for op in tail.ops for source in flow.inputs[op]}
     unreduced = reach_within(
         read & tail.derived & tail.core, flow.consumers, (tail.ops & forward.varying) - full

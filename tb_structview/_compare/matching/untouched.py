@@ -79,10 +79,10 @@ def _equally_wired(first: OpGraph, second: OpGraph, partners: list[int]) -> list
         for op, (other, op_type, sources) in ops
         if other != _NO_OP
         and types[other] == op_type
-        and inputs[other] == (sources and (*map(partner, sources),))
+        and inputs[other] == (sources and tuple(map(partner, sources)))
         and second.ports.get(other) == first.ports.get(op)
         and second.controls.get(other)
-        == ((controls := first.controls.get(op)) and (*map(partner, controls),))
+        == ((controls := first.controls.get(op)) and tuple(map(partner, controls)))
     ]
 
 
