@@ -27,7 +27,7 @@ from tb_structview._results.run_graph import RunGraph
 from tb_structview._results.runs import Runs
 from tb_structview._sources.logged_graph import stored_size
 from tb_structview._sources.payload import Payload
-from tb_structview._views import GraphDocuments
+from tb_structview._views.graph_documents import GraphDocuments
 from tb_structview._views.sweep.choice import Choice
 from tb_structview._views.sweep.table import Sweep
 from tb_structview._views.text.sweep import sweep_csv, sweep_markdown, sweep_text

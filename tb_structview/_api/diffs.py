@@ -7,9 +7,10 @@ from typing import Any
 from tb_structview._api.stored import from_description, read_stored
 from tb_structview._api.structures import Structure, load
 from tb_structview._collector import collector_paused
-from tb_structview._compare import compare, headline
 from tb_structview._compare.across import MAX_OPS_UNASKED, same_layers
 from tb_structview._compare.canonical.fingerprint import first_released_fingerprint
+from tb_structview._compare.headline import headline
+from tb_structview._compare.modes import compare
 from tb_structview._compare.results import Comparison, Verdict
 from tb_structview._compare.stored import StoredModel, compare_stored
 from tb_structview._compare.unseen import strictly

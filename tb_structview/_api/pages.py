@@ -16,7 +16,8 @@ from tb_structview._export.page import opening_view, render_html
 from tb_structview._export.results import ExportedResults, results_of
 from tb_structview._results.run_graph import RunGraph
 from tb_structview._sources.runs import distinct_tail
-from tb_structview._views import GraphDocuments, compare_document
+from tb_structview._views.graph_documents import GraphDocuments
+from tb_structview._views.side_by_side.document import compare_document
 from tb_structview._views.sweep.table import Sweep
 
 _FRAME_HEIGHT_PX = 640

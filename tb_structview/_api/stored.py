@@ -8,7 +8,8 @@ from typing import Any, TypeVar
 
 from tb_structview._arrays.counts import Count
 from tb_structview._compare.modes import Dropout, ModeSummary
-from tb_structview._compare.stored import Flops, Outline, StoredLayer, StoredModel
+from tb_structview._compare.results import Flops
+from tb_structview._compare.stored import Outline, StoredLayer, StoredModel
 from tb_structview._graph import WEIGHT_ROLES, Gap, Mode, VariableRole, element_count, known_sum
 from tb_structview._layer_specs import LayerKind, LayerSpec, Variant, activation_word
 from tb_structview._parameters import Parameters

@@ -16,7 +16,7 @@ from tb_structview._sources.payload import Payload
 from tb_structview._wording import counted, printable
 
 if TYPE_CHECKING:
-    from tb_structview._views import GraphDocuments
+    from tb_structview._views.graph_documents import GraphDocuments
 
 
 class Structure:
@@ -32,7 +32,7 @@ class Structure:
     @cached_property
     def fingerprint(self) -> str:
         """A short string that is equal for the same model, and different otherwise."""
-        from tb_structview._compare import fingerprint
+        from tb_structview._compare.canonical.fingerprint import fingerprint
 
         with collector_paused():
             return fingerprint(self._analysis)
@@ -56,7 +56,7 @@ class Structure:
 
     @cached_property
     def _documents(self) -> "GraphDocuments":
-        from tb_structview._views import GraphDocuments
+        from tb_structview._views.graph_documents import GraphDocuments
 
         return GraphDocuments(self._analysis, self._provenance.format)
 

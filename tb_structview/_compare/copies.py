@@ -12,7 +12,6 @@ from tb_structview._analysis.results import Analysis, Copy, Finding
 from tb_structview._analysis.scope import ROOT_SCOPE
 from tb_structview._compare.canonical.fingerprint import canonical
 from tb_structview._compare.results import Change
-from tb_structview._compare.verdict import compare
 from tb_structview._graph import Tensor
 from tb_structview._ops import WRITES
 from tb_structview._walks import reach
@@ -76,6 +75,8 @@ class _Checker:
 
     def _compare(self, copy: Copy) -> tuple[bool, list[Change]]:
         """As `diff` of the two scopes does."""
+        from tb_structview._compare.verdict import compare  # Few first drawings need it.
+
         self._explained += 1
         if not (copy.scope and self._scope) or self._explained > _MAX_EXPLAINED:
             return False, []

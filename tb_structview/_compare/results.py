@@ -1,9 +1,9 @@
 """What a comparison finds. Side A is before, side B after."""
 
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
-from tb_structview._graph import Gap
+from tb_structview._graph import Gap, Shape
 
 Verdict: TypeAlias = Literal["identical", "same-model", "different", "undecided"]
 Part: TypeAlias = Literal["model", "loss", "training", "input", "other"]
@@ -60,3 +60,20 @@ class Comparison:
     @property
     def is_same(self) -> bool:
         return self.verdict in ("identical", "same-model")
+
+
+class Flops(NamedTuple):
+    """Of one forward pass, at these shapes of the inputs."""
+
+    at_least: int
+    is_exact: bool
+    input_shapes: tuple[Shape | None, ...]
+    batch: int | None  # The length of the batch axis, if all inputs agree on it.
+
+    @property
+    def exact(self) -> int | None:
+        return self.at_least if self.is_exact else None
+
+    @property
+    def per_example(self) -> int | None:
+        return self.at_least // (self.batch or 1) if self.is_exact else None

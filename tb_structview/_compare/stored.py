@@ -9,9 +9,9 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from tb_structview._compare.modes import ModeSummary, with_stored_mode
-from tb_structview._compare.results import Change, Comparison, Verdict
+from tb_structview._compare.results import Change, Comparison, Flops, Verdict
 from tb_structview._compare.unseen import with_unseen
-from tb_structview._graph import Gap, Shape
+from tb_structview._graph import Gap
 from tb_structview._layer_specs import LayerSpec
 from tb_structview._layer_wording import layer_change_text, layer_text
 from tb_structview._parameters import Parameters
@@ -38,23 +38,6 @@ class Outline(NamedTuple):
     dialect: str
     layers: list[StoredLayer]
     edges: list[tuple[str, str]] | None  # None where there were too many to store.
-
-
-class Flops(NamedTuple):
-    """Of one forward pass, at these shapes of the inputs."""
-
-    at_least: int
-    is_exact: bool
-    input_shapes: tuple[Shape | None, ...]
-    batch: int | None  # The length of the batch axis, if all inputs agree on it.
-
-    @property
-    def exact(self) -> int | None:
-        return self.at_least if self.is_exact else None
-
-    @property
-    def per_example(self) -> int | None:
-        return self.at_least // (self.batch or 1) if self.is_exact else None
 
 
 class StoredModel(NamedTuple):

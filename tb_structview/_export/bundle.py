@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations, pairwise
 
-from tb_structview._compare import compare
+from tb_structview._compare.modes import compare
 from tb_structview._export.redaction import redact_attributes, redact_comparison
 from tb_structview._export.results import (
     ExportedResults,
@@ -13,8 +13,9 @@ from tb_structview._export.results import (
     sweep_documents,
 )
 from tb_structview._results.run_graph import RunGraph
-from tb_structview._views import GraphDocuments, compare_document
 from tb_structview._views.documents import CatalogDocument
+from tb_structview._views.graph_documents import GraphDocuments
+from tb_structview._views.side_by_side.document import compare_document
 
 # Each pair is stored in both directions, and each direction holds both drawings.
 MAX_PAIRS = 15

@@ -9,7 +9,7 @@ from functools import partial
 from tb_structview._export.redaction import redacted
 from tb_structview._results.run_graph import RunGraph
 from tb_structview._results.runs import Runs
-from tb_structview._views import GraphDocuments
+from tb_structview._views.graph_documents import GraphDocuments
 from tb_structview._views.result_documents import MetricChoice, SweepDocument
 from tb_structview._views.sweep.choice import Choice
 from tb_structview._views.sweep.table import Sweep

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 from tb_structview._graph import OpGraph, Sibling
 from tb_structview._importers.graph_defs import import_graph_def
-from tb_structview._importers.onnx import import_onnx
 from tb_structview._importers.tensorflow.loading import import_tensorflow
 from tb_structview._sources.payload import Format, Payload
 
@@ -12,6 +11,8 @@ from tb_structview._sources.payload import Format, Payload
 def import_graph(payload: Payload) -> OpGraph:
     """Raises GraphError for a graph that cannot be imported."""
     if payload.format is Format.ONNX:
+        from tb_structview._importers.onnx import import_onnx
+
         graph = import_onnx(payload)
     elif payload.format is Format.KERAS_JSON:
         from tb_structview._importers.keras.importer import import_keras

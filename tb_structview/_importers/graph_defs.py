@@ -1,25 +1,19 @@
-"""Tells which framework wrote a GraphDef, and imports it with the other mode that it may hold."""
+"""Imports a GraphDef as its writer meant it, with the other mode that it may hold.
 
-from collections.abc import Callable
+Importers are loaded on use, since the first drawing waits for this module.
+"""
+
 from dataclasses import replace
 
 from tb_structview._errors import GraphError
 from tb_structview._graph import OpGraph
 from tb_structview._importers.jax import recorded_ops as jax_ops
-from tb_structview._importers.jax.importer import import_jax
 from tb_structview._importers.modes import detach_mode
-from tb_structview._importers.onnx import import_onnx, is_logged_onnx
-from tb_structview._importers.pytorch import import_pytorch, is_pytorch, recorded_ops
-from tb_structview._importers.pytorch.recordings import import_capture
-from tb_structview._importers.recorded.records import Recording
+from tb_structview._importers.pytorch import recorded_ops as pytorch_ops
 from tb_structview._importers.recorded.stored import framework_of, from_graph_def
 from tb_structview._importers.tensorflow.loading import import_tensorflow
+from tb_structview._importers.writers import is_logged_onnx, is_pytorch
 from tb_structview._sources.payload import Payload
-
-_RECORDING_IMPORTERS: dict[str, Callable[[Recording, str], OpGraph]] = {
-    recorded_ops.FRAMEWORK: import_capture,
-    jax_ops.FRAMEWORK: import_jax,
-}
 
 
 def import_graph_def(payload: Payload) -> OpGraph:
@@ -31,14 +25,29 @@ def import_graph_def(payload: Payload) -> OpGraph:
 
 def _import(payload: Payload) -> OpGraph:
     if framework := framework_of(payload.content):
-        if framework not in _RECORDING_IMPORTERS:
-            raise GraphError(
-                f"{payload.origin}: is a recording of {framework[:40]!a}, which this release does "
-                "not read; upgrade tb-structview"
-            )
-        recording = from_graph_def(payload.content, payload.origin)
-        return _RECORDING_IMPORTERS[framework](recording, payload.origin)
+        return _import_recording(payload, framework)
     if is_logged_onnx(payload.content):
+        from tb_structview._importers.onnx import import_onnx
+
         # The first release read these as TensorFlow's.
         return replace(import_onnx(payload), as_first_released=lambda: import_tensorflow(payload))
-    return import_pytorch(payload) if is_pytorch(payload.content) else import_tensorflow(payload)
+    if is_pytorch(payload.content):
+        from tb_structview._importers.pytorch.add_graph import import_pytorch
+
+        return import_pytorch(payload)
+    return import_tensorflow(payload)
+
+
+def _import_recording(payload: Payload, framework: str) -> OpGraph:
+    if framework == pytorch_ops.FRAMEWORK:
+        from tb_structview._importers.pytorch.recordings import import_capture
+
+        return import_capture(from_graph_def(payload.content, payload.origin), payload.origin)
+    if framework == jax_ops.FRAMEWORK:
+        from tb_structview._importers.jax.importer import import_jax
+
+        return import_jax(from_graph_def(payload.content, payload.origin), payload.origin)
+    raise GraphError(
+        f"{payload.origin}: is a recording of {framework[:40]!a}, which this release does "
+        "not read; upgrade tb-structview"
+    )

@@ -13,7 +13,7 @@ from tb_structview._plugin.cache import BoundedCache
 from tb_structview._plugin.tasks import ListedGraph, Subject
 from tb_structview._sources import content_digest
 from tb_structview._sources.logged_graph import read_payload, stored_size
-from tb_structview._views import GraphDocuments
+from tb_structview._views.graph_documents import GraphDocuments
 from tb_structview._wording import counted
 
 Report: TypeAlias = Callable[[str, float], None]

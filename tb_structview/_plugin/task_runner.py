@@ -1,17 +1,16 @@
 """Makes the document that each task asks for. Runs in the worker process.
 
-The first drawing waits for this module, so exports and results are imported when they are used.
+The first drawing waits for this module, so all else is imported when it is used.
 """
 
 import threading
 from http import HTTPStatus
 from typing import TYPE_CHECKING
 
-from tb_structview._compare import compare
 from tb_structview._plugin import tasks
 from tb_structview._plugin.analyses import Analyses, Report
 from tb_structview._plugin.tasks import Reply, Subject
-from tb_structview._views import GraphDocuments, compare_document
+from tb_structview._views.graph_documents import GraphDocuments
 from tb_structview._views.overview import Overview
 
 if TYPE_CHECKING:
@@ -63,6 +62,9 @@ class TaskRunner:
                 return self._results.run(task, report)
 
     def _compare(self, task: tasks.CompareTask, report: Report) -> Reply:
+        from tb_structview._compare.modes import compare
+        from tb_structview._views.side_by_side.document import compare_document
+
         a = self._analyses.documents(task.a, _share(report, 0.0, 0.35))
         b = self._analyses.documents(task.b, _share(report, 0.35, 0.7))
         report("Comparing", 0.7)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from tb_structview._analysis.results import Analysis
 from tb_structview._arrays.counts import Count
-from tb_structview._compare.stored import Flops
+from tb_structview._compare.results import Flops
 from tb_structview._graph import Shape
 from tb_structview._wording import counted, listed, shape_text
 

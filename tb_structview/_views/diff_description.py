@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple, TypedDict
 
-from tb_structview._compare.results import Change, Comparison, Part, Verdict
-from tb_structview._compare.stored import Flops
+from tb_structview._compare.results import Change, Comparison, Flops, Part, Verdict
 from tb_structview._graph import Gap
 from tb_structview._parameters import Parameters, sizes_text
 from tb_structview._views.cost import flops_change_text

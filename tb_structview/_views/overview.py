@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from tb_structview._analysis.results import Analysis
 from tb_structview._block_wording import block_text
-from tb_structview._compare import compare, fingerprint, headline
+from tb_structview._compare.canonical.fingerprint import fingerprint
 from tb_structview._layer_wording import layer_text
 from tb_structview._parameters import parameters_text
 from tb_structview._views.documents import ModelGroup
@@ -76,6 +76,10 @@ class Overview:
         return list(groups.values())
 
     def _difference(self, model: str, analysis: Analysis) -> str:
+        # The worker imports this module before its first drawing, which compares nothing.
+        from tb_structview._compare.headline import headline
+        from tb_structview._compare.modes import compare
+
         first = self._first.get(analysis.graph.dialect.name)
         if first is None:
             self._undecided.add(model)

@@ -8,7 +8,7 @@ from tb_structview._analysis.inference import Inference
 from tb_structview._arrays.array import Array
 from tb_structview._arrays.counts import Count
 from tb_structview._arrays.products import einsum
-from tb_structview._compare import fingerprint
+from tb_structview._compare.canonical.fingerprint import fingerprint
 from tb_structview._graph import Tensor
 from tests.analysis.building import analysed, dense, lstm_step, placeholder, train, v1
 

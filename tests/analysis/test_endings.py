@@ -3,7 +3,7 @@
 import pytest
 import tensorflow as tf
 
-from tb_structview._compare import fingerprint
+from tb_structview._compare.canonical.fingerprint import fingerprint
 from tests.analysis.building import analysed, dense, model_types, placeholder, train, v1
 
 

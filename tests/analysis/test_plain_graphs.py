@@ -7,15 +7,16 @@ from tb_structview._analysis import analyse, guard, passes
 from tb_structview._analysis.layers import edges
 from tb_structview._analysis.layers.edges import layer_edges
 from tb_structview._analysis.results import Role
-from tb_structview._compare import compare, fingerprint
+from tb_structview._compare.canonical.fingerprint import fingerprint
+from tb_structview._compare.modes import compare
 from tb_structview._dialect import Dialect
 from tb_structview._graph import StoredVariable, Tensor
 from tb_structview._importers.builder import GraphBuilder
 from tb_structview._layer_specs import LayerKind, LayerSpec, Variant, spec_differences
 from tb_structview._layer_wording import layer_change_text, layer_text
 from tb_structview._ops import OpKind, OpTable, Trait
-from tb_structview._views import GraphDocuments
 from tb_structview._views.description import describe
+from tb_structview._views.graph_documents import GraphDocuments
 
 TOY = Dialect(
     "Toy",

@@ -5,8 +5,9 @@ import functools
 import pytest
 import tensorflow as tf
 
-from tb_structview._compare import compare, headline
 from tb_structview._compare.changes.words.names import name_list
+from tb_structview._compare.headline import headline
+from tb_structview._compare.modes import compare
 from tb_structview._layer_wording import layer_text
 from tests.analysis.building import analysed, dense, lstm_step, placeholder, train, v1
 

@@ -6,7 +6,8 @@ import keras
 import tensorflow as tf
 
 from tb_structview._analysis import analyse
-from tb_structview._compare import compare, fingerprint
+from tb_structview._compare.canonical.fingerprint import fingerprint
+from tb_structview._compare.modes import compare
 from tb_structview._importers import import_graph
 from tb_structview._sources.payload import Format, Payload
 from tests.analysis.building import analysed, analysed_graph_def, dense, placeholder

@@ -4,7 +4,7 @@ import pytest
 import tensorflow as tf
 
 import tb_structview as sv
-from tb_structview._compare import compare
+from tb_structview._compare.modes import compare
 from tests.analysis.building import analysed_graph_def
 
 

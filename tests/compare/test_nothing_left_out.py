@@ -5,7 +5,8 @@ import tensorflow as tf
 
 import tb_structview as sv
 from tb_structview._analysis import analyse
-from tb_structview._compare import compare, fingerprint
+from tb_structview._compare.canonical.fingerprint import fingerprint
+from tb_structview._compare.modes import compare
 from tests.analysis.building import analysed, dense, placeholder, train, v1
 
 

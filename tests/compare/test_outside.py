@@ -10,10 +10,10 @@ import tensorflow as tf
 
 import tb_structview as sv
 from tb_structview._analysis.results import Role
-from tb_structview._compare import compare
 from tb_structview._compare.changes.outside import listing
 from tb_structview._compare.matching import untouched
 from tb_structview._compare.matching.whole_graphs import pair_ops
+from tb_structview._compare.modes import compare
 from tests.analysis.building import analysed_graph_def, placeholder, v1
 from tests.compare import mutations, programs
 

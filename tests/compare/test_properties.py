@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tb_structview._compare import compare, fingerprint
+from tb_structview._compare.canonical.fingerprint import fingerprint
+from tb_structview._compare.modes import compare
 from tests.analysis.building import analysed_graph_def, train, v1
 from tests.compare import programs
 from tests.compare.programs import graph_def_of, random_program, write

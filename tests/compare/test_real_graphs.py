@@ -5,7 +5,9 @@ import json
 import pytest
 
 from tb_structview._analysis import analyse
-from tb_structview._compare import compare, fingerprint, headline
+from tb_structview._compare.canonical.fingerprint import fingerprint
+from tb_structview._compare.headline import headline
+from tb_structview._compare.modes import compare
 from tb_structview._importers import import_graph
 from tb_structview._sources import read_source
 from tb_structview._sources.payload import Format

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tb_structview._compare import compare
+from tb_structview._compare.modes import compare
 from tb_structview._layer_wording import layer_text
 from tests.analysis.building import analysed, dense, placeholder, v1
 from tests.compare.test_changes import MODEL_EDITS, base

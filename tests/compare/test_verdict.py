@@ -5,9 +5,10 @@ import random
 import pytest
 import tensorflow as tf
 
-from tb_structview._compare import compare, fingerprint, headline
 from tb_structview._compare.canonical import ordering
-from tb_structview._compare.canonical.fingerprint import canonical
+from tb_structview._compare.canonical.fingerprint import canonical, fingerprint
+from tb_structview._compare.headline import headline
+from tb_structview._compare.modes import compare
 from tests.analysis.building import analysed, analysed_graph_def, dense, placeholder, v1
 from tests.compare.programs import graph_def_of, scrambled
 

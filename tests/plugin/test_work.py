@@ -1,4 +1,5 @@
 import os
+import pickle
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -111,3 +112,17 @@ def test_ctrl_c_during_the_workers_imports_does_not_end_it(subjects, tmp_path, m
     worker = Worker()
     assert worker.run(tasks.GraphTask("model", subjects[0])).document().get("op_count") == 7
     worker.close()
+
+
+def test_the_first_drawing_imports_no_other_framework_and_no_comparison(subjects):
+    program = (
+        "import pickle, sys; from tb_structview._plugin.task_runner import TaskRunner;"
+        "reply = TaskRunner().run(pickle.load(sys.stdin.buffer), lambda *progress: None);"
+        "print(reply.document()['op_count'], *sys.modules)"
+    )
+    task = pickle.dumps(tasks.GraphTask("model", subjects[0]))
+    output = subprocess.check_output([sys.executable, "-c", program], input=task).decode()
+    op_count, *modules = output.split()
+    assert op_count == "7"
+    unused = ["_compare.verdict", "_importers.onnx", "_importers.pytorch.lowering", "_export"]
+    assert {f"tb_structview.{name}" for name in unused}.isdisjoint(modules)

@@ -11,7 +11,7 @@ from tb_structview._analysis import analyse
 from tb_structview._importers import import_graph
 from tb_structview._results.run_graph import RunGraph
 from tb_structview._results.runs import Runs
-from tb_structview._views import GraphDocuments
+from tb_structview._views.graph_documents import GraphDocuments
 from tb_structview._views.sweep.choice import Choice
 from tb_structview._views.sweep.table import Sweep
 from tb_structview._views.training import training_document

@@ -3,8 +3,9 @@
 import graphlib
 from collections import Counter, defaultdict
 
-from tb_structview._compare import compare
-from tb_structview._views import GraphDocuments, compare_document
+from tb_structview._compare.modes import compare
+from tb_structview._views.graph_documents import GraphDocuments
+from tb_structview._views.side_by_side.document import compare_document
 
 MAX_CHILDREN = 200
 MAX_SHOWN = 45

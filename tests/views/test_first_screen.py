@@ -7,8 +7,8 @@ from torch import nn
 import tb_structview as sv
 from tb_structview._analysis import guard
 from tb_structview._graph import VariableRole
-from tb_structview._views import GraphDocuments
 from tb_structview._views.drawing import draw
+from tb_structview._views.graph_documents import GraphDocuments
 from tests.analysis.building import analysed, dense, lstm_step, placeholder, train, v1
 from tests.views.checks import check_model, edge_titles
 from tests.views.test_model_drawing import conv

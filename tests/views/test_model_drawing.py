@@ -5,7 +5,7 @@ import json
 import pytest
 import tensorflow as tf
 
-from tb_structview._views import GraphDocuments
+from tb_structview._views.graph_documents import GraphDocuments
 from tests.analysis.building import analysed, dense, lstm_step, placeholder, train, v1
 from tests.views.checks import check_model, edge_titles, outline
 

@@ -1,6 +1,5 @@
 """Imports ONNX files, and the graphs that PyTorch's `add_onnx_graph` logs."""
 
 from tb_structview._importers.onnx.building import import_onnx
-from tb_structview._importers.onnx.logged import is_logged_onnx
 
-__all__ = ["import_onnx", "is_logged_onnx"]
+__all__ = ["import_onnx"]

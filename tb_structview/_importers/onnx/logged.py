@@ -10,7 +10,8 @@ from typing import Any
 from google.protobuf import text_format
 
 from tb_structview._importers.onnx.dialect import ONNX
-from tb_structview._importers.onnx.tensorboardx import is_tensorboardx, tensorboardx_model
+from tb_structview._importers.onnx.tensorboardx import tensorboardx_model
+from tb_structview._importers.writers import is_tensorboardx
 from tb_structview._sources.decoding.onnx_files import VALUES_ELSEWHERE
 from tb_structview._sources.decoding.onnx_schema import message_class
 
@@ -18,12 +19,6 @@ _ATTRIBUTE = re.compile(r"(\w+) = (.*?) = (\d{1,2})(?:, (?=\w+ = )|\Z)", re.S)
 _LATER_OUTPUT = re.compile(r"(.*)(_output_|:)([1-9]\d{0,2})", re.S)
 _FLOAT, _INT, _STRING, _TENSOR, _FLOATS, _INTS = 1, 2, 3, 4, 6, 7
 _OPSET = 13  # Not logged. From this one on, a Softmax means the same.
-
-
-def is_logged_onnx(graph_def: Any) -> bool:
-    nodes = graph_def.node
-    is_plain = bool(nodes) and nodes[0].op == "Variable" and list(nodes[-1].attr) == ["parameters"]
-    return is_plain or is_tensorboardx(graph_def)
 
 
 def logged_model(graph_def: Any) -> Any:

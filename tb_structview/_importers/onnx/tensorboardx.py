@@ -8,10 +8,10 @@ import json
 import re
 from typing import Any
 
+from tb_structview._importers.writers import TENSORBOARDX_ATTRIBUTE
 from tb_structview._sources.decoding.onnx_files import VALUES_ELSEWHERE
 from tb_structview._sources.decoding.onnx_schema import message_class
 
-_TEXT = "lanpa"  # Its author's name.
 _ATTRIBUTE = re.compile(r"[{,] *(\w+) : (.*?)(?=, *\w+ : |\}\Z)", re.S)
 _TENSOR = re.compile(r"tensor\((\[[-\d., e+]*\]|[-\d.e+]+)[,)]")
 _MODULE = re.compile(r"[^/\[]*\[([^/]*)\]")
@@ -20,17 +20,15 @@ _FLOAT, _INT, _STRING, _TENSOR_VALUE, _FLOATS, _INTS = 1, 2, 3, 4, 6, 7
 _OPSET = 9
 
 
-def is_tensorboardx(graph_def: Any) -> bool:
-    nodes = graph_def.node
-    return bool(nodes) and _TEXT in nodes[0].attr and any(n.op.startswith("onnx::") for n in nodes)
-
-
 def tensorboardx_model(graph_def: Any) -> Any:
     model = message_class("Model")(opset_import=[{"version": _OPSET}], producer_name="log")
     graph = model.graph
     names = {logged.name: _name(logged.name) for logged in graph_def.node}
     for logged in graph_def.node:
-        name, text = names[logged.name], logged.attr[_TEXT].s.decode(errors="replace")
+        name, text = (
+            names[logged.name],
+            logged.attr[TENSORBOARDX_ATTRIBUTE].s.decode(errors="replace"),
+        )
         inputs = [names.get(source, source) for source in logged.input]
         shapes = logged.attr["_output_shapes"].list.shape
         lengths = [dimension.size for dimension in shapes[0].dim] if shapes else None

@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 from tb_structview._analysis.passes import analyse
 from tb_structview._analysis.results import Analysis
-from tb_structview._compare import compare, fingerprint, headline
-from tb_structview._compare.canonical.fingerprint import canonical
+from tb_structview._compare.canonical.fingerprint import canonical, fingerprint
+from tb_structview._compare.headline import headline
+from tb_structview._compare.modes import compare
 from tb_structview._compare.results import Change
 from tb_structview._errors import GraphError
 from tb_structview._layer_wording import layer_text

@@ -6,9 +6,9 @@ from itertools import groupby
 from typing import NamedTuple
 
 from tb_structview._names import last_part
-from tb_structview._views import GraphDocuments
 from tb_structview._views.cost_document import CostDocument, Figure
 from tb_structview._views.documents import Box, ModelDocument
+from tb_structview._views.graph_documents import GraphDocuments
 from tb_structview._views.text.tables import (
     Cell,
     Tone,

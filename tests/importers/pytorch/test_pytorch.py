@@ -13,8 +13,8 @@ from tensorboard.compat.proto.graph_pb2 import GraphDef
 
 import tb_structview as sv
 from tb_structview._importers import import_graph
-from tb_structview._importers.pytorch import is_pytorch
 from tb_structview._importers.pytorch.nodes import CONSTANT, Node, literal
+from tb_structview._importers.writers import is_pytorch
 from tb_structview._layer_wording import layer_text
 from tb_structview._sources.payload import Format, Payload
 from tests.sources.files import graph_event, write_run
