@@ -12,7 +12,7 @@ _NOT_LETTERS = re.compile(r"[^a-z]+")
 
 def stem(name: str) -> str:
     """The name without the numbers that a framework adds to keep it unique."""
-    return _AUTOMATIC_SUFFIX.sub("", name)
+    return _AUTOMATIC_SUFFIX.sub("", name) if name[-1:].isdecimal() else name
 
 
 def letters(text: str) -> str:

@@ -133,7 +133,7 @@ def _drawn_boxes(analysis: Analysis, drawing: Drawing) -> list[Box]:
 
 
 def _entry(analysis: Analysis, box: DrawnBox, key: str, op_count: int, device: str) -> Box:
-    dtype, is_frozen = facts.weight_types(analysis, box)
+    dtype, is_frozen = facts.weight_types(analysis, box.layers) if box.layers else ("", False)
     state = [tensor for piece in box.pieces for tensor in piece.state]
     return {
         "key": key,

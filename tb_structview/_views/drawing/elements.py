@@ -103,7 +103,8 @@ class DrawnBox:
         while stack:
             box = stack.pop()
             yield box
-            stack += box.children[::-1]
+            if box.children:
+                stack += box.children[::-1]
 
     def shown_inside(self) -> list["DrawnBox"]:
         """The boxes that opening it brings on screen. An untitled step has no frame."""

@@ -1,5 +1,7 @@
 """Works out which layers and weights each box holds, and whether training reaches them."""
 
+from functools import cache
+
 from tb_structview._analysis.results import Analysis, Role
 from tb_structview._graph import WEIGHT_ROLES
 from tb_structview._views.drawing.elements import DrawnBox
@@ -12,6 +14,11 @@ def weigh(analysis: Analysis, root: DrawnBox) -> None:
         [index for index in layer.variables if analysis.variables[index].role in WEIGHT_ROLES]
         for layer in analysis.layers
     ]
+
+    @cache
+    def size_of(layers: frozenset[int]) -> int:
+        return sum(sizes[index] for index in {one for layer in layers for one in weights[layer]})
+
     for box in reversed(list(root.walk())):
         if box.children:
             box.layers = frozenset().union(*(child.layers for child in box.children))
@@ -21,8 +28,7 @@ def weigh(analysis: Analysis, root: DrawnBox) -> None:
             box.is_trained = _has_gradient(analysis, box)
             box.layers = frozenset(layer for piece in box.pieces for layer in piece.layers)
             is_known = all(analysis.layers[layer].parameters is not None for layer in box.layers)
-        held = {index for layer in box.layers for index in weights[layer]}
-        box.parameters = sum(sizes[index] for index in held) if is_known else None
+        box.parameters = size_of(box.layers) if is_known else None
 
 
 def _has_gradient(analysis: Analysis, box: DrawnBox) -> bool:

@@ -13,6 +13,8 @@ _SYMBOLS = {OpKind.ADD: "+", OpKind.ADD_MANY: "+", OpKind.MUL: "×"}
 def class_name(analysis: Analysis, box: DrawnBox) -> str:
     """A repeat goes by the class of its steps, not that of their list."""
     graph = analysis.graph
+    if not graph.module_classes:
+        return ""
     step = box.children[0] if box.kind == "repeat" else box
     path, separator = step.path, graph.dialect.scope_separator
     scope = path.replace(separator, "/")
@@ -28,11 +30,11 @@ def source_line(analysis: Analysis, box: DrawnBox) -> str:
     return f"{found.file}:{found.line}" if found else ""
 
 
-def weight_types(analysis: Analysis, box: DrawnBox) -> tuple[str, bool]:
-    """The dtypes of its weights, and whether all of them are frozen."""
+def weight_types(analysis: Analysis, layers: frozenset[int]) -> tuple[str, bool]:
+    """The dtypes of their weights, and whether all of them are frozen."""
     weights = [
         variable
-        for layer in box.layers
+        for layer in layers
         for index in analysis.layers[layer].variables
         if (variable := analysis.variables[index]).role in WEIGHT_ROLES
     ]

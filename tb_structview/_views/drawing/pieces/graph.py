@@ -12,11 +12,7 @@ from tb_structview._views.drawing.elements import Link, Piece
 from tb_structview._views.drawing.pieces.claims import claim_ops
 from tb_structview._views.drawing.pieces.ends import input_pieces, noise_source, output_pieces
 from tb_structview._views.drawing.pieces.pruning import prune
-from tb_structview._views.drawing.pieces.side_inputs import (
-    absorb_preparation,
-    computed_side_inputs,
-    side_inputs,
-)
+from tb_structview._views.drawing.pieces.side_inputs import set_side_inputs_apart
 
 # A source, and the operand that it has become when it is read.
 Arrival = tuple[Source, Tensor]
@@ -53,9 +49,7 @@ def build_pieces(analysis: Analysis) -> PieceGraph:
     everything = [*dict.fromkeys(inputs.values()), *inner, *outputs]
     links = _links(data, arrivals, inputs, piece_of)
     pieces, links = prune(analysis, everything, links)
-    side = side_inputs(analysis, pieces, links) | computed_side_inputs(analysis, pieces, links)
-    absorbed, links = absorb_preparation(analysis, side, pieces, links)
-    pieces, links = _put_in_order([piece for piece in pieces if piece not in absorbed], links)
+    pieces, links = _put_in_order(*set_side_inputs_apart(analysis, pieces, links))
     kept = set(pieces)
     piece_of = {op: piece for op, piece in piece_of.items() if piece in kept}
     whole_conds = {piece: cond for piece, cond in whole_conds.items() if piece in kept}
@@ -66,16 +60,14 @@ def _arrivals_at(piece: Piece, data: DataFlow, piece_of: dict[int, Piece]) -> li
     inputs = data.analysis.flow.inputs
     # Sites may share a cast or a transpose of their weights, which is no flow of data.
     weighted = () if piece.site is None else data.analysis.model.weighted
-    return [
-        (source, tensor)
-        for op in piece.ops
-        if any(
-            (before in data.ops or before in piece_of) and piece_of.get(before) is not piece
-            for before in inputs[op]
-        )
-        for source, tensor in data.sources(op, data.operands(op), piece_of)
-        if source.tensor.op not in weighted
-    ]
+    found: list[Arrival] = []
+    for op in piece.ops:
+        for before in inputs[op]:
+            owner = piece_of.get(before)
+            if owner is not piece and (owner or before in data.ops):
+                found += data.sources(op, data.operands(op), piece_of)
+                break
+    return [arrival for arrival in found if arrival[0].tensor.op not in weighted]
 
 
 def _links(
@@ -106,7 +98,7 @@ def _leaves_as_it_arrives(data: DataFlow, made: Tensor, arrival: Tensor, target:
     A loop gives 100×256 where one trip makes 256, and attention joins its heads before it returns.
     """
     graph = data.analysis.graph
-    if not data.is_in_region_of(arrival.op, made.op):
+    if made == arrival or not data.is_in_region_of(arrival.op, made.op):
         return True
     module = parent_scope(graph.names[arrival.op])
     inside = [graph.names[op].startswith(f"{module}/") for op in (made.op, target.anchor)]
