@@ -4,7 +4,7 @@ Fingerprints cover only the mode that was asked for, as they always have. A desc
 other mode's beside it, and one that lacks it is judged without.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -17,7 +17,7 @@ from tb_structview._compare import verdict
 from tb_structview._compare.canonical.fingerprint import fingerprint
 from tb_structview._compare.changes.words.names import name_list
 from tb_structview._compare.results import Change, Comparison
-from tb_structview._graph import Mode
+from tb_structview._graph import Mode, OpGraph
 from tb_structview._names import parent_scope
 from tb_structview._ops import NOISE, OpKind
 
@@ -62,24 +62,62 @@ def compare(a: Analysis, b: Analysis) -> Comparison:
     if mode_a.graph is None and mode_b.graph is None:
         return first
     dropouts = _hidden_dropouts(a), _hidden_dropouts(b)
-    if not first.is_same:
-        # Every other edit shows in both modes, and a block that is added brings its dropout along.
+    others = in_other_mode(a), in_other_mode(b)
+    if first.is_same:
+        second = verdict.compare(*others)
+        if second.verdict == "undecided":
+            return replace(first, verdict="undecided", reason=second.reason)
+        if second.verdict != "identical":
+            first = replace(first, verdict="same-model")
+        changes = [] if second.is_same else _dropout_changes(*dropouts)
+        found = list(second.changes)
+    else:
+        # A block that is added brings its dropout along.
         changes = _rate_changes(*dropouts) if len(dropouts[0]) == len(dropouts[1]) else []
-        return _with_changes(first, changes, mode_a.mode)
-    other_a, other_b = in_other_mode(a), in_other_mode(b)
-    second = verdict.compare(other_a, other_b)
-    if second.verdict == "undecided":
-        return replace(first, verdict="undecided", reason=second.reason)
-    if second.is_same:
-        return first
-    changes = _dropout_changes(*dropouts)
+        found = _edits_to_other_mode_alone(a, b)
+    listed = {change.message for change in first.changes}
     told = {dropout.name for side in dropouts for dropout in side} if changes else set()
-    for change in second.changes:
-        names = [other_a.graph.names[op] for op in change.ops_a]
-        names += [other_b.graph.names[op] for op in change.ops_b]
-        if change.part == "model" and not (told and _all_under(names, told, a)):
-            changes.append(_moved(change, (other_a, a), (other_b, b)))
+    for change in found:
+        names = [others[0].graph.names[op] for op in change.ops_a]
+        names += [others[1].graph.names[op] for op in change.ops_b]
+        is_dropout = bool(told and names) and _all_under(names, told, a)
+        if change.message not in listed and not is_dropout:
+            changes.append(_moved(change, (others[0], a), (others[1], b)))
     return _with_changes(first, changes, mode_a.mode)
+
+
+def _edits_to_other_mode_alone(a: Analysis, b: Analysis) -> list[Change]:
+    """Any other edit to the model shows in both modes, which may put it into other words."""
+    ours, theirs = _ops_of_other_mode_alone(a), _ops_of_other_mode_alone(b)
+    if not ours and not theirs:
+        return []
+    return [
+        change
+        for change in verdict.compare(in_other_mode(a), in_other_mode(b)).changes
+        if change.part != "model"
+        or (ours.issuperset(change.ops_a) and theirs.issuperset(change.ops_b))
+    ]
+
+
+def _ops_of_other_mode_alone(analysis: Analysis) -> set[int]:
+    """Without dropouts. Each mode numbers its names anew, so an op goes by where it is written."""
+
+    def places(graph: OpGraph) -> list[object]:
+        return [
+            (parent_scope(name), graph.types[op], graph.source_lines.get(op))
+            for op, name in enumerate(graph.names)
+        ]
+
+    other = in_other_mode(analysis)
+    written, dropouts = places(other.graph), {each.name for each in _dropouts(other)}
+    more = Counter(written) - Counter(places(analysis.graph))
+    return {
+        op
+        for op, place in enumerate(written)
+        if place in more
+        and other.flow.kinds[op] is not OpKind.DROPOUT
+        and not _all_under([other.graph.names[op]], dropouts, other)
+    }
 
 
 def with_stored_mode(first: Comparison, a: ModeSummary | None, b: ModeSummary | None) -> Comparison:
@@ -101,7 +139,8 @@ def _with_changes(first: Comparison, changes: list[Change], mode: Mode) -> Compa
         return first
     told = [replace(change, message=f"{change.message}, in {mode.value}") for change in changes]
     every = sorted((*first.changes, *told), key=lambda change: change.part != "model")
-    return replace(first, verdict="different", changes=tuple(every))
+    first = replace(first, changes=tuple(every))
+    return replace(first, verdict="different") if every[0].part == "model" else first
 
 
 def _dropouts(analysis: Analysis) -> list[Dropout]:

@@ -74,13 +74,22 @@ class Side:
 
     @cached_property
     def layer_of(self) -> dict[int, int]:
-        """From node to layer, for weights and the ops of sites."""
+        """From node to layer, for weights, the ops of sites, and those that prepare its weights.
+
+        A batch normalization's `rsqrt(moving_variance + epsilon)` is of the last kind.
+        """
         analysis = self.analysis
         by_op = {op: analysis.sites[site].layer for op, site in analysis.site_of.items()}
         for index, layer in enumerate(analysis.layers):
             for variable in layer.variables:
                 for op in analysis.variables[variable].ops:
                     by_op.setdefault(op, index)
+        inputs, varying = analysis.flow.inputs, analysis.model.varying
+        for op in self.form.ops:
+            if op not in by_op and op not in varying and varying.isdisjoint(inputs[op]):
+                layers = {by_op[source] for source in inputs[op] if source in by_op}
+                if len(layers) == 1:
+                    by_op[op] = layers.pop()
         return {node: by_op[op] for node, op in enumerate(self.form.ops) if op in by_op}
 
     def layers(self, nodes: Iterable[int]) -> list[int]:

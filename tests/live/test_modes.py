@@ -52,6 +52,56 @@ def test_any_other_edit_to_training_is_seen(tmp_path):
     assert messages(sv.load(tmp_path).to_dict(), edited)
 
 
+class Noisy(torch.nn.Module):
+    def __init__(self, decay=0.9, noise=0.1, activation=torch.relu, detach=False):
+        super().__init__()
+        self.first, self.last = torch.nn.Linear(4, 4), torch.nn.Linear(4, 2)
+        self.register_buffer("average", torch.zeros(4))
+        self.decay, self.noise, self.activation, self.detach = decay, noise, activation, detach
+
+    def forward(self, x):
+        hidden = self.activation(self.first(x))
+        if self.training:
+            self.average.mul_(self.decay).add_(hidden.detach().mean(0))
+            hidden = hidden + self.noise * torch.randn_like(hidden)
+            hidden = hidden.detach() if self.detach else hidden
+        return self.last(hidden)
+
+
+def verdict_and_changes(before, after):
+    found = sv.diff(before, after).to_dict()
+    return found["verdict"], [(change["part"], change["message"]) for change in found["changes"]]
+
+
+@pytest.mark.parametrize(
+    ("edit", "words"), [({"decay": 0.99}, "0.9 → 0.99"), ({"detach": True}, "detach added")]
+)
+def test_an_edit_outside_the_model_in_training_alone_is_listed(edit, words):
+    before, after = (sv.trace(Noisy(**options), torch.ones(3, 4)) for options in ({}, edit))
+    verdict, ((part, message),) = verdict_and_changes(before, after)
+    assert (verdict, part) == ("same-model", "training")
+    assert words in message and message.endswith("in training")
+
+
+def test_an_edit_to_training_alone_is_listed_beside_one_to_both_modes():
+    edited = Noisy(noise=0.2, activation=torch.tanh)
+    activation, noise = messages(*(sv.trace(m, torch.ones(3, 4)) for m in (Noisy(), edited)))
+    assert activation == "first: activation relu → tanh"
+    assert noise.endswith("0.1 → 0.2, in training")
+
+
+def test_a_keras_batch_norm_has_its_settings_listed_once():
+    def normalizing(rate, **options):
+        layers = [keras.layers.Dense(4), keras.layers.BatchNormalization(name="bn", **options)]
+        return keras.Sequential([keras.Input([8]), *layers, keras.layers.Dropout(rate)])
+
+    edited = normalizing(0.4, epsilon=0.1, momentum=0.5)
+    _, found = verdict_and_changes(normalizing(0.2), edited)
+    (_, epsilon), (_, dropout), (part, momentum) = found
+    assert epsilon == "bn: epsilon 0.001 → 0.1" and "dropout 0.2 → 0.4" in dropout
+    assert part == "training" and "0.99 → 0.5" in momentum
+
+
 def test_attention_dropout_is_seen():
     def attending(rate):
         def forward(self, x):
