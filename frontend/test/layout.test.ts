@@ -203,3 +203,29 @@ test("a small op grows into a bar that its branches reach straight", () => {
   expect(drawing.edges.map(isStraight)).toEqual([true, true, true]);
   expect(faultsOf(drawing)).toEqual([]);
 });
+
+test("branches that meet only outside their frame stay side by side", () => {
+  for (let seed = 0; seed < 100; seed++) {
+    const { boxes, edges } = randomDrawing(seed, 14, 16, 2);
+    const spans = [
+      ...boxes.filter(({ item }) => !item.children.length),
+      ...edges.flatMap(({ points }) => points.map((point) => between(point, point))),
+    ].sort((a, b) => a.x - b.x);
+    let right = spans[0].x;
+    for (const { x, width } of spans) {
+      // Long titles and ports take some room of their own.
+      expect(x - right, `seed ${seed}`).toBeLessThan(400);
+      right = Math.max(right, x + width);
+    }
+  }
+});
+
+test("a frame makes room for the badge of an open frame in it", () => {
+  const gap = (count: number | null) => {
+    const model = modelOf(["outer", "outer/rnn:loop", "outer/rnn/cell"], []);
+    model.boxes[1].count = count;
+    const drawing = layOut(sceneOf(modelDiagram(model, null, false)));
+    return boxAt(drawing, "outer/rnn").y - boxAt(drawing, "outer").y;
+  };
+  expect(gap(60)).toBeGreaterThan(gap(null));
+});

@@ -219,3 +219,8 @@ test("a new scope around an old layer is open, so that the other side still show
   const scene = sceneOf(compareDiagram(compared, null, false), CLOSED);
   expect(shownIn(scene).sort()).toEqual(["fc", "fc/adapter", "fc/base", "new"]);
 });
+
+test("so is a loop that only one side has", () => {
+  const compared = comparisonOf(modelOf(["rnn:loop", "rnn/cell"], []), ["rnn"], []);
+  expect(shownIn(sceneOf(compareDiagram(compared, null, false), CLOSED))).toContain("rnn/cell");
+});

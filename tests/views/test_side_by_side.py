@@ -2,7 +2,9 @@
 
 import tensorflow as tf
 
+from tb_structview._views.drawing.draw import draw
 from tb_structview._views.overview import Overview
+from tb_structview._views.side_by_side.pairing import pair_boxes
 from tests.analysis.building import analysed, dense, placeholder, v1
 from tests.views.checks import check_comparison, shown
 
@@ -141,3 +143,58 @@ def test_the_overview_groups_by_model_and_tells_each_from_the_first():
     assert "8 → 16" in wide["difference"]
     assert wide["layers"] == ["dense_0: Dense 16 · relu", "dense_1: Dense 3 · relu"]
     assert before[0]["graphs"] == ["base", "renamed"]
+
+
+def test_one_more_value_from_an_iterator_marks_no_other_input():
+    def fed(count):
+        def build():
+            examples = tuple(tf.zeros([8, 2, width]) for width in (6, 4, 4)[:count])
+            batches = v1.data.Dataset.from_tensor_slices(examples)
+            x, *others = v1.data.make_one_shot_iterator(batches).get_next()
+            dense(sum(others, dense(x, 4, "first")), 2, "head")
+
+        return analysed(build)
+
+    document = check_comparison(fed(2), fed(3))
+    boxes = document["a"]["boxes"]
+    inputs = [box for box in document["boxes"] if box["a"] is not None]
+    assert [box["status"] for box in inputs if boxes[box["a"]]["kind"] == "input"] == ["same"] * 2
+
+
+def test_loops_whose_ops_were_matched_across_a_cond_are_paired_by_name():
+    def build():
+        weight = v1.get_variable("cell/w", [4, 4])
+
+        def loop(name):
+            def step(i, h):
+                return i + 1, h @ weight
+
+            return tf.while_loop(lambda i, _: i < 3, step, (0, x), name=name)[1]
+
+        x = placeholder(4)
+        loop("plan")
+        tf.cond(
+            x[0, 0] > 0,
+            lambda: dense(dense(dense(loop("show"), 4, "a"), 4, "b"), 4, "c"),
+            lambda: x,
+        )
+
+    analysis = analysed(build)
+    names = analysis.graph.names
+    a, b = (draw(analysis, ()) for _ in range(2))
+    plan, show = (
+        op for op, name in enumerate(names) if name.endswith(("plan/matmul", "show/matmul"))
+    )
+    pairs = pair_boxes(
+        a,
+        b,
+        {
+            op: op
+            for op in a.box_of
+            if "/show/" not in names[op] and not names[op].startswith("plan/")
+        }
+        | {plan: show, show: plan},
+    )
+    for op in plan, show:
+        assert pairs[a.box_of[op]] is b.box_of[op]
+        assert pairs[a.box_of[op].parent] is b.box_of[op].parent

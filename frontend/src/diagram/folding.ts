@@ -52,12 +52,12 @@ export function isOpen(place: Place, folding: Folding): boolean {
   return wrapsOtherSide(place);
 }
 
-/** A scope of one side around a box of both. Closed, it would leave a gap where that box is. */
+/** A frame of one side around a box of both. Closed, it would leave a gap where that box is. */
 function wrapsOtherSide(place: Place): boolean {
   const lacking = place.appearances.indexOf(null);
   return (
     lacking >= 0 &&
-    appearanceOf(place).kind === "scope" &&
+    appearanceOf(place).kind !== "repeat" &&
     place.children.some((child) => child.appearances[lacking] || wrapsOtherSide(child))
   );
 }

@@ -5,7 +5,7 @@
  * So chains are tied into rigid columns through their ports, and the columns are then balanced.
  */
 
-import { append, clamp, groupBy, smallest, sum } from "../data/collections";
+import { append, clamp, groupBy, reach, smallest, sum } from "../data/collections";
 import { straighten, widthOf } from "./straighten";
 
 const BOX_GAP = 22;
@@ -190,7 +190,28 @@ function balance(columns: Column[]): void {
     for (const [index, column] of columns.entries()) column.x += (wishes[index] - column.x) * PULL;
     separate(columns);
   }
+  closeGaps(columns);
   settle(columns);
+}
+
+/** Groups of columns that no edge joins drift apart. Each slides left until it meets another. */
+function closeGaps(columns: Column[]): void {
+  const waiting = new Set(columns);
+  for (const first of waiting) {
+    const group = reach([first], ({ pulls }) => pulls.map(({ column }) => column));
+    const gaps = columns
+      .filter((column) => !group.has(column))
+      .flatMap(({ x, clearances }) =>
+        clearances
+          .filter(({ column }) => group.has(column))
+          .map(({ column, distance }) => column.x - distance - x),
+      );
+    const gap = gaps.length ? smallest(gaps) : 0;
+    for (const column of group) {
+      column.x -= gap;
+      waiting.delete(column);
+    }
+  }
 }
 
 /** Moves each column, within the room that it has, to where the most of its edges are straight. */

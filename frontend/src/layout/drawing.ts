@@ -240,10 +240,11 @@ function placeBoxes(scene: Scene, legsIn: Map<string, Leg>[], links: Link[]) {
       box.stubs = stubsOf(child, stubLinks.get(child) ?? [], box);
       return frames.get(child) ?? outlineOf(box, scene.folding.narrow);
     });
+    const holdsBadges = item.children.some(({ id }) => (boxes[id].covered?.right ?? 0) > 0);
     const frame = layOutFrame(
       children,
       [...legsIn[item.id].values()],
-      item.parent ? trimOf(item, labels, children.some(hasBadge)) : NO_TRIM,
+      item.parent ? trimOf(item, labels, holdsBadges) : NO_TRIM,
       scene.folding,
     );
     frames.set(item, frame);
@@ -280,8 +281,6 @@ function outlineOf(box: DrawnBox, narrow: boolean): Outline {
     axis: (left - right) / 2,
   };
 }
-
-const hasBadge = ({ covered }: Outline) => (covered?.right ?? 0) > 0;
 
 const isCard = ({ form }: DrawnBox) => form === "card" || form === "group";
 

@@ -3,7 +3,7 @@
 import type { CostDocument, Figure, Figures } from "../data/costDocument";
 import type { ModelDocument } from "../data/documents";
 import { commonScope, dotted } from "../data/wording";
-import { Fact, Few, LinkRow, Section } from "../panels/parts";
+import { breakable, Fact, Few, LinkRow, Section } from "../panels/parts";
 import { revealBoxes } from "../state/actions";
 import { costliest, shortFigure, shortFlops, shownCost } from "./counted";
 
@@ -70,7 +70,7 @@ export function ModelCost({ model: { boxes, layers } }: { model: ModelDocument }
       </Few>
       {cost.shortfalls.map((message) => (
         <p key={message} class="note">
-          {message}
+          {breakable(message)}
         </p>
       ))}
     </Section>

@@ -14,7 +14,22 @@ def touched_pairs(change: Change, a: BoxTable, b: BoxTable, union: Union) -> lis
     boxes_a = _touched_boxes(change, a, change.ops_a, change.layers_a)
     boxes_b = _touched_boxes(change, b, change.ops_b, change.layers_b)
     pairs = {union.of_a.get(box) for box in boxes_a} | {union.of_b.get(box) for box in boxes_b}
-    return sorted(filter(None, pairs), key=lambda pair: pair.id)
+    touched = (pair for pair in filter(None, pairs) if not _is_input_beside_the_edit(pair, a, b))
+    return sorted(touched, key=lambda pair: pair.id)
+
+
+def _is_input_beside_the_edit(pair: BoxPair, a: BoxTable, b: BoxTable) -> bool:
+    """When an iterator gives one more input, the change names the op that gives the others too."""
+    if not (pair.a and pair.b and pair.box.kind == "input"):
+        return False
+    ours, theirs = _inputs_of_its_op(pair.a, a), _inputs_of_its_op(pair.b, b)
+    fewer, more = sorted((ours, theirs), key=len)
+    return pair.a.subtitle == pair.b.subtitle and fewer == more[: len(fewer)] != more
+
+
+def _inputs_of_its_op(box: DrawnBox, table: BoxTable) -> list[object]:
+    inputs = table.analysis.model.inputs_at.get(box.pieces[0].anchor, ())
+    return [(each.shape, each.dtype) for each in inputs]
 
 
 def _touched_boxes(

@@ -1,6 +1,8 @@
 """Pairs the boxes of two drawings by the ops in them, whatever their names."""
 
 from collections import Counter
+from collections.abc import Container, Set
+from operator import attrgetter
 from typing import TypeAlias
 
 from tb_structview._compare.matching.pairs import one_to_one
@@ -24,12 +26,40 @@ def pair_boxes(a: Drawing, b: Drawing, op_pairs: dict[int, int], by_layers: bool
         _pair_with_whole_frames(pairs)
     _pair_by_neighbours(a, b, pairs)
     _unpair_across_regions(pairs)
+    if _pair_strays(a, b, pairs, op_pairs):
+        _unpair_across_regions(pairs)
     later = {(box.original(), at): box for box, at in _positions(b).items() if box.twin}
     for box, at in _positions(a).items():
         first = pairs.get(box.original()) if box.twin else None
         if first and (first, at) in later:
             pairs[box] = later.pop((first, at))
     return pairs
+
+
+def _pair_strays(a: Drawing, b: Drawing, pairs: Pairs, op_pairs: dict[int, int]) -> bool:
+    """Pairs leftover loops and conds by name, and then what is in them. Tells if there were any.
+
+    Where several loops call the same layers, the ops of one may be matched in another. Left
+    unpaired, both would be drawn as new, each beside a gap.
+    """
+    taken, matched_a, matched_b = set(pairs.values()), op_pairs.keys(), set(op_pairs.values())
+
+    def strays(frame: DrawnBox, paired: Container[DrawnBox], matched: Set[int]) -> list[DrawnBox]:
+        free = (box for box in frame.children if box not in paired and not box.twin)
+        return [box for box in free if any(not matched.isdisjoint(b.ops) for b in box.walk())]
+
+    frames = [(a.root, b.root), *(pair for pair in pairs.items() if pair[0].children)]
+    known = len(frames)
+    for index, (mine, theirs) in enumerate(frames):  # Grows as it is read.
+        for likeness in (attrgetter("kind", "title"), attrgetter("kind")):
+            others = {likeness(box): box for box in strays(theirs, taken, matched_b)[::-1]}
+            for box in strays(mine, pairs, matched_a) if others else ():
+                is_wanted = box.kind in _REGION_KINDS or index >= known
+                if is_wanted and (other := others.pop(likeness(box), None)):
+                    pairs[box] = other
+                    taken.add(other)
+                    frames.append((box, other))
+    return len(frames) > known
 
 
 def _pair_with_whole_frames(pairs: Pairs) -> None:
