@@ -84,3 +84,22 @@ def test_towers_on_parts_of_one_input_are_questioned_unless_they_share_out_the_b
         dense(tf.concat(codes, axis), 1, "score")
 
     assert findings(build).get("duplicated-weights", set()) == flagged
+
+
+def test_a_gate_and_the_value_that_it_scales_are_no_copies():
+    def build():
+        gate = dense(placeholder(8, name="time"), 8, "gate", tf.sigmoid)
+        dense(gate * dense(placeholder(8), 8, "value"), 2, "out")
+
+    assert analysed(build).findings == ()
+
+
+def test_groups_of_channels_are_no_steps_in_time():
+    def build():
+        x = tf.nn.conv2d(placeholder(8, 8, 3), v1.get_variable("stem", [1, 1, 3, 16]), 1, "SAME")
+        y, *groups = tf.split(x, 4, axis=-1)
+        for index, group in enumerate(groups):
+            kernel = v1.get_variable(f"conv_{index}/kernel", [3, 3, 4, 4])
+            y = tf.nn.conv2d(y + group, kernel, 1, "SAME")
+
+    assert analysed(build).findings == ()

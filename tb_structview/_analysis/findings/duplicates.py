@@ -48,7 +48,7 @@ def _parallel_copies(analysis: Analysis) -> list[Finding]:
         # A copy that is not trained beside one that is, is a target network or a teacher.
         layer = layers[site.layer]
         role = analysis.variables[layer.variables[0]].role
-        key = computed.get(site.anchor), layer.parameters, role
+        key = computed.get(site.anchor), layer.parameters, role, site.spec.activation
         alike[key][site.layer] = None
     towers: dict[tuple[int, ...], list[list[int]]] = defaultdict(list)
     for group in alike.values():
@@ -208,12 +208,21 @@ def _walks_a_sequence(analysis: Analysis, repeat: Repeat) -> bool:
                 # PyTorch writes `x[:, t]` as one slice for each axis.
                 cut = reach_within([piece.op], flow.inputs, slices)
                 for sequence in {source for op in cut for source in flow.inputs[op]} - cut:
-                    if sequence in varying and sequence not in inside:
+                    is_outside = sequence in varying and sequence not in inside
+                    if is_outside and not _is_group_of_channels(analysis, piece, sequence):
                         taken[sequence][index].add(_part_taken(analysis, piece))
     return any(
         len(set(map(frozenset, by_step.values()))) == len(repeat.steps)
         for by_step in taken.values()
     )
+
+
+def _is_group_of_channels(analysis: Analysis, piece: Tensor, whole: int) -> bool:
+    """Res2Net cuts 8×64×7×7 into parts of 8×16×7×7. A step in time has no length, or 1."""
+    part, shape = analysis.graph.details.shape(*piece), analysis.graph.details.shape(whole)
+    if not part or not shape or not 2 < len(part) == len(shape):
+        return False
+    return any(1 < (own or 0) != total for own, total in zip(part[1:], shape[1:], strict=True))
 
 
 def _part_taken(analysis: Analysis, piece: Tensor) -> object:
