@@ -59,6 +59,8 @@ def inputs_text(shapes: Sequence[Shape | None]) -> str:
 def _shortfall_text(analysis: Analysis, shortfall: "Shortfall") -> str:
     name, op_type = analysis.graph.names[shortfall.op], analysis.graph.types[shortfall.op]
     if shortfall.loop is not None:
+        if (site := analysis.site_of.get(shortfall.op)) is not None:
+            name = analysis.layers[analysis.sites[site].layer].name
         return f"FLOPs: the file does not tell how often {shortfall.loop} runs {name}."
     if shortfall.has_shapes:
         return f"FLOPs: the file does not tell what {name} ({op_type}) computes."
@@ -70,9 +72,15 @@ def flops_change(before: Flops, after: Flops) -> str:
     if not (before.exact and after.is_exact):
         return ""
     old, new, noun = before.at_least, after.at_least, "FLOPs"
-    if before.batch and after.batch and before.batch != after.batch:
-        old, new, noun = old * after.batch, new * before.batch, "FLOPs per example"
+    if _is_other_batch(before, after):
+        old, new, noun = old * (after.batch or 1), new * (before.batch or 1), "FLOPs per example"
     return f"{noun} unchanged" if old == new else f"{_percent((new - old) / old)} {noun}"
+
+
+def _is_other_batch(before: Flops, after: Flops) -> bool:
+    """With `batch_first` turned off, the very same input has its batch on another axis."""
+    is_known = bool(before.batch and after.batch)
+    return is_known and before.batch != after.batch and before.input_shapes != after.input_shapes
 
 
 def flops_change_text(before: Flops, after: Flops) -> str:
@@ -81,7 +89,7 @@ def flops_change_text(before: Flops, after: Flops) -> str:
     if not any(side.at_least for side in sides):
         return ""
     change = flops_change(before, after)
-    if change and before.batch and after.batch and before.batch != after.batch:
+    if change and _is_other_batch(before, after):
         each = (short_flops(side.at_least // (side.batch or 1)) for side in sides)
         return f"{change} ({' → '.join(dict.fromkeys(each))})"
     amounts = " → ".join(dict.fromkeys(figure_text(side, short_flops) for side in sides))

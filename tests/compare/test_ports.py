@@ -8,6 +8,7 @@ import torch
 from keras import layers
 from torch import nn
 from torch.nn import functional
+from torch.utils.tensorboard import SummaryWriter
 
 import tb_structview as sv
 from tb_structview._cli.main import run
@@ -225,3 +226,34 @@ def test_a_norm_may_be_missing_only_where_it_was_folded(tmp_path, capsys, kernel
     assert run(["diff", "--layers", "--json", *options, *sides]) == status
     unchecked = json.loads(capsys.readouterr().out)["unchecked"]
     assert ("the batch norms that the exporter folded into conv" in unchecked) == (status != 1)
+
+
+def test_attention_across_the_batch_has_other_layers():
+    first, second = (
+        sv.trace(nn.TransformerEncoderLayer(8, 2, 16, batch_first=flag), torch.zeros(2, 6, 8))
+        for flag in (True, False)
+    )
+    found = sv.diff(first, second)
+    assert found.same_layers is False
+    assert "at input 2×6×8" in str(found) and "per example" not in str(found)
+
+
+def beside_its_add_graph_log(model, x, folder):
+    with SummaryWriter(folder) as writer:
+        writer.add_graph(model, x)
+    return sv.diff(sv.trace(model, x), folder)
+
+
+def test_a_scale_that_add_graph_rounds_is_not_checked_further(tmp_path):
+    model = Port(
+        lambda own, x: own.out(own.fc(x) * 8**-0.5), fc=nn.Linear(4, 4), out=nn.Linear(4, 2)
+    )
+    found = beside_its_add_graph_log(model, torch.zeros(2, 4), tmp_path)
+    assert found.same_layers is True
+    assert any("last digits" in line for line in found.to_dict()["unchecked"])
+
+
+def test_a_fixed_kernel_that_add_graph_takes_for_a_weight_proves_no_difference(tmp_path):
+    model = Port(lambda own, x: own.conv(functional.conv2d(x, own.blur)), conv=nn.Conv2d(3, 4, 1))
+    model.register_buffer("blur", torch.ones(3, 3, 3, 3), persistent=False)
+    assert beside_its_add_graph_log(model, torch.zeros(2, 3, 8, 8), tmp_path).same_layers is None

@@ -15,7 +15,7 @@ from tb_structview._compare.matching.pairs import one_to_one
 from tb_structview._compare.results import Change
 from tb_structview._graph import known_sum
 from tb_structview._layer_specs import LayerKind
-from tb_structview._ops import INPUTS
+from tb_structview._ops import INPUTS, OpKind
 
 _LEAVES = (StepKind.CONSTANT, StepKind.LEARNED)
 _HIDING_NOTHING = ("sharing", "changed")  # If one of these is in doubt, the other slips still hold.
@@ -40,13 +40,15 @@ def compare_layers(a: Analysis, b: Analysis) -> LayerComparison:
     pairs = align(first, second)
     same_inputs = _same_inputs(first, second)
     spare = _has_spare_input(a, first), _has_spare_input(b, second)
-    found = SlipFinder(first, second, pairs, same_inputs, spare).run()
+    decimals = min((s.graph.printing.decimals for s in (a, b) if s.graph.printing), default=None)
+    found = SlipFinder(first, second, pairs, same_inputs, spare, decimals).run()
     namers = wording.Namer(a, first), wording.Namer(b, second)
     unchecked = wording.unchecked_lines(found.unchecked, namers[1])
     if not same_inputs:
         unchecked.append("sizes that follow from the inputs, whose shapes differ or are open")
     widths = {_total_width(first), _total_width(second)}
-    answer = _answer(found.slips, a, b, widths_differ=None not in widths and len(widths) > 1)
+    is_hidden = _applies_a_constant(a, first) or _applies_a_constant(b, second)
+    answer = _answer(found.slips, a, b, None not in widths and len(widths) > 1 and not is_hidden)
     if found.slips and all(slip.kind == "rewired" for slip in found.slips):
         # Parts that look alike from every side may only have been paired the wrong way round.
         mine, theirs = (Counter(signatures(own).values()) for own in results)
@@ -107,6 +109,18 @@ def _answer(slips: list[Slip], a: Analysis, b: Analysis, widths_differ: bool) ->
 
 def _steps(slips: list[Slip]) -> list[Step]:
     return [step for slip in slips for step in (slip.a, slip.b) if step]
+
+
+def _applies_a_constant(side: Analysis, steps: list[Step]) -> bool:
+    """A convolution with a fixed kernel is a layer in a file that takes buffers for weights."""
+    flow, varying = side.flow, side.model.varying
+    return any(
+        flow.kinds[op] in (OpKind.CONV, OpKind.MATMUL)
+        and not varying.issuperset(flow.inputs[op][:2])
+        for step in steps
+        if step.is_doubtful
+        for op in step.ops
+    )
 
 
 def _total_width(steps: list[Step]) -> int | None:

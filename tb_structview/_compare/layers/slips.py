@@ -46,9 +46,12 @@ class SlipFinder:
         pairs: dict[Step, Step],
         same_inputs: bool,
         has_spare_input: tuple[bool, bool],
+        decimals: int | None,
     ) -> None:
+        """`decimals` is how many a file keeps of its constants, if it rounds them."""
         self._a, self._b, self._pairs, self._same_inputs = a, b, dict(pairs), same_inputs
         self._has_spare_input = has_spare_input
+        self._rounding = 0.0 if decimals is None else 10.0**-decimals
         self._found = Findings()
 
     def run(self) -> Findings:
@@ -121,6 +124,9 @@ class SlipFinder:
                 yield Slip("replaced", a, b, (), is_certain=False)
             return
         is_alike = functions.agree(a.samples, b.samples) if a.samples else a.word == b.word
+        is_alike = is_alike or self._is_rounded(
+            functions.scale_of(a.samples), functions.scale_of(b.samples), b
+        )
         if kind_key(a) != kind_key(b) or not is_alike:
             yield Slip("replaced", a, b, (), not (a.is_doubtful or b.is_doubtful))
             return
@@ -141,10 +147,20 @@ class SlipFinder:
                 continue
             if mine is None or theirs is None:
                 self._found.unchecked[name].append(b)
-            elif not _equal(mine, theirs):
+            elif not _equal(mine, theirs) and not self._is_rounded(mine, theirs, b):
                 differences.append(SpecDifference(name, mine, theirs))
         if differences:
             yield Slip("changed", a, b, tuple(differences))
+
+    def _is_rounded(self, mine: object, theirs: object, b: Step) -> bool:
+        """Whether two factors agree as far as a file prints them, which is then noted."""
+        if not (isinstance(mine, float) and isinstance(theirs, float)):
+            return False
+        # Smaller numbers are printed with an exponent, and keep as many digits.
+        if abs(mine - theirs) >= self._rounding or min(abs(mine), abs(theirs)) < self._rounding:
+            return False
+        self._found.unchecked["last digits"].append(b)
+        return True
 
     def _compare_norms(self, a: Step, b: Step) -> Generator[Slip, None, set[str]]:
         """Yields the slips of the batch norms in two layers, and returns settings to skip."""
@@ -206,6 +222,10 @@ class SlipFinder:
     def _along_other_axes(self) -> Iterator[Slip]:
         """An axis is known by the steps that worked along it, whatever its place in a tensor."""
         histories: tuple[dict[int, int], dict[int, int]] = (defaultdict(int), defaultdict(int))
+        # Before any step, only its length tells time from the batch.
+        for history, steps in zip(histories, (self._a, self._b), strict=True):
+            for step in steps if self._same_inputs else ():
+                history.update(step.notes.get("lengths", {}))
         for number, (a, b) in enumerate(self._pairs.items()):
             for place, role in enumerate(sorted(a.axes.keys() & b.axes.keys())):
                 both = a.axes[role], b.axes[role]

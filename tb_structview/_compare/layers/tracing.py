@@ -67,7 +67,8 @@ class _Tracer:
         model = self._analysis.model
         for number, entry in enumerate(model.inputs):
             step = Step(StepKind.INPUT, [], [entry.tensor.op], notes={"shape": entry.shape})
-            axes = enumerate(entry.shape or (), start=number * _MAX_RANK)
+            axes = list(enumerate(entry.shape or (), start=number * _MAX_RANK))
+            step.notes["lengths"] = dict(axes[1:])  # By label, without the batch.
             layout = tuple(layouts.new_axis(frozenset({label}), n) for label, n in axes)
             self._known[entry.tensor] = Value(step, None if entry.shape is None else layout)
         inputs = {entry.tensor.op for entry in model.inputs}

@@ -20,6 +20,7 @@ _UNCHECKED = {
     "mask": "what the masks of {} hide",
     "cell activation": "the gates inside {}",
     "softmax over": "the axis of the softmax in {}",
+    "last digits": "the last digits of the scale in {}",
     "units": "the width of {}",
     "parameters": "the size of {}",
 }
