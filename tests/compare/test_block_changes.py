@@ -4,6 +4,7 @@ import pytest
 
 import tb_structview as sv
 from tests.importers.onnx.building import graph, linear, model_bytes, value
+from tests.live.torch_models import Function, changes
 
 torch = pytest.importorskip("torch")
 nn, functional = torch.nn, torch.nn.functional
@@ -45,15 +46,24 @@ class Layer(nn.Module):
         return x + self.self_attn(self.norm(x))
 
 
-def traced(words=50, heads=4, kv_heads=4, dropout=0.1, depth=3, rank=None, dtype=torch.float32):
+def traced(
+    words=50,
+    heads=4,
+    kv_heads=4,
+    dropout=0.1,
+    depth=3,
+    rank=None,
+    dtype=torch.float32,
+    targets=("q_proj", "v_proj"),
+):
     model = nn.Sequential()
     model.embed = nn.Embedding(words, 32)
     model.layers = nn.Sequential(*(Layer(32, heads, kv_heads, dropout) for _ in range(depth)))
     model.head = nn.Linear(32, words)
     model.requires_grad_(not rank)
     for attention in (layer.self_attn for layer in model.layers) if rank else ():
-        attention.q_proj = Adapted(attention.q_proj, rank)
-        attention.v_proj = Adapted(attention.v_proj, rank)
+        for name in targets:
+            setattr(attention, name, Adapted(getattr(attention, name), rank))
     return sv.trace(model.to(dtype), torch.ones(2, 5, dtype=torch.long))
 
 
@@ -83,6 +93,29 @@ def base():
 def test_an_edit_is_one_line(base, edit, messages):
     changes = sv.diff(base, traced(**edit)).to_dict()["changes"]
     assert [change["message"] for change in changes if change["part"] == "model"] == messages
+
+
+def test_adapters_on_another_projection_are_no_swap_of_names():
+    found = sv.diff(traced(rank=4), traced(rank=4, targets=("q_proj", "k_proj"))).to_dict()
+    assert [change["message"] for change in found["changes"]] == [
+        "adapters of rank 4 added to k_proj",
+        "adapters of rank 4 removed from v_proj",
+    ]
+
+
+def test_ops_that_two_blocks_gained_through_one_mask_are_told_for_both():
+    def model(masked):
+        def forward(self, x):
+            mask = x.sum(-1, keepdim=True) > 0
+            for block in self.blocks:
+                x = block.out(block.fc(x) * mask if masked else block.fc(x))
+            return x
+
+        blocks = (nn.ModuleDict({"fc": nn.Linear(4, 4), "out": nn.Linear(4, 4)}) for _ in "ab")
+        return Function(forward, blocks=nn.ModuleList(blocks))
+
+    (message,) = changes(model(False), model(True), torch.ones(2, 4))
+    assert "blocks.0.fc" in message and "blocks.1.fc" in message
 
 
 def adapted(**settings):

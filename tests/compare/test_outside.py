@@ -251,3 +251,30 @@ def test_a_keras_option_is_one_change(keras_config, keras_changes, path, kind, m
     keys = [int(key) if key.isdigit() else key for key in path.split()]
     changes = keras_changes(mutations.config_mutant(keras_config, keys))
     assert [(change["kind"], change["message"]) for change in changes] == [(kind, message)]
+
+
+def test_a_new_input_beside_the_loss_is_not_taken_for_the_label():
+    def graph(offset):
+        with tf.Graph().as_default() as built:
+            x, label = placeholder(8), placeholder(4, name="y")
+            y = x @ v1.get_variable("w", [8, 4])
+            y = y + placeholder(4, name="base") if offset else y
+            v1.train.AdamOptimizer().minimize(tf.reduce_mean(tf.square(y - label)))
+        return built
+
+    changes = sv.diff(graph(False), graph(True)).to_dict()["changes"]
+    assert [change["part"] for change in changes] == ["model"]
+
+
+def test_a_saved_models_saver_and_further_signatures_only_follow(tmp_path):
+    def exported(name, depth):
+        layers = [keras.layers.Dense(4, name=f"fc{index}") for index in range(depth)]
+        keras.Sequential([keras.Input([8]), *layers], name=name).export(
+            tmp_path / name, verbose=False
+        )
+        return sv.load(tmp_path / name)
+
+    first = exported("first", 1)
+    assert sv.diff(first, exported("again", 1)).to_dict()["changes"] == []
+    changes = sv.diff(first, exported("deeper", 2)).to_dict()["changes"]
+    assert [change["message"] for change in changes] == ["fc1 added after fc0"]

@@ -3,10 +3,12 @@
 import re
 from collections import Counter
 
+import keras
 import numpy as np
 import pytest
 import tensorflow as tf
 
+import tb_structview as sv
 from tb_structview._compare.modes import compare
 from tb_structview._layer_wording import layer_text
 from tests.analysis.building import analysed, dense, placeholder, v1
@@ -149,3 +151,38 @@ def test_unrelated_models_with_one_name_in_common_get_no_edits():
     before = {"names": ["dense", "a", "b", "c"], "widths": [8, 9, 10, 11]}
     [message] = messages(model, before, {"names": ["dense", "p"], "widths": [20, 2]})
     assert message.startswith("another architecture")
+
+
+def model_messages(before, after):
+    found = compare(analysed(before), analysed(after))
+    return [change.message for change in found.changes if change.part == "model"]
+
+
+def test_a_first_dilation_changes_no_padding():
+    def convolving(rate):
+        kernel = v1.get_variable("conv/kernel", [3, 3, 3, 8])
+        tf.nn.convolution(placeholder(16, 16, 3), kernel, padding="SAME", dilations=rate)
+
+    assert model_messages(lambda: convolving(1), lambda: convolving(2)) == ["conv: dilation 1 → 2"]
+
+
+def test_a_head_that_is_tied_to_the_embedding_is_told_as_sharing():
+    def scoring(tied):
+        table = v1.get_variable("words", [30, 8])
+        hidden = dense(tf.gather(table, placeholder(dtype=tf.int32)), 8, "fc", tf.tanh)
+        return hidden @ (tf.transpose(table) if tied else v1.get_variable("head", [8, 30]))
+
+    own, tied = lambda: scoring(False), lambda: scoring(True)
+    assert model_messages(own, tied) == ["head: weights now shared with words"]
+    assert model_messages(tied, own) == ["head: weights no longer shared with words"]
+
+
+def test_the_weights_of_another_cell_follow_from_it():
+    def recurrent(cell):
+        return keras.Sequential([keras.Input((7, 8)), cell(16, name="encoder")])
+
+    changes = sv.diff(recurrent(keras.layers.LSTM), recurrent(keras.layers.GRU)).to_dict()[
+        "changes"
+    ]
+    (change,) = (change for change in changes if change["part"] == "model")
+    assert change["message"].endswith("LSTM 16 → GRU 16") and change["consequences"]

@@ -21,6 +21,8 @@ DROPOUT_PARTS = ARITHMETIC | {
     *(OpKind.UNIFORM_NOISE, OpKind.FLOOR, OpKind.GREATER_EQUAL, OpKind.SELECT, OpKind.DIV),
     *(OpKind.CAST, OpKind.SHAPE, OpKind.ELEMENTWISE, OpKind.INPUT, OpKind.VARIABLE, OpKind.ASSIGN),
 }
+# The ops that hold the rate of a dilated convolution, and the padding that follows from it.
+DILATION_PARTS = frozenset({OpKind.PAD, OpKind.SPACE_TO_BATCH, OpKind.BATCH_TO_SPACE})
 
 
 class Aspect(Enum):

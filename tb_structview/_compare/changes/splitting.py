@@ -24,9 +24,24 @@ def _by_layers(alignment: Alignment, edit: Edit) -> dict[_Node, Hashable]:
     nodes = [(0, node) for node in edit.removed] + [(1, node) for node in edit.added]
     fates = {node: fate for node in nodes if (fate := _fate(alignment, *node)) is not None}
     kinds = set(fates.values())
-    if len(kinds) < 2 or (kinds == {"added", "removed"} and _is_swap(alignment, fates)):
+    if (
+        len(kinds) < 2
+        or is_tying(alignment, edit)
+        or (kinds == {"added", "removed"} and _is_swap(alignment, fates))
+    ):
         return {}
     return fates
+
+
+def is_tying(alignment: Alignment, edit: Edit) -> bool:
+    """One layer made way for one more use of another, as a head does for `h @ transpose(table)`.
+
+    Or the other way round.
+    """
+    a, b = alignment.a, alignment.b
+    kept = [a.layer_of[node] in alignment.layer_pairs for node in edit.removed if a.is_anchor(node)]
+    known = [b.layer_of[n] in alignment.reverse_layers for n in edit.added if b.is_anchor(n)]
+    return len(kept) == len(known) == 1 and kept != known
 
 
 def _fate(alignment: Alignment, index: int, node: int) -> Hashable:

@@ -68,10 +68,12 @@ class MatchNodes:
                     if tag >= SLOT:
                         self.later[source] = [e for e in self.later[source] if e != (tag, node)]
 
-    def learn_names(self, names: dict[int, str], numbers: dict[Hashable, int]) -> None:
+    def learn_names(
+        self, names: dict[int, str], wrapped: dict[int, str], numbers: dict[Hashable, int]
+    ) -> None:
         """An op that reads a named weight is known by that name, whatever its size or settings."""
         self.names, layer_of = names, self.side.layer_of
-        layer_names: dict[int, str] = {}
+        layer_names = dict(wrapped)
         for weight in self.weights:
             if weight in names and weight in layer_of:
                 layer_names[layer_of[weight]] = parent_scope(names[weight])

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from tb_structview._compare.matching.names import best_prefixes, scopes_of
 from tb_structview._compare.side import Side
-from tb_structview._names import parent_scope
+from tb_structview._names import parent_scope, without_numbers
 
 
 class _Placement(NamedTuple):
@@ -43,6 +43,27 @@ class CommonScopes:
         """Whether B has a layer or scope with the name of this layer of A."""
         return self._paths[0][layer] in self._in_both
 
+    def wrapped_layers(self, index: int) -> dict[int, str]:
+        """Where one model has the layer `fc` and the other `fc/base_layer`: those, and "fc"."""
+        own, other = self._sites[index], self._sites[1 - index]
+        holders = {parent_scope(path) for path in other.keys() - own.keys()}
+        return {
+            layer: name
+            for layer, path in enumerate(self._paths[index])
+            if path not in other
+            for name in (path, parent_scope(path))
+            if (name in holders if name == path else name in other and name not in own)
+        }
+
+    def are_traded(self, node: int, other: int) -> bool:
+        """Whether pairing them takes `k_proj` for `v_proj`, though both models have both.
+
+        Numbers count only if none has shifted. Words never do shift.
+        """
+        scopes = self._place(0, node).common_scope, self._place(1, other).common_scope
+        words = [(without_numbers(name) if self.differ else name).split("/") for name in scopes]
+        return all(scopes) and any(a != b for a, b in zip(*words, strict=False))
+
     def agree(self, node: int, other: int) -> bool:
         if not self._in_both:
             return True
@@ -54,7 +75,9 @@ class CommonScopes:
             is_copy = copy.in_new_scope and not shared.in_new_scope
             if is_copy and 0 < copy.sites <= shared.extra_sites:
                 return True
-        return not ((mine.sites and theirs.sites) or mine.in_new_scope or theirs.in_new_scope)
+        if (mine.sites and theirs.sites) or mine.in_new_scope or theirs.in_new_scope:
+            return False
+        return not self.are_traded(node, other)
 
     def _place(self, index: int, node: int) -> _Placement:
         side = self._sides[index]

@@ -41,9 +41,9 @@ def _search(a: Side, b: Side) -> dict[int, int]:
     sides = MatchNodes(a, numbers), MatchNodes(b, numbers)
     names = shared_names(_weight_names(a), _weight_names(b))
     input_names = shared_names(_input_names(a), _input_names(b))
-    for side, weights, inputs in zip(sides, names, input_names, strict=True):
-        side.learn_names({**weights, **inputs}, numbers)
     scopes = CommonScopes(a, b)
+    for index, side in enumerate(sides):
+        side.learn_names(names[index] | input_names[index], scopes.wrapped_layers(index), numbers)
     if not (names[0] or input_names[0]):
         return _best_match(*sides).pairs
     with_names = _best_match(*sides, scopes)
@@ -94,6 +94,8 @@ def _margin_without_names(
     """
     if not scopes.differ:  # No number has shifted, and authors seldom trade names.
         return _MUCH_BETTER if without_names.cost <= _ONE_EDIT else 0
+    if any(scopes.are_traded(*p) for p in without_names.pairs.items() if a.is_weight(p[0])):
+        return 0
     have_shifted = any(map(scopes.is_named_in_both, a.layers(with_names.differing)))
     return 1 if have_shifted and without_names.cost <= _SMALL_EDIT else _MUCH_BETTER
 

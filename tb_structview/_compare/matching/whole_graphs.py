@@ -72,6 +72,10 @@ class WholeGraph:
         is_sorted = all(source < op for op in self.ops for _, source in self.operands[op])
         return self.ops if is_sorted else list(postorder(self.ops, self._prerequisites))
 
+    @cached_property
+    def input_names(self) -> set[str]:
+        return {self.graph.names[op] for op in self.analysis.flow.ops_of([OpKind.INPUT])}
+
     def attributes(self, op: int) -> Mapping[str, Attribute]:
         """All that can differ on an op but its type, its name and its device."""
         if stored := self.graph.variables.get(op):
@@ -216,6 +220,8 @@ class _Pairing:
     def _is_ruled_out(self, op: int, other: int) -> bool:
         if op in self.settled[0] and other in self.settled[1]:
             return True
+        if self._has_namesake(op, other):
+            return True
         # Looking through copies, since the many reads of one variable are all alike.
         mine, theirs = self.a.analysis.flow.inputs[op], self.b.analysis.flow.inputs[other]
         if self.is_strict and len(mine) <= _FEW_OPERANDS:
@@ -223,6 +229,15 @@ class _Pairing:
             if partners != self.taken.intersection(theirs):
                 return True
         return self._write_to_other_weights(mine, theirs)
+
+    def _has_namesake(self, op: int, other: int) -> bool:
+        """A model's new input is not the label `y`, while both files have a `y`."""
+        in_model = op in self.settled[0], other in self.settled[1]
+        names = self.a.graph.names[op], self.b.graph.names[other]
+        if in_model[0] == in_model[1] or names[0] == names[1]:
+            return False
+        own = int(in_model[1])
+        return names[1 - own] in self.sides[own].input_names
 
     def _write_to_other_weights(self, mine: Sequence[int], theirs: Sequence[int]) -> bool:
         """A removed layer's initializer is not a new layer's, however alike they are."""

@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator
 
 from tb_structview._compare.changes.causes.sizes import ops_of
-from tb_structview._compare.changes.edits import Aspect, result_ports
+from tb_structview._compare.changes.edits import DILATION_PARTS, Aspect, result_ports
 from tb_structview._compare.changes.readings.statements import (
+    MAKE_ANOTHER_LAYER,
     Dtype,
     Layers,
     OpsReplaced,
@@ -30,6 +31,7 @@ def known_companions(
     yield from _vocabulary_heads(alignment, readings)
     yield from _casts(alignment, readings)
     yield from _paddings(readings)
+    yield from _parts_of_a_setting(alignment, readings)
     yield from _ops_of_new_blocks(readings)
 
 
@@ -114,6 +116,32 @@ def _paddings(readings: list[Reading]) -> Iterator[tuple[Reading, Reading]]:
                         kernels[reading.places[0].path, halves[0], halves[1]] = reading
                     elif cause := kernels.get((reading.places[0].path, old, new)):
                         yield reading, cause
+
+
+def _parts_of_a_setting(
+    alignment: Alignment, readings: list[Reading]
+) -> Iterator[tuple[Reading, Reading]]:
+    """A GRU has narrower weights than an LSTM, and TensorFlow dilates with ops of their own."""
+    causes: dict[tuple[object, int], Reading] = {
+        (item.field in MAKE_ANOTHER_LAYER or item.field, layer): reading
+        for reading in readings
+        if isinstance(reading.statement, Settings)
+        for item in reading.statement.items
+        if isinstance(item, SpecDifference)
+        for layer in alignment.a.layers(reading.edit.paired)
+    }
+    a, b = alignment.a, alignment.b
+    for reading in readings if causes else ():
+        edit, statement, keys = reading.edit, reading.statement, list[tuple[object, int]]()
+        if isinstance(statement, Settings) and statement.resized:
+            is_stated = any(isinstance(item, SpecDifference) for item in statement.items)
+            keys = [] if is_stated else [(True, layer) for layer in a.layers(edit.paired)]
+        elif isinstance(statement, OpsReplaced):
+            kinds = {*map(a.kind, edit.removed), *map(b.kind, edit.added)}
+            beside = a.layers(edit.paired) if kinds & DILATION_PARTS else []
+            keys = [("dilation", layer) for layer in beside]
+        if (cause := next(filter(None, map(causes.get, keys)), None)) and cause is not reading:
+            yield reading, cause
 
 
 def _ops_of_new_blocks(readings: list[Reading]) -> Iterator[tuple[Reading, Reading]]:

@@ -268,6 +268,8 @@ class DifferenceFinder:
         is_count = type(before) is type(after) is int
         if (is_rewired and (is_typed or is_count)) or (is_typed and self.causes.model):
             return True  # The number and the dtypes of an op's operands are attributes too.
+        if role is Role.OTHER and self.causes.model and self._is_call_on_weights(value):
+            return True
         if role is Role.INITIALIZER and (owner := self.initialized[0].get(value.op)) is not None:
             stored = [side.graph.variables for side in self.graphs]
             if owner in self.edited[0] and follows_variable(
@@ -283,6 +285,12 @@ class DifferenceFinder:
         if isinstance(before, int | float) and isinstance(after, int | float):
             return (before, after) in self._changed_lengths
         return _holds_lengths(before, after)
+
+    def _is_call_on_weights(self, value: ChangedValue) -> bool:
+        """A SavedModel's saver and its further signatures are functions of the model's weights."""
+        graph = self.graphs[0].graph
+        weights = self.in_model[0].intersection(graph.inputs[value.op]) & graph.variables.keys()
+        return bool(weights) and self.graphs[0].analysis.flow.kinds[value.op] is OpKind.OPAQUE
 
     @cached_property
     def initialized(self) -> list[dict[int, int]]:

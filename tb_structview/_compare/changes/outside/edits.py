@@ -164,9 +164,17 @@ def _is_option(graphs: tuple[WholeGraph, WholeGraph], value: ChangedValue) -> bo
 def _quotes_names(side: WholeGraph, role: Role, value: ChangedValue) -> bool:
     text = plain(value.field.after)
     if role not in _ROLES_THAT_QUOTE_NAMES:
-        return isinstance(text, str) and _QUOTED_TENSOR.search(text) is not None
+        return isinstance(text, str) and bool(
+            _QUOTED_TENSOR.search(text) or _is_listing(side, text)
+        )
     constant = side.graph.details.constant(value.other)
     return constant.dtype == "string" if constant else isinstance(text, str)
+
+
+def _is_listing(side: WholeGraph, text: str) -> bool:
+    """A checkpoint's table of contents is binary, and names every variable."""
+    names = [variable.name for variable in side.graph.variables.values()]
+    return bool(names) and not text.isprintable() and all(name in text for name in names)
 
 
 def _at_most_a_few(parts: list[RoleDifferences]) -> list[RoleDifferences]:

@@ -14,6 +14,7 @@ from tb_structview._compare.changes.readings.statements import (
     Sites,
 )
 from tb_structview._compare.changes.readings.wiring import ops_in
+from tb_structview._compare.changes.splitting import is_tying
 from tb_structview._compare.matching.alignment import Alignment
 from tb_structview._compare.side import Side
 from tb_structview._graph import known_sum
@@ -29,6 +30,8 @@ def read_layers(alignment: Alignment, edit: Edit) -> Reading | None:
     if gone and new:
         statement = LayersReplaced(layers_in(alignment, a, gone), layers_in(alignment, b, new))
         return Reading(edit, statement, scope_places(a, gone), ([], scope_places(b, new)))
+    if len(gone + new) == 1 and is_tying(alignment, edit):
+        return _tied(alignment, edit, bool(gone))
     if new:
         return _came_or_went(alignment, edit, b, new)
     return _came_or_went(alignment, edit, a, gone) if gone else _sites(alignment, edit)
@@ -111,6 +114,16 @@ def _sharing(alignment: Alignment, edit: Edit, gone: list[int], new: list[int]) 
         return Reading(edit, Sharing(bool(gone)), [], layers_a=layers_a, layers_b=layers_b)
     places, others = scope_places(a, before), scope_places(b, after)
     return Reading(edit, Rewiring("other weights"), places, ([], others), layers_a, layers_b)
+
+
+def _tied(alignment: Alignment, edit: Edit, is_shared_now: bool) -> Reading:
+    a, b = alignment.a, alignment.b
+    before, after = (
+        a.layers(filter(a.is_anchor, edit.removed)),
+        b.layers(filter(b.is_anchor, edit.added)),
+    )
+    own, shared = [scope_places(a, before), scope_places(b, after)][:: 1 if is_shared_now else -1]
+    return Reading(edit, Sharing(is_shared_now, tied=True), own, ([], shared), before, after)
 
 
 def _applies_weights(side: Side, node: int) -> bool:

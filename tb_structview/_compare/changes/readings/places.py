@@ -84,7 +84,8 @@ def positions(side: Side, nodes: Sequence[int]) -> list[Place]:
     joins = [node for node in nodes if any(at not in own for _, at in side.form.users[node])]
     places = {p.path[:-1]: p for node in joins[:_MAX_PLACES] if (p := position(side, [node])).path}
     after = [place for place in places.values() if place.relation == "after"]
-    return after if len(after) > 2 else [position(side, nodes)]
+    are_blocks = len(after) > 2 or (len(after) == 2 and after[0].pattern == after[1].pattern)
+    return after if are_blocks else [position(side, nodes)]
 
 
 def value_place(side: Side, node: int) -> Place:

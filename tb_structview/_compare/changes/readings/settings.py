@@ -5,7 +5,14 @@ from dataclasses import replace
 from itertools import islice
 
 from tb_structview._block_specs import BlockKind
-from tb_structview._compare.changes.edits import SIZE_FIELDS, Aspect, Edit, result_ports, site_specs
+from tb_structview._compare.changes.edits import (
+    DILATION_PARTS,
+    SIZE_FIELDS,
+    Aspect,
+    Edit,
+    result_ports,
+    site_specs,
+)
 from tb_structview._compare.changes.readings.places import (
     OpName,
     Place,
@@ -38,8 +45,6 @@ DROPOUT = OpName(OpKind.DROPOUT, "dropout")
 _DROPOUT_THRESHOLDS = {OpKind.GREATER_EQUAL: "rate", OpKind.ADD: "keep probability"}
 _ADAPTER_SETTINGS = {OpKind.MUL: "adapter scale", OpKind.DROPOUT: "adapter dropout"}
 _DRAW_DISTANCE = 5  # In ops. The draw may be scaled and shifted before it makes a mask.
-# The ops that hold the rate of a dilated convolution, and the padding that follows from it.
-_DILATION_PARTS = (OpKind.PAD, OpKind.SPACE_TO_BATCH, OpKind.BATCH_TO_SPACE)
 _MAX_EPSILON = 0.5  # Some add 1 to their scale.
 _SIZED_BY_INPUT = (LayerKind.DENSE, LayerKind.CONVOLUTION)
 
@@ -143,6 +148,9 @@ def _in_layer(alignment: Alignment, edit: Edit) -> Reading:
         found = _op_settings(alignment, edit, named=True)
         if specs and specs[1].kind is LayerKind.NORMALIZATION:
             found = map(_as_epsilon, found)
+        if specs and (specs[0].padding is None) != (specs[1].padding is None):
+            # Once it is dilated, another op pads for a convolution whose own padding is "valid".
+            found = (i for i in found if not (isinstance(i, OpField) and i.field.name == "padding"))
         items = (*stated, *(item for item in found if not _restates(item, stated)))
     return Reading(edit, Settings(is_resized, items, specs), places)
 
@@ -177,7 +185,7 @@ def _restates(item: Setting, stated: list[SpecDifference]) -> bool:
         return bool(names & ({"activation"} if is_activation else {"kind", "variant"}))
     if not isinstance(item, OpField):
         return isinstance(item, SpecDifference) and item.field in names
-    if item.op and item.op.kind in _DILATION_PARTS:
+    if item.op and item.op.kind in DILATION_PARTS:
         return "dilation" in names
     return item.field.name in names
 
