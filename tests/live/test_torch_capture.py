@@ -406,3 +406,17 @@ def test_the_file_holds_no_weights_or_paths_and_needs_no_torch(tmp_path):
     script = "import sys, tb_structview as sv; sv.load(sys.argv[1]).to_dict(); print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", script, tmp_path / "a"], text=True)
     assert "torch" not in modules.split()
+
+
+def normalizing():
+    return nn.Sequential(nn.Linear(4, 4), nn.BatchNorm1d(4), nn.Dropout(0.5))
+
+
+@pytest.mark.parametrize("part", [1, 2])
+def test_a_part_in_evaluation_stays_so_while_the_model_trains(part):
+    frozen = normalizing()
+    frozen[part].eval()
+    (message,) = changes(normalizing(), frozen, rows())
+    assert message.endswith("in training")
+    assert sv.trace(frozen, rows()).fingerprint == sv.trace(normalizing(), rows()).fingerprint
+    assert not changes(normalizing(), frozen.eval(), rows())

@@ -163,9 +163,7 @@ class Capture:
             stack.enter_context(warnings.catch_warnings())
             warnings.simplefilter("ignore")  # They would be about these passes, not the author's.
             stack.enter_context(torch.set_grad_enabled(with_autograd))
-            with suppress(NotImplementedError):  # An exported or frozen module has one mode.
-                if hasattr(self._model, "training"):
-                    self._model.train(training)
+            _set_mode(self._model, training)
             return settled_recording(self._model, partial(self._call, inputs, run, with_autograd))
 
     def _call(
@@ -207,6 +205,17 @@ class Capture:
         return GraphError(
             f"{self.origin}: {where} raised {type(error).__name__} on {given}: {reason}{advice}"
         )
+
+
+def _set_mode(model: nn.Module, training: bool) -> None:
+    """In a model that is training, the parts that its author put in evaluation stay so."""
+    if not hasattr(model, "training"):  # A frozen module has one mode, as an exported one has.
+        return
+    kept = [m for m in model.modules() if model.training and not getattr(m, "training", True)]
+    with suppress(NotImplementedError):
+        model.train(training)
+    for module in kept:
+        module.training = False
 
 
 def _fresh(tensor: torch.Tensor) -> torch.Tensor:
