@@ -420,3 +420,15 @@ def test_a_part_in_evaluation_stays_so_while_the_model_trains(part):
     assert message.endswith("in training")
     assert sv.trace(frozen, rows()).fingerprint == sv.trace(normalizing(), rows()).fingerprint
     assert not changes(normalizing(), frozen.eval(), rows())
+
+
+def test_the_replayed_parts_of_a_model_in_evaluation_train_too():
+    from tb_structview._live.callbacks.first_step import FirstStep
+
+    def replayed(model):
+        step = FirstStep(model, parts_too=True)
+        model[2](model[1](model[0](rows())))
+        step.stop()
+        return step.payload().content
+
+    assert replayed(normalizing().eval()) == replayed(normalizing())

@@ -117,6 +117,7 @@ def _replayed(model: nn.Module, calls: list[SeenCall]) -> Payload:
         return [value for key, value in values.items() if key not in taken]
 
     replay = type(type(model).__name__, (nn.Module,), {"forward": forward})()
+    replay.training = model.training  # It decides whether the parts keep their own modes.
     for table in ("_modules", "_parameters", "_buffers", "_non_persistent_buffers_set"):
         getattr(replay, table).update(getattr(model, table))
     return payload_alone(replay, tuple(inputs.values()), {})
