@@ -432,3 +432,20 @@ def test_the_replayed_parts_of_a_model_in_evaluation_train_too():
         return step.payload().content
 
     assert replayed(normalizing().eval()) == replayed(normalizing())
+
+
+@pytest.mark.parametrize("function", [lambda x: x, torch.clone, torch.round])
+def test_a_custom_backward_pass_gets_a_note(function):
+    class Reversed(torch.autograd.Function):
+        forward = staticmethod(lambda context, x: function(x))
+        backward = staticmethod(lambda context, gradient: -gradient)
+
+    a, b = (sv.trace(dense(lambda m, x: Reversed.apply(m.fc(x))), rows()) for _ in "ab")
+    found = sv.diff(a, b, strict=True)
+    (note,) = found.to_dict()["caveats"]
+    assert found.same_model and "autograd.Function" in note
+
+
+def test_checkpointing_is_no_custom_backward_pass():
+    model = dense(lambda m, x: torch.utils.checkpoint.checkpoint(m.fc, x, use_reentrant=True))
+    assert not sv.trace(model, rows()).to_dict()["caveats"]

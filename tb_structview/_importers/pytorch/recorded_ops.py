@@ -23,6 +23,7 @@ PACKED = "<ScriptObject>"  # An argument in which a quantized layer hides its we
 READS_VALUES = "reads-values"
 FIXED_BATCH = records.FIXED_BATCH
 DECOMPOSED = "decomposed"
+CUSTOM_BACKWARD = "custom-backward"
 UNKNOWN_VALUES = records.UNKNOWN_VALUES
 UNKNOWN_TIES = "unknown-ties"
 OTHER_THREAD = "other-thread"

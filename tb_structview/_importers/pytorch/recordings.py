@@ -41,6 +41,10 @@ _CAVEATS = CAVEAT_WORDS | {
         "The forward pass takes gradients, so it was recorded as the smaller ops that autograd "
         "runs. Those can vary with the device."
     ),
+    recorded_ops.CUSTOM_BACKWARD: (
+        "The model uses a custom autograd.Function. Its backward pass is not recorded, so an edit "
+        "to that does not show."
+    ),
 }
 
 

@@ -9,6 +9,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 import torch
+from torch.autograd.function import BackwardCFunction
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
 from torch.utils._pytree import tree_map_only
@@ -80,7 +81,20 @@ def _names(op: Any) -> list[str]:
 def recording_into(flow: Dataflow, run: Runner, alone: bool) -> Iterator[None]:
     """`alone` says that other processes are not running this pass, so none may be waited for."""
     with ExitStack() as undo, _Functions(flow), _Ops(flow, run, alone, undo):
+        _hear_custom_functions(flow, undo)
         yield
+
+
+def _hear_custom_functions(flow: Dataflow, undo: ExitStack) -> None:
+    """An `autograd.Function` may dispatch no op, but each call of one makes a context."""
+
+    def hear(context: Any) -> None:
+        if not context._forward_cls.__module__.startswith("torch."):  # As checkpointing is.
+            flow.note(ops.CUSTOM_BACKWARD)
+
+    if "__init__" not in vars(BackwardCFunction):  # Or else another capture is listening.
+        BackwardCFunction.__init__ = hear
+        undo.callback(delattr, BackwardCFunction, "__init__")
 
 
 class _Ops(TorchDispatchMode):  # type: ignore[misc]
