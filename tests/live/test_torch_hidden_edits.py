@@ -181,6 +181,23 @@ def test_an_object_that_holds_state_is_left_as_it_was():
     assert not model.cache.mean.any()
 
 
+@pytest.mark.parametrize("make", [np.random.default_rng, np.random.RandomState, random.Random])
+def test_arrays_objects_and_generators_are_left_as_they_were(make):
+    def forward(self, x):
+        self.counts += 1
+        self.state.step += 1
+        self.state.history.append(self.generator.random())
+        return self.fc(x)
+
+    state = SimpleNamespace(step=0, history=[])
+    members = {"counts": np.zeros(3), "fixed": np.broadcast_to(0, 3), "os": random.SystemRandom()}
+    model = dense(forward, state=state, generator=make(0), **members)
+    gaps = str(sv.trace(model, rows()).to_dict()["unseen"])
+    assert not model.counts.any() and state == SimpleNamespace(step=0, history=[])
+    assert model.generator.random() == make(0).random()
+    assert "random numbers" in gaps and "other calls" in gaps
+
+
 def writing(write):
     def forward(self, x, factor):
         hidden = self.fc(x)

@@ -2,9 +2,12 @@
 
 import copy
 import dataclasses
+import sys
+from argparse import Namespace
 from collections import UserDict
 from collections.abc import Callable, Iterator, Mapping
 from enum import Enum
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import torch
@@ -80,14 +83,24 @@ def _members(value: Any) -> Mapping[Any, Any]:
     return {**members, **getattr(value, "__dict__", {})}
 
 
+def plain_attributes(value: Any) -> dict[str, Any] | None:
+    """Not those of Python's own objects, such as a thread or a queue, which others may change."""
+    attributes = getattr(value, "__dict__", None)
+    if not isinstance(attributes, dict) or isinstance(value, type | torch.nn.Module | torch.Tensor):
+        return None
+    is_pythons = type(value).__module__.partition(".")[0] in sys.stdlib_module_names
+    is_plain = not is_pythons or isinstance(value, SimpleNamespace | Namespace)
+    return attributes if is_plain or _has_tensor(attributes) else None
+
+
 def attributes_with_tensors(value: Any) -> dict[str, Any]:
     """The attributes of a plain object that holds a tensor itself, as a cache does, or else none.
 
     Going deeper would walk all that a trainer or a dataset refers to.
     """
-    if isinstance(value, type | torch.nn.Module | torch.Tensor):
-        return {}
-    attributes = getattr(value, "__dict__", None)
-    if not isinstance(attributes, dict):
-        return {}
-    return attributes if any(isinstance(v, torch.Tensor) for v in attributes.values()) else {}
+    attributes = plain_attributes(value) or {}
+    return attributes if _has_tensor(attributes) else {}
+
+
+def _has_tensor(attributes: dict[str, Any]) -> bool:
+    return any(isinstance(value, torch.Tensor) for value in attributes.values())

@@ -8,7 +8,7 @@ from tb_structview._errors import GraphError
 from tb_structview._importers.pytorch import recorded_ops as ops
 from tb_structview._importers.recorded.records import VARIABLE, Gap, Recording
 from tb_structview._live.pytorch.dataflow import Dataflow
-from tb_structview._live.pytorch.state import python_random_states
+from tb_structview._live.pytorch.state import random_state_reader
 from tb_structview._live.pytorch.variables import held_numbers
 
 
@@ -17,10 +17,11 @@ def settled_recording(model: nn.Module, call: Callable[[Collection[str]], Datafl
 
     `call` takes the attributes that hold results of an earlier call.
     """
-    at_start, random_states = held_numbers(model), python_random_states()
+    read_random_states = random_state_reader(model)
+    at_start, random_states = held_numbers(model), read_random_states()
     flow = call(())
     recording, left, numbers = flow.recording, flow.left_behind(), held_numbers(model)
-    gaps = [Gap(ops.PYTHON_RANDOM)] if python_random_states() != random_states else []
+    gaps = [Gap(ops.PYTHON_RANDOM)] if read_random_states() != random_states else []
     if left or numbers != at_start:
         carried = {name for name, is_table in left.items() if not is_table}
         try:

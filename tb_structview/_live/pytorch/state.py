@@ -1,10 +1,12 @@
 """Leaves a model, and the process around it, as they were before a forward pass."""
 
+import pickle
 import random
 import sys
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -12,10 +14,13 @@ import numpy as np
 import torch
 from torch import nn
 
-from tb_structview._live.pytorch.containers import attributes_with_tensors
+from tb_structview._live.pytorch.containers import plain_attributes
 
 _CONTAINERS = (dict, list, set, deque)
+_GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
+_MUTABLE = (*_CONTAINERS, *_GENERATORS, np.ndarray)
 _CONTAINER_DEPTH = 3  # A module's attributes, a cache among them, and that cache's lists.
+_MAX_ARRAY_BYTES = 2**26  # A larger one is data, and may not even fit in memory.
 
 
 @contextmanager
@@ -26,7 +31,7 @@ def model_restored(model: nn.Module) -> Iterator[None]:
     table. Meanwhile the buffers are copies, since batch norm writes to its own undeclared.
     """
     modules = list(model.modules())
-    contents = [pair for module in modules for pair in _contents(vars(module))]
+    restorers = [_restorer(held) for held in _held(model)]
     flags = [(module, module.training) for module in modules if hasattr(module, "training")]
     buffers = [(m, name, b) for m in modules for name, b in m._buffers.items() if b is not None]
     memory = [(p, p.data) for p in model.parameters() if type(p) is nn.Parameter]
@@ -42,21 +47,49 @@ def model_restored(model: nn.Module) -> Iterator[None]:
         for module, training in flags:
             if isinstance(module, torch.jit.ScriptModule):
                 module.training = training
-        for container, saved in contents:
-            _refill(container, saved)
+        for restore in restorers:
+            restore()
         for parameter, data in memory:
             parameter.data = data
 
 
-def _contents(container: Any, depth: int = 1) -> Iterator[tuple[Any, Any]]:
-    is_mapping = isinstance(container, dict)
-    yield container, dict(container) if is_mapping else list(container)
-    if depth < _CONTAINER_DEPTH:
-        for member in container.values() if is_mapping else container:
-            if isinstance(member, _CONTAINERS):
-                yield from _contents(member, depth + 1)
-            elif depth == 1 and (attributes := attributes_with_tensors(member)):
-                yield attributes, dict(attributes)
+def _held(model: nn.Module) -> list[Any]:
+    """The containers, arrays and generators of every module. An object stands as its attributes."""
+    found: dict[int, Any] = {}
+    level: list[Any] = [vars(module) for module in model.modules()]
+    for depth in range(1, _CONTAINER_DEPTH + 1):
+        found |= {id(each): each for each in level}
+        containers = [c for c in level if isinstance(c, _CONTAINERS) and depth < _CONTAINER_DEPTH]
+        members = (m for c in containers for m in (c.values() if isinstance(c, dict) else c))
+        parts = (m if isinstance(m, _MUTABLE) else plain_attributes(m) for m in members)
+        level = list({id(p): p for p in parts if p is not None and id(p) not in found}.values())
+    return list(found.values())
+
+
+def _restorer(held: Any) -> Callable[[], object]:
+    if isinstance(held, _CONTAINERS):
+        return partial(_refill, held, dict(held) if isinstance(held, dict) else list(held))
+    if isinstance(held, np.ndarray):
+        is_kept = held.flags.writeable and held.nbytes <= _MAX_ARRAY_BYTES
+        return partial(_rewrite, held, held.copy()) if is_kept else lambda: None
+    read, write = _state_access(held)
+    return partial(write, read())
+
+
+def _state_access(generator: Any) -> tuple[Callable[[], Any], Callable[[Any], object]]:
+    if isinstance(generator, np.random.Generator):
+        bits = generator.bit_generator
+        return partial(getattr, bits, "state"), partial(setattr, bits, "state")
+    if isinstance(generator, np.random.RandomState):
+        return partial(generator.get_state, legacy=False), generator.set_state
+    if isinstance(generator, random.SystemRandom):  # It has no state.
+        return lambda: None, lambda _: None
+    return generator.getstate, generator.setstate
+
+
+def _rewrite(array: Any, saved: Any) -> None:
+    if array.shape == saved.shape and array.tobytes() != saved.tobytes():
+        array[...] = saved
 
 
 def _refill(container: Any, saved: Any) -> None:
@@ -71,9 +104,10 @@ def _refill(container: Any, saved: Any) -> None:
         (container.extend if isinstance(container, list | deque) else container.update)(saved)
 
 
-def python_random_states() -> object:
-    _, keys, position, *_ = np.random.get_state()
-    return random.getstate(), bytes(keys), position  # type: ignore[arg-type]
+def random_state_reader(model: nn.Module) -> Callable[[], bytes]:
+    """Of Python's and NumPy's generators, and those that the model holds."""
+    own = [_state_access(held)[0] for held in _held(model) if isinstance(held, _GENERATORS)]
+    return lambda: pickle.dumps([read() for read in (random.getstate, np.random.get_state, *own)])
 
 
 @contextmanager

@@ -9,7 +9,11 @@ from torch import nn
 from tb_structview._graph import Tensor, VariableRole
 from tb_structview._importers.recorded.records import VARIABLE, Argument, Record, Recording
 from tb_structview._live.pytorch.constants import describe_formula, describe_values
-from tb_structview._live.pytorch.containers import attributes_with_tensors, find_tensors
+from tb_structview._live.pytorch.containers import (
+    attributes_with_tensors,
+    find_tensors,
+    plain_attributes,
+)
 from tb_structview._live.pytorch.modules import path_of
 from tb_structview._live.pytorch.values import address_of, type_of
 
@@ -70,11 +74,12 @@ def held_tensors(model: nn.Module) -> Iterator[Held]:
 
 
 def held_numbers(model: nn.Module) -> dict[tuple[str, str], float]:
-    """By the module's path and the attribute's name."""
+    """By the module's path and the name of its attribute, or of that attribute's."""
     return {
-        (path_of(path), name): value
+        (path_of(path), f"{name}.{key}"): value
         for path, module in model.named_modules()
-        for name, value in vars(module).items()
+        for name, member in vars(module).items()
+        for key, value in (plain_attributes(member) or {"": member}).items()
         if isinstance(value, int | float) and value == value
     }
 
