@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from tb_structview._analysis.blocks.masks import fused_mask, written_mask
+from tb_structview._analysis.blocks.axes import axis_before, summed_axis
+from tb_structview._analysis.blocks.masks import Mask, fused_mask, written_mask
 from tb_structview._analysis.blocks.rotary import Rotation
 from tb_structview._analysis.blocks.wiring import MAX_PATH_OPS, PRODUCTS, Origin, Wiring
 from tb_structview._analysis.results import Block
@@ -24,6 +25,7 @@ class _Core:
     value: Tensor
     ops: list[int]  # The last gives the result.
     scoring: list[int]  # From the softmax back to the product. Empty if one op does it all.
+    has_keys_last: bool = True  # In the scores. Masks are read that way.
 
 
 def find_attention(wiring: Wiring) -> Iterator[Block]:
@@ -38,6 +40,7 @@ def find_attention(wiring: Wiring) -> Iterator[Block]:
         mask = (
             written_mask(wiring, core.scoring) if core.scoring else fused_mask(wiring, core.ops[0])
         )
+        mask = mask if core.has_keys_last else Mask(None)
         rotary, base = rotation.of(query, key)
         spec = replace(
             _sizes(wiring, core, query, key, value),
@@ -69,10 +72,12 @@ def _cores(wiring: Wiring) -> Iterator[_Core]:
         scoring = _path_to_product(wiring, op, backwards=True) if _is_softmax(wiring, op) else []
         summing = _path_to_product(wiring, op, backwards=False) if scoring else []
         if summing:
-            query, key = _factors(wiring, scoring[-1])
-            values = [t for t in _factors(wiring, summing[-1]) if t.op != summing[-2]]
-            if values:
-                yield _Core(query, key, values[0], [*scoring, *summing], scoring)
+            query, key = wiring.factors(scoring[-1])
+            values = [t for t in wiring.factors(summing[-1]) if t.op != summing[-2]]
+            keys, normalised = _key_axis(wiring, summing), _softmax_axes(wiring, op)
+            if values and (keys is None or not normalised or keys in normalised):
+                is_usual = keys in (-1, None) and normalised in ([], [-1])
+                yield _Core(query, key, values[0], [*scoring, *summing], scoring, is_usual)
 
 
 def _is_softmax(wiring: Wiring, op: int) -> bool:
@@ -82,9 +87,20 @@ def _is_softmax(wiring: Wiring, op: int) -> bool:
     return wiring.graph.dialect.activation(wiring.graph, op).lower() == "softmax"
 
 
-def _factors(wiring: Wiring, product: int) -> list[Tensor]:
-    """The last two, since an op that also adds takes its addend first."""
-    return [t for t in wiring.flow.operands(product) if t.op in wiring.varying][-2:]
+def _softmax_axes(wiring: Wiring, op: int) -> list[int]:
+    """Counted from the end. Empty if they are not known."""
+    rank = len(wiring.shape(op) or ())
+    if wiring.kinds[op] is OpKind.DIV:
+        op = wiring.before_reshapes(wiring.flow.inputs[op][-1])
+    is_told = rank and wiring.kinds[op] in (OpKind.SOFTMAX, OpKind.SUM)
+    return [axis % rank - rank for axis in wiring.portable(op).axes or ()] if is_told else []
+
+
+def _key_axis(wiring: Wiring, summing: list[int]) -> int | None:
+    """The axis of the softmax's result along which the values are then summed."""
+    *path, product = summing
+    weights = next(t for t in wiring.flow.operands(product) if t.op == path[-1])
+    return axis_before(wiring, weights, summed_axis(wiring, product, weights), path[::-1])
 
 
 def _path_to_product(wiring: Wiring, start: int, backwards: bool) -> list[int]:
@@ -96,7 +112,7 @@ def _path_to_product(wiring: Wiring, start: int, backwards: bool) -> list[int]:
             if other in before or len(before) > MAX_PATH_OPS:
                 continue
             before[other] = op
-            if kind is OpKind.MATMUL and len(_factors(wiring, other)) == 2:
+            if kind is OpKind.MATMUL and len(wiring.factors(other)) == 2:
                 path = [other]
                 while path[-1] != start:
                     path.append(before[path[-1]])
@@ -127,6 +143,8 @@ def _sizes(wiring: Wiring, core: _Core, query: Origin, key: Origin, value: Origi
         )
     if core.scoring and not _sums_over_last_axis(wiring, core):
         size = _summed_length(wiring, core)
+    if not _sums_over_features(wiring, core, query):
+        return BlockSpec(BlockKind.ATTENTION)
     positions = _quotient(element_count(wiring.shape(query.products[0])), units)
     heads = _quotient(_quotient(element_count(wiring.shape(core.query)), positions), size)
     if query.products != key.products and positions is None and units == size:
@@ -138,6 +156,18 @@ def _sizes(wiring: Wiring, core: _Core, query: Origin, key: Origin, value: Origi
     if not is_confirmed and heads not in (wiring.shape(core.query) or ())[1:-1]:
         return BlockSpec(BlockKind.ATTENTION, head_size=size)
     return BlockSpec(BlockKind.ATTENTION, heads, shared, size)
+
+
+def _sums_over_features(wiring: Wiring, core: _Core, query: Origin) -> bool:
+    """Attention between channels sums over positions, whose number is no head's size."""
+    product, paths = query.products[0], {core.query.op: [core.query.op]}
+    for op in query.ops:  # Each comes after an op that reads it.
+        for source in wiring.sources(op) if op in paths else ():
+            if 0 not in (wiring.shape(source) or ()):
+                paths.setdefault(source, [*paths[op], source])
+    axis = summed_axis(wiring, core.scoring[-1], core.query) if core.scoring else -1
+    found = axis_before(wiring, core.query, axis, paths[product]) if product in paths else None
+    return found in wiring.feature_axes(product)
 
 
 def _summed_length(wiring: Wiring, core: _Core) -> int | None:

@@ -1,11 +1,13 @@
 """The short walks between dense layers that every kind of block is found by."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import takewhile
 
 from tb_structview._analysis.inference import Inference
 from tb_structview._analysis.results import Analysis, Block
+from tb_structview._arrays.array import UNKNOWABLE
 from tb_structview._block_specs import BlockSpec
 from tb_structview._graph import Shape, Tensor, element_count
 from tb_structview._layer_specs import LayerKind
@@ -18,6 +20,7 @@ from tb_structview._ops import (
     SUMS,
     OpKind,
 )
+from tb_structview._portable import OpFacts, PortableOp
 
 # Rotary positions, a norm and repeated heads put about 40 ops between a projection and its use.
 MAX_PATH_OPS = 96
@@ -64,6 +67,24 @@ class Wiring:
     def width(self, tensor: Tensor | int) -> int | None:
         return (self.shape(tensor) or (None,))[-1]
 
+    def factors(self, product: int) -> list[Tensor]:
+        """The last two, since an op that also adds takes its addend first."""
+        return [t for t in self.flow.operands(product) if t.op in self.varying][-2:]
+
+    def portable(self, op: int) -> PortableOp:
+        """For its axes, permutation or equation, in whatever way the framework spells them."""
+        spec, operands = self.flow.specs[op], self.flow.operands(op)
+        settings = dict(self.graph.dialect.settings(self.graph, op))
+        for name in ("axis", "permutation"):
+            with suppress(*UNKNOWABLE):
+                if (slot := spec.slot(name)) is not None:
+                    settings[name] = self.inference.array(operands[slot]).known_integers()
+        facts = OpFacts(spec, settings, [None] * len(operands), list(map(self.shape, operands)))
+        try:
+            return self.graph.dialect.portable(facts)
+        except (*UNKNOWABLE, AttributeError):
+            return PortableOp(OpKind.OPAQUE)
+
     def is_projection(self, op: int) -> bool:
         return (
             self.kinds[op] in PRODUCTS and op in self.applications and op in self.analysis.site_of
@@ -76,8 +97,26 @@ class Wiring:
             LayerKind.DENSE,
             LayerKind.CONVOLUTION,
         ):
-            return self.width(projection) if self.kinds[projection] is OpKind.MATMUL else None
+            shape, axes = self.shape(projection), self.feature_axes(projection)
+            if not shape or self.kinds[projection] is not OpKind.MATMUL or len(axes) > len(shape):
+                return None
+            return element_count(tuple(shape[axis] for axis in axes))
         return element_count((site.spec.heads or 1, site.spec.units))
+
+    def feature_axes(self, projection: int) -> list[int]:
+        """The axes of its result that its weight gives, counted from the end."""
+        portable, rank = self.portable(projection), len(self.shape(projection) or ())
+        if self.kinds[projection] is OpKind.CONV:
+            return [portable.channel_axis % rank - rank] if rank else []
+        sides, _, result = (portable.equation or "...ab,...bc->...ac").partition("->")
+        terms, operands = sides.split(","), self.flow.inputs[projection]
+        if len(terms) != len(operands):  # It adds a bias too.
+            return [-1]
+        data = "".join(t for t, op in zip(terms, operands, strict=True) if op in self.varying)
+        last = result.replace(" ", "").rpartition(".")[2]
+        return [place - len(last) for place, letter in enumerate(last) if letter not in data] or [
+            -1
+        ]
 
     def own_activation(self, projection: int) -> str:
         """One that is part of the op itself, as in a Keras layer."""
