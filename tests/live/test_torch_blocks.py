@@ -86,3 +86,19 @@ def test_a_kernel_may_have_an_axis_of_heads():
 
     kernels = {name: nn.Parameter(torch.ones(8, 2, 4)) for name in "qkv"}
     assert forms(Function(forward, **kernels)) == ["Attention · 2 heads of 4"]
+
+
+@pytest.mark.parametrize(
+    "queries",
+    [
+        lambda m, x: x.flatten(0, 1)[m.other(x)[..., 0].flatten().argsort()].view(x.shape),
+        lambda m, x: m.other(x[:, ::2]) + x[:, 1::2],
+    ],
+    ids=["routed", "pooled"],
+)
+def test_queries_that_are_taken_from_the_keys_sequence_make_no_cross_attention(queries):
+    def forward(self, x):
+        return F.scaled_dot_product_attention(self.q(queries(self, x)), self.k(x), self.v(x))
+
+    model = Function(forward, **{name: nn.Linear(8, 8) for name in ("other", "q", "k", "v")})
+    assert forms(model) == ["Attention · 1 head of 8"]

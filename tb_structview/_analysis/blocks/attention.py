@@ -209,7 +209,9 @@ def _is_cross(wiring: Wiring, query: int, key: int) -> bool | None:
     (first, before_first), (second, before_second) = (_lineage(wiring, op) for op in (query, key))
     if first & second or (before_first and before_first == before_second):
         return False
-    return None if (first | before_first) & (second | before_second) else True
+    first.update(*(_lineage(wiring, op)[0] for op in before_first))
+    second.update(*(_lineage(wiring, op)[0] for op in before_second))
+    return None if first & second else True
 
 
 def _lineage(wiring: Wiring, op: int) -> tuple[set[int], set[int]]:
@@ -219,8 +221,14 @@ def _lineage(wiring: Wiring, op: int) -> tuple[set[int], set[int]]:
         chain.add(op)
         site = analysis.sites[analysis.site_of[op]].ops if op in analysis.site_of else ()
         inside = {op, *site}
-        sources = {s for member in inside for s in wiring.sources(member)} - inside
+        sources = {s for member in inside for s in _rows_of(wiring, member)} - inside
         if len(sources) != 1:
             return chain, sources
         op = sources.pop()
     return chain, set()
+
+
+def _rows_of(wiring: Wiring, op: int) -> list[int]:
+    """Rows that are picked from a sequence, as for an expert, are still that sequence's."""
+    sources = wiring.sources(op)
+    return sources[:1] if wiring.kinds[op] is OpKind.GATHER else sources
