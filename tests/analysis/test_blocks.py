@@ -1,9 +1,11 @@
 """Blocks, on small op graphs without shapes."""
 
+import keras
 import numpy as np
 import pytest
 import tensorflow as tf
 
+import tb_structview as sv
 from tb_structview._block_specs import BlockKind, BlockSpec
 from tb_structview._block_wording import block_change_text, block_text
 from tests.analysis.building import analysed, dense, forms, placeholder, v1
@@ -201,3 +203,12 @@ def test_a_difference_names_only_what_both_state():
         "causal mask removed, rotary base 10,000 → 500,000"
     )
     assert text() == ""
+
+
+def test_a_product_without_an_equation_has_its_summed_axis_told_by_its_length(tmp_path):
+    x, layers = keras.Input([STEPS, 16]), keras.layers
+    q, k, v = (layers.Dense(8)(x) for _ in "qkv")
+    mixed = layers.Dot((2, 1))([layers.Softmax()(layers.Dot(2)([q, k])), v])
+    (tmp_path / "model.json").write_text(keras.Model(x, mixed).to_json())
+    (block,) = sv.load(tmp_path / "model.json").to_dict()["blocks"]
+    assert block["form"] == "Attention · 1 head of 8"

@@ -166,6 +166,9 @@ def _sums_over_features(wiring: Wiring, core: _Core, query: Origin) -> bool:
             if 0 not in (wiring.shape(source) or ()):
                 paths.setdefault(source, [*paths[op], source])
     axis = summed_axis(wiring, core.scoring[-1], core.query) if core.scoring else -1
+    shape = wiring.shape(core.query) or ()
+    if axis is None and shape.count(size := _summed_length(wiring, core)) == 1:
+        axis = shape.index(size)
     found = axis_before(wiring, core.query, axis, paths[product]) if product in paths else None
     return found in wiring.feature_axes(product)
 
