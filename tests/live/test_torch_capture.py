@@ -449,3 +449,19 @@ def test_a_custom_backward_pass_gets_a_note(function):
 def test_checkpointing_is_no_custom_backward_pass():
     model = dense(lambda m, x: torch.utils.checkpoint.checkpoint(m.fc, x, use_reentrant=True))
     assert not sv.trace(model, rows()).to_dict()["caveats"]
+
+
+@pytest.mark.parametrize(
+    ("function", "flops"),
+    [
+        (lambda w: torch.linalg.matrix_power(w, 4), None),
+        (torch.matrix_exp, None),
+        (torch.inverse, None),
+        (lambda w: torch.linalg.solve(w, w), None),
+        (lambda w: torch.cdist(w, w), None),
+        (lambda w: w / torch.linalg.norm(w), 64),
+    ],
+)
+def test_linear_algebra_makes_flops_a_lower_bound(function, flops):
+    found = sv.trace(dense(lambda m, x: x @ function(m.fc.weight)), rows()).to_dict()
+    assert (found["flops"], found["cost"]["flops_at_least"]) == (flops, 64)

@@ -218,6 +218,18 @@ def _aten(rules: dict[str, Rule]) -> dict[str, Rule]:
 
 RULES: dict[str, Rule] = dict.fromkeys(op_tables.OPAQUE, _costing(lambda _: UNCOUNTED))
 RULES[recorded_ops.CONSTANT] = _table
+# They multiply or factorise matrices, as often as their values or their algorithm need.
+_LINEAR_ALGEBRA = """
+    cholesky cholesky_ex cholesky_inverse cholesky_solve cond det eig eigh eigvals eigvalsh geqrf
+    householder_product inv inv_ex inverse ldl_factor ldl_factor_ex ldl_solve logdet lstsq lu
+    lu_factor lu_factor_ex lu_solve matrix_exp matrix_power matrix_rank nuclear_norm orgqr ormqr
+    pinv pinverse qr slogdet solve solve_ex solve_triangular svd svdvals tensorinv tensorsolve
+    triangular_solve affine_grid_generator cdist cdist_forward pdist pdist_forward corrcoef cov"""
+RULES |= {
+    f"aten::{prefix}{name}": _costing(lambda _: UNCOUNTED)
+    for prefix in ("", "_", "linalg_", "_linalg_")
+    for name in _LINEAR_ALGEBRA.split()
+}
 RULES |= _aten(
     {
         "size sym_size": lambda call: literal(call.operands[0].lengths[call.attributes["dim"]]),
