@@ -167,6 +167,12 @@ def test_an_embedding_with_a_largest_norm_is_an_embedding():
     assert "max_norm" in change["message"].replace(" ", "_") and change["part"] == "model"
 
 
+@pytest.mark.parametrize("limit", [None, 2.0])
+def test_embeddings_with_other_largest_norms_are_not_the_same_layers(limit):
+    a, b = (sv.trace(nn.Embedding(5, 4, max_norm=n), torch.tensor([1, 2])) for n in (1.0, limit))
+    assert not sv.diff(a, b).same_layers
+
+
 def test_the_cast_that_a_device_needs_for_counting_is_no_part_of_the_model():
     def counts(dtype):
         model = dense(lambda m, x: m.fc(x).argmax(1).to(dtype).histc(4, 0, 3).long())

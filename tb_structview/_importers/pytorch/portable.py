@@ -94,9 +94,9 @@ def portable(facts: OpFacts) -> PortableOp:
     if name == "scaled_dot_product_attention":
         own = {"causal": bool(settings["causal"]), "scale": settings.get("scale")}
         return PortableOp(operands=(0, 1, 2, 3), settings=own)
-    if name == "embedding":
+    if name == "embedding" and "max_norm" not in settings:  # That rescales the rows it looks up.
         return PortableOp(settings={"masking zero": False})
-    return replace(op, kind=OpKind.OPAQUE) if name == "embedding_bag" else op
+    return replace(op, kind=OpKind.OPAQUE) if name in ("embedding", "embedding_bag") else op
 
 
 def _norm(name: str, facts: OpFacts) -> PortableOp:
