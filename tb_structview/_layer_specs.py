@@ -53,7 +53,7 @@ class LayerSpec:
     type_name: str | None = None  # The class or op type of a layer that no rule knows.
     units: int | None = None  # The output width.
     rows: int | None = None  # Of an embedding.
-    shape: Lengths | None = None  # Of the weight of a layer of no known kind.
+    shape: Lengths | None = None  # Of the weight of an unknown layer, or a norm of several axes.
     # One length for each axis of space. A recurrent layer with a kernel is convolutional.
     kernel: Lengths | None = None
     stride: tuple[int, ...] | None = None

@@ -40,7 +40,7 @@ def layer_text(spec: LayerSpec) -> str:
 
 
 def _size_text(spec: LayerSpec) -> str:
-    if spec.kind is LayerKind.OTHER:
+    if spec.kind is LayerKind.OTHER or (spec.kind is LayerKind.NORMALIZATION and spec.shape):
         return shape_text(spec.shape) if spec.shape else ""
     if spec.kind is LayerKind.ATTENTION and spec.heads:
         return counted(spec.heads, "head")

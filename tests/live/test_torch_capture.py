@@ -465,3 +465,8 @@ def test_checkpointing_is_no_custom_backward_pass():
 def test_linear_algebra_makes_flops_a_lower_bound(function, flops):
     found = sv.trace(dense(lambda m, x: x @ function(m.fc.weight)), rows()).to_dict()
     assert (found["flops"], found["cost"]["flops_at_least"]) == (flops, 64)
+
+
+def test_a_norm_over_several_axes_shows_them_all():
+    (layer,) = sv.trace(nn.LayerNorm([4, 6, 6]), torch.randn(2, 4, 6, 6)).to_dict()["layers"]
+    assert layer["form"] == "LayerNorm 4×6×6"

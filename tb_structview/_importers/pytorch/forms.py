@@ -171,6 +171,7 @@ def _normalization(call: Call, shape_of: ShapeOf) -> Evidence:
     shapes = {name: [shape] for name in ("weight", "bias", "running_mean", "running_var")}
     epsilon = eps if isinstance(eps := call.arguments.get("eps"), float) else None
     spec = LayerSpec(LayerKind.NORMALIZATION, variant, units=shape[-1], epsilon=epsilon)
+    spec = replace(spec, shape=shape) if len(shape) > 1 else spec
     return Evidence(spec, {"num_features": shape[-1]}, shapes)
 
 
