@@ -470,3 +470,10 @@ def test_linear_algebra_makes_flops_a_lower_bound(function, flops):
 def test_a_norm_over_several_axes_shows_them_all():
     (layer,) = sv.trace(nn.LayerNorm([4, 6, 6]), torch.randn(2, 4, 6, 6)).to_dict()["layers"]
     assert layer["form"] == "LayerNorm 4×6×6"
+
+
+def test_a_cumulative_average_is_the_same_model_after_training():
+    fresh, trained = (nn.BatchNorm1d(4, momentum=None) for _ in "ab")
+    trained(rows())
+    assert not changes(fresh, trained, rows())
+    assert trained.num_batches_tracked == 1

@@ -164,6 +164,7 @@ class Capture:
             warnings.simplefilter("ignore")  # They would be about these passes, not the author's.
             stack.enter_context(torch.set_grad_enabled(with_autograd))
             _set_mode(self._model, training)
+            _restart_averages(self._model)
             return settled_recording(self._model, partial(self._call, inputs, run, with_autograd))
 
     def _call(
@@ -216,6 +217,14 @@ def _set_mode(model: nn.Module, training: bool) -> None:
         model.train(training)
     for module in kept:
         module.training = False
+
+
+def _restart_averages(model: nn.Module) -> None:
+    """With `momentum=None`, a batch norm's momentum would be 1 / the batches that it has seen."""
+    for module in model.modules():
+        count = getattr(module, "num_batches_tracked", None)
+        if isinstance(count, torch.Tensor) and getattr(module, "momentum", 0) is None:
+            module.num_batches_tracked = torch.zeros_like(count)
 
 
 def _fresh(tensor: torch.Tensor) -> torch.Tensor:
