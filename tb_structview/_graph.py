@@ -236,6 +236,7 @@ class OpGraph:
     other_mode: OtherMode | None = None
     sibling: Sibling | None = None
     read_in_other_mode: set[int] = field(default_factory=set)  # Variables that only it reads.
+    weight_makers: set[int] = field(default_factory=set)  # Known to compute a layer's weight.
     folded_norms: set[int] = field(default_factory=set)  # Layers' ops that hold a batch norm too.
     # A digest for each op that is a whole compiled function. Equal code may have two digests.
     compiled: dict[int, str] = field(default_factory=dict)

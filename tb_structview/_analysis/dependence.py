@@ -41,7 +41,8 @@ def find_dependence(
     for op in sorted(candidates, key=flow.rank.__getitem__):
         if op in varying or weighted.isdisjoint(flow.inputs[op]):
             continue
-        if op in graph.declared_layers or _applies_kernel(flow, op, weighted):
+        applies = op not in graph.weight_makers and _applies_kernel(flow, op, weighted)
+        if applies or op in graph.declared_layers:
             # A layer applied to noise or constants, as in a generator, is still a layer.
             reached = reach([op], flow.consumers, avoid=stops)
             varying |= reached
