@@ -477,3 +477,14 @@ def test_a_cumulative_average_is_the_same_model_after_training():
     trained(rows())
     assert not changes(fresh, trained, rows())
     assert trained.num_batches_tracked == 1
+
+
+@pytest.mark.parametrize("units", [4, 3])
+@pytest.mark.parametrize("is_exported", [False, True])
+def test_a_parametrized_layer_is_one_layer(units, is_exported, tmp_path):
+    model = nn.Sequential(nn.utils.parametrizations.orthogonal(nn.Linear(4, units)))
+    if is_exported:
+        torch.export.save(torch.export.export(model, (rows(),)), tmp_path / "model.pt2")
+    structure = sv.load(tmp_path / "model.pt2") if is_exported else sv.trace(model, rows())
+    (layer,) = structure.to_dict()["layers"]
+    assert (layer["name"], layer["parameters"]) == ("0", 5 * units)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import takewhile
 from typing import NamedTuple
 
 from tb_structview._graph import (
@@ -20,7 +21,8 @@ from tb_structview._names import last_part
 
 _ATTENTION_CLASS = "MultiheadAttention"
 _CELL_CLASSES = {f"{cell.value}Cell": cell for cell in GATE_COUNTS}
-_PARAMETRIZATIONS = "ModuleDict[parametrizations]"  # Where weight norm moves a module's weight.
+# Where weight norm moves a module's weight. An archive lacks the class of a module that never runs.
+_PARAMETRIZATIONS = ("ModuleDict[parametrizations]", "[parametrizations]")
 
 
 class _Use(NamedTuple):
@@ -43,6 +45,9 @@ def declare_layers(
     and the widths that those prove become attributes, so that an edit to one is seen.
     """
     applied, varying, transforms = _applications(builder, calls)
+    builder.graph.weight_makers = {
+        op for op in transforms if _without_parametrizations(calls[op].module) != calls[op].module
+    }
     if not exact:
         for op in transforms:
             _record_transform(builder, op, calls[op])
@@ -153,7 +158,7 @@ def _record_shapes(builder: GraphBuilder, call: Call, shapes: dict[str, list[Sha
 
 
 def _without_parametrizations(owner: Module) -> Module:
-    return owner[: owner.index(_PARAMETRIZATIONS)] if _PARAMETRIZATIONS in owner else owner
+    return tuple(takewhile(lambda segment: segment not in _PARAMETRIZATIONS, owner))
 
 
 def _applying_module(caller: Module, owner: Module) -> Module:
