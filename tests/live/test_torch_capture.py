@@ -479,6 +479,7 @@ def test_a_cumulative_average_is_the_same_model_after_training():
     assert trained.num_batches_tracked == 1
 
 
+@pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("units", [4, 3])
 @pytest.mark.parametrize("is_exported", [False, True])
 def test_a_parametrized_layer_is_one_layer(units, is_exported, tmp_path):

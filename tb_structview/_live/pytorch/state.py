@@ -106,8 +106,9 @@ def _refill(container: Any, saved: Any) -> None:
 
 def random_state_reader(model: nn.Module) -> Callable[[], bytes]:
     """Of Python's and NumPy's generators, and those that the model holds."""
-    own = [_state_access(held)[0] for held in _held(model) if isinstance(held, _GENERATORS)]
-    return lambda: pickle.dumps([read() for read in (random.getstate, np.random.get_state, *own)])
+    readers = [_state_access(held)[0] for held in _held(model) if isinstance(held, _GENERATORS)]
+    readers += [random.getstate, np.random.get_state]
+    return lambda: pickle.dumps([read() for read in readers])
 
 
 @contextmanager
