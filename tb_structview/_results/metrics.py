@@ -18,12 +18,13 @@ def _words(text: str) -> frozenset[str]:
 
 _LOWER = _words(
     "loss losses cost error err mse mae rmse mape msle nll xent crossentropy perplexity ppl wer "
-    "cer fid bpc bpd kl kld divergence distance regret"
+    "cer fid bpc bpd kl kld divergence distance regret brier lpips ece rmsle smape"
 )
 _HIGHER = _words(
     "accuracy acc auc auroc auprc f1 precision recall iou miou dice bleu rouge rougel reward "
     "rew return returns score map ap ndcg mrr r2 psnr ssim top1 top5 likelihood elbo "
-    "correlation"
+    "correlation mcc matthews pearson spearmanr spearman kappa match meteor cider sensitivity "
+    "specificity success"
 )
 _HELD_OUT = frozenset(["val", "valid", "validation", "eval", "evaluation", "dev"])
 # Settings, counters and speeds. They can be chosen, but are never the first choice.
@@ -36,6 +37,7 @@ _COUNTERS = frozenset({"epoch", "step", "global_step"})
 class Metric(NamedTuple):
     key: str
     higher_is_better: bool
+    is_guess: bool = False  # Neither its name nor its curves tell the direction.
 
 
 class Score(NamedTuple):
@@ -50,9 +52,14 @@ def words_of(name: str) -> list[str]:
     return re.findall(r"[a-z]+[0-9]*", re.sub(r"(?<=[a-z0-9])(?=[A-Z][a-z])", " ", name).lower())
 
 
+def _words_and_stems(name: str) -> set[str]:
+    """`acc1` is an accuracy too."""
+    return {form for word in words_of(name) for form in (word, word.rstrip("0123456789"))}
+
+
 def is_result(key: str) -> bool:
     """Whether the name says that it measures how well the model does."""
-    words = set(words_of(key))
+    words = _words_and_stems(key)
     return bool(words & (_LOWER | _HIGHER)) and not words & _NO_RESULT
 
 
@@ -80,15 +87,20 @@ def offered_metrics(runs: Iterable[Results]) -> list[Metric]:
             key,
         )
 
-    return [Metric(key, _is_higher_better(key, by_key[key])) for key in sorted(by_key, key=rank)]
+    return [_with_direction(key, by_key[key]) for key in sorted(by_key, key=rank)]
 
 
-def _is_higher_better(key: str, curves: Sequence[Series]) -> bool:
-    """By its name, or else by the way that training moved it."""
-    words = set(words_of(key))
-    if words & (_LOWER | _HIGHER):
-        return not words & _LOWER and not words & {"neg", "negative"}  # dice_loss is a loss.
-    return 2 * sum(series.values[-1] > series.values[0] for series in curves) > len(curves)
+def _with_direction(key: str, curves: Sequence[Series]) -> Metric:
+    """By the last part of its name that tells, or else by the way that training moved it."""
+    for part in reversed(key.split("/")):
+        words = _words_and_stems(part)
+        is_negated = bool(words & {"neg", "negative"})
+        if words & _LOWER:  # dice_loss is a loss, and so is the loss on negative samples.
+            return Metric(key, is_negated and all(series.values[-1] <= 0 for series in curves))
+        if words & _HIGHER:
+            return Metric(key, not is_negated)
+    moves = [series.values[-1] - series.values[0] for series in curves]
+    return Metric(key, 2 * sum(move > 0 for move in moves) > len(moves), not any(moves))
 
 
 def metric_key(name: str, runs: Sequence[Results]) -> str:

@@ -83,6 +83,8 @@ def test_a_nearer_run_explains_a_model(tmp_path):
         (("a", {"lr": 1, "seed": 0}), ("b", {"lr": 1, "seed": 0}), 2),
         (("a", {"lr": 1, "log_dir": "a"}), ("b", {"lr": 1, "log_dir": "b"}), 1),
         (("a", {"lr": 1, "seeded": True}), ("b", {"lr": 1, "seeded": False}), 2),
+        (("a", {"lr": 1, "seed_size": 10}), ("b", {"lr": 1, "seed_size": 20}), 2),
+        (("a", {"lr": 1, "model_path": "bert"}), ("b", {"lr": 1, "model_path": "gpt2"}), 2),
         (("lr_0.1", {"seed": 0}), ("lr_0.5", {"seed": 1}), 2),
     ],
 )
@@ -112,6 +114,52 @@ def test_the_first_metric_is_a_held_out_result(tmp_path, tags, chosen, higher):
     assert "hp_metric" not in [metric["key"] for metric in table["metrics"]]
 
 
+@pytest.mark.parametrize(
+    ("tag", "value", "higher"),
+    [
+        ("val/acc1", 50, True),
+        ("eval/exact_match", 50, True),
+        ("Loss and accuracy/val_acc", 0.5, True),
+        ("neg_mean_squared_error", -4, True),
+        ("neg_loss", 4, False),
+        ("brier_score", 0.2, False),
+    ],
+)
+def test_a_name_tells_the_direction_of_a_single_value(tmp_path, tag, value, higher):
+    run(tmp_path, *curve(tag, [value]))
+    table = sweep_of(tmp_path).table(Choice())
+    assert (table["metric"]["higher_is_better"], table["notes"]) == (higher, [])
+
+
+def test_a_guessed_direction_is_noted_until_one_is_chosen(tmp_path):
+    run(tmp_path, *curve("wins", [3]))
+    assert "which way wins is better" in sweep_of(tmp_path).table(Choice())["notes"][0]
+    assert sweep_of(tmp_path).table(Choice(higher_is_better=True))["notes"] == []
+
+
+def test_seeds_that_end_in_nan_are_no_baseline_and_are_named_beside_the_winner(tmp_path):
+    losses = {"baseline_seed0": [2, math.nan], "baseline_seed1": [0.5], "a_control_gate": [1]}
+    for name, values in losses.items():
+        trial(tmp_path / name, values)
+    for name, values in {"wide_seed0": [0.25], "wide_seed1": [math.nan]}.items():
+        trial(tmp_path / name, values, units=48)
+    table = sweep_of(tmp_path).table(Choice())
+    assert table["rows"][0]["runs"][0]["name"] == "baseline_seed1"
+    assert table["conclusion"].endswith("But wide_seed1, of the same setting, ended in NaN.")
+
+
+def test_a_seed_without_a_value_gives_no_spread(tmp_path):
+    for name, value in {"baseline": 0.5, "b_seed0": 0.75, "b_seed1": math.nan}.items():
+        run(tmp_path / name, *curve("acc", [value]))
+    assert "chance cannot be ruled out" in sweep_of(tmp_path).table(Choice())["conclusion"]
+
+
+def test_the_conclusion_names_hparams_that_changed_with_the_model(tmp_path):
+    trial(tmp_path / "baseline", [1], lr=0.1)
+    trial(tmp_path / "wide", [0.5], units=48, lr=0.001)
+    assert "hparams differ too: lr 0.1 → 0.001" in sweep_of(tmp_path).table(Choice())["conclusion"]
+
+
 def test_the_best_of_a_long_run_is_exact_and_on_its_curve(tmp_path):
     run(tmp_path / "long", *curve("loss", [0.25 if step == 3217 else 1 for step in range(5000)]))
     score = rows_of(tmp_path)["long"]["score"]
@@ -128,6 +176,7 @@ def test_results_belong_to_a_folders_newest_graph_and_one_form_of_it(tmp_path):
         "r · graph (2 of 2)": 2,
         "r · graph (1 of 2)": None,
     }
+    assert "logged earlier in r." in sweep_of(tmp_path).table(Choice())["notes"][0]
 
 
 def test_checkpoints_and_restarts_add_no_rows_and_take_no_results(tmp_path):

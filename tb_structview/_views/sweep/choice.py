@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from typing import NamedTuple
 
-from tb_structview._results.metrics import Metric
+from tb_structview._results.metrics import Metric, words_of
 from tb_structview._views.sweep.settings import Run
 
 _BASELINE_NAME = re.compile(r"(?<![a-z])(baseline|control|reference)(?![a-z])|(^|/)base$", re.I)
@@ -34,11 +34,13 @@ class Choice(NamedTuple):
     def baseline_among(self, groups: list[list[Run]], metric: Metric | None) -> list[Run]:
         """The one asked for; else the first that logs the metric, by choice one named as such."""
 
-        def rank(group: list[Run]) -> tuple[bool, bool, bool]:
+        def rank(group: list[Run]) -> tuple[bool, ...]:
             return (
                 any(run.graph == self.baseline for run in group),
                 any(metric and run.results and metric.key in run.results.metrics for run in group),
+                any("baseline" in words_of(run.name) for run in group),
                 any(_BASELINE_NAME.search(run.name) for run in group),
+                not group[0].has_diverged,  # Then a seed that went well stands for it.
             )
 
         return max(groups, key=rank)

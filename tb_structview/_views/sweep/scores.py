@@ -1,7 +1,7 @@
 """Each row's result, and whether it differs from the baseline's by more than seeds explain."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from statistics import fmean, median
 
 from tb_structview._results.logged import Series
@@ -52,7 +52,7 @@ def row_score(runs: Sequence[tuple[Score, Curve]]) -> RowScore:
         "last": finite(_mean([score.last for score in scores])),
         "lowest": min(bests, default=None),
         "highest": max(bests, default=None),
-        "run_count": len(scores),
+        "run_count": len(bests) or len(scores),
         "difference": None,
         "effect": None,
         "curve": _mean_curve([curve for _, curve in runs]),
@@ -71,8 +71,11 @@ def _spread(score: RowScore | None) -> float | None:
     return (score["highest"] or 0.0) - score["lowest"]
 
 
-def judge(rows: Sequence[SweepRow], metric: Metric) -> str:
-    """Fills in each row's difference from the first, and says which helped most."""
+def judge(rows: Sequence[SweepRow], metric: Metric, lost_seeds: Mapping[str, list[str]]) -> str:
+    """Fills in each row's difference from the first, and says which helped most.
+
+    `lost_seeds` gives, by a run's graph, the runs of the same setting that ended in NaN.
+    """
     base = rows[0]["score"]
     if base is None or base["best"] is None:
         return f"The baseline has no value of {metric.key}. Choose another baseline or metric."
@@ -99,6 +102,10 @@ def judge(rows: Sequence[SweepRow], metric: Metric) -> str:
     if gain <= 0:
         return "No run did better than the baseline."
     sentences = [_lead_text(row, metric, gain, noise if spreads else None, is_clear)]
+    if row["hparams"] and (row["like"] or not row["same_model"]):
+        sentences.append(f"Its hparams differ too: {listed(row['hparams'], 3)}.")
+    if not row["findings"] and (lost := lost_seeds.get(row["runs"][0]["graph"])):
+        sentences.append(f"But {listed(lost, 2)}, of the same setting, ended in NaN.")
     close = [
         other["runs"][0]["name"]
         for is_gain, other_gain, _, other in sorted(gains, key=lambda item: -item[1])

@@ -13,8 +13,8 @@ _SEED_IN_NAME = re.compile(r"(?<![a-z])(seed|rep|repeat)[-_=:]?[0-9]+", re.I)
 _NUMBER_IN_NAME = re.compile(r"(?<![a-z])(seed|rep|repeat|trial|run|version)[-_=:]?[0-9]+", re.I)
 # These differ for every run, and change no result.
 _BOOKKEEPING = re.compile(
-    r"(.*[/.])?((log|logging|output|out|save|checkpoint|ckpt|model|run|work)[-_]?(dir|path)"
-    r"|(run|exp|experiment|job|trial)[-_]?(name|id)|timestamp|hub_model_id)",
+    r"(.*[/.])?((log|logging|output|out|save|checkpoint|ckpt|run|work)[-_]?(dir|path)"
+    r"|(run|exp|experiment|job|trial)[-_]?(name|id)|timestamp|hub_model_id|model_dir)",
     re.I,
 )
 
@@ -30,9 +30,15 @@ class Run(NamedTuple):
     def hparams(self) -> Mapping[str, Hparam]:
         return self.results.hparams if self.results else {}
 
+    @property
+    def has_diverged(self) -> bool:
+        return "not-finite" in self.faults
+
 
 def _is_seed(name: str) -> bool:
-    return "seed" in words_of(name) or name.endswith("random_state")
+    """`data_seed` is one, and `seed_size` is not."""
+    words = [word for word in words_of(name) if word not in ("value", "everything", "id")]
+    return words[-1:] == ["seed"] or name.endswith("random_state")
 
 
 def _setting(hparams: Mapping[str, Hparam]) -> dict[str, Hparam]:

@@ -25,7 +25,7 @@ from tb_structview._views.sweep.choice import Choice
 from tb_structview._views.sweep.models import Analysed, Edit, Models
 from tb_structview._views.sweep.scores import curve_of, judge, row_score
 from tb_structview._views.sweep.settings import Run, group_repeats, hparam_changes
-from tb_structview._wording import counted
+from tb_structview._wording import counted, listed
 
 # Some authors log a scalar for each layer or class. The likeliest results come first.
 _MAX_OFFERED_METRICS = 500
@@ -123,7 +123,7 @@ class Sweep:
             baseline = choice.baseline_among(groups, metric)
             groups.sort(key=lambda group: group is not baseline)
             rows, unexplained = self._rows(groups, metric, has_time)
-        conclusion = judge(rows, metric) if rows and metric else ""
+        conclusion = judge(rows, metric, self._lost_seeds(runs, metric)) if rows and metric else ""
         sign = -1 if metric and metric.higher_is_better else 1
         rows[1:] = sorted(rows[1:], key=lambda row: _signed_best(row, sign))
         done = len(self._graphs) - len(self._unread) - unexplained
@@ -134,13 +134,13 @@ class Sweep:
             "conclusion": conclusion if done == len(self._graphs) else "",
             "model_count": len({run.setup.model for run in runs}),
             "problems": self._problems(),
-            "notes": self._notes(bool(offered)),
+            "notes": self._notes(runs, metric, choice) if offered else [],
             "done": done,
             "total": len(self._graphs),
         }
 
     def _listed_runs(self, choice: Choice) -> list[Run]:
-        listed = []
+        found = []
         for graph in self._graphs:
             outcome = self._outcomes.get(graph.id)
             if graph.id not in self._analysed or (graph.id in self._unread and not outcome):
@@ -152,12 +152,12 @@ class Sweep:
             name = graph.shown(trial.name) if trial else graph.run
             if name == "." and trial and graph.root and graph.root.name.strip("."):
                 name = graph.root.name
-            listed.append((graph, name, outcome))
-        brief = Counter(_TRAINER_FOLDER.sub("", name) for _, name, _ in listed)
-        for index, (graph, name, outcome) in enumerate(listed):
+            found.append((graph, name, outcome))
+        brief = Counter(_TRAINER_FOLDER.sub("", name) for _, name, _ in found)
+        for index, (graph, name, outcome) in enumerate(found):
             if brief[output_dir := _TRAINER_FOLDER.sub("", name)] == 1:
-                listed[index] = graph, output_dir, outcome
-        uses = Counter(name for _, name, _ in listed)
+                found[index] = graph, output_dir, outcome
+        uses = Counter(name for _, name, _ in found)
         return [
             Run(
                 graph.id,
@@ -166,8 +166,18 @@ class Sweep:
                 outcome.results if outcome else None,
                 frozenset(finding.kind for finding in outcome.findings) if outcome else frozenset(),
             )
-            for graph, name, outcome in listed
+            for graph, name, outcome in found
         ]
+
+    def _lost_seeds(self, runs: list[Run], metric: Metric) -> dict[str, list[str]]:
+        lost = {}
+        for group in group_repeats(run._replace(faults=frozenset()) for run in runs):
+            scores = [(run, self.score(run.graph, metric)) for run in group]
+            names = [
+                r.name for r, s in scores if r.has_diverged or (s and not math.isfinite(s.last))
+            ]
+            lost.update(dict.fromkeys((run.graph for run in group), names))
+        return lost
 
     def _is_covered(self, graph: RunGraph) -> bool:
         """Whether its trial's row stands for it, as for a checkpoint or a restart's earlier graph.
@@ -230,11 +240,27 @@ class Sweep:
         }
         return [{"source": file, "message": fault} for file, fault in faults.items()]
 
-    def _notes(self, has_metrics: bool) -> list[str]:
-        count = self.runs.count_without_graph()
-        if not (has_metrics and count):
-            return []
-        return [f"Not listed, as they belong to no graph: {counted(count, 'folder')} of events."]
+    def _notes(self, runs: list[Run], metric: Metric | None, choice: Choice) -> list[str]:
+        notes = []
+        if count := self.runs.count_without_graph():
+            notes.append(
+                f"Not listed, as they belong to no graph: {counted(count, 'folder')} of events."
+            )
+        if metric and metric.is_guess and choice.higher_is_better is None:
+            notes.append(f"Neither its name nor its curves tell which way {metric.key} is better.")
+        shown = {run.graph for run in runs}
+        earlier = (g for g in self._graphs if g.id in shown and not (g.is_saved or g.is_minor))
+        if reused := {g.run for g in earlier if self._is_followed_by_results(g)}:
+            notes.append(
+                f"Another model was logged earlier in {listed(sorted(reused), 3)}. Its "
+                "results count for the newest, unless that logged the same steps again."
+            )
+        return notes
+
+    def _is_followed_by_results(self, graph: RunGraph) -> bool:
+        leader = self.runs.leader(graph)
+        outcome = self._outcomes.get(leader.id) if leader.id != graph.id else None
+        return bool(outcome and outcome.results.metrics)
 
 
 def metric_entry(metric: Metric) -> MetricChoice:
