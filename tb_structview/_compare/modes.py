@@ -91,11 +91,13 @@ def _edits_to_other_mode_alone(a: Analysis, b: Analysis) -> list[Change]:
     ours, theirs = _ops_of_other_mode_alone(a), _ops_of_other_mode_alone(b)
     if not ours and not theirs:
         return []
+    # The rates of stochastic depth follow from the number of blocks.
+    is_as_deep = len(a.layers) == len(b.layers)
     return [
         change
         for change in verdict.compare(in_other_mode(a), in_other_mode(b)).changes
         if change.part != "model"
-        or (ours.issuperset(change.ops_a) and theirs.issuperset(change.ops_b))
+        or (is_as_deep and ours.issuperset(change.ops_a) and theirs.issuperset(change.ops_b))
     ]
 
 

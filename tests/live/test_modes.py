@@ -90,6 +90,21 @@ def test_an_edit_to_training_alone_is_listed_beside_one_to_both_modes():
     assert noise.endswith("0.1 → 0.2, in training")
 
 
+def test_drop_rates_that_follow_from_the_depth_are_not_listed():
+    class Dropping(torch.nn.Linear):
+        def forward(self, x):
+            kept = torch.rand(len(x), 1) < self.keep if self.training else 1
+            return x + super().forward(x) * kept
+
+    def stack(depth):
+        model = torch.nn.Sequential(*(Dropping(4, 4) for _ in range(depth)))
+        for index, block in enumerate(model):
+            block.keep = 1 - 0.5 * index / depth
+        return sv.trace(model, torch.ones(3, 4))
+
+    assert len(messages(stack(3), stack(4))) == 1
+
+
 def test_a_keras_batch_norm_has_its_settings_listed_once():
     def normalizing(rate, **options):
         layers = [keras.layers.Dense(4), keras.layers.BatchNormalization(name="bn", **options)]
