@@ -1,6 +1,7 @@
 """Keras models against their PyTorch ports, with slips that are meant to go unnoticed."""
 
 import json
+from functools import partial
 
 import keras
 import pytest
@@ -12,6 +13,7 @@ from torch.utils.tensorboard import SummaryWriter
 
 import tb_structview as sv
 from tb_structview._cli.main import run
+from tb_structview._compare.layers import compare_layers
 from tb_structview._views.side_by_side.document import compare_document
 from tests.importers.onnx.building import graph, model_bytes, node, tensor, value
 
@@ -257,3 +259,80 @@ def test_a_fixed_kernel_that_add_graph_takes_for_a_weight_proves_no_difference(t
     model = Port(lambda own, x: own.conv(functional.conv2d(x, own.blur)), conv=nn.Conv2d(3, 4, 1))
     model.register_buffer("blur", torch.ones(3, 3, 3, 3), persistent=False)
     assert beside_its_add_graph_log(model, torch.zeros(2, 3, 8, 8), tmp_path).same_layers is None
+
+
+def test_an_onnx_pool_without_strides_moves_by_one(tmp_path):
+    nodes = [node("MaxPool", "x", "y", kernel_shape=[3, 3], strides=[1, 1])]
+    (tmp_path / "pool.onnx").write_bytes(model_bytes(graph(nodes, [value("x", [2, 3, 8, 8])], "y")))
+    found = [
+        sv.diff(sv.trace(nn.MaxPool2d(3, stride), torch.zeros(2, 3, 8, 8)), tmp_path / "pool.onnx")
+        for stride in (1, 3)
+    ]
+    assert [each.same_layers for each in found] == [True, False]
+
+
+def test_a_gate_that_is_broadcast_along_another_axis_is_a_slip():
+    x = inputs = keras.Input((8, 8, 8))
+    gate = layers.Dense(8, activation="sigmoid")(layers.GlobalAveragePooling2D()(x))
+    original = sv.load(keras.Model(inputs, x * layers.Reshape((1, 1, 8))(gate)))
+
+    def port(shape):
+        def forward(own, x):
+            return x * own.fc(x.mean((2, 3))).sigmoid().view(shape)
+
+        return sv.trace(Port(forward, fc=nn.Linear(8, 8)), torch.zeros(2, 8, 8, 8))
+
+    assert sv.diff(original, port((-1, 8, 1, 1))).same_layers is True
+    assert sv.diff(original, port((-1, 1, 1, 8))).same_layers is False
+
+
+def test_a_scale_for_each_element_is_not_one_for_each_channel():
+    original = keras.Sequential([keras.Input((5, 4)), layers.LayerNormalization([1, 2], 1e-5)])
+    assert (
+        sv.diff(original, sv.trace(nn.GroupNorm(1, 4), torch.zeros(2, 4, 5))).same_layers is False
+    )
+
+
+def test_a_dilated_depthwise_convolution_keeps_its_size():
+    conv = layers.DepthwiseConv2D(3, dilation_rate=2, padding="same")
+    port = sv.trace(nn.Conv2d(3, 3, 3, padding=2, dilation=2, groups=3), torch.zeros(2, 3, 8, 12))
+    assert sv.diff(keras.Sequential([keras.Input((8, 12, 3)), conv]), port).same_layers is True
+
+
+def halves(own, x, order):
+    gate, up = own.fc(x).chunk(2, -1)[::order]
+    return gate.relu() * up
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "words"),
+    [
+        (partial(halves, order=1), partial(halves, order=-1), "order of the parts"),
+        (lambda own, x: own.norm(x), lambda own, x: own.batch_only(x), "whose statistics"),
+        (
+            lambda own, x: own.fc(x),
+            lambda own, x: functional.linear(x, own.fc.weight.exp(), own.fc.bias),
+            "arithmetic on the weights",
+        ),
+    ],
+)
+def test_what_equal_layers_leave_open_is_named(first, second, words):
+    modules = {"fc": nn.Linear(4, 8), "norm": nn.BatchNorm1d(4)}
+    modules["batch_only"] = nn.BatchNorm1d(4, track_running_stats=False)
+    sides = (sv.trace(Port(forward, **modules), torch.zeros(2, 4)) for forward in (first, second))
+    found = compare_layers(*(side._analysis for side in sides))
+    assert found.same_layers is True and words in "".join(found.unchecked)
+
+
+def test_a_cell_against_its_steps_is_undecided():
+    def steps(own, x):
+        state = own.read(x[:, 0]).tanh()
+        for time in (1, 2):
+            state = (own.read(x[:, time]) + own.carry(state)).tanh()
+        return state
+
+    unrolled = Port(steps, read=nn.Linear(8, 4), carry=nn.Linear(4, 4, bias=False))
+    fused = Port(lambda own, x: own.rnn(x)[0][:, -1], rnn=nn.RNN(8, 4, batch_first=True))
+    assert (
+        sv.diff(*(sv.trace(m, torch.zeros(2, 3, 8)) for m in (fused, unrolled))).same_layers is None
+    )

@@ -4,9 +4,9 @@ from collections import Counter
 from dataclasses import dataclass
 
 from tb_structview._analysis.results import Analysis
-from tb_structview._block_specs import BlockKind
 from tb_structview._compare.layers import wording
 from tb_structview._compare.layers.aligning import align, listed_alike, signatures
+from tb_structview._compare.layers.facts import add_block_settings, add_weight_facts
 from tb_structview._compare.layers.rewriting import rewrite
 from tb_structview._compare.layers.slips import Slip, SlipFinder
 from tb_structview._compare.layers.steps import Step, StepKind
@@ -15,7 +15,10 @@ from tb_structview._compare.matching.pairs import one_to_one
 from tb_structview._compare.results import Change
 from tb_structview._graph import known_sum
 from tb_structview._layer_specs import LayerKind
-from tb_structview._ops import INPUTS, OpKind
+from tb_structview._ops import (
+    INPUTS,
+    OpKind,
+)
 
 _LEAVES = (StepKind.CONSTANT, StepKind.LEARNED)
 _HIDING_NOTHING = ("sharing", "changed")  # If one of these is in doubt, the other slips still hold.
@@ -36,7 +39,8 @@ def compare_layers(a: Analysis, b: Analysis) -> LayerComparison:
     results = [rewrite(trace(side), folds_norms) for side in (a, b)]
     first, second = map(listed_alike, results)
     for side, steps in ((a, first), (b, second)):
-        _add_block_settings(side, steps)
+        add_block_settings(side, steps)
+        add_weight_facts(side, steps)
     pairs = align(first, second)
     same_inputs = _same_inputs(first, second)
     spare = _has_spare_input(a, first), _has_spare_input(b, second)
@@ -54,6 +58,8 @@ def compare_layers(a: Analysis, b: Analysis) -> LayerComparison:
         mine, theirs = (Counter(signatures(own).values()) for own in results)
         answer = None if mine == theirs else answer
     if answer and "units" in found.unchecked:  # Too little is left to call them the same.
+        answer = None
+    if _may_be_unrolled(found.slips, a, b):
         answer = None
     if not (first and second) or any(side.looms for side in (a, b)):
         answer = None
@@ -74,18 +80,18 @@ def compare_layers(a: Analysis, b: Analysis) -> LayerComparison:
     )
 
 
-def _add_block_settings(side: Analysis, steps: list[Step]) -> None:
-    """The analysis has worked out what attention's constant masks and rotations mean."""
-    attending = [step for step in steps if step.kind is StepKind.ATTENTION]
-    blocks = (b for b in side.blocks if b.spec.kind is BlockKind.ATTENTION) if attending else ()
-    by_op = {op: block for block in blocks for op in block.ops}
-    for step in attending:
-        if (block := by_op.get(step.ops[-1])) is not None:
-            step.notes["block"] = block.spec
-            if block.name != side.layers[block.layers[0]].name:
-                step.notes["name"] = block.name
-            if step.settings["causal"] is None:
-                step.settings["causal"] = block.spec.causal
+def _may_be_unrolled(slips: list[Slip], a: Analysis, b: Analysis) -> bool:
+    """Whether a recurrent layer without an equal may be a dense layer that runs step by step."""
+    return any(
+        step and step.is_layer(LayerKind.RECURRENT) and _repeats_a_dense_layer(other)
+        for slip in slips
+        if slip.kind != "changed"
+        for step, other in ((slip.a, b), (slip.b, a))
+    )
+
+
+def _repeats_a_dense_layer(side: Analysis) -> bool:
+    return any(one.spec.kind is LayerKind.DENSE and one.site_count > 1 for one in side.layers)
 
 
 def _answer(slips: list[Slip], a: Analysis, b: Analysis, widths_differ: bool) -> bool | None:

@@ -87,10 +87,10 @@ def _plain(operation: Operation, formula: Formula) -> Value:
     word = next(known, None)
     if len(data) == 1 and (layer := add_to_layer(operation, word)) is not None:
         return Value(layer, layout)
+    notes = {"crosses axes": layouts.are_crossed([value.layout for value in data])}
     if word in (Operator.ADD, Operator.AVERAGE, Operator.MULTIPLY):
-        step = operation.step(
-            StepKind.MULTIPLY if word == Operator.MULTIPLY else StepKind.ADD, tensors
-        )
+        kind = StepKind.MULTIPLY if word == Operator.MULTIPLY else StepKind.ADD
+        step = operation.step(kind, tensors, notes=notes)
         # A scale may be all that an exporter left of a batch norm.
         step.is_doubtful = word == Operator.MULTIPLY and len(data) == 1
         value = Value(step, layout)
@@ -100,7 +100,9 @@ def _plain(operation: Operation, formula: Formula) -> Value:
             else value
         )
     spelled = operation.context.analysis.flow.specs[operation.op].word
-    step = operation.step(StepKind.COMBINE, tensors, word=word or spelled, samples=samples)
+    step = operation.step(
+        StepKind.COMBINE, tensors, word=word or spelled, samples=samples, notes=notes
+    )
     # With a reduction among its operands it may be part of a softmax or a norm.
     step.is_doubtful = not word or any(v.source.kind is StepKind.REDUCE for v in data)
     return Value(step, layout)

@@ -169,6 +169,7 @@ def fused_norm(operation: Operation) -> Value:
     if operation.kind is OpKind.BATCH_NORM or (site and site.spec.variant is Variant.BATCH_NORM):
         step = _batch_norm(operation, epsilon, len(_fixed_weights(operation)))
         step.axes["features"] = layouts.labels_at(value.layout, portable.channel_axis)
+        step.notes["uses the batch"] = operation.settings.get("training") is True
         return Value(step, value.layout)
     axes = [value.layout[axis] for axis in portable.axes] if value.layout else None  # type: ignore[union-attr]
     count = None if axes is None else length_of(*axes)

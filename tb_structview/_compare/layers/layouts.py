@@ -6,6 +6,7 @@ reshaping (batch, time, 16) to (batch, time, 2, 8) gives two parts with the labe
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import pairwise, zip_longest
 from typing import NamedTuple, TypeAlias
@@ -131,6 +132,22 @@ def broadcast(layouts: Sequence[Layout | None], shape: Shape | None) -> Layout |
         return tuple(axes)
     axes = [*[()] * (len(shape) - len(axes)), *axes]
     return tuple(axis or new_axis(frozenset(), n) for axis, n in zip(axes, shape, strict=True))
+
+
+def are_crossed(layouts: Sequence[Layout | None]) -> bool | None:
+    """Whether broadcasting puts one input axis in two places, as in `h / h.sum(1)`."""
+    if any(layout is None or labels_of(*layout) is None for layout in layouts):
+        return None
+    places: list[dict[int, set[int]]] = [defaultdict(set) for _ in layouts]
+    for own, layout in zip(places, layouts, strict=True):
+        for place, axis in enumerate(reversed(layout or ())):
+            for label in labels_of(axis) or ():
+                own[label].add(place)
+    return any(
+        first[label].isdisjoint(second[label])
+        for first, second in pairwise(places)
+        for label in first.keys() & second.keys()
+    )
 
 
 def _joined(axes: Sequence[Axis]) -> Axis:

@@ -151,7 +151,9 @@ def _separate_projections(step: Step, readers: Readers) -> None:
                 step.spec, units=step.spec.units and round(step.spec.units * part.notes["share"])
             )
             weights = (step.weights, part.settings["taking"])
-            part.become(replace(step, spec=spec, weights=weights, inputs=list(step.inputs)))
+            own = replace(step, spec=spec, weights=weights, inputs=list(step.inputs))
+            own.notes = step.notes | {"cut at": part.notes["start"]}
+            part.become(own)
 
 
 def _merge_padding(step: Step, _: Readers) -> None:

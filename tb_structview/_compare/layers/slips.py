@@ -134,6 +134,8 @@ class SlipFinder:
         for name in _SPEC_FIELDS.get(a.spec.kind, ()) if a.spec else ():
             if any(_is_untold(getattr(step.spec, name)) for step in (a, b)):
                 self._found.unchecked[name].append(b)
+        for what in _left_open(a, b):
+            self._found.unchecked[what].append(b)
         skipped = yield from self._compare_norms(a, b)
         skipped |= self._padding_fields(a, b)
         if a.kind is StepKind.ATTENTION:
@@ -227,6 +229,9 @@ class SlipFinder:
             for step in steps if self._same_inputs else ():
                 history.update(step.notes.get("lengths", {}))
         for number, (a, b) in enumerate(self._pairs.items()):
+            if {step.notes.get("crosses axes") for step in (a, b)} == {True, False}:
+                yield Slip("axis", a, b)
+                return
             for place, role in enumerate(sorted(a.axes.keys() & b.axes.keys())):
                 both = a.axes[role], b.axes[role]
                 if None in both or not (all(both) or self._same_inputs):
@@ -254,6 +259,19 @@ class SlipFinder:
                         yield Slip("changed", a, b, (SpecDifference(name, mine, theirs),))
                 elif name == "averaged elements" and mine != theirs:
                     self._found.unchecked[name].append(b)
+
+
+def _left_open(a: Step, b: Step) -> Iterator[str]:
+    """What can make equal layers compute other values, and is no slip by itself."""
+    notes = a.notes, b.notes
+    if any(own.get("computes weights") for own in notes):  # An exporter may have folded it.
+        yield "computed weights"
+    if len({bool(own.get("uses the batch")) for own in notes}) > 1:
+        yield "statistics"
+    if len({own.get("cut at") for own in notes} - {None}) > 1:
+        yield "parts"
+    if "cubic" in a.word:  # Keras and PyTorch use other coefficients.
+        yield "cubic kernel"
 
 
 def _nearest(steps: list[Step], anchors: Any, neighbours: Any) -> dict[Step, set[Step]]:

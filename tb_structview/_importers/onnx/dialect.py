@@ -283,6 +283,8 @@ class _Onnx(Dialect):
         settings = {_SETTING_NAMES.get(key, key): value for key, value in attributes.items()}
         if self.spec(graph.types[op]).kind in (OpKind.CONV, OpKind.POOL):
             settings["padding"] = padding_of(attributes)
+        if isinstance(window := settings.get("window"), tuple):
+            settings.setdefault("stride", (1,) * len(window))  # Elsewhere it is the window.
         if "transposed_kernel" in settings:
             settings["transposed_kernel"] = bool(settings["transposed_kernel"])
         return settings

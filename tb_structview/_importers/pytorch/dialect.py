@@ -153,7 +153,9 @@ class _PyTorch(Dialect):
     def settings(self, graph: OpGraph, op: int) -> Mapping[str, Attribute]:
         is_dropout = self.spec(graph.types[op]).kind is OpKind.DROPOUT
         names = _SETTING_NAMES | {"p": "rate"} if is_dropout else _SETTING_NAMES
-        return {names.get(key, key): value for key, value in graph.details.attributes(op).items()}
+        found = {names.get(key, key): value for key, value in graph.details.attributes(op).items()}
+        # Without stored statistics, a norm takes the batch's in evaluation too.
+        return found | {"training": True} if found.get("running_mean", 0) is None else found
 
     def commutes(self, graph: OpGraph, op: int) -> bool:
         """`add` is a + alpha * b."""
