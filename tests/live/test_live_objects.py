@@ -199,3 +199,27 @@ def test_inputs_are_named_by_their_keys_or_parameters(tmp_path):
     sv.log_graph(Scorer(), tmp_path, {"user": example, "item id": example}, np.ones((2, 1)))
     names = {entry["name"] for entry in sv.load(tmp_path).to_dict()["inputs"]}
     assert names == {"user", "features", "scale"}
+
+
+@pytest.mark.parametrize("package", ["keras", "tf_keras"])
+def test_a_saved_model_lists_what_is_frozen(package, tmp_path):
+    library = pytest.importorskip(package)
+
+    class Gain(library.layers.Layer):
+        def build(self, shape):
+            self.gain = self.add_weight(name="gain", shape=(), initializer="ones")
+
+        def call(self, x):
+            return x * self.gain
+
+    def saved(count):
+        base = [library.layers.Dense(16), library.layers.BatchNormalization(), Gain()]
+        model = library.Sequential([library.Input((10,)), *base, library.layers.Dense(4)])
+        for layer in model.layers[:count]:
+            layer.trainable = False
+        (model.export if package == "keras" else model.save)(str(tmp_path / str(count)))
+        return sv.load(tmp_path / str(count)).to_dict()
+
+    found = [saved(count) for count in (0, 3, 4)]
+    assert [each["trainable_parameters"] for each in found] == [277, 68, 0]
+    assert len({(each["parameters"], each["fingerprint"]) for each in found}) == 1

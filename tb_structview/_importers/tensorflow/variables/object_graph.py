@@ -62,6 +62,7 @@ def apply_object_graph(draft: Draft, uses: Uses, object_graph: Any, bound: dict[
     variables, objects = draft.graph.variables, object_graph.nodes
     slots = {slot.slot_variable_node_id for node in objects for slot in node.slot_variables}
     paths = attribute_paths(objects)
+    listed = {} if draft.first_release else _listed_as_trainable(objects)
     for i, op in bound.items():
         if op not in variables:
             continue
@@ -71,9 +72,33 @@ def apply_object_graph(draft: Draft, uses: Uses, object_graph: Any, bound: dict[
         if without_suffix(name) == _DEFAULT_NAME or ("/" not in name and "/" in path):
             name = path
         role = VariableRole.SLOT if i in slots else None
-        role = role or (VariableRole.TRAINABLE if saved.trainable else None)
+        if saved.trainable and role is None:
+            if listed.get(i, True):
+                role = VariableRole.TRAINABLE
+            else:
+                draft.used_later_rule = True
+                # Without a role, a scalar that is not trained would be taken for a setting.
+                role = None if saved.shape.dim else VariableRole.FROZEN
         variables[op] = replace(variables[op], name=name, role=role, untrained=role is None)
     restore_scopes(draft, uses, list(variables))
+
+
+def _listed_as_trainable(objects: Any) -> dict[int, bool]:
+    """Freezing a Keras layer changes its owners' lists, not its variables' own flags.
+
+    Objects are saved breadth first, so the outermost owner decides.
+    """
+    listed: dict[int, bool] = {}
+    for node in objects:
+        lists = {
+            child.local_name: {item.node_id for item in objects[child.node_id].children}
+            for child in node.children
+            if child.local_name.endswith("variables") and 0 <= child.node_id < len(objects)
+        }
+        if (trainable := lists.get("trainable_variables")) is not None:
+            for i in lists.get("variables", ()):
+                listed.setdefault(i, i in trainable)
+    return listed
 
 
 def attribute_paths(objects: Any) -> dict[int, str]:
