@@ -61,7 +61,7 @@ def _parts(wiring: Wiring, factor: Tensor, origin: Origin) -> set[Tensor]:
     return {t for t in read if wiring.kinds[t.op] in SLICES and t.op in wiring.varying}
 
 
-def _activation(wiring: Wiring, origin: Origin) -> str:
+def _activation(wiring: Wiring, origin: Origin) -> str | None:
     ops = sorted(origin.ops, key=wiring.flow.rank.__getitem__)
     return wiring.own_activation(origin.products[0]) or activation_of(
         wiring.graph, wiring.flow, ops
