@@ -151,3 +151,32 @@ def test_edges_go_round_a_loop():
 def test_an_activation_of_several_ops_belongs_to_the_layer_before_it(activation, name):
     analysis = analysed(lambda: activation(dense(placeholder(4), 8, "hidden")) * 3.0)
     assert forms(analysis) == {"hidden": f"Dense 8 · {name}"}
+
+
+FUNCTIONS = [
+    ("hard sigmoid", lambda y: tf.nn.relu6(y + 3) / 6),
+    ("hard swish", lambda y: y * tf.nn.relu6(y + 3) / 6),
+    ("leaky relu", lambda y: tf.nn.relu(y) - 0.2 * tf.nn.relu(-y)),
+    ("relu6", lambda y: tf.minimum(tf.nn.relu(y), 6)),
+    ("gelu", tf.nn.gelu),
+    ("gelu", lambda y: tf.nn.gelu(y, approximate=True)),
+    (None, tf.math.log_sigmoid),
+    (None, tf.math.erf),
+    (None, lambda y: y - tf.tanh(y)),
+    (None, lambda y: tf.square(tf.nn.relu(y))),
+    (None, lambda y: tf.math.log(tf.nn.softmax(y))),
+    (None, lambda y: tf.concat([tf.nn.relu(-y), tf.nn.relu(y)], 1)),
+    (None, lambda y: y * tf.sigmoid(y * placeholder(4, name="beta"))),
+    ("tanh", lambda y: 2 * tf.tanh(y)),
+    ("softplus", lambda y: tf.nn.softplus(y) + 0.1),
+    ("softmax", lambda y: tf.nn.softmax(y / 2)),
+    ("leaky relu", lambda y: tf.nn.leaky_relu(y) * 2**0.5),
+    ("relu", lambda y: tf.nn.relu(y) + v1.get_default_graph().get_tensor_by_name("x:0")),
+    ("relu", lambda y: tf.nn.l2_normalize(tf.nn.relu(y), 1)),
+]
+
+
+@pytest.mark.parametrize(("word", "function"), FUNCTIONS)
+def test_an_activation_is_named_by_all_that_it_computes(word, function):
+    analysis = analysed(lambda: dense(dense(placeholder(4), 4, "a", function), 2, "b"))
+    assert analysis.layers[0].spec.activation == word

@@ -73,11 +73,12 @@ def describe_site(graph: OpGraph, flow: Flow, site: SiteFacts) -> LayerSpec:
         return spec
     after = [op for op in site.ops if flow.rank[op] > flow.rank[site.anchor]]
     fused = None if declared else graph.dialect.settings(graph, site.anchor).get("activation")
-    return _with_activation(spec, activation_of(graph, flow, after) or str(fused or ""))
+    word = activation_of(graph, flow, after)
+    return _with_activation(spec, str(fused) if fused and word == "" else word)
 
 
 @lru_cache(maxsize=_MAX_SHARED_SPECS)
-def _with_activation(spec: LayerSpec, activation: str) -> LayerSpec:
+def _with_activation(spec: LayerSpec, activation: str | None) -> LayerSpec:
     return replace(spec, activation=activation)
 
 
