@@ -180,3 +180,30 @@ FUNCTIONS = [
 def test_an_activation_is_named_by_all_that_it_computes(word, function):
     analysis = analysed(lambda: dense(dense(placeholder(4), 4, "a", function), 2, "b"))
     assert analysis.layers[0].spec.activation == word
+
+
+@pytest.mark.parametrize(
+    ("form", "name", "view", "axes", "scale"),
+    [
+        ("InstanceNorm 4", "norm", None, [1, 2], [4]),
+        ("InstanceNorm 4", "layer_1", None, [1, 2], [4]),
+        ("LayerNorm 4", "norm", None, [1, 2, 3], [4]),
+        ("LayerNorm 4", "group_1", None, [3], [4]),
+        ("LayerNorm 4", "norm", None, [1], [4, 1, 1]),
+        ("InstanceNorm 4", "norm", None, [2, 3], [4, 1, 1]),
+        ("GroupNorm 4", "norm", [-1, 4, 4, 2, 2], [1, 2, 4], [4]),
+        ("GroupNorm 4", "norm", [-1, 2, 32], [2], [4, 1, 1]),
+        ("GroupNorm 4", "norm", [-1, 2, 2, 16], [2, 3], [4, 1, 1]),
+        ("LayerNorm 4", "norm", [-1, 4], [1], [4]),
+    ],
+)
+def test_a_norm_is_named_by_its_axes(form, name, view, axes, scale):
+    def build():
+        x = placeholder(4, 4, 4)
+        x = tf.reshape(x, view) if view else x
+        mean, variance = tf.nn.moments(x, axes, keepdims=True)
+        y = (x - mean) / tf.sqrt(variance + 1e-5)
+        y = tf.reshape(y, [-1, 4, 4, 4]) if view else y
+        y * tf.reshape(v1.get_variable(f"{name}/scale", [4]), scale)
+
+    assert forms(analysed(build)) == {name: form}

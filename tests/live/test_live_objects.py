@@ -223,3 +223,11 @@ def test_a_saved_model_lists_what_is_frozen(package, tmp_path):
     found = [saved(count) for count in (0, 3, 4)]
     assert [each["trainable_parameters"] for each in found] == [277, 68, 0]
     assert len({(each["parameters"], each["fingerprint"]) for each in found}) == 1
+
+
+@pytest.mark.parametrize("package", ["keras", "tf_keras"])
+def test_a_group_norm_needs_no_telling_name(package):
+    library = pytest.importorskip(package)
+    norm = library.layers.GroupNormalization(2, name="gn")
+    (layer,) = sv.load(library.Sequential([library.Input((8, 8, 4)), norm])).to_dict()["layers"]
+    assert layer["form"] == "GroupNorm 4"

@@ -7,6 +7,7 @@ from math import prod
 from typing import NamedTuple
 
 from tb_structview._analysis.layers.activations import activation_of
+from tb_structview._analysis.layers.norm_axes import variant_by_axes
 from tb_structview._analysis.literals import argument, numbers
 from tb_structview._analysis.results import Flow
 from tb_structview._graph import OpGraph, Shape
@@ -22,11 +23,11 @@ _MIN_ATTENTION_PRODUCTS = 4  # Its projections, and the products that score and 
 _NORM_MARKS = ROOTS | {OpKind.BATCH_NORM, OpKind.DEVIATION}
 _SQUARES = frozenset({OpKind.SQUARE, OpKind.POW})
 _CENTRINGS = frozenset({OpKind.SUB, OpKind.SQUARED_DIFFERENCE, OpKind.BATCH_NORM})
-# These three differ from a layer norm only in their axes, so the author's word decides.
+_STATISTICS = frozenset({OpKind.MEAN, OpKind.SUM, OpKind.DEVIATION})
 _NORM_NAMES = {
     "group": Variant.GROUP_NORM,
     "instance": Variant.INSTANCE_NORM,
-    "rms": Variant.RMS_NORM,
+    "layernorm": Variant.LAYER_NORM,
 }
 _PLAIN_VARIANTS = {
     OpKind.ADD: Variant.BIAS,
@@ -249,8 +250,8 @@ def _is_logarithm(flow: Flow, ops: list[int]) -> bool:
     )
 
 
-def _norm_variant(graph: OpGraph, flow: Flow, site: SiteFacts, before: list[int]) -> Variant:
-    kinds, name = {flow.kinds[op] for op in before}, last_part(site.name).lower()
+def _norm_variant(graph: OpGraph, flow: Flow, site: SiteFacts, before: list[int]) -> Variant | None:
+    kinds, name = {flow.kinds[op] for op in before}, last_part(site.name).lower().replace("_", "")
     averaged = [argument(graph, flow, op, "axis") for op in before if flow.kinds[op] is OpKind.MEAN]
     if (
         site.has_state
@@ -258,9 +259,15 @@ def _norm_variant(graph: OpGraph, flow: Flow, site: SiteFacts, before: list[int]
         or (not averaged and OpKind.BATCH_NORM not in kinds and "batch" in name)
     ):
         return Variant.BATCH_NORM
-    is_uncentred = kinds & _SQUARES and kinds.isdisjoint(_CENTRINGS)
-    named = (variant for word, variant in _NORM_NAMES.items() if word in name)
-    return next(named, Variant.RMS_NORM if is_uncentred else Variant.LAYER_NORM)
+    if kinds.isdisjoint(_CENTRINGS) and (kinds & _SQUARES or "rms" in name):
+        return Variant.RMS_NORM
+    named = next((variant for word, variant in _NORM_NAMES.items() if word in name), None)
+    root = flow.rank[next(op for op in before if flow.kinds[op] in _NORM_MARKS)]
+    statistics = [op for op in before if flow.kinds[op] in _STATISTICS and flow.rank[op] <= root]
+    if not statistics or OpKind.BATCH_NORM in kinds:  # Keras runs a layer norm as a batch norm.
+        return named or Variant.LAYER_NORM
+    variance = max(statistics, key=flow.rank.__getitem__)
+    return variant_by_axes(graph, flow, variance, site.anchor, named)
 
 
 def _epsilon(graph: OpGraph, flow: Flow, before: list[int]) -> float | None:
