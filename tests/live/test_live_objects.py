@@ -231,3 +231,24 @@ def test_a_group_norm_needs_no_telling_name(package):
     norm = library.layers.GroupNormalization(2, name="gn")
     (layer,) = sv.load(library.Sequential([library.Input((8, 8, 4)), norm])).to_dict()["layers"]
     assert layer["form"] == "GroupNorm 4"
+
+
+def training_step(optimizer, frozen=False):
+    base = keras.layers.Dense(16, name="base", trainable=not frozen)
+    model = keras.Sequential([keras.Input((10,)), base, keras.layers.Dense(4, name="head")])
+    weights = model.trainable_variables
+    optimizer.build(weights)
+
+    @tf.function
+    def step(x, y):
+        with tf.GradientTape() as tape:
+            loss = tf.reduce_mean(tf.square(model(x) - y))
+        optimizer.apply_gradients(zip(tape.gradient(loss, weights), weights, strict=True))
+        return loss
+
+    return sv.load(step.get_concrete_function(tf.TensorSpec([8, 10]), tf.TensorSpec([8, 4])))
+
+
+def test_an_optimizer_whose_name_keras_splits():
+    steps = (training_step(each()) for each in (keras.optimizers.Adam, keras.optimizers.AdamW))
+    assert "Adam → AdamW" in str(sv.diff(*steps))

@@ -27,7 +27,7 @@ _OPTIMIZER_NAMES = {
     name.lower(): name
     for name in [
         *("Adam", "AdamW", "Adamax", "Adadelta", "Adagrad", "Adafactor", "Nadam"),
-        *("RMSprop", "SGD", "Ftrl", "Lion", "Lamb", "Momentum"),
+        *("RMSprop", "SGD", "Ftrl", "Lion", "Lamb", "Muon", "Momentum"),
     ]
 } | {"gradientdescent": "SGD", "kerasmomentum": "Momentum"}
 
@@ -198,7 +198,8 @@ class _TensorFlow(Dialect):
         return match[1] if match else ""
 
     def optimizer_named_in(self, op_name: str) -> set[str]:
-        parts = (without_suffix(part).lower() for part in op_name.split("/"))
+        # Keras 3 makes "adam_w" of the class name AdamW.
+        parts = (without_suffix(part).lower().replace("_", "") for part in op_name.split("/"))
         return {_OPTIMIZER_NAMES[part] for part in parts if part in _OPTIMIZER_NAMES}
 
 
