@@ -207,3 +207,13 @@ def test_a_norm_is_named_by_its_axes(form, name, view, axes, scale):
         y * tf.reshape(v1.get_variable(f"{name}/scale", [4]), scale)
 
     assert forms(analysed(build)) == {name: form}
+
+
+@pytest.mark.parametrize("shapes", [True, False])
+def test_a_tied_output_with_a_bias_is_as_wide_as_the_table_is_long(shapes):
+    def build():
+        table = v1.get_variable("table", [30, 8])
+        h = dense(tf.nn.embedding_lookup(table, placeholder(dtype=tf.int32)), 8, "fc", tf.tanh)
+        h @ tf.transpose(table) + v1.get_variable("bias", [30])
+
+    assert layer_text(analysed(build, shapes=shapes).sites[-1].spec) == "Dense 30"

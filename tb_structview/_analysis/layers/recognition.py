@@ -221,9 +221,18 @@ def _dense(graph: OpGraph, flow: Flow, site: SiteFacts) -> LayerSpec | None:
             return LayerSpec(LayerKind.DENSE, units=kernel[-1], heads=kernel[-2], bias=bias)
     transposed = graph.dialect.settings(graph, site.anchor).get("transposed_kernel") is True
     units = kernel[0] if kernel and transposed else _width(kernel)
-    if len(site.shapes) == 1 and kernel and len(kernel) == 2:
-        units = _width(graph.details.shape(site.anchor)) or units  # A tied table is transposed.
+    if kernel and len(kernel) == 2:  # A tied table is transposed.
+        width, read = _width(graph.details.shape(site.anchor)), flow.operand(site.anchor, "kernel")
+        if width and (width in kernel or len(site.shapes) == 1):
+            units = width
+        elif read is not None and _is_transposed_weight(flow, read):
+            units = kernel[transposed]
     return _shared_spec(LayerKind.DENSE, units=units, bias=bias)
+
+
+def _is_transposed_weight(flow: Flow, op: int) -> bool:
+    sources = [flow.kinds[source] for source in flow.inputs[op][:1]]
+    return flow.kinds[op] is OpKind.TRANSPOSE and sources == [OpKind.VARIABLE]
 
 
 def _normalization(graph: OpGraph, flow: Flow, site: SiteFacts) -> LayerSpec | None:
