@@ -336,3 +336,13 @@ def test_a_cell_against_its_steps_is_undecided():
     assert (
         sv.diff(*(sv.trace(m, torch.zeros(2, 3, 8)) for m in (fused, unrolled))).same_layers is None
     )
+
+
+def changes_from_own_json(path, library, shape, *stack):
+    model = library.Sequential([library.Input(shape), *stack])
+    return sv.diff(model, described(model, path / "model.json")).to_dict()["changes"]
+
+
+def test_an_einsum_dense_with_two_new_axes_is_its_own_json(tmp_path):
+    layer = layers.EinsumDense("abc,cde->abde", (5, 3, 4), bias_axes="de")
+    assert not changes_from_own_json(tmp_path, keras, (5, 8), layer)

@@ -50,11 +50,7 @@ def portable(facts: OpFacts) -> PortableOp:
     if kind in (OpKind.SOFTMAX, OpKind.LOG_SOFTMAX):
         return replace(op, axes=op.axes or (-1,))
     if kind in (OpKind.MATMUL, OpKind.CONV):
-        return (
-            _activated(replace(op, equation=None), settings)
-            if name != "Dot"
-            else PortableOp(OpKind.OPAQUE)
-        )
+        return _activated(op, settings) if name != "Dot" else PortableOp(OpKind.OPAQUE)
     if kind is OpKind.TRANSPOSE:
         order = (
             (0, *settings["dims"])
