@@ -346,3 +346,9 @@ def changes_from_own_json(path, library, shape, *stack):
 def test_an_einsum_dense_with_two_new_axes_is_its_own_json(tmp_path):
     layer = layers.EinsumDense("abc,cde->abde", (5, 3, 4), bias_axes="de")
     assert not changes_from_own_json(tmp_path, keras, (5, 8), layer)
+
+
+def test_a_dilated_transposed_convolution_is_its_own_json(tmp_path):
+    library = pytest.importorskip("tf_keras")
+    layer = library.layers.Conv2DTranspose(6, 3, dilation_rate=2)
+    assert not changes_from_own_json(tmp_path, library, (8, 8, 2), layer)

@@ -174,7 +174,8 @@ def _convolution(graph: OpGraph, flow: Flow, site: SiteFacts) -> LayerSpec | Non
 
 def _source(flow: Flow, convolution: int) -> int:
     """What a convolution reads, past the op that gives it a further axis."""
-    source = flow.inputs[convolution][0]
+    source = flow.operand(convolution, "input")  # A transposed one takes it last.
+    source = flow.inputs[convolution][0] if source is None else source
     is_expanded = flow.kinds[source] is OpKind.EXPAND and flow.inputs[source]
     return flow.inputs[source][0] if is_expanded else source
 
