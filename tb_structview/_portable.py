@@ -32,6 +32,7 @@ class PortableOp:
     kind: OpKind | None = None  # Where it is more exact than the op table's.
     word: str = ""  # "max" or "mean" for a pool or a reduction, a resize's method, or "reverse".
     formula: Formula | None = None
+    thresholds: tuple[float, ...] = ()  # Where the formula may jump.
     then: Formula | None = None  # An activation that the op applies to its result.
     axes: tuple[int, ...] | None = None  # Those it works along. For a cell, time.
     channel_axis: int = 1

@@ -71,6 +71,7 @@ def _plain(operation: Operation, formula: Formula) -> Value:
         columns = (o.samples if isinstance(o, Value) else _spread(o) for o in operands)
         ops = (*dict.fromkeys(op for value in data for op in value.ops), operation.op)
         thresholds = frozenset().union(*(value.thresholds for value in data))
+        thresholds |= {round(at, 6) for at in operation.portable.thresholds if at}
         if operation.kind in _COMPARISONS:
             thresholds |= {round(o.scalar or 0, 6) for o in operands if isinstance(o, Fixed)}
         samples = functions.evaluated(formula, *columns)
