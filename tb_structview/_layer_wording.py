@@ -72,8 +72,8 @@ def difference_text(kind: LayerKind, difference: SpecDifference) -> str:
 
 
 def _value_text(value: object) -> str:
-    if isinstance(value, tuple):
+    if value and isinstance(value, tuple):
         return str(value[0]) if len(set(value)) == 1 else "×".join(map(str, value))
     if isinstance(value, float):
         return f"{value:.4g}"
-    return "none" if value == "" else str(getattr(value, "value", value))
+    return "none" if value in ("", ()) else str(getattr(value, "value", value))

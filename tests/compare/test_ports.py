@@ -352,3 +352,11 @@ def test_a_dilated_transposed_convolution_is_its_own_json(tmp_path):
     library = pytest.importorskip("tf_keras")
     layer = library.layers.Conv2DTranspose(6, 3, dilation_rate=2)
     assert not changes_from_own_json(tmp_path, library, (8, 8, 2), layer)
+
+
+@pytest.mark.parametrize("threshold", [0.5, 0.9])
+def test_a_relu_with_a_threshold_is_its_own_json(threshold, tmp_path):
+    stack = layers.Dense(6), layers.ReLU(threshold=threshold)
+    assert not changes_from_own_json(tmp_path, keras, (8,), *stack)
+    (layer,) = sv.load(tmp_path / "model.json").to_dict()["layers"]
+    assert layer["activation"] == "thresholded relu"

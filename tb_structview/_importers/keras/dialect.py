@@ -105,10 +105,13 @@ class _Keras(Dialect):
 
     def activation(self, graph: OpGraph, op: int) -> str:
         attributes = graph.details.attributes(op)
-        if graph.types[op] == "ReLU" and attributes.get("negative_slope"):
-            return "leaky relu"
-        if graph.types[op] == "ReLU" and attributes.get("max_value") == 6:
-            return "relu6"
+        if graph.types[op] == "ReLU":
+            if attributes.get("threshold"):
+                return "thresholded relu"
+            if attributes.get("negative_slope"):
+                return "leaky relu"
+            if (top := attributes.get("max_value")) is not None:
+                return "relu6" if top == 6 else "clipped relu"
         return activation_word(str(attributes.get("activation") or super().activation(graph, op)))
 
 

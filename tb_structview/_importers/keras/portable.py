@@ -42,7 +42,8 @@ def portable(facts: OpFacts) -> PortableOp:
     first = settings.get("data_format") == "channels_first"
     op = replace(_portable.plain_op(facts), kind=kind, channel_axis=1 if first else -1)
     if formula := _formula(name, word, settings, op):
-        return PortableOp(formula=formula)
+        jumps = (settings.get("threshold", 0),) if name == "ReLU" else ()
+        return PortableOp(formula=formula, thresholds=jumps)
     if kind is OpKind.ACTIVATION:
         return (
             _activated(PortableOp(OpKind.COPY), settings) if name == "Activation" else PortableOp()
@@ -101,7 +102,7 @@ def _formula(
     if name == "ReLU":
         top, slope = settings.get("max_value"), settings.get("negative_slope", 0)
         start = settings.get("threshold", 0)
-        return lambda x: min(x, x if top is None else top) if x >= start else slope * (x - start)
+        return lambda x: min(x, x if top is None else top) if x > start else slope * (x - start)
     if word in ("leakyrelu", "leaky_relu"):
         return _portable.leaky_relu(settings.get("negative_slope", settings.get("alpha")))
     if word == "elu":
