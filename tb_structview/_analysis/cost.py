@@ -18,7 +18,8 @@ from tb_structview._analysis.results import Analysis
 from tb_structview._arrays.array import UNKNOWN
 from tb_structview._arrays.counts import UNCOUNTED, Count, product
 from tb_structview._graph import TOP_LEVEL, OpGraph, Shape
-from tb_structview._ops import OpKind
+from tb_structview._ops import SHAPE_READERS, OpKind
+from tb_structview._walks import reach
 
 _PRODUCTS = frozenset({OpKind.MATMUL, OpKind.CONV, OpKind.CELL, OpKind.ATTENTION})
 _KEPT_OUTSIDE_LAYERS = _PRODUCTS | {OpKind.POOL, OpKind.RESIZE}
@@ -105,7 +106,7 @@ class _Counter:
             if op in results or (is_kept and op in analysis.model.varying):
                 sizes[op] = self._bytes(op) * self._runs(op)[0]
             work = self._multiply_adds(op) if kind in _PRODUCTS or kind is OpKind.OPAQUE else None
-            if work is not None:
+            if work is not None and (op in analysis.model.varying or op not in self._probes):
                 trips, open_loop = self._runs(op)
                 flops[op] = work * trips * Count(2)
                 if not flops[op].is_exact:
@@ -119,6 +120,15 @@ class _Counter:
             self._batch(shapes),
             tuple(shortfalls),
         )
+
+    @cached_property
+    def _probes(self) -> set[int]:
+        """Ops that only give a shape, as the step that Keras runs before a masked RNN does."""
+        flow, model = self._flow, self._analysis.model
+        readers = model.op_set.intersection(flow.ops_of(SHAPE_READERS))
+        measured = reach(readers, flow.inputs)
+        needed = (model.op_set - measured).union(model.varying, (t.op for t in model.outputs))
+        return measured - reach(needed - readers, flow.inputs, avoid=readers)
 
     def _batch(self, shapes: tuple[Shape | None, ...]) -> int | None:
         axes = (self._graph.batch_axes.get(e.tensor.op, 0) for e in self._analysis.model.inputs)

@@ -147,3 +147,8 @@ def test_onnx_with_an_open_batch(tmp_path):
     content = onnx.model_bytes(onnx.graph(nodes, [onnx.value("x", [-1, 3, 9, 9])], "y", weights))
     (tmp_path / "model.onnx").write_bytes(content)
     assert sv.load(tmp_path / "model.onnx").to_dict()["flops"] == 2 * (25 * 108 + 72)
+
+
+def test_the_step_that_keras_runs_for_a_masks_shape_is_free():
+    stack = [keras.Input((7,), dtype="int32"), L.Embedding(50, 8, mask_zero=True), L.LSTM(16)]
+    assert sv.load(keras.Sequential(stack)).to_dict()["flops"] == 7 * 2 * (8 + 16) * 64
