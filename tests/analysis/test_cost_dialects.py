@@ -152,3 +152,15 @@ def test_onnx_with_an_open_batch(tmp_path):
 def test_the_step_that_keras_runs_for_a_masks_shape_is_free():
     stack = [keras.Input((7,), dtype="int32"), L.Embedding(50, 8, mask_zero=True), L.LSTM(16)]
     assert sv.load(keras.Sequential(stack)).to_dict()["flops"] == 7 * 2 * (8 + 16) * 64
+
+
+def test_rarer_keras_layers_with_kernels_are_not_free(tmp_path):
+    old = pytest.importorskip("tf_keras")
+
+    def flops(shape, layer):
+        (tmp_path / "model.json").write_text(old.Sequential([old.Input(shape), layer]).to_json())
+        return sv.load(tmp_path / "model.json").to_dict()["flops"]
+
+    assert flops((8, 2), old.layers.LocallyConnected1D(4, 3)) == 2 * 6 * 6 * 4
+    assert flops((4, 4, 2), old.layers.LocallyConnected2D(5, 3, implementation=2)) == 2 * 4 * 18 * 5
+    assert flops((8,), old.layers.experimental.RandomFourierFeatures(4)) is None

@@ -69,6 +69,17 @@ def _convolution(call: Call, result: Lengths) -> Count:
     return product(positions) * _size(_weights(call))
 
 
+def _locally_connected(call: Call, result: Lengths) -> Count:
+    """A convolution with a kernel for each place, however `implementation` stores those."""
+    channels = call.operands[0].lengths[1 if "channels_first" in str(call.attributes) else -1]
+    return product((*result, *call.attributes["kernel_size"], channels))
+
+
+def _without_rule(call: Call) -> Sequence[Array]:
+    """A layer with a kernel is not taken to be free."""
+    return _layer(lambda *_: UNCOUNTED)(call) if _weights(call) else _results(call)
+
+
 def _recurrent(call: Call, result: Lengths) -> Count:
     """Each kernel is applied at each step. A convolutional cell's, at each place of its state."""
     kernels, steps = _weights(call), call.operands[0].lengths[:2]
@@ -184,6 +195,7 @@ def _reduce(call: Call) -> Array:
 _LAYERS = {
     "Dense": _layer(lambda call, result: product(result[:-1]) * _size(_weights(call))),
     "EinsumDense": _layer(_einsum_dense),
+    " ".join(catalog.LOCALLY_CONNECTED): _layer(_locally_connected),
     "Dot": _layer(_dot),
     "Attention AdditiveAttention": _layer(_plain_attention),
     " ".join(catalog.ATTENTIONS): _layer(_multi_head),
@@ -210,7 +222,7 @@ _BY_KIND = {OpKind.CONV: _layer(_convolution), OpKind.CELL: _layer(_recurrent)}
 def rule_for(identity: str, kind: OpKind) -> Rule:
     if identity == "Lambda" or identity.endswith("(custom)"):
         return lambda call: Array((*_results(call), UNKNOWN)[0].shape, None, UNCOUNTED)
-    of_layer = _BY_LAYER.get(identity) or _BY_KIND.get(kind) or _results
+    of_layer = _BY_LAYER.get(identity) or _BY_KIND.get(kind) or _without_rule
     of_kind = arithmetic.same_shape if kind is OpKind.CAST else arithmetic.RULES_BY_KIND.get(kind)
 
     def rule(call: Call) -> Array | Sequence[Array]:
