@@ -6,6 +6,7 @@ from tb_structview._graph import Shape
 from tb_structview._importers.keras import catalog
 from tb_structview._importers.keras.layers import RULE_FAILURES, Layer, size_at, sizes
 from tb_structview._layer_specs import LayerKind, LayerSpec, Variant, activation_word
+from tb_structview._layer_wording import layer_title
 
 _CELLS = {"SimpleRNN": Variant.RNN, "GRU": Variant.GRU, "LSTM": Variant.LSTM}
 _CONVOLUTIONS = {
@@ -32,7 +33,10 @@ def _spec(layer: Layer, output: Shape | None) -> LayerSpec:
         return replace(_spec(layer.inner("layer"), output), bidirectional=True)
     if kind == "StackedRNNCells":
         cells = [_spec(cell, output) for cell in layer.cells()]
-        return replace(cells[-1], stacked_units=tuple(cell.units for cell in cells))
+        spec = replace(cells[-1], stacked_units=tuple(cell.units for cell in cells))
+        titles = list(map(layer_title, cells))
+        is_mixed = len(set(titles)) > 1
+        return replace(spec, variant=None, type_name="+".join(titles)) if is_mixed else spec
     if cell := _CELLS.get(kind.removesuffix("Cell").removeprefix("CuDNN")):
         units, bias = _count(config["units"]), _has_bias(layer)
         return LayerSpec(LayerKind.RECURRENT, cell, units=units, bidirectional=False, bias=bias)

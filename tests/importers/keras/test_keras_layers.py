@@ -165,3 +165,9 @@ def test_each_layer_has_the_form_a_person_would_give(keras):
         "Conv 3×1, 5 · tanh",
         "BatchNorm 5",
     ]
+
+
+def test_a_stack_of_unlike_cells_names_each(keras, load):
+    stack = keras.layers.RNN([keras.layers.LSTMCell(6), keras.layers.GRUCell(3)])
+    (layer,) = load(keras.Sequential([keras.Input((5, 4)), stack])).to_dict()["layers"]
+    assert layer["form"] == "LSTM+GRU 6+3"
