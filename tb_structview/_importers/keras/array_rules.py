@@ -75,7 +75,7 @@ def _locally_connected(call: Call, result: Lengths) -> Count:
     return product((*result, *call.attributes["kernel_size"], channels))
 
 
-def _without_rule(call: Call) -> Sequence[Array]:
+def _without_rule(call: Call) -> Array | Sequence[Array]:
     """A layer with a kernel is not taken to be free."""
     return _layer(lambda *_: UNCOUNTED)(call) if _weights(call) else _results(call)
 
