@@ -30,6 +30,7 @@ _SETTING_TYPES: dict[str, type | tuple[type, ...]] = {
     **dict.fromkeys(("variant", "type_name"), str),
     **dict.fromkeys(("rows", "groups", "heads", "key_value_heads", "bias", "bidirectional"), int),
     **dict.fromkeys(("shape", "kernel", "stride", "dilation", "stacked_units"), list),
+    "head_size": int,
     "padding": (str, list),
     "epsilon": float,
 }

@@ -13,7 +13,9 @@ from tb_structview._names import name_set
 from tb_structview._ops import ARITHMETIC, OpKind
 
 # The fields of a LayerSpec that the shapes of its weights follow from.
-SIZE_FIELDS = name_set("units rows shape kernel groups stacked_units heads key_value_heads")
+SIZE_FIELDS = name_set(
+    "units rows shape kernel groups stacked_units heads key_value_heads head_size"
+)
 # Integers that no weight's shape follows from, even where one changes by the same numbers.
 NO_SIZES = name_set("stride dilation padding axis")
 # Written-out dropout: a uniform draw made into a mask, and the scaling and seed around it.
