@@ -64,6 +64,7 @@ class LayerSpec:
     stacked_units: tuple[int | None, ...] | None = None  # Of each cell, if there are several.
     heads: int | None = None  # Of attention, or of a dense layer with one projection a head.
     key_value_heads: int | None = None
+    head_size: int | None = None  # Of attention's queries and keys.
     bias: bool | None = None
     epsilon: float | None = None
     activation: str | None = None  # As `activation_word` spells it; empty for none.

@@ -11,7 +11,12 @@ _UNIT_NOUNS = {
     LayerKind.CONVOLUTION: "filters",
 }
 _COUNTED_FIELDS = {"rows": "rows", "heads": "heads", "key_value_heads": "key-value heads"}
-_FIELD_WORDS = {"units": "width", "stacked_units": "cells", "shape": "weights"}
+_FIELD_WORDS = {
+    "units": "width",
+    "stacked_units": "cells",
+    "shape": "weights",
+    "head_size": "head size",
+}
 # A difference in one of these makes it another layer, so both are given whole.
 IDENTIFYING_FIELDS = frozenset({"kind", "variant", "type_name", "bidirectional"})
 

@@ -57,8 +57,13 @@ def _spec(layer: Layer, output: Shape | None) -> LayerSpec:
     if kind in catalog.ATTENTIONS:
         heads = _count(config.get("num_heads") or config["num_query_heads"])
         shared = _count(config.get("num_key_value_heads")) or heads
+        size = _count(config.get("key_dim") or config.get("head_dim"))
         return LayerSpec(
-            LayerKind.ATTENTION, heads=heads, key_value_heads=shared, bias=_has_bias(layer)
+            LayerKind.ATTENTION,
+            heads=heads,
+            key_value_heads=shared,
+            head_size=size,
+            bias=_has_bias(layer),
         )
     if kind == "PReLU":
         return LayerSpec(LayerKind.OTHER, Variant.PRELU)

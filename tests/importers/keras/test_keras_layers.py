@@ -5,6 +5,7 @@ import json
 import pytest
 import tensorflow as tf
 
+import tb_structview as sv
 from tb_structview._analysis import analyse
 from tb_structview._graph import VariableRole
 from tb_structview._importers.keras import catalog, shapes, weights
@@ -171,3 +172,15 @@ def test_a_stack_of_unlike_cells_names_each(keras, load):
     stack = keras.layers.RNN([keras.layers.LSTMCell(6), keras.layers.GRUCell(3)])
     (layer,) = load(keras.Sequential([keras.Input((5, 4)), stack])).to_dict()["layers"]
     assert layer["form"] == "LSTM+GRU 6+3"
+
+
+@pytest.mark.parametrize(
+    ("heads", "message"), [(4, "att: 2 → 4 heads and head size 8 → 4"), (2, "att: head size 8 → 4")]
+)
+def test_a_change_of_attention_gives_the_head_size(keras, load, heads, message):
+    def model(*sizes):
+        x = keras.Input((10, 16))
+        return load(keras.Model(x, keras.layers.MultiHeadAttention(*sizes, name="att")(x, x)))
+
+    changes = sv.diff(model(2, 8), model(heads, 4)).to_dict()["changes"]
+    assert [change["message"] for change in changes] == [message]
