@@ -27,7 +27,7 @@ _OPTIMIZER_NAMES = {
     name.lower(): name
     for name in [
         *("Adam", "AdamW", "Adamax", "Adadelta", "Adagrad", "Adafactor", "Nadam"),
-        *("RMSprop", "SGD", "Ftrl", "Lion", "Lamb", "Muon", "Momentum"),
+        *("RMSprop", "SGD", "Ftrl", "Lion", "Lamb", "Muon", "ScheduleFreeAdamW", "Momentum"),
     ]
 } | {"gradientdescent": "SGD", "kerasmomentum": "Momentum"}
 
