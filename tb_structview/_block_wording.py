@@ -48,9 +48,18 @@ def block_text(spec: BlockSpec) -> str:
     return " · ".join([block_title(spec), *block_details(spec)])
 
 
+def block_differences(before: BlockSpec, after: BlockSpec) -> list[SpecDifference]:
+    """A mask that is known to be causal has been read, so it has no window if none is stated."""
+    differences = spec_differences(before, after)
+    if before.causal and after.causal and (before.window is None) != (after.window is None):
+        windows = (spec.window or "the whole sequence" for spec in (before, after))
+        differences.append(SpecDifference("window", *windows))
+    return differences
+
+
 def block_change_text(before: BlockSpec, after: BlockSpec) -> str:
     """How two blocks differ: "32 → 8 key-value heads". Empty if they do not."""
-    differences = spec_differences(before, after)
+    differences = block_differences(before, after)
     if any(difference.field in ("kind", "cross") for difference in differences):
         return f"{block_text(before)} → {block_text(after)}"
     if all(spec.key_value_heads == spec.heads for spec in (before, after)):

@@ -118,6 +118,20 @@ def test_ops_that_two_blocks_gained_through_one_mask_are_told_for_both():
     assert "blocks.0.fc" in message and "blocks.1.fc" in message
 
 
+def test_a_window_that_is_lifted_is_told_as_that():
+    def attending(window):
+        def forward(self, x):
+            q, k, v = (y.view(2, 6, 2, 4).transpose(1, 2) for y in self.qkv(x).chunk(3, -1))
+            mask = torch.ones(6, 6, dtype=torch.bool).tril().triu(1 - window) if window else None
+            y = functional.scaled_dot_product_attention(q, k, v, mask, is_causal=not window)
+            return self.out(y.transpose(1, 2).flatten(2))
+
+        return Function(forward, qkv=nn.Linear(8, 24), out=nn.Linear(8, 8))
+
+    (message,) = changes(attending(3), attending(None), torch.ones(2, 6, 8))
+    assert message.endswith("window 3 → the whole sequence")
+
+
 def adapted(**settings):
     model = nn.Sequential()
     model.fc, model.out = nn.Linear(4, 8), Adapted(nn.Linear(8, 8), 2, **settings)

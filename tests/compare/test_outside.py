@@ -278,3 +278,18 @@ def test_a_saved_models_saver_and_further_signatures_only_follow(tmp_path):
     assert sv.diff(first, exported("again", 1)).to_dict()["changes"] == []
     changes = sv.diff(first, exported("deeper", 2)).to_dict()["changes"]
     assert [change["message"] for change in changes] == ["fc1 added after fc0"]
+
+
+def test_a_hand_written_step_is_not_a_removed_optimizer():
+    def graph(by_hand):
+        with tf.Graph().as_default() as built:
+            weight = v1.get_variable("w", [8, 4])
+            loss = tf.reduce_mean(tf.square(placeholder(8) @ weight - placeholder(4, name="y")))
+            if by_hand:
+                weight.assign_sub(0.1 * tf.sign(tf.gradients(loss, weight)[0]))
+            else:
+                v1.train.AdamOptimizer().minimize(loss)
+        return built
+
+    (change,) = sv.diff(graph(False), graph(True)).to_dict()["changes"]
+    assert change["message"] == "optimizer: Adam → an unnamed one"

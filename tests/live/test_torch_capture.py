@@ -489,3 +489,22 @@ def test_a_parametrized_layer_is_one_layer(units, is_exported, tmp_path):
     structure = sv.load(tmp_path / "model.pt2") if is_exported else sv.trace(model, rows())
     (layer,) = structure.to_dict()["layers"]
     assert (layer["name"], layer["parameters"]) == ("0", 5 * units)
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        (lambda h: torch.cat([h, h], 1), lambda h: torch.concat([h, h], 1)),
+        (lambda h: h.clamp(0, 1), lambda h: h.clip(0, 1)),
+        (lambda h: h * 2 / h - h, lambda h: h.multiply(2.0).divide(h).subtract(h)),
+        (lambda h: h.transpose(-2, -1), lambda h: h.transpose(-1, -2)),
+        (
+            lambda h: torch.einsum("bi,bj->bij", h, h),
+            lambda h: torch.einsum("b i, b j -> b i j", h, h),
+        ),
+    ],
+)
+def test_an_alias_is_no_edit_and_keeps_its_released_fingerprint(first, second):
+    a, b = (sv.trace(dense(lambda self, x, f=f: f(self.fc(x))), rows()) for f in (first, second))
+    assert sv.diff(a, b).same_model
+    assert a.fingerprint != b.fingerprint

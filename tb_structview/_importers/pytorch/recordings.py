@@ -13,7 +13,7 @@ from tb_structview._importers.pytorch.layers import declare_layers
 from tb_structview._importers.pytorch.modules import Module
 from tb_structview._importers.pytorch.mutation import Memory
 from tb_structview._importers.pytorch.schemas import with_defaults
-from tb_structview._importers.pytorch.synonyms import without_synonyms
+from tb_structview._importers.pytorch.synonyms import without_aliases, without_synonyms
 from tb_structview._importers.recorded.records import (
     CAVEAT_WORDS,
     INPUT,
@@ -57,12 +57,18 @@ def import_capture(recording: Recording, origin: str) -> OpGraph:
 
 
 def lower_recording(recording: Recording, origin: str, dialect: Dialect) -> OpGraph:
-    return _Lowering(recording, origin, dialect).build()
+    lowering = _Lowering(recording, origin, dialect, respells=True)
+    graph = lowering.build()
+    if lowering.has_respelled:
+        graph.as_fingerprinted = lambda: _Lowering(
+            recording, origin, dialect, respells=False
+        ).build()
+    return graph
 
 
 class _Lowering:
-    def __init__(self, recording: Recording, origin: str, dialect: Dialect) -> None:
-        self._recording = recording
+    def __init__(self, recording: Recording, origin: str, dialect: Dialect, respells: bool) -> None:
+        self._recording, self._respells, self.has_respelled = recording, respells, False
         self._builder = GraphBuilder(origin, dialect)
         self._memory = Memory(self._builder, op_tables.VIEWS)
         self._ops: list[int] = []  # For each record.
@@ -125,7 +131,10 @@ class _Lowering:
         )
         name = builder.spare_name(scope + (call.op.rpartition("::")[2].strip("_") or "op"))
         types = (self._recording.records[op].results[port] for op, port in record.operands())
-        call = without_synonyms(call, next(types, None))
+        operand = next(types, None)
+        if self._respells and (plain := without_aliases(call, operand)) != call:
+            call, self.has_respelled = plain, True
+        call = without_synonyms(call, operand)
         op = builder.add(
             name,
             call.op,

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 
 from tb_structview._analysis.results import Block
 from tb_structview._block_specs import BlockKind
+from tb_structview._block_wording import block_differences
 from tb_structview._compare.changes.edits import Aspect, Edit
 from tb_structview._compare.changes.readings.places import Place
 from tb_structview._compare.changes.readings.statements import (
@@ -23,7 +24,7 @@ from tb_structview._compare.changes.readings.statements import (
 )
 from tb_structview._compare.matching.alignment import Alignment
 from tb_structview._compare.side import Side
-from tb_structview._layer_specs import SpecDifference, spec_differences
+from tb_structview._layer_specs import SpecDifference
 from tb_structview._names import name_set, parent_scope
 from tb_structview._ops import OpKind
 
@@ -100,7 +101,7 @@ def _block_pairs(alignment: Alignment) -> Iterator[tuple[Block, Block]]:
 
 
 def _read(alignment: Alignment, before: Block, after: Block) -> Reading | None:
-    differences = tuple(spec_differences(before.spec, after.spec))
+    differences = tuple(block_differences(before.spec, after.spec))
     if not differences:
         return None
     statement = BlockSettings(differences, (before.spec, after.spec))

@@ -50,7 +50,8 @@ def outside_changes(alignment: Alignment, same_model: bool) -> list[Change]:
 
 def _title(analysis: Analysis, role: Role) -> str:
     if role is Role.OPTIMIZER:
-        return " and ".join(analysis.optimizers)
+        is_trained = any(v.updated and v.role in WEIGHT_ROLES for v in analysis.variables)
+        return " and ".join(analysis.optimizers) or ("an unnamed one" if is_trained else "")
     return "" if analysis.model.loss == ONLY_METRICS else analysis.model.loss or ""
 
 
