@@ -20,6 +20,7 @@ from tb_structview._compare.results import Change, Comparison
 from tb_structview._graph import Mode, OpGraph
 from tb_structview._names import parent_scope
 from tb_structview._ops import NOISE, OpKind
+from tb_structview._wording import counted
 
 _RATE_DIGITS = 6  # A float32 constant is not the number that its author wrote.
 
@@ -91,14 +92,32 @@ def _edits_to_other_mode_alone(a: Analysis, b: Analysis) -> list[Change]:
     ours, theirs = _ops_of_other_mode_alone(a), _ops_of_other_mode_alone(b)
     if not ours and not theirs:
         return []
-    # The rates of stochastic depth follow from the number of blocks.
-    is_as_deep = len(a.layers) == len(b.layers)
-    return [
-        change
-        for change in verdict.compare(in_other_mode(a), in_other_mode(b)).changes
-        if change.part != "model"
-        or (is_as_deep and ours.issuperset(change.ops_a) and theirs.issuperset(change.ops_b))
-    ]
+    # Drop rates follow from the depth, and a new norm brings the updates of its statistics.
+    has_same_parts = len(a.variables) == len(b.variables)
+    others, found = (in_other_mode(a), in_other_mode(b)), []
+    for change in verdict.compare(*others).changes:
+        if change.part != "model":
+            found += [change] if has_same_parts else []
+        elif ours.issuperset(change.ops_a) and theirs.issuperset(change.ops_b):
+            found += [change] if has_same_parts or change.kind != "changed" else []
+    told = {op for c in found for op in c.ops_a}, {op for c in found for op in c.ops_b}
+    return found + _first_noise(others, (ours, theirs), told)
+
+
+def _first_noise(
+    sides: tuple[Analysis, Analysis],
+    own: tuple[set[int], set[int]],
+    told: tuple[set[int], set[int]],
+) -> list[Change]:
+    """Stochastic depth that came with a layer beside it is one edit with that layer."""
+    before, after = (
+        tuple(op for op in side.flow.ops_of(NOISE) if op in ops and op in side.model.op_set)
+        for side, ops in zip(sides, own, strict=True)
+    )
+    if bool(before) == bool(after) or told[0].intersection(before) or told[1].intersection(after):
+        return []
+    kind, places = "added" if after else "removed", counted(len(before + after), "place")
+    return [Change("model", kind, f"random noise {kind} in {places}", ops_a=before, ops_b=after)]
 
 
 def _ops_of_other_mode_alone(analysis: Analysis) -> set[int]:

@@ -184,7 +184,7 @@ MODEL_EDITS = [
     (cnn, {"kernel": 5}, ["conv1: kernel 3×3 → 5×5"]),
     (cnn, {"stride": 2}, ["conv1: stride 1 → 2"]),
     (cnn, {"skip": None}, ["skip connection around conv2 and conv3 removed"]),
-    (cnn, {"skip": 1}, ["skip connection to conv3 now starts at conv2, not conv1"]),
+    (cnn, {"skip": 1}, ["skip connection that ends after conv3 now starts at conv2, not conv1"]),
     (cnn, {"pool": tf.nn.avg_pool2d}, ["op after conv3: MaxPool → AvgPool"]),
     (cnn, {"head": True}, ["value added after fc"]),
     (rnn, {"steps": 7}, ["rnn: 6 → 7 steps"]),

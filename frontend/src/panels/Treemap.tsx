@@ -107,7 +107,7 @@ export function Treemap({ root, variables, layers, current, onChoose }: Props) {
                 </span>
               )}
               {x1 - x0 >= LEAST_WIDTH.figure && y1 - y0 >= TITLE_HEIGHT && (
-                <span class="figure">{`${isPartial ? "≥ " : ""}${shortCount(value)}`}</span>
+                <span class="figure">{`· ${isPartial ? "≥ " : ""}${shortCount(value)}`}</span>
               )}
             </button>
           );

@@ -18,6 +18,8 @@ from tb_structview._compare.changes.splitting import is_tying
 from tb_structview._compare.matching.alignment import Alignment
 from tb_structview._compare.side import Side
 from tb_structview._graph import known_sum
+from tb_structview._names import without_numbers
+from tb_structview._ops import OpKind
 
 
 def read_layers(alignment: Alignment, edit: Edit) -> Reading | None:
@@ -28,7 +30,10 @@ def read_layers(alignment: Alignment, edit: Edit) -> Reading | None:
     if sharing := _sharing(alignment, edit, gone, new):
         return sharing
     if gone and new:
-        statement = LayersReplaced(layers_in(alignment, a, gone), layers_in(alignment, b, new))
+        statement = LayersReplaced(
+            _with_resizing(alignment, a, gone, edit.removed),
+            _with_resizing(alignment, b, new, edit.added),
+        )
         return Reading(edit, statement, scope_places(a, gone), ([], scope_places(b, new)))
     if len(gone + new) == 1 and is_tying(alignment, edit):
         return _tied(alignment, edit, bool(gone))
@@ -49,15 +54,22 @@ def layers_in(alignment: Alignment, side: Side, indices: Sequence[int]) -> Layer
     )
 
 
+def _with_resizing(alignment: Alignment, side: Side, layers: list[int], nodes: list[int]) -> Layers:
+    """A transposed convolution is often replaced by an upsampling and a plain one."""
+    resizing = [node for node in nodes if side.kind(node) in (OpKind.RESIZE, OpKind.POOL)]
+    return replace(layers_in(alignment, side, layers), resizing=ops_in(alignment, side, resizing))
+
+
 def _came_or_went(alignment: Alignment, edit: Edit, side: Side, layers: list[int]) -> Reading:
     added = side is alignment.b
     nodes, instead = (edit.added, edit.removed) if added else (edit.removed, edit.added)
+    other, places = alignment.a if added else alignment.b, scope_places(side, layers)
     statement = replace(
         layers_in(alignment, side, layers),
-        ops=ops_in(alignment, alignment.a if added else alignment.b, instead),
+        ops=ops_in(alignment, other, instead),
+        are_ops_of_others=bool(other.layers(instead)) and len(side.layers(nodes)) > len(layers),
         block_counts=_block_counts(side, nodes, layers, added),
     )
-    places = scope_places(side, layers)
     kept = alignment.reverse_layers if added else alignment.layer_pairs
     neighbour = _neighbour(side, nodes, layers, kept, len(places[0].path))
     return Reading(edit, statement, places, ([], [neighbour] if neighbour else []))
@@ -71,8 +83,21 @@ def _block_counts(
         count = len(repeat.steps)
         is_whole = len(layers) * count == len(repeat.layers) * len(steps)
         if is_whole and not repeat.shared_weights and len(steps) < min(len(layers), count):
+            count = max(count, _count_siblings(side, layers, len(steps)))
             return (count - len(steps), count) if added else (count, count - len(steps))
     return None
+
+
+def _count_siblings(side: Side, layers: list[int], steps: int) -> int:
+    """A stage's first block often differs, so it is in no repeat. Its author counts it."""
+    paths = side.scopes_covering(layers)
+    if len(paths) != steps or len({path[:-1] for path in paths}) > 1:
+        return 0
+    pattern = paths[0][:-1], without_numbers(paths[0][-1])
+    return sum(
+        (scope[:-1], without_numbers(scope[-1])) == pattern and count > 1
+        for scope, count in side.layers_in_scope.items()
+    )
 
 
 def _neighbour(
@@ -82,6 +107,8 @@ def _neighbour(
     own = set(layers)
     starts = [node for node in nodes if side.layer_of.get(node) in own and side.is_anchor(node)]
     feeders = kept.keys() & side.layers(side.upstream(starts or nodes, until=kept))
+    if len(own) > 1 and not feeders.isdisjoint(side.layers(side.downstream(starts))):
+        return None  # Layers that stay lie among them, so no one neighbour says where they are.
     readers = feeders or kept.keys() & side.layers(side.downstream(starts or nodes, until=kept))
     if not readers:
         return None

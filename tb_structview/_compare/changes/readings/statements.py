@@ -107,6 +107,8 @@ class Layers:
     parameters: int | None
     in_both_files: bool  # The other file holds their weights too, and its model does not use them.
     ops: Ops | None = None
+    are_ops_of_others: bool = False  # They belong to layers that stay, so nothing took their place.
+    resizing: Ops | None = None  # The upsampling or pooling that is part of a replacement.
     block_counts: tuple[int, int] | None = field(default=None, compare=False)
 
 

@@ -144,10 +144,10 @@ def _sharing(alignment: Alignment, group: Group, sharing: said.Sharing, where: s
 
 
 def layers_text(layers: said.Layers) -> str:
-    if len(layers.specs) == 1:
-        return layer_text(layers.specs[0])
     count, size = counted(len(layers.specs), "layer"), layers.parameters
-    return f"{count} with {short_count(size)} parameters" if size else count
+    text = f"{count} with {short_count(size)} parameters" if size else count
+    text = layer_text(layers.specs[0]) if len(layers.specs) == 1 else text
+    return f"{text} with {ops_text(layers.resizing)}" if layers.resizing else text
 
 
 def _layers(group: Group, layers: said.Layers, where: str) -> Sentence:
@@ -163,7 +163,7 @@ def _layers(group: Group, layers: said.Layers, where: str) -> Sentence:
         detail = f"each {detail}"
     elif layers.block_counts:
         detail = "{} → {} blocks · {}".format(*layers.block_counts, detail)
-    if layers.ops and layers.ops.total > _MAX_REPLACING_OPS:
+    if layers.ops and (layers.ops.total > _MAX_REPLACING_OPS or layers.are_ops_of_others):
         detail += f", with {ops_text(layers.ops)} {verb_for(not layers.added)} beside it"
     elif layers.ops:
         detail += f", {'in place of' if layers.added else 'replaced by'} {ops_text(layers.ops)}"
@@ -221,7 +221,7 @@ def _rewiring(group: Group, rewiring: said.Rewiring, places: list[Place]) -> tup
         case "skip moved":
             message, detail = f"skip connection moved from around {old} to around {new}", ""
         case "skip start":
-            message = f"skip connection to {where} now starts at {new}, not {old}"
+            message = f"skip connection that ends after {where} now starts at {new}, not {old}"
         case "reads":
             sources = {place.op and place.op.kind for side in first.others for place in side}
             message = f"{where}: {_reads(rewiring, old, new)}"

@@ -18,6 +18,7 @@ from tb_structview._layer_specs import LayerKind, SpecDifference
 from tb_structview._layer_wording import (
     difference_text,
     layer_text,
+    layer_title,
 )
 from tb_structview._ops import ACTIVATIONS
 from tb_structview._wording import counted
@@ -54,7 +55,8 @@ def word_settings(group: Group, statement: said.Settings, places: list[Place]) -
         where = f"ops {where}"
     if specs and isinstance(first, SpecDifference):
         if first.field in said.MAKE_ANOTHER_LAYER:
-            text = f"{layer_text(specs[0])} → {layer_text(specs[1])}"
+            word = layer_text if len(after) == 1 else layer_title  # Their sizes may differ.
+            text = f"{word(specs[0])} → {word(specs[1])}"
         elif first.field == "rows" and len(statement.items) == 1 and _is_vocabulary(places[0]):
             text = f"vocabulary {first.before:,} → {first.after:,}"
     return Sentence(kind, f"{where}: {text}", layer_text(after.pop()) if len(after) == 1 else "")
@@ -121,6 +123,9 @@ def word_adapters(alignment: Alignment, adapters: said.Adapters, places: list[Pl
     is_every = namesakes == count > 1 and not names[0].isdigit()
     message += brief_list(names) if is_every else places_text(places)
     before, after = (s.analysis.trainable_parameters for s in (alignment.a, alignment.b))
-    if before is not None and after is not None and before != after:
+    # The totals tell of this change only if it brings the first adapters, or takes the last.
+    without = (alignment.a if adapters.added else alignment.b).analysis
+    is_alone = all(block.spec.kind is not BlockKind.ADAPTER for block in without.blocks)
+    if is_alone and before is not None and after is not None and before != after:
         message += f"; trainable {before:,} → {after:,}"
     return Sentence(verb_for(adapters.added), message, counted(count, "adapter"))
