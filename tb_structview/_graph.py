@@ -235,6 +235,8 @@ class OpGraph:
     printing: Printing | None = None
     other_mode: OtherMode | None = None
     sibling: Sibling | None = None
+    # Its training is not what `model.train()` gives, which is all that release 0.2 captured.
+    is_training_adjusted: bool = False
     read_in_other_mode: set[int] = field(default_factory=set)  # Variables that only it reads.
     weight_makers: set[int] = field(default_factory=set)  # Known to compute a layer's weight.
     folded_norms: set[int] = field(default_factory=set)  # Layers' ops that hold a batch norm too.

@@ -125,12 +125,7 @@ class _Roles:
             return VariableRole.STATE
         is_statistic = op in self._statistics and op not in training.trained
         is_named = "moving_" in last_part(self._graph.variables[op].name)
-        if is_statistic and is_named:
-            return VariableRole.STATE
-        # Freezing a Keras layer leaves the flag of a variable that a function captures as it was.
-        is_captured = self._graph.dialect.spec(self._graph.types[op]).kind is OpKind.INPUT
-        is_left_out = is_captured and training.trained and op not in training.trained
-        return VariableRole.FROZEN if is_left_out else declared
+        return VariableRole.STATE if is_statistic and is_named else declared
 
     @cached_property
     def _served(self) -> set[int]:

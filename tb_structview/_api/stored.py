@@ -184,7 +184,8 @@ def _other_mode(description: Mapping[str, Any]) -> ModeSummary | None:
     if (other := description.get("other_mode")) is None:
         return None
     dropouts = tuple(Dropout(_checked(d["name"], str), float(d["rate"])) for d in other["dropouts"])
-    return ModeSummary(Mode(other["mode"]), _checked(other["fingerprint"], str), dropouts)
+    adjusted = _checked(other["adjusted"], bool) if "adjusted" in other else None
+    return ModeSummary(Mode(other["mode"]), _checked(other["fingerprint"], str), dropouts, adjusted)
 
 
 def _checked(value: object, kind: type[_Value]) -> _Value:

@@ -15,7 +15,7 @@ from tb_structview._analysis.literals import numbers
 from tb_structview._analysis.results import Analysis
 from tb_structview._compare import verdict
 from tb_structview._compare.canonical.fingerprint import fingerprint
-from tb_structview._compare.changes.words.names import name_list
+from tb_structview._compare.changes.words.names import brief_list, name_list
 from tb_structview._compare.results import Change, Comparison
 from tb_structview._graph import Mode, OpGraph
 from tb_structview._names import parent_scope
@@ -23,6 +23,10 @@ from tb_structview._ops import NOISE, OpKind
 from tb_structview._wording import counted
 
 _RATE_DIGITS = 6  # A float32 constant is not the number that its author wrote.
+_STORED_UNADJUSTED = (
+    "Training is not compared: the description was stored by release 0.2, which switched frozen "
+    "modules back to training. Store it again."
+)
 
 
 class Dropout(NamedTuple):
@@ -36,6 +40,7 @@ class ModeSummary(NamedTuple):
     mode: Mode
     fingerprint: str
     dropouts: tuple[Dropout, ...]  # In flow order. Only those that the first mode does not show.
+    is_adjusted: bool | None = None  # As `OpGraph.is_training_adjusted`. None from release 0.2.
 
 
 def in_other_mode(analysis: Analysis) -> Analysis:
@@ -51,7 +56,12 @@ def _other_analysis(analysis: Analysis) -> Analysis | None:
 def summarize_mode(analysis: Analysis) -> ModeSummary | None:
     if (other := analysis.graph.other_mode) is None:
         return None
-    return ModeSummary(other.mode, fingerprint(in_other_mode(analysis)), _hidden_dropouts(analysis))
+    return ModeSummary(
+        other.mode,
+        fingerprint(in_other_mode(analysis)),
+        _hidden_dropouts(analysis),
+        analysis.graph.is_training_adjusted,
+    )
 
 
 def compare(a: Analysis, b: Analysis) -> Comparison:
@@ -110,14 +120,17 @@ def _first_noise(
     told: tuple[set[int], set[int]],
 ) -> list[Change]:
     """Stochastic depth that came with a layer beside it is one edit with that layer."""
+    kinds = NOISE | {OpKind.OPAQUE}  # Such as a Bernoulli draw.
     before, after = (
-        tuple(op for op in side.flow.ops_of(NOISE) if op in ops and op in side.model.op_set)
+        tuple(op for op in side.flow.ops_of(kinds) if op in ops and op in side.model.op_set)
         for side, ops in zip(sides, own, strict=True)
     )
     if bool(before) == bool(after) or told[0].intersection(before) or told[1].intersection(after):
         return []
-    kind, places = "added" if after else "removed", counted(len(before + after), "place")
-    return [Change("model", kind, f"random noise {kind} in {places}", ops_a=before, ops_b=after)]
+    kind, side, ops = ("added", sides[1], after) if after else ("removed", sides[0], before)
+    words = brief_list(side.flow.specs[op].word for op in ops)
+    message = f"{words} {kind} in {counted(len(ops), 'place')}"
+    return [Change("model", kind, message, ops_a=before, ops_b=after)]
 
 
 def _ops_of_other_mode_alone(analysis: Analysis) -> set[int]:
@@ -144,6 +157,8 @@ def _ops_of_other_mode_alone(analysis: Analysis) -> set[int]:
 def with_stored_mode(first: Comparison, a: ModeSummary | None, b: ModeSummary | None) -> Comparison:
     if not a or not b or a.mode is not b.mode or a.fingerprint == b.fingerprint:
         return first
+    if {a.is_adjusted, b.is_adjusted} == {None, True}:
+        return replace(first, caveats=(*first.caveats, _STORED_UNADJUSTED))
     if not first.is_same:
         is_comparable = first.verdict == "different" and len(a.dropouts) == len(b.dropouts)
         return _with_changes(

@@ -23,7 +23,7 @@ _LOWER = _words(
 _HIGHER = _words(
     "accuracy acc auc auroc auprc f1 precision recall iou miou dice bleu rouge rougel reward "
     "rew return returns score map ap ndcg mrr r2 psnr ssim top1 top5 likelihood elbo "
-    "correlation mcc matthews pearson spearmanr spearman kappa match meteor cider sensitivity "
+    "correlation mcc matthews pearson spearmanr spearman kappa exact meteor cider sensitivity "
     "specificity success"
 )
 _HELD_OUT = frozenset(["val", "valid", "validation", "eval", "evaluation", "dev"])
@@ -91,9 +91,11 @@ def offered_metrics(runs: Iterable[Results]) -> list[Metric]:
 
 
 def _with_direction(key: str, curves: Sequence[Series]) -> Metric:
-    """By the last part of its name that tells, or else by the way that training moved it."""
-    for part in reversed(key.split("/")):
-        words = _words_and_stems(part)
+    """By its name, or else by the way that training moved it."""
+    *groups, last = map(_words_and_stems, key.split("/"))
+    # A group such as "Loss and accuracy" holds both kinds, and so tells nothing.
+    telling = (words for words in groups if not (words & _LOWER and words & _HIGHER))
+    for words in last.union(*telling), last.union(*groups):
         is_negated = bool(words & {"neg", "negative"})
         if words & _LOWER:  # dice_loss is a loss, and so is the loss on negative samples.
             return Metric(key, is_negated and all(series.values[-1] <= 0 for series in curves))

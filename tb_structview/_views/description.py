@@ -94,6 +94,7 @@ def _other_mode(analysis: Analysis) -> dict[str, Any]:
             "mode": other.mode.value,
             "fingerprint": other.fingerprint,
             "dropouts": dropouts,
+            "adjusted": other.is_adjusted,
         }
     }
 

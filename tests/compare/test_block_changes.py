@@ -1,5 +1,7 @@
 """An edit to a modern model is one line, in its author's words."""
 
+from functools import partial
+
 import pytest
 
 import tb_structview as sv
@@ -194,3 +196,65 @@ def test_adapters_in_only_some_blocks_are_told_with_those_blocks():
         layer.self_attn.q_proj = Adapted(layer.self_attn.q_proj, 4)
     (change,) = sv.diff(plain, sv.trace(model, x)).to_dict()["changes"]
     assert "added to layers.1.self_attn.q_proj and layers.2.self_attn.q_proj;" in change["message"]
+
+
+def edit_texts(before, after, x):
+    changes = sv.diff(sv.trace(before, x), sv.trace(after, x)).to_dict()["changes"]
+    return [f"{change['message']} ({change['detail']})" for change in changes]
+
+
+def test_a_stage_counts_its_first_block_though_that_differs():
+    def stage(depth):
+        sizes = [(4, 8)] + [(8, 8)] * (depth - 1)
+        blocks = (
+            nn.Sequential(nn.Linear(a, b), nn.LayerNorm(b), nn.Linear(b, b)) for a, b in sizes
+        )
+        return nn.Sequential(*blocks)
+
+    (text,) = edit_texts(stage(3), stage(5), torch.ones(2, 4))
+    assert "3 → 5 blocks" in text
+
+
+def test_norms_of_several_widths_are_replaced_without_one_width():
+    def model(norm):
+        return nn.Sequential(nn.Conv1d(4, 8, 1), norm(8), nn.Conv1d(8, 16, 1), norm(16))
+
+    (text,) = edit_texts(
+        model(nn.BatchNorm1d), model(partial(nn.GroupNorm, 2)), torch.ones(2, 4, 3)
+    )
+    assert text.endswith("BatchNorm → GroupNorm ()")
+
+
+def test_layers_that_are_added_all_along_name_no_one_neighbour():
+    def model(scaled):
+        def forward(self, x):
+            for block in self.blocks:
+                x = x + (block.scale(block.fc(x)) if scaled else block.fc(x))
+            return x
+
+        parts = ({"fc": nn.Linear(4, 4), "scale": nn.LayerNorm(4)} for _ in "abc")
+        return Function(forward, blocks=nn.ModuleList(map(nn.ModuleDict, parts)))
+
+    assert "after" not in "".join(edit_texts(model(False), model(True), torch.ones(2, 4)))
+
+
+def test_an_upsampling_is_part_of_what_replaces_a_transposed_convolution():
+    before = nn.Sequential(nn.Conv2d(3, 4, 1), nn.ConvTranspose2d(4, 2, 2, 2))
+    after = nn.Sequential(before[0], nn.Sequential(nn.Upsample(scale_factor=2), nn.Conv2d(4, 2, 1)))
+    (text,) = edit_texts(before, after, torch.ones(2, 3, 4, 4))
+    assert "Conv 1×1, 2 with upsample" in text
+
+
+def test_a_block_that_takes_a_layers_number_does_not_wrap_it():
+    layers = [nn.Linear(8, 16), nn.ReLU(), nn.Linear(16, 4)]
+    first = nn.Sequential(nn.Linear(8, 8), nn.ReLU())
+    found = changes(nn.Sequential(*layers), nn.Sequential(first, *layers), torch.ones(2, 8))
+    assert found == ["0.0 added before 1"]
+
+
+def test_a_head_in_place_of_a_norms_second_use_shares_nothing():
+    def model(last):
+        modules = {"fc": nn.Linear(8, 8), "norm": nn.LayerNorm(8), "head": nn.Linear(8, 3)}
+        return Function(lambda self, x: getattr(self, last)(self.fc(self.norm(x))), **modules)
+
+    assert "shared" not in "".join(changes(model("norm"), model("head"), torch.ones(2, 8)))

@@ -252,10 +252,3 @@ def training_step(optimizer, frozen=False):
 def test_an_optimizer_whose_name_keras_splits():
     steps = (training_step(each()) for each in (keras.optimizers.Adam, keras.optimizers.AdamW))
     assert "Adam → AdamW" in str(sv.diff(*steps))
-
-
-def test_a_layer_that_a_training_step_leaves_out_is_frozen():
-    steps = [training_step(keras.optimizers.Adam(), frozen) for frozen in (False, True)]
-    assert [step.trainable_parameters for step in steps] == [244, 68]
-    assert not steps[1].to_dict()["findings"]
-    assert len({step.to_dict()["fingerprint"] for step in steps}) == 1

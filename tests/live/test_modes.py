@@ -105,6 +105,40 @@ def test_drop_rates_that_follow_from_the_depth_are_not_listed():
     assert len(messages(stack(3), stack(4))) == 1
 
 
+def test_a_frozen_norm_passes_only_the_description_that_an_older_release_stored():
+    model = torch.nn.Sequential(torch.nn.Linear(4, 4), torch.nn.BatchNorm1d(4))
+    stored = sv.trace(model, torch.ones(3, 4)).to_dict()
+    model[1].eval()
+    frozen = sv.trace(model, torch.ones(3, 4))
+    assert not sv.diff(stored, frozen).same_model
+    del stored["other_mode"]["adjusted"]
+    found = sv.diff(stored, frozen)
+    assert found.same_model and "Store it again" in str(found)
+
+
+def test_a_new_norm_is_listed_without_its_bookkeeping():
+    def model(*more):
+        layers = [torch.nn.Linear(4, 4), torch.nn.BatchNorm1d(4), torch.nn.Linear(4, 4), *more]
+        return sv.trace(torch.nn.Sequential(*layers), torch.ones(3, 4))
+
+    assert len(verdict_and_changes(model(), model(torch.nn.BatchNorm1d(4)))[1]) == 1
+
+
+def test_noise_that_comes_with_a_layer_is_listed_too():
+    class Scaled(torch.nn.Linear):
+        def forward(self, x):
+            y = super().forward(x)
+            if hasattr(self, "scale"):
+                y = self.scale(y)
+                y = y * torch.empty(len(y), 1).bernoulli_(0.8) if self.training else y
+            return x + y
+
+    plain, edited = Scaled(4, 4), Scaled(4, 4)
+    edited.scale = torch.nn.LayerNorm(4)
+    found = messages(*(sv.trace(m, torch.ones(3, 4)) for m in (plain, edited)))
+    assert found[1:] == ["bernoulli added in 1 place, in training"]
+
+
 def test_a_keras_batch_norm_has_its_settings_listed_once():
     def normalizing(rate, **options):
         layers = [keras.layers.Dense(4), keras.layers.BatchNormalization(name="bn", **options)]

@@ -121,6 +121,8 @@ def test_the_first_metric_is_a_held_out_result(tmp_path, tags, chosen, higher):
         ("eval/exact_match", 50, True),
         ("Loss and accuracy/val_acc", 0.5, True),
         ("neg_mean_squared_error", -4, True),
+        ("val_error/top1", 0.5, False),
+        ("dice_loss/val", 0.5, False),
         ("neg_loss", 4, False),
         ("brier_score", 0.2, False),
     ],

@@ -66,11 +66,20 @@ def activation_of(graph: OpGraph, flow: Flow, ops: Sequence[int]) -> str | None:
             after = reach_within([end], flow.consumers, inside)
             around = reach_within(sources - {end}, flow.consumers, inside - {end})
             if mark in around | {end} and after.isdisjoint(around):
-                operand = curves.get(flow.inputs[mark][0])
-                is_direct = not operand or operand.samples == _POINTS or curves[mark].of.op == mark
-                is_own = is_direct and _is_scaled(curves[end].samples, curves[mark].samples)
-                return own if is_own else _word(curves[end].samples)
+                operand = None if curves[mark].of.op == mark else curves.get(flow.inputs[mark][0])
+                return _name(
+                    own, operand.samples if operand else _POINTS, curves[mark], curves[end]
+                )
     return None
+
+
+def _name(own: str | None, operand: _Samples, mark: _Curve, end: _Curve) -> str | None:
+    """`2·tanh(y / 3)` is its author's tanh. Only an exact match outranks that name."""
+    is_rising = operand[0] < operand[1] and _is_scaled(operand, _POINTS)
+    is_own = is_rising and _is_scaled(end.samples, mark.samples)
+    if own and is_own:
+        return own if operand == _POINTS else _word(end.samples, may_scale=False) or own
+    return _word(end.samples, may_scale=True)
 
 
 def _passes_on(flow: Flow, op: int) -> bool:
@@ -144,12 +153,18 @@ def _evaluated(
 
 
 @lru_cache(maxsize=_MAX_CACHED)
-def _word(samples: _Samples) -> str | None:
+def _word(samples: _Samples, may_scale: bool) -> str | None:
     formulas = dict(ACTIVATION_FORMULAS)
     if samples[1] and 0 < (slope := samples[0] / _POINTS[0] / samples[1] * _POINTS[1]) < 1:
         formulas["leaky relu"] = leaky_relu(slope)
-    named = (word for word, f in formulas.items() if _is_scaled(samples, tuple(map(f, _POINTS))))
-    return next(named, None)
+    known = {word: tuple(map(formula, _POINTS)) for word, formula in formulas.items()}
+    equal = (word for word in known if all(map(_is_close, samples, known[word])))
+    scaled = (word for word in known if may_scale and _is_scaled(samples, known[word]))
+    return next(equal, None) or next(scaled, None)
+
+
+def _is_close(first: float, second: float) -> bool:
+    return isclose(first, second, rel_tol=_TOLERANCE, abs_tol=_TOLERANCE)
 
 
 @lru_cache(maxsize=_MAX_CACHED)
@@ -159,6 +174,6 @@ def _is_scaled(samples: _Samples, known: _Samples) -> bool:
         return samples == known
     factor = (known[1] - known[0]) / (samples[1] - samples[0])
     return all(
-        isclose((y - samples[0]) * factor + known[0], x, rel_tol=_TOLERANCE, abs_tol=_TOLERANCE)
+        _is_close((y - samples[0]) * factor + known[0], x)
         for y, x in zip(samples, known, strict=True)
     )

@@ -25,9 +25,12 @@ def variant_by_axes(
     scaled = {axis % rank for axis, n in enumerate(scale, -len(scale)) if n != 1}
     if rank == len(shape) and scaled and all(shape[a] in (None, scale[a - rank]) for a in scaled):
         if scaled.isdisjoint(averaged):
-            return Variant.INSTANCE_NORM if len(kept) == 1 and 0 not in averaged else None
+            is_instance = len(kept) == 1 and 0 not in averaged
+            # Groups of one channel are the same, and so is a layer norm for each head.
+            found = named if named is Variant.GROUP_NORM else Variant.INSTANCE_NORM
+            return found if is_instance else None
         if scaled - averaged:
-            return Variant.GROUP_NORM
+            return named if named is Variant.LAYER_NORM else Variant.GROUP_NORM
         # A norm of one group is a layer norm too.
         return named if named is Variant.GROUP_NORM and kept == [1] else Variant.LAYER_NORM
     # The values were reshaped for the average, and back before the scale.

@@ -38,6 +38,7 @@ _PLAIN_VARIANTS = {
 }
 _UNACTIVATED_KINDS = (LayerKind.RECURRENT, LayerKind.ATTENTION)
 # Thousands of steps or blocks have a few specs among them, and a spec is slow to make.
+_UNNAMED_ACTIVATION = "custom activation"
 _MAX_SHARED_SPECS = 1024
 _shared_spec = lru_cache(maxsize=_MAX_SHARED_SPECS)(LayerSpec)
 
@@ -75,7 +76,9 @@ def describe_site(graph: OpGraph, flow: Flow, site: SiteFacts) -> LayerSpec:
     after = [op for op in site.ops if flow.rank[op] > flow.rank[site.anchor]]
     fused = None if declared else graph.dialect.settings(graph, site.anchor).get("activation")
     word = activation_of(graph, flow, after)
-    return _with_activation(spec, str(fused) if fused and word == "" else word)
+    # Left out, an activation without a name would make the layer look linear.
+    word = _UNNAMED_ACTIVATION if word is None else word or str(fused or "")
+    return _with_activation(spec, word)
 
 
 @lru_cache(maxsize=_MAX_SHARED_SPECS)

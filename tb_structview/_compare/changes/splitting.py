@@ -39,9 +39,18 @@ def is_tying(alignment: Alignment, edit: Edit) -> bool:
     Or the other way round.
     """
     a, b = alignment.a, alignment.b
-    kept = [a.layer_of[node] in alignment.layer_pairs for node in edit.removed if a.is_anchor(node)]
-    known = [b.layer_of[n] in alignment.reverse_layers for n in edit.added if b.is_anchor(n)]
-    return len(kept) == len(known) == 1 and kept != known
+    before = [a.layer_of[node] for node in edit.removed if a.is_anchor(node)]
+    after = [b.layer_of[node] for node in edit.added if b.is_anchor(node)]
+    if len(before) != 1 or len(after) != 1:
+        return False
+    is_one_kept = (before[0] in alignment.layer_pairs) != (after[0] in alignment.reverse_layers)
+    return is_one_kept and not _matrices(a, before[0]).isdisjoint(_matrices(b, after[0]))
+
+
+def _matrices(side: Side, layer: int) -> set[frozenset[int | None]]:
+    """The lengths of each kernel or table, which a tied use may transpose."""
+    shapes = (side.analysis.variables[index].shape or () for index in side.layer(layer).variables)
+    return {frozenset(shape) for shape in shapes if len(shape) > 1}
 
 
 def _fate(alignment: Alignment, index: int, node: int) -> Hashable:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from tb_structview._compare.matching.names import best_prefixes, scopes_of
 from tb_structview._compare.side import Side
-from tb_structview._names import parent_scope, without_numbers
+from tb_structview._names import last_part, parent_scope, without_numbers
 
 
 class _Placement(NamedTuple):
@@ -44,7 +44,10 @@ class CommonScopes:
         return self._paths[0][layer] in self._in_both
 
     def wrapped_layers(self, index: int) -> dict[int, str]:
-        """Where one model has the layer `fc` and the other `fc/base_layer`: those, and "fc"."""
+        """Where one model has the layer `fc` and the other `fc/base_layer`: those, and "fc".
+
+        Not by numbers: `0/0` may be in a new block that took the number of the layer `0`.
+        """
         own, other = self._sites[index], self._sites[1 - index]
         holders = {parent_scope(path) for path in other.keys() - own.keys()}
         return {
@@ -52,7 +55,8 @@ class CommonScopes:
             for layer, path in enumerate(self._paths[index])
             if path not in other
             for name in (path, parent_scope(path))
-            if (name in holders if name == path else name in other and name not in own)
+            if not last_part(name).isdigit()
+            and (name in holders if name == path else name in other and name not in own)
         }
 
     def are_traded(self, node: int, other: int) -> bool:

@@ -31,3 +31,4 @@ OPAQUE_CALL = "opaque-call"
 OTHER_CALLS = "other-calls"
 PYTHON_RANDOM = "python-random"
 SAVED_VALUES = "saved-values"
+ADJUSTED_TRAINING = "adjusted-training"  # No gap, but `OpGraph.is_training_adjusted`.

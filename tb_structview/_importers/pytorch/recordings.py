@@ -168,6 +168,9 @@ class _Lowering:
     def _add_gaps(self) -> None:
         graph, recording = self._builder.graph, self._recording
         for reason, names in recording.gaps:
+            if reason == recorded_ops.ADJUSTED_TRAINING:
+                graph.is_training_adjusted = True
+                continue
             if reason in _CAVEATS:
                 graph.caveats += (_CAVEATS[reason],)
                 continue

@@ -163,9 +163,11 @@ class Capture:
             stack.enter_context(warnings.catch_warnings())
             warnings.simplefilter("ignore")  # They would be about these passes, not the author's.
             stack.enter_context(torch.set_grad_enabled(with_autograd))
-            _set_mode(self._model, training)
-            _restart_averages(self._model)
-            return settled_recording(self._model, partial(self._call, inputs, run, with_autograd))
+            is_adjusted = _set_mode(self._model, training) | _restart_averages(self._model)
+            call = partial(self._call, inputs, run, with_autograd)
+            recording = settled_recording(self._model, call)
+            recording.gaps += [Gap(ops.ADJUSTED_TRAINING)] if is_adjusted and training else []
+            return recording
 
     def _call(
         self, inputs: Any, run: Runner, with_autograd: bool, carried: Collection[str]
@@ -208,23 +210,26 @@ class Capture:
         )
 
 
-def _set_mode(model: nn.Module, training: bool) -> None:
-    """In a model that is training, the parts that its author put in evaluation stay so."""
+def _set_mode(model: nn.Module, training: bool) -> bool:
+    """In a model that is training, the parts that are in evaluation stay so. Tells if any did."""
     if not hasattr(model, "training"):  # A frozen module has one mode, as an exported one has.
-        return
+        return False
     kept = [m for m in model.modules() if model.training and not getattr(m, "training", True)]
     with suppress(NotImplementedError):
         model.train(training)
     for module in kept:
         module.training = False
+    return bool(kept)
 
 
-def _restart_averages(model: nn.Module) -> None:
+def _restart_averages(model: nn.Module) -> bool:
     """With `momentum=None`, a batch norm's momentum would be 1 / the batches that it has seen."""
+    is_restarted = False
     for module in model.modules():
         count = getattr(module, "num_batches_tracked", None)
         if isinstance(count, torch.Tensor) and getattr(module, "momentum", 0) is None:
-            module.num_batches_tracked = torch.zeros_like(count)
+            module.num_batches_tracked, is_restarted = torch.zeros_like(count), True
+    return is_restarted
 
 
 def _fresh(tensor: torch.Tensor) -> torch.Tensor:

@@ -102,10 +102,6 @@ def judge(rows: Sequence[SweepRow], metric: Metric, lost_seeds: Mapping[str, lis
     if gain <= 0:
         return "No run did better than the baseline."
     sentences = [_lead_text(row, metric, gain, noise if spreads else None, is_clear)]
-    if row["hparams"] and (row["like"] or not row["same_model"]):
-        sentences.append(f"Its hparams differ too: {listed(row['hparams'], 3)}.")
-    if not row["findings"] and (lost := lost_seeds.get(row["runs"][0]["graph"])):
-        sentences.append(f"But {listed(lost, 2)}, of the same setting, ended in NaN.")
     close = [
         other["runs"][0]["name"]
         for is_gain, other_gain, _, other in sorted(gains, key=lambda item: -item[1])
@@ -113,6 +109,10 @@ def judge(rows: Sequence[SweepRow], metric: Metric, lost_seeds: Mapping[str, lis
     ]
     if close:
         sentences.append(f"Within that spread of it: {listed(close, 2)}.")
+    if row["hparams"] and (row["like"] or not row["same_model"]):
+        sentences.append(f"Its hparams differ too: {listed(row['hparams'], 3)}.")
+    if not row["findings"] and (lost := lost_seeds.get(row["runs"][0]["graph"])):
+        sentences.append(f"But {listed(lost, 2)}, of the same setting, ended in NaN.")
     return " ".join([*sentences, *(f"But {each['message']}." for each in row["findings"][:1])])
 
 
