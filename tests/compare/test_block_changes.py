@@ -217,7 +217,8 @@ def test_a_stage_counts_its_first_block_though_that_differs():
 
 def test_norms_of_several_widths_are_replaced_without_one_width():
     def model(norm):
-        return nn.Sequential(nn.Conv1d(4, 8, 1), norm(8), nn.Conv1d(8, 16, 1), norm(16))
+        first = [nn.Conv1d(4, 8, 1), norm(8), nn.ReLU()]
+        return nn.Sequential(*first, nn.Conv1d(8, 16, 1), norm(16), nn.ReLU())
 
     (text,) = edit_texts(
         model(nn.BatchNorm1d), model(partial(nn.GroupNorm, 2)), torch.ones(2, 4, 3)

@@ -1,12 +1,12 @@
 /** The two runs of a comparison, by one metric. */
 
-import { Section } from "../panels/parts";
+import { breakable, Section } from "../panels/parts";
 import { subjects } from "../state/drawn";
 import { nameOf } from "../state/library";
 import { update, view } from "../state/view";
 import { Axes } from "./Axes";
 import { extent, isNumber, linearScale, pathOf, stepScale, valueText } from "./scales";
-import { curvesOf, metricName } from "./state";
+import { curvesOf, metricName, sweep } from "./state";
 
 const SIZE = { width: 272, height: 130 };
 const BOUNDS = { left: 44, right: SIZE.width - 12, top: 6, bottom: SIZE.height - 20 };
@@ -60,7 +60,26 @@ export function Curves() {
             </span>
           </div>
         ))}
+        <Setting />
       </Section>
     </div>
+  );
+}
+
+/** What the table of runs said of B, if A is its baseline. An hparam is often the whole edit. */
+function Setting() {
+  const [a, b] = subjects.value.map((graph) =>
+    sweep.value?.rows.find(({ runs }) => runs.some((run) => run.graph === graph)),
+  );
+  if (!a?.is_baseline || !b || a === b) return null;
+  return (
+    <>
+      {b.hparams.length > 0 && <p>Hparams: {breakable(b.hparams.join(", "))}</p>}
+      {b.findings.map(({ message }) => (
+        <p key={message} class="worse">
+          ⚠ B: {breakable(message)}
+        </p>
+      ))}
+    </>
   );
 }

@@ -81,8 +81,13 @@ def position(side: Side, nodes: Sequence[int]) -> Place:
 def positions(side: Side, nodes: Sequence[int]) -> list[Place]:
     """Ops in each of many blocks are one edit if they share a mask. Then each block is named."""
     own = set(nodes)
-    joins = [node for node in nodes if any(at not in own for _, at in side.form.users[node])]
-    places = {p.path[:-1]: p for node in joins[:_MAX_PLACES] if (p := position(side, [node])).path}
+    users = side.form.users
+    joins = [n for n in nodes if not users[n] or any(at not in own for _, at in users[n])]
+    places = {
+        p.path[:-1] or p.path: p
+        for node in joins[:_MAX_PLACES]
+        if (p := position(side, [node])).path
+    }
     after = [place for place in places.values() if place.relation == "after"]
     are_blocks = len(after) > 2 or (len(after) == 2 and after[0].pattern == after[1].pattern)
     return after if are_blocks else [position(side, nodes)]
