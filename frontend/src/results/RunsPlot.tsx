@@ -1,6 +1,7 @@
 /** The metric against parameters or FLOPs. */
 
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { clamp } from "../data/collections";
 import type { SweepDocument, SweepRow } from "../data/resultDocuments";
 import { shortCount } from "../data/wording";
 import { Switch } from "../panels/parts";
@@ -79,13 +80,17 @@ function Points({ baseline, rows, across }: PointsProps) {
   const x = isWide ? logScale(sizes, range) : linearScale(sizes, range, 6);
   // Only the bad side is cut: the best run must never be off the scale.
   const bests = rows.map(({ score }) => score?.best ?? 0);
-  const kept = rows.flatMap(({ is_baseline, score }) =>
-    is_baseline || score?.effect === "better" ? [score?.best] : [],
+  const usual = usualExtent(bests);
+  // A point that is on the scale has its seeds' whole range on it too.
+  const kept = rows.flatMap(({ is_baseline, score }, index) =>
+    is_baseline || score?.effect === "better" || clamp(bests[index], ...usual) === bests[index]
+      ? [score?.lowest, score?.highest]
+      : [],
   );
   const { best: level = null, lowest = null, highest = null } = baseline.score ?? {};
   const spread = (highest ?? 0) - (lowest ?? 0);
   const band = level === null ? [] : [level - spread, level + spread];
-  const [low, high] = extent([...usualExtent(bests), ...kept.filter(isNumber), ...band]);
+  const [low, high] = extent([...usual, ...kept.filter(isNumber), ...band]);
   const isCut = bests.some((best) => best < low || best > high);
   const margin = isCut ? 30 : 12;
   const y = linearScale([low, high], [bounds.bottom - margin, bounds.top + margin], 5);
