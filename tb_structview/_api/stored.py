@@ -7,7 +7,8 @@ from collections.abc import Mapping
 from typing import Any, TypeVar
 
 from tb_structview._arrays.counts import Count
-from tb_structview._compare.modes import Dropout, ModeSummary
+from tb_structview._compare.dropouts import Dropout
+from tb_structview._compare.modes import ModeSummary
 from tb_structview._compare.results import Flops
 from tb_structview._compare.stored import Outline, StoredLayer, StoredModel
 from tb_structview._graph import WEIGHT_ROLES, Gap, Mode, VariableRole, element_count, known_sum

@@ -4,34 +4,27 @@ Fingerprints cover only the mode that was asked for, as they always have. A desc
 other mode's beside it, and one that lacks it is judged without.
 """
 
-from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections import Counter
 from dataclasses import replace
 from typing import NamedTuple
 
 from tb_structview._analysis import analyse
 from tb_structview._analysis.caching import once_per_analysis
-from tb_structview._analysis.literals import numbers
 from tb_structview._analysis.results import Analysis
 from tb_structview._compare import verdict
 from tb_structview._compare.canonical.fingerprint import fingerprint
-from tb_structview._compare.changes.words.names import brief_list, name_list
+from tb_structview._compare.changes.words.names import brief_list
+from tb_structview._compare.dropouts import Dropout, dropout_changes, find_dropouts, rate_changes
 from tb_structview._compare.results import Change, Comparison
 from tb_structview._graph import Mode, OpGraph
 from tb_structview._names import parent_scope
 from tb_structview._ops import NOISE, OpKind
 from tb_structview._wording import counted
 
-_RATE_DIGITS = 6  # A float32 constant is not the number that its author wrote.
 _STORED_UNADJUSTED = (
     "Training is not compared: the description was stored by release 0.2, which switched frozen "
     "modules back to training. Store it again."
 )
-
-
-class Dropout(NamedTuple):
-    name: str  # Of its module or layer.
-    rate: float
 
 
 class ModeSummary(NamedTuple):
@@ -80,11 +73,11 @@ def compare(a: Analysis, b: Analysis) -> Comparison:
             return replace(first, verdict="undecided", reason=second.reason)
         if second.verdict != "identical":
             first = replace(first, verdict="same-model")
-        changes = [] if second.is_same else _dropout_changes(*dropouts)
+        changes = [] if second.is_same else dropout_changes(*dropouts)
         found = list(second.changes)
     else:
         # A block that is added brings its dropout along.
-        changes = _rate_changes(*dropouts) if len(dropouts[0]) == len(dropouts[1]) else []
+        changes = rate_changes(*dropouts) if len(dropouts[0]) == len(dropouts[1]) else []
         found = _edits_to_other_mode_alone(a, b)
     listed = {change.message for change in first.changes}
     told = {dropout.name for side in dropouts for dropout in side} if changes else set()
@@ -143,7 +136,7 @@ def _ops_of_other_mode_alone(analysis: Analysis) -> set[int]:
         ]
 
     other = in_other_mode(analysis)
-    written, dropouts = places(other.graph), {each.name for each in _dropouts(other)}
+    written, dropouts = places(other.graph), {each.name for each in find_dropouts(other)}
     more = Counter(written) - Counter(places(analysis.graph))
     return {
         op
@@ -162,9 +155,9 @@ def with_stored_mode(first: Comparison, a: ModeSummary | None, b: ModeSummary | 
     if not first.is_same:
         is_comparable = first.verdict == "different" and len(a.dropouts) == len(b.dropouts)
         return _with_changes(
-            first, _rate_changes(a.dropouts, b.dropouts) if is_comparable else [], a.mode
+            first, rate_changes(a.dropouts, b.dropouts) if is_comparable else [], a.mode
         )
-    changes = _dropout_changes(a.dropouts, b.dropouts)
+    changes = dropout_changes(a.dropouts, b.dropouts)
     return _with_changes(
         first, changes or [Change("model", "changed", "the model differs")], a.mode
     )
@@ -179,66 +172,13 @@ def _with_changes(first: Comparison, changes: list[Change], mode: Mode) -> Compa
     return replace(first, verdict="different") if every[0].part == "model" else first
 
 
-def _dropouts(analysis: Analysis) -> list[Dropout]:
-    """An op with a rate, or noise that is compared with one, as TensorFlow writes it."""
-    graph, flow, found = analysis.graph, analysis.flow, []
-    for op in analysis.model.ops:
-        scope, rate = parent_scope(graph.names[op]), None
-        if flow.kinds[op] in (OpKind.DROPOUT, OpKind.ATTENTION, OpKind.CELL):
-            rate = graph.dialect.settings(graph, op).get("rate")
-        elif flow.kinds[op] is OpKind.GREATER_EQUAL and len(flow.inputs[op]) == 2:
-            noise, threshold = flow.inputs[op]
-            if _is_noise(analysis, noise) and (values := numbers(graph, flow, threshold)):
-                scope, rate = parent_scope(scope) or scope, values[0]  # The function has a scope.
-        if isinstance(rate, float) and rate > 0:
-            name = (scope or graph.names[op]).replace("/", graph.dialect.scope_separator)
-            found.append(Dropout(name, round(rate, _RATE_DIGITS)))
-    return found
-
-
-def _is_noise(analysis: Analysis, op: int, depth: int = 2) -> bool:
-    """Uniform noise is scaled and shifted to its range before it is used."""
-    flow = analysis.flow
-    if flow.kinds[op] in (OpKind.ADD, OpKind.MUL) and depth:
-        return any(_is_noise(analysis, source, depth - 1) for source in flow.inputs[op])
-    return flow.kinds[op] in NOISE
-
-
 def _hidden_dropouts(analysis: Analysis) -> tuple[Dropout, ...]:
-    shown = _dropouts(analysis)
-    hidden = _dropouts(in_other_mode(analysis))
+    shown = find_dropouts(analysis)
+    hidden = find_dropouts(in_other_mode(analysis))
     for dropout in shown:
         if dropout in hidden:
             hidden.remove(dropout)
     return tuple(hidden)
-
-
-def _rate_changes(before: Sequence[Dropout], after: Sequence[Dropout]) -> list[Change]:
-    """Pairs them by order, since automatic names change from one build to the next."""
-    names: dict[tuple[float, float], list[str]] = defaultdict(list)
-    for old, new in zip(before, after, strict=True):
-        if old.rate != new.rate:
-            names[old.rate, new.rate].append(new.name)
-    return [
-        Change("model", "changed", f"{name_list(names[old, new])}: dropout {old:g} → {new:g}")
-        for old, new in names
-    ]
-
-
-def _dropout_changes(before: Sequence[Dropout], after: Sequence[Dropout]) -> list[Change]:
-    if len(before) == len(after):
-        return _rate_changes(before, after)
-    changes = []
-    for kind, mine, theirs in ("removed", before, after), ("added", after, before):
-        extra = list(mine)
-        for other in sorted(theirs, key=lambda dropout: dropout not in mine):
-            alike = [dropout for dropout in extra if dropout.rate == other.rate]
-            if alike:
-                extra.remove(other if other in alike else alike[0])
-        for rate in dict.fromkeys(dropout.rate for dropout in extra):
-            names = [dropout.name for dropout in extra if dropout.rate == rate]
-            changes.append(Change("model", kind, f"{name_list(names)}: dropout {rate:g} {kind}"))
-    return changes
 
 
 def _all_under(names: list[str], scopes: set[str], analysis: Analysis) -> bool:
