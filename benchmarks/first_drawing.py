@@ -1,8 +1,8 @@
 """Times a page's load up to the first drawn graph, in a new TensorBoard and browser for each run.
 
 Each round times every case once, so that a slow minute of the machine hits all alike. A time is the
-median of the rounds' wall seconds, and a ratio the median of their ratios. At 100,000 ops the tab
-should take at most 1.25× a tiny graph's time. Needs Playwright and Chromium.
+median of the rounds' wall seconds, and a ratio the median of their ratios. The target at 100,000
+ops is at most 1.25× a tiny graph's time. Needs Playwright and Chromium.
 """
 
 import argparse
