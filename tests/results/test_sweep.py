@@ -214,11 +214,10 @@ def test_a_remote_logdir_gives_the_same_table(command, logs):  # noqa: F811
     assert command("list", logs.as_uri(), "--csv").out == command("list", logs, "--csv").out
 
 
-def test_the_table_fills_in_and_ends_as_the_whole_one(logs):
-    sweep, tables = sweep_of(logs), []
-    while not tables or tables[-1]["done"] < tables[-1]["total"]:
-        tables.append(sweep.table(Choice(), seconds=1e-4))
-    assert len(tables) > 2 and tables[0]["conclusion"] == ""
+def test_the_table_fills_in_with_no_time_to_spare_and_ends_as_the_whole_one(logs):
+    sweep = sweep_of(logs)
+    tables = [sweep.table(Choice(), seconds=0) for _ in range(40)]
+    assert tables[0]["done"] < tables[0]["total"] and tables[0]["conclusion"] == ""
     assert tables[-1] == sweep_of(logs).table(Choice())
 
 

@@ -1,5 +1,6 @@
 """The distinct models of a sweep, and each one's edit from the baseline or from a nearer model."""
 
+import time
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
@@ -94,14 +95,19 @@ class Models:
             )
         return setups[changed]
 
-    def edits(
-        self, baseline: Setup, setups: Sequence[Setup], has_time: Callable[[], bool]
-    ) -> dict[Setup, Edit]:
-        """Those for which there was time. Comparisons are kept, so the next call gets further."""
+    def edits(self, baseline: Setup, setups: Sequence[Setup], seconds: float) -> dict[Setup, Edit]:
+        """Those for which there was time. Comparisons are kept, so the next call gets further.
+
+        Only comparing counts as time spent, so a call makes at least one on any machine.
+        """
+        spent = 0.0
 
         def edit_between(a: Setup, b: Setup) -> Edit | None:
-            if (a, b) not in self._edits and has_time():
+            nonlocal spent
+            if (a, b) not in self._edits and spent <= seconds:
+                start = time.monotonic()
                 self._edits[a, b] = Edit("") if a is b else _edit(a.load(), b.load())
+                spent += time.monotonic() - start
             return self._edits.get((a, b))
 
         direct = {each: edit for each in setups if (edit := edit_between(baseline, each))}

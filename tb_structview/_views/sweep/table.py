@@ -94,8 +94,7 @@ class Sweep:
         """Reads for about `seconds`, and compares as long. The next calls do what is left."""
         with self._lock:
             self._read(until=time.monotonic() + seconds)
-            deadline = time.monotonic() + seconds
-            table = self._document(choice, lambda: time.monotonic() < deadline)
+            table = self._document(choice, seconds)
             self._is_complete = table["done"] == table["total"]
             return table
 
@@ -112,7 +111,7 @@ class Sweep:
             if time.monotonic() > until:
                 return
 
-    def _document(self, choice: Choice, has_time: Callable[[], bool]) -> SweepDocument:
+    def _document(self, choice: Choice, seconds: float) -> SweepDocument:
         runs = self._listed_runs(choice)
         offered = offered_metrics(run.results for run in runs if run.results)
         metric = choice.metric_among(offered)
@@ -122,7 +121,7 @@ class Sweep:
         if groups:
             baseline = choice.baseline_among(groups, metric)
             groups.sort(key=lambda group: group is not baseline)
-            rows, unexplained = self._rows(groups, metric, has_time)
+            rows, unexplained = self._rows(groups, metric, seconds)
         conclusion = judge(rows, metric, self._lost_seeds(runs, metric)) if rows and metric else ""
         sign = -1 if metric and metric.higher_is_better else 1
         rows[1:] = sorted(rows[1:], key=lambda row: _signed_best(row, sign))
@@ -194,12 +193,12 @@ class Sweep:
         return not is_earlier or self._analysed[graph.id].setup is outcome.analysed.setup
 
     def _rows(
-        self, groups: list[list[Run]], metric: Metric | None, has_time: Callable[[], bool]
+        self, groups: list[list[Run]], metric: Metric | None, seconds: float
     ) -> tuple[list[SweepRow], int]:
         """The first group is the baseline. Also counts the rows whose edit is not yet known."""
         baseline = groups[0][0]
         names = {group[0].setup: group[0].name for group in reversed(groups)}
-        edits = self._models.edits(baseline.setup, list(reversed(names)), has_time)
+        edits = self._models.edits(baseline.setup, list(reversed(names)), seconds)
         rows: list[SweepRow] = []
         for group in groups:
             first, model = group[0], group[0].setup.group
