@@ -69,13 +69,19 @@ def test_multiply_adds(name):
     assert cost(lambda: apply(placeholder(9, 12, 4))).flops.total == Count(2 * multiply_adds)
 
 
+def pool_channels_first(x):
+    if tf.executing_eagerly():  # Only some CPUs have a kernel for NCHW.
+        return tf.transpose(tf.nn.avg_pool2d(x, 2, 2, "SAME"), [0, 3, 1, 2])
+    return tf.nn.avg_pool2d(tf.transpose(x, [0, 3, 1, 2]), 2, 2, "SAME", "NCHW")
+
+
 @pytest.mark.parametrize(
     "apply",
     [
         lambda x: x[:, 1:-2:2, None, ..., 0],
         lambda x: tf.slice(x, [0, 2, 1, 0], [-1, 3, -1, 2]),
         lambda x: tf.nn.max_pool2d(x, 3, 2, "VALID"),
-        lambda x: tf.nn.avg_pool2d(tf.transpose(x, [0, 3, 1, 2]), 2, 2, "SAME", "NCHW"),
+        pool_channels_first,
         lambda x: tf.image.resize(x, tf.shape(x)[1:3] * 2),
         lambda x: tf.nn.depth_to_space(x, 2),
         lambda x: tf.image.extract_patches(x, [1, 3, 3, 1], [1, 3, 3, 1], [1] * 4, "VALID"),
