@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-from tb_structview._compare.layers import layouts
+from tb_structview._compare.layers import functions, layouts
 from tb_structview._compare.layers.elementwise import apply, averaged
 from tb_structview._compare.layers.layouts import Layout, labels_at, labels_of, length_of
 from tb_structview._compare.layers.sequences import LAST
-from tb_structview._compare.layers.steps import Operator, StepKind
+from tb_structview._compare.layers.steps import Operator, Step, StepKind
 from tb_structview._compare.layers.values import Fixed, Operation, Value, lost
 from tb_structview._compare.layers.windows import slide, space_axes
 from tb_structview._graph import Shape
@@ -121,17 +121,41 @@ def reduce(operation: Operation, axes: tuple[int, ...] | None = None) -> Value:
     is_mean = word == "mean" or (word == "sum" and count is not None)
     step = operation.step(StepKind.REDUCE, word=Operator.MEAN if is_mean else word.title())
     step.axes["along"], step.sizes["length"] = labels_at(value.layout, *axes), count
-    step.is_doubtful = word not in ("mean", "max") and not is_mean
+    labels = step.axes["along"]
+    is_labelled = layout is not None and all(part.labels for a in axes for part in layout[a])
     for axis in axes:
         layout = layout and layouts.replaced(layout, axis, ())
-    shape = operation.shape()
-    result = Value(step, layouts.reshaped(layout, shape))
-    statistic = averaged(value, step.axes["along"], count) if is_mean else None
+    result = Value(step, layouts.reshaped(layout, operation.shape()))
+    if is_labelled and _continues(step, value):
+        _join_reductions(step, value.source)
+        result = replace(result, samples=value.samples, ops=value.ops)
+    # Over a part of an axis it may be a pool, as in x.reshape(-1, n // 2, 2).mean(2).
+    is_partial = any((step.axes["along"] or set()) & (labels_of(a) or set()) for a in layout or ())
+    step.is_doubtful = is_partial or (word not in ("mean", "max") and not is_mean)
+    statistic = averaged(value, labels, count) if is_mean else None
     if word == "sum" and count:
         result = apply(result, lambda x: x * count, operation.op)
         if statistic is not None:
             statistic = statistic._replace(samples=tuple(x * count for x in statistic.samples))
     return replace(result, statistic=statistic)
+
+
+def _continues(step: Step, value: Value) -> bool:
+    """Whether it reduces the result of its like, with at most a positive scale between them."""
+    earlier = value.source
+    is_alike = earlier.kind is StepKind.REDUCE and earlier.word == step.word
+    if not (is_alike and earlier.axes["along"]) or value.thresholds:
+        return False
+    is_linear = step.word in (Operator.MEAN, Operator.MAX, Operator.MIN)
+    return is_linear and (functions.scale_of(value.samples) or 0) > 0
+
+
+def _join_reductions(step: Step, earlier: Step) -> None:
+    """x.mean(3).mean(2) is x.mean((2, 3))."""
+    step.inputs, step.ops = list(earlier.inputs), earlier.ops + step.ops
+    step.axes["along"] = frozenset().union(*(s.axes["along"] or () for s in (step, earlier)))
+    first, second = earlier.sizes["length"], step.sizes["length"]
+    step.sizes["length"] = first and second and first * second
 
 
 def pool(operation: Operation) -> Value:
@@ -241,6 +265,7 @@ def take(operation: Operation, ranges: Iterable[Range], shape: Shape | None) -> 
         step.axes["along"] = labels_at(value.layout, axis)
         step.notes["share"] = len(picked) / length if picked and length else None
         step.notes["start"] = picked.start / length if picked and length else None
+        step.notes["cropped"] = _cropped(picked or slice(start, stop, stride), length)
         # Some exporters take a two-way layer apart by direction, and join it again.
         is_by_direction = (
             source.is_layer(LayerKind.RECURRENT) and step.axes["along"] != source.axes["time"]
@@ -255,6 +280,16 @@ def take(operation: Operation, ranges: Iterable[Range], shape: Shape | None) -> 
             layout = layouts.replaced(layout, axis, rest)
         value = Value(step, layout)
     return value.laid_out(layouts.reshaped(value.layout, shape))
+
+
+def _cropped(picked: Any, length: int | None) -> tuple[int, int] | None:
+    """How many elements it cuts off each end, if it keeps all of the several between."""
+    start, stop = picked.start or 0, picked.stop or 0
+    if (picked.step or 1) != 1:
+        return None
+    if isinstance(picked, range) and length:
+        return (start, length - stop) if len(picked) > 1 else None
+    return (start, -stop) if stop <= 0 <= start and picked.stop != 0 else None
 
 
 def _range_text(picked: Any, length: int | None) -> str:

@@ -23,6 +23,7 @@ def rewrite(results: list[Step], folds_norms: bool) -> list[Step]:
         _rejoin,
         _separate_projections,
         _merge_padding,
+        _merge_cropping,
         _join_directions,
         _flatten,
         *([_absorb_norm] if folds_norms else []),
@@ -182,6 +183,42 @@ def _merge_padding(step: Step, _: Readers) -> None:
         step.settings["counting padding"] = True
     step.inputs, step.notes["padding"] = list(source.inputs), None
     step.ops += source.ops
+
+
+def _merge_cropping(step: Step, readers: Readers) -> None:
+    """Padding whose results are cut off was never added: (2, 2) and `[:-2]` is (2, 0)."""
+    if step.kind is not StepKind.SLICE or not (cropped := step.notes.get("cropped")):
+        return
+    source = window = step.inputs[0]
+    while _is_pointwise(window) and len(readers[window]) == 1:
+        window = window.inputs[0]
+    spec, padding = window.spec, window.settings.get("padding")
+    if not (spec and spec.stride and padding) or spec.variant is not Variant.CONV:
+        return
+    space = [labels for role, labels in window.axes.items() if role.startswith("space")]
+    if len(readers[window]) > 1 or not all(space) or space.count(step.axes["along"]) != 1:
+        return
+    axis = space.index(step.axes["along"])
+    stride, unreached = spec.stride[axis], window.notes.get("unreached")
+    before, after = (pad - cut * stride for pad, cut in zip(padding[axis], cropped, strict=True))
+    # It may cut past the padding at the end, if that leaves no room for one more window.
+    if before < 0 or (unreached[axis] if unreached else stride - 1) - after >= stride:
+        return
+    window.settings["padding"] = (*padding[:axis], (before, max(after, 0)), *padding[axis + 1 :])
+    window.notes["padding"] = None
+    if unreached:
+        window.notes["unreached"] = (*unreached[:axis], stride - 1, *unreached[axis + 1 :])
+    if (sizes := window.sizes.get("output size")) and sizes[axis]:
+        window.sizes["output size"] = (
+            *sizes[:axis],
+            sizes[axis] - sum(cropped),
+            *sizes[axis + 1 :],
+        )
+    step.become(replace(source, ops=source.ops + step.ops))
+
+
+def _is_pointwise(step: Step) -> bool:
+    return step.kind is StepKind.FUNCTION or step.notes.get("uses the batch") is False
 
 
 def _join_directions(step: Step, _: Readers) -> None:

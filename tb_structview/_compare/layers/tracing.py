@@ -6,6 +6,7 @@ from typing import Any
 
 from tb_structview._analysis.results import Analysis
 from tb_structview._compare.layers import array_steps, functions, layer_steps, layouts, sequences
+from tb_structview._compare.layers.dilation import Dilations
 from tb_structview._compare.layers.elementwise import apply, elementwise
 from tb_structview._compare.layers.steps import Step, StepKind
 from tb_structview._compare.layers.values import (
@@ -54,6 +55,7 @@ class _Tracer:
     def __init__(self, analysis: Analysis) -> None:
         self._analysis, self._graph, self._flow = analysis, analysis.graph, analysis.flow
         self._context = Context(analysis)
+        self._dilations = Dilations(analysis)
         self._known: dict[Tensor, Value | Fixed] = {}
         self._whole: dict[int, Fixed] = {}  # For every output of an op.
         self._loops: dict[int, list[int]] = defaultdict(list)  # The ops of each outermost loop.
@@ -169,8 +171,10 @@ class _Tracer:
             return array_steps.take(operation, portable.ranges, operation.shape())  # type: ignore[arg-type]
         if kind in (OpKind.SPLIT, OpKind.UNSTACK):
             return array_steps.split(operation, count)
-        if kind in (OpKind.SPACE_TO_BATCH, OpKind.BATCH_TO_SPACE) and operation.site:
-            return operation.data[0].laid_out(layouts.unlabelled(operation.shape()))
+        if kind is OpKind.SPACE_TO_BATCH and operation.site:
+            return self._dilations.move_in(operation)
+        if kind is OpKind.BATCH_TO_SPACE and operation.site:
+            return self._dilations.move_back(operation)
         if (
             kind is OpKind.LIST_READ
             and self._flow.kinds[self._flow.inputs[operation.op][0]] is OpKind.LOOP_RESULT

@@ -20,6 +20,10 @@ def slide(operation: Operation, step: Step, value: Value, window: LayerSpec) -> 
     shape, layout = operation.shape(), value.layout
     count = len(window.kernel or window.stride or ())
     axes = space_axes(len(layout), operation.portable.channel_axis) if layout else []
+    # One axis of space is often run as two, of which one has length 1. The window may lack it.
+    if layout and len(axes) == count + 1 and _was_expanded(operation):
+        added = [axis for axis in axes if not layout[axis]][:1]
+        axes = [axis for axis in axes if axis not in added]
     lengths: list[int | None] = (
         [length_of(layout[axis]) for axis in axes] if layout else [None] * count
     )
@@ -28,7 +32,6 @@ def slide(operation: Operation, step: Step, value: Value, window: LayerSpec) -> 
     dilation = ((1,) * count + (window.dilation or ()))[-count:]
     kept = list(range(count))
     if count == 2 and window.kernel and _was_expanded(operation):
-        # One axis of space is often run as two, of which one has length 1.
         idle = [i for i in kept if window.kernel[i] == 1 == (lengths[i] or 1)]
         kept = [i for i in kept if i not in idle[:1]]
 
@@ -37,8 +40,10 @@ def slide(operation: Operation, step: Step, value: Value, window: LayerSpec) -> 
 
     own = {"kernel": window.kernel, "stride": window.stride, "dilation": dilation}
     step.spec = step.spec and replace(step.spec, **{key: of_kept(v) for key, v in own.items()})
-    step.settings["padding"] = of_kept(_pads(replace(window, dilation=dilation), lengths))
-    step.notes["padding"] = window.padding
+    window = replace(window, dilation=dilation)
+    pads = _pads(window, lengths)
+    step.settings["padding"], step.notes["padding"] = of_kept(pads), window.padding
+    step.notes["unreached"] = of_kept(_unreached(window, lengths, pads))
     if layout is None:
         step.axes["space 1"] = None
         return layouts.unlabelled(shape)
@@ -60,6 +65,19 @@ def _was_expanded(operation: Operation) -> bool:
     flow = analysis.flow
     near = [op for s in flow.inputs[operation.op] for op in (s, *flow.inputs[s][:1])]
     return any(flow.kinds[op] is OpKind.EXPAND and op in analysis.model.varying for op in near)
+
+
+def _unreached(
+    window: LayerSpec, lengths: list[int | None], pads: tuple[tuple[int, int], ...] | None
+) -> tuple[int, ...] | None:
+    """The most elements that may lie past the last window on each axis."""
+    columns: Any = (window.kernel, window.stride, window.dilation, lengths, pads)
+    if not all(columns):
+        return None
+    return tuple(
+        ((length + sum(pair) - (kernel - 1) * dilation if length and kernel else 0) - 1) % stride
+        for kernel, stride, dilation, length, pair in zip(*columns, strict=True)
+    )
 
 
 def _pads(window: LayerSpec, lengths: list[int | None]) -> tuple[tuple[int, int], ...] | None:

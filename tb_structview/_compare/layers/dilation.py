@@ -1,0 +1,73 @@
+"""TensorFlow dilates a convolution by moving rows into the batch before it, and back after it."""
+
+from dataclasses import replace
+from functools import cached_property
+
+from tb_structview._analysis.inference import Inference
+from tb_structview._analysis.results import Analysis
+from tb_structview._compare.layers import layouts
+from tb_structview._compare.layers.layouts import Layout, labels_of, length_of
+from tb_structview._compare.layers.values import Operation, Value
+from tb_structview._graph import Tensor
+from tb_structview._layer_specs import LayerKind
+from tb_structview._ops import OpKind
+
+# Stands for a length that the file leaves open. It changes what is padded and cropped alike.
+_TRIAL_LENGTH = 256
+
+
+class Dilations:
+    def __init__(self, analysis: Analysis) -> None:
+        self._analysis = analysis
+        self._layouts: dict[int, Layout | None] = {}  # From before each move into the batch.
+
+    def move_in(self, operation: Operation) -> Value:
+        value = operation.data[0]
+        self._layouts[operation.op] = value.layout
+        return value.laid_out(layouts.unlabelled(operation.shape()))
+
+    def move_back(self, operation: Operation) -> Value:
+        """Gives the convolution between the two moves its axes, dilation and padding."""
+        value, shape = operation.data[0], operation.shape()
+        step, start = value.source, self._start_of(operation.op)
+        layout = self._layouts.get(start)
+        kernel = step.spec.kernel if step.spec and step.is_layer(LayerKind.CONVOLUTION) else None
+        if not (layout and shape and kernel and len(layout) == len(shape) == len(kernel) + 2):
+            return value.laid_out(layouts.unlabelled(shape))
+        batch, *space, channels = layout
+        rates = self._integers(self._analysis.flow.operands(start)[1])
+        step.spec = step.spec and replace(step.spec, dilation=rates or None)
+        step.settings["padding"] = self._padding(start, operation.op, len(space))
+        step.sizes["output size"], step.sizes["input width"] = shape[1:-1], length_of(channels)
+        step.axes = {f"space {n}": labels_of(axis) for n, axis in enumerate(space, start=1)}
+        step.axes["features"] = labels_of(channels)
+        moved = map(layouts.new_axis, map(labels_of, space), shape[1:-1])
+        return value.laid_out((batch, *moved, layouts.resized(channels, shape[-1])))
+
+    def _start_of(self, end: int) -> int:
+        """The op before the convolution that `end` follows."""
+        flow, passed = self._analysis.flow, (OpKind.SQUEEZE, OpKind.CONV, OpKind.EXPAND)
+        op = flow.inputs[end][0]
+        for kind in passed:
+            op = flow.inputs[op][0] if flow.kinds[op] is kind else op
+        return op
+
+    def _padding(self, start: int, end: int, count: int) -> tuple[tuple[int, int], ...] | None:
+        """What the first move pads, less what the second crops."""
+        padded, cropped = (
+            self._integers(self._analysis.flow.operands(op)[2]) for op in (start, end)
+        )
+        if not len(padded) == len(cropped) == 2 * count:
+            return None
+        kept = [pad - crop for pad, crop in zip(padded, cropped, strict=True)]
+        return tuple(zip(kept[::2], kept[1::2], strict=True))
+
+    def _integers(self, tensor: Tensor) -> tuple[int, ...]:
+        try:
+            return self._inference.settle(lambda: self._inference.array(tensor).known_integers())
+        except ValueError:
+            return ()
+
+    @cached_property
+    def _inference(self) -> Inference:
+        return Inference(self._analysis, _TRIAL_LENGTH)
