@@ -109,6 +109,29 @@ def test_two_windows_are_the_same_exactly_if_their_results_are(seed):
     assert sv.diff(original, ported).same_layers is agree
 
 
+@pytest.mark.parametrize("dilation", [1, 2])
+@pytest.mark.parametrize("kind", ["Depthwise", "Separable"])
+def test_a_depthwise_convolution_over_one_axis(kind, dilation):
+    sizes = (3,) if kind == "Depthwise" else (4, 3)
+    conv = getattr(layers, f"{kind}Conv1D")(
+        *sizes, padding="same", dilation_rate=dilation, use_bias=False
+    )
+    original = sv.load(keras.Sequential([keras.Input((10, 3)), conv]))
+    stack = [nn.Conv1d(3, 3, 3, 1, dilation, dilation, 3, False), nn.Conv1d(3, 4, 1, bias=False)]
+    ported = sv.trace(nn.Sequential(*stack[: len(sizes)]), torch.zeros(2, 3, 10))
+    found = sv.diff(original, ported).to_dict()
+    assert (found["same_layers"], found["unchecked"]) == (True, [])
+    assert original.to_dict()["layers"][0]["form"].endswith(", dilation 2") == (dilation == 2)
+
+
+@pytest.mark.parametrize(("factors", "same"), [((2, 2), True), ((2,), False)])
+def test_one_axis_that_is_upsampled_twice(factors, same):
+    stack = [layers.Conv1D(4, 1), layers.UpSampling1D(), layers.UpSampling1D()]
+    ported = nn.Sequential(nn.Conv1d(3, 4, 1), *(nn.Upsample(scale_factor=n) for n in factors))
+    sides = keras.Sequential([keras.Input((5, 3)), *stack]), sv.trace(ported, torch.zeros(2, 3, 5))
+    assert sv.diff(*sides).same_layers is same
+
+
 def test_a_convolution_that_is_also_read_whole_keeps_its_padding():
     def forward(own, x):
         whole = own.conv(x)

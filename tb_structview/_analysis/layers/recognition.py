@@ -169,7 +169,7 @@ def _convolution(graph: OpGraph, flow: Flow, site: SiteFacts) -> LayerSpec | Non
         variant=Variant.SEPARABLE if is_separable else first.variant,
         units=last.units,
         stride=first.stride and first.stride[axes:],
-        dilation=dilation or (first.dilation and first.dilation[axes:]),
+        dilation=(dilation or first.dilation or ())[axes:] or None,
         padding=None if is_padded_before else first.padding,
         bias=_has_bias(flow, site),
     )

@@ -55,10 +55,11 @@ def reshape(operation: Operation) -> Value:
 
 
 def _upsampled(operation: Operation, layout: Layout, axis: int) -> Value:
-    """Repeating each element along an axis is a resize to the nearest. Two in a row are one."""
+    """Repeating each element along an axis is a resize to the nearest. Two axes make one."""
     step = operation.step(StepKind.RESIZE, word="nearest resize")
     labels, sizes, source = labels_of(layout[axis]), (length_of(layout[axis]),), step.inputs[0]
-    if source.notes.get("repeats") and (earlier := source.axes["along"]) and labels:
+    earlier = source.axes["along"] if source.notes.get("repeats") else None
+    if earlier and labels and earlier.isdisjoint(labels):
         labels, sizes = labels | earlier, source.sizes["output size"] + sizes
         step.inputs = list(source.inputs)
     step.axes["along"], step.sizes["output size"], step.notes["repeats"] = labels, sizes, True

@@ -31,15 +31,20 @@ class Dilations:
         value, shape = operation.data[0], operation.shape()
         step, start = value.source, self._start_of(operation.op)
         layout = self._layouts.get(start)
-        kernel = step.spec.kernel if step.spec and step.is_layer(LayerKind.CONVOLUTION) else None
-        if not (layout and shape and kernel and len(layout) == len(shape) == len(kernel) + 2):
+        spec = step.spec if step.is_layer(LayerKind.CONVOLUTION) else None
+        if not (layout and shape and spec and spec.kernel and len(layout) == len(shape)):
             return value.laid_out(layouts.unlabelled(shape))
         batch, *space, channels = layout
         rates = self._integers(self._analysis.flow.operands(start)[1])
-        step.spec = step.spec and replace(step.spec, dilation=rates or None)
-        step.settings["padding"] = self._padding(start, operation.op, len(space))
-        step.sizes["output size"], step.sizes["input width"] = shape[1:-1], length_of(channels)
-        step.axes = {f"space {n}": labels_of(axis) for n, axis in enumerate(space, start=1)}
+        # One axis of space may be run as two, of which the first has length 1.
+        own = slice(-len(spec.kernel), None)
+        if len(rates) != len(space) or any(space[: own.start]):
+            return value.laid_out(layouts.unlabelled(shape))
+        padding = self._padding(start, operation.op, len(space))
+        step.spec = replace(spec, dilation=rates[own])
+        step.settings["padding"] = padding and padding[own]
+        step.sizes["output size"], step.sizes["input width"] = shape[1:-1][own], length_of(channels)
+        step.axes = {f"space {n}": labels_of(axis) for n, axis in enumerate(space[own], start=1)}
         step.axes["features"] = labels_of(channels)
         moved = map(layouts.new_axis, map(labels_of, space), shape[1:-1])
         return value.laid_out((batch, *moved, layouts.resized(channels, shape[-1])))

@@ -60,10 +60,11 @@ def slide(operation: Operation, step: Step, value: Value, window: LayerSpec) -> 
 
 
 def _was_expanded(operation: Operation) -> bool:
-    """By the op before it, or by the one before that in a separable convolution."""
-    analysis = operation.context.analysis
+    """By an op of its own layer, or by one of the two ops before it."""
+    analysis, site = operation.context.analysis, operation.site
     flow = analysis.flow
     near = [op for s in flow.inputs[operation.op] for op in (s, *flow.inputs[s][:1])]
+    near += site.ops if site else ()
     return any(flow.kinds[op] is OpKind.EXPAND and op in analysis.model.varying for op in near)
 
 
