@@ -26,6 +26,8 @@ _HIGHER = _words(
     "correlation mcc matthews pearson spearmanr spearman kappa exact meteor cider sensitivity "
     "specificity success"
 )
+# These turn a measure round, or tell of its spread: error_reduction, accuracy_drop, reward_std.
+_DERIVED = _words("skill reduction improvement gain drop decrease gap std stddev variance")
 _HELD_OUT = frozenset(["val", "valid", "validation", "eval", "evaluation", "dev"])
 # Settings, counters and speeds. They can be chosen, but are never the first choice.
 _NO_RESULT = _words(
@@ -95,7 +97,7 @@ def _with_direction(key: str, curves: Sequence[Series]) -> Metric:
     *groups, last = map(_words_and_stems, key.split("/"))
     # A group such as "Loss and accuracy" holds both kinds, and so tells nothing.
     telling = (words for words in groups if not (words & _LOWER and words & _HIGHER))
-    for words in last.union(*telling), last.union(*groups):
+    for words in () if last & _DERIVED else (last.union(*telling), last.union(*groups)):
         is_negated = bool(words & {"neg", "negative"})
         if words & _LOWER:  # dice_loss is a loss, and so is the loss on negative samples.
             return Metric(key, is_negated and all(series.values[-1] <= 0 for series in curves))

@@ -133,6 +133,15 @@ def test_a_name_tells_the_direction_of_a_single_value(tmp_path, tag, value, high
     assert (table["metric"]["higher_is_better"], table["notes"]) == (higher, [])
 
 
+@pytest.mark.parametrize(
+    ("tag", "values"),
+    [("brier_skill_score", [0, 1]), ("error_reduction", [0, 1]), ("val/accuracy_drop", [1, 0])],
+)
+def test_what_is_derived_from_a_measure_goes_by_its_curve(tmp_path, tag, values):
+    run(tmp_path, *curve(tag, values))
+    assert sweep_of(tmp_path).table(Choice())["metric"]["higher_is_better"] is (values == [0, 1])
+
+
 def test_a_guessed_direction_is_noted_until_one_is_chosen(tmp_path):
     run(tmp_path, *curve("wins", [3]))
     assert "which way wins is better" in sweep_of(tmp_path).table(Choice())["notes"][0]
