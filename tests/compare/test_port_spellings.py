@@ -1,6 +1,7 @@
-"""Ports that spell a padding or a pool with other ops than their originals do."""
+"""Ports that spell a padding, a pool or a move of axes with other ops than their originals do."""
 
 import random
+from functools import partial
 
 import equinox
 import jax
@@ -10,6 +11,7 @@ import pytest
 import torch
 from keras import layers
 from torch import nn
+from torch.nn.functional import avg_pool2d, max_pool2d, pad
 
 import tb_structview as sv
 from tests.compare.test_ports import Port
@@ -189,3 +191,47 @@ def test_the_adaptive_pool_of_equinox(size, same):
         sv.trace(model, jax.numpy.zeros((2, 3, 6, 8))),
     )
     assert sv.diff(*sides).same_layers is same
+
+
+def compared(first, second):
+    """Two functions of a convolution's result, and whether their values agree."""
+    conv, x = (
+        nn.Conv2d(3, 4, 1),
+        torch.randn(3, 3, 6, 6, generator=torch.Generator().manual_seed(0)),
+    )
+    models = [Port(lambda own, x, f=f: f(own.conv(x)), conv=conv) for f in (first, second)]
+    found = sv.diff(*(sv.trace(model, x) for model in models)).to_dict()
+    return found, torch.allclose(*(model(x) for model in models), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        (lambda h: h.softmax(1), lambda h: h.movedim(1, -1).softmax(-1).movedim(-1, 1)),
+        (lambda h: h.softmax(2), lambda h: h.movedim(1, -1).softmax(-1).movedim(-1, 1)),
+        (lambda h: h.mean((1, 2)), lambda h: h.moveaxis((1, 2), (3, 0)).mean((0, 3))),
+        (lambda h: h.softmax(1), lambda h: h.swapaxes(1, 3).softmax(-1).swapdims(1, 3)),
+        (lambda h: h.softmax(2), lambda h: h.mT.softmax(-1).mT),
+        (lambda h: h.softmax(3), lambda h: h.mT.softmax(-1).mT),
+        (lambda h: h[:, 2:], lambda h: h.narrow(1, -2, 2)),
+        (lambda h: h[:, 2:], lambda h: h.narrow(1, 1, 2)),
+        (lambda h: pad(h, (1, 2, 3, 4)), lambda h: pad(pad(h, (1, 1)), (0, 1, 3, 4))),
+        (lambda h: pad(h, (2, 2)), lambda h: pad(pad(h, (1, 1), value=1), (1, 1))),
+        (lambda h: max_pool2d(h.relu(), 2), lambda h: max_pool2d(h, 2).relu()),
+        (lambda h: max_pool2d(h.abs(), 2), lambda h: max_pool2d(h, 2).abs()),
+        (lambda h: avg_pool2d(h.relu(), 2), lambda h: avg_pool2d(h, 2).relu()),
+    ],
+)
+def test_two_spellings_have_the_same_layers_exactly_if_their_values_agree(first, second):
+    found, agree = compared(first, second)
+    assert found["same_layers"] is agree
+
+
+@pytest.mark.parametrize(
+    "use", [torch.mean, partial(torch.select, index=0), lambda h, dim: h.softmax(dim).amax(dim)]
+)
+def test_the_inner_part_of_a_split_axis_is_not_taken_for_the_outer(use):
+    found, agree = compared(
+        lambda h: use(h.unflatten(3, (2, 3)), dim=3), lambda h: use(h.unflatten(3, (3, 2)), dim=4)
+    )
+    assert not agree and found["same_layers"] is None

@@ -110,6 +110,7 @@ def softmax(operation: Operation, value: Value, word: str, axes: tuple[int, ...]
     step.axes["along"], layout = labels_at(value.layout, *axes), value.layout
     if layout is not None:
         step.sizes["length"] = length_of(*(layout[axis] for axis in axes))
+        step.notes["split"] = layouts.split_parts(layout, *axes)
         step.notes["marks"] = {part.mark for axis in axes for part in layout[axis]}
     return Value(step, layout)
 
@@ -122,7 +123,7 @@ def reduce(operation: Operation, axes: tuple[int, ...] | None = None) -> Value:
     is_mean = word == "mean" or (word == "sum" and count is not None)
     step = operation.step(StepKind.REDUCE, word=Operator.MEAN if is_mean else word.title())
     step.axes["along"], step.sizes["length"] = labels_at(value.layout, *axes), count
-    labels = step.axes["along"]
+    labels, step.notes["split"] = step.axes["along"], layouts.split_parts(layout, *axes)
     is_labelled = layout is not None and all(part.labels for a in axes for part in layout[a])
     for axis in axes:
         layout = layout and layouts.replaced(layout, axis, ())
@@ -132,6 +133,7 @@ def reduce(operation: Operation, axes: tuple[int, ...] | None = None) -> Value:
         result = replace(result, samples=value.samples, ops=value.ops)
     # Over a part of an axis it may be a pool, as in x.reshape(-1, n // 2, 2).mean(2).
     is_partial = any((step.axes["along"] or set()) & (labels_of(a) or set()) for a in layout or ())
+    step.notes["split"] = step.notes["split"] if is_partial else frozenset()
     step.is_doubtful = is_partial or (word not in ("mean", "max") and not is_mean)
     statistic = averaged(value, labels, count) if is_mean else None
     if word == "sum" and count:
@@ -155,6 +157,7 @@ def _join_reductions(step: Step, earlier: Step) -> None:
     """x.mean(3).mean(2) is x.mean((2, 3))."""
     step.inputs, step.ops = list(earlier.inputs), earlier.ops + step.ops
     step.axes["along"] = frozenset().union(*(s.axes["along"] or () for s in (step, earlier)))
+    step.notes["split"] |= earlier.notes["split"]
     first, second = earlier.sizes["length"], step.sizes["length"]
     step.sizes["length"] = first and second and first * second
 
@@ -266,6 +269,7 @@ def take(operation: Operation, ranges: Iterable[Range], shape: Shape | None) -> 
         step.axes["along"] = labels_at(value.layout, axis)
         step.notes["share"] = len(picked) / length if picked and length else None
         step.notes["start"] = picked.start / length if picked and length else None
+        step.notes["split"] = layouts.split_parts(layout, axis)
         step.notes["cropped"] = _cropped(picked or slice(start, stop, stride), length)
         # Some exporters take a two-way layer apart by direction, and join it again.
         is_by_direction = (

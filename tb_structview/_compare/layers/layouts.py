@@ -56,6 +56,16 @@ def length_at(layout: Layout | None, *axes: int) -> int | None:
     return None if layout is None else length_of(*(layout[axis] for axis in axes))
 
 
+def split_parts(layout: Layout | None, *axes: int) -> frozenset[Part]:
+    """The parts in these axes that were cut from an input axis whose rest lies elsewhere."""
+    if not layout:
+        return frozenset()
+    chosen = {axis % len(layout) for axis in axes}
+    rest = labels_of(*(axis for index, axis in enumerate(layout) if index not in chosen))
+    parts = (part for axis in chosen for part in layout[axis])
+    return frozenset(part for part in parts if rest and part.labels and rest & part.labels)
+
+
 def _size(axes: Iterable[Axis]) -> int:
     return math.prod(part.size for axis in axes for part in axis)
 

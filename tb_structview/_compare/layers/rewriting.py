@@ -1,4 +1,4 @@
-"""Gives one form to what frameworks spell in several ways, such as attention or a padded window."""
+"""Gives one form to what frameworks spell in several ways, such as attention."""
 
 import math
 from collections.abc import Callable
@@ -6,10 +6,9 @@ from dataclasses import replace
 
 from tb_structview._compare.layers import functions
 from tb_structview._compare.layers.sequences import BOTH_ENDS, LAST
-from tb_structview._compare.layers.steps import Operator, Step, StepKind, in_order, readers_of
+from tb_structview._compare.layers.steps import Readers, Step, StepKind, in_order, readers_of
+from tb_structview._compare.layers.window_rewriting import WINDOW_RULES
 from tb_structview._layer_specs import LayerKind, Variant, spec_differences
-
-Readers = dict[Step, list[Step]]
 
 _MAX_MASKS = 4  # Steps between attention's scores and their softmax.
 _MAX_JOINED = 256  # Operands of one concat. A dense block's would otherwise grow quadratically.
@@ -22,8 +21,7 @@ def rewrite(results: list[Step], folds_norms: bool) -> list[Step]:
         _settle_attention,
         _rejoin,
         _separate_projections,
-        _merge_padding,
-        _merge_cropping,
+        *WINDOW_RULES,
         _join_directions,
         _flatten,
         *([_absorb_norm] if folds_norms else []),
@@ -155,70 +153,6 @@ def _separate_projections(step: Step, readers: Readers) -> None:
             own = replace(step, spec=spec, weights=weights, inputs=list(step.inputs))
             own.notes = step.notes | {"cut at": part.notes["start"]}
             part.become(own)
-
-
-def _merge_padding(step: Step, _: Readers) -> None:
-    source = step.inputs[0] if step.inputs else step
-    if source.kind is not StepKind.PAD or "padding" not in step.settings or step.spec is None:
-        return
-    is_zeros = (source.settings["mode"], source.settings["value"]) == ("constant", 0)
-    # Zeros never win a maximum over values that are not negative.
-    is_neutral = step.word != Operator.MAX_POOL or min(source.inputs[0].samples or (-1,)) >= 0
-    if step.word == Operator.MAX_POOL and source.settings["value"] == -math.inf:
-        is_zeros = is_neutral = True
-    if not (is_zeros and is_neutral) or step.spec.variant is Variant.TRANSPOSED:
-        return
-    space = [labels for role, labels in step.axes.items() if role.startswith("space")]
-    added, own = source.notes["pads"], step.settings["padding"]
-    if own is None or not all(space):  # Then the padding is reported as not checked.
-        step.settings["padding"] = None
-    elif source.is_doubtful or not added.keys() <= set(space):
-        return
-    else:
-        extra = [added.get(labels, (0, 0)) for labels in space]
-        step.settings["padding"] = tuple(
-            (a + c, b + d) for (a, b), (c, d) in zip(own, extra, strict=True)
-        )
-    if "counting padding" in step.settings:
-        step.settings["counting padding"] = True
-    step.inputs, step.notes["padding"] = list(source.inputs), None
-    step.ops += source.ops
-
-
-def _merge_cropping(step: Step, readers: Readers) -> None:
-    """Padding whose results are cut off was never added: (2, 2) and `[:-2]` is (2, 0)."""
-    if step.kind is not StepKind.SLICE or not (cropped := step.notes.get("cropped")):
-        return
-    source = window = step.inputs[0]
-    while _is_pointwise(window) and len(readers[window]) == 1:
-        window = window.inputs[0]
-    spec, padding = window.spec, window.settings.get("padding")
-    if not (spec and spec.stride and padding) or spec.variant is not Variant.CONV:
-        return
-    space = [labels for role, labels in window.axes.items() if role.startswith("space")]
-    if len(readers[window]) > 1 or not all(space) or space.count(step.axes["along"]) != 1:
-        return
-    axis = space.index(step.axes["along"])
-    stride, unreached = spec.stride[axis], window.notes.get("unreached")
-    before, after = (pad - cut * stride for pad, cut in zip(padding[axis], cropped, strict=True))
-    # It may cut past the padding at the end, if that leaves no room for one more window.
-    if before < 0 or (unreached[axis] if unreached else stride - 1) - after >= stride:
-        return
-    window.settings["padding"] = (*padding[:axis], (before, max(after, 0)), *padding[axis + 1 :])
-    window.notes["padding"] = None
-    if unreached:
-        window.notes["unreached"] = (*unreached[:axis], stride - 1, *unreached[axis + 1 :])
-    if (sizes := window.sizes.get("output size")) and sizes[axis]:
-        window.sizes["output size"] = (
-            *sizes[:axis],
-            sizes[axis] - sum(cropped),
-            *sizes[axis + 1 :],
-        )
-    step.become(replace(source, ops=source.ops + step.ops))
-
-
-def _is_pointwise(step: Step) -> bool:
-    return step.kind is StepKind.FUNCTION or step.notes.get("uses the batch") is False
 
 
 def _join_directions(step: Step, _: Readers) -> None:

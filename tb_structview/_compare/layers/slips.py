@@ -270,6 +270,9 @@ def _left_open(a: Step, b: Step) -> Iterator[str]:
         yield "statistics"
     if len({own.get("cut at") for own in notes} - {None}) > 1:
         yield "parts"
+    strides = [{part.stride for part in own.get("split", ())} for own in notes]
+    if all(strides) and strides[0] != strides[1]:
+        yield "split axis"
     if "cubic" in a.word:  # Keras and PyTorch use other coefficients.
         yield "cubic kernel"
 

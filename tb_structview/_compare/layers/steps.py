@@ -95,12 +95,15 @@ class Step:
         vars(self).update(vars(other))
 
 
+Readers = dict[Step, list[Step]]
+
+
 def in_order(results: Iterable[Step]) -> list[Step]:
     """All that the results need, each step after its inputs."""
     return list(postorder(results, lambda step: step.inputs))
 
 
-def readers_of(steps: Iterable[Step]) -> dict[Step, list[Step]]:
+def readers_of(steps: Iterable[Step]) -> Readers:
     readers = defaultdict(list)
     for step in steps:
         for source in step.inputs:

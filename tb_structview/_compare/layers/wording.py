@@ -23,6 +23,7 @@ _UNCHECKED = {
     "computed weights": "the arithmetic on the weights of {}",
     "statistics": "whose statistics normalize {}: the batch's, or stored ones",
     "parts": "the order of the parts of {}",
+    "split axis": "which part of a split axis is used by {}",
     "last digits": "the last digits of the scale in {}",
     "units": "the width of {}",
     "parameters": "the size of {}",

@@ -12,6 +12,7 @@ from tb_structview._portable import ACTIVATION_FORMULAS, OpFacts, PortableOp, wh
 
 _POOL = re.compile(r"(adaptive_)?(max|avg)_pool\dd")
 _RESIZE = re.compile(r"upsample_(?:bi|tri)?(nearest|linear|cubic)\dd")
+_AXIS_MOVES = frozenset({"movedim", "moveaxis", "swapaxes", "swapdims", "mT"})
 # Each gives the formula for an op's settings.
 _FORMULAS: dict[str, Any] = {
     "add": lambda s: lambda a, b: a + s.get("alpha", 1) * b,
@@ -51,11 +52,13 @@ def portable(facts: OpFacts) -> PortableOp:
         return PortableOp(word="reverse", axes=whole_numbers(settings["dims"]))
     if name == "addmm" and (settings.get("alpha", 1), settings.get("beta", 1)) != (1, 1):
         return PortableOp(OpKind.OPAQUE)
-    if kind is OpKind.TRANSPOSE:
-        order = list(range(facts.rank))
-        first, second = settings.get("dim0", 0), settings.get("dim1", -1)
-        order[first], order[second] = order[second], order[first]
-        return PortableOp(permutation=whole_numbers(settings.get("dims", tuple(order))))
+    if kind is OpKind.TRANSPOSE or name in _AXIS_MOVES:
+        return PortableOp(OpKind.TRANSPOSE, permutation=_permutation(name, facts))
+    if name == "narrow":
+        start = int(settings["start"])
+        return PortableOp(
+            ranges=((settings["axis"], start, start + settings["length"] or None, 1),)
+        )
     if name == "select":
         index = int(settings["index"])
         return PortableOp(ranges=((settings["axis"], index, index + 1 or None, 1),))
@@ -97,6 +100,21 @@ def portable(facts: OpFacts) -> PortableOp:
     if name == "embedding" and "max_norm" not in settings:  # That rescales the rows it looks up.
         return PortableOp(settings={"masking zero": False})
     return replace(op, kind=OpKind.OPAQUE) if name in ("embedding", "embedding_bag") else op
+
+
+def _permutation(name: str, facts: OpFacts) -> tuple[int, ...]:
+    settings, order = facts.settings, list(range(facts.rank))
+    if "dims" in settings:
+        return whole_numbers(settings["dims"])
+    if "source" in settings:
+        places = (whole_numbers(settings[key]) for key in ("destination", "source"))
+        moved = {order[to]: order[source] for to, source in zip(*places, strict=True)}
+        rest = (axis for axis in order if axis not in moved.values())
+        return tuple([moved[axis] if axis in moved else next(rest) for axis in order])
+    first = settings.get("dim0", settings.get("axis0", -2 if name == "mT" else 0))
+    second = settings.get("dim1", settings.get("axis1", -1))
+    order[first], order[second] = order[second], order[first]
+    return tuple(order)
 
 
 def _norm(name: str, facts: OpFacts) -> PortableOp:
