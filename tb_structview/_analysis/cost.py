@@ -28,6 +28,8 @@ _NAMED_A_PRODUCT = re.compile(
     r"matmul|mm$|conv(?!e)|attention|einsum|dot($|v|_)|linear$|lstm|gru|rnn|transformer",
     re.IGNORECASE,
 )
+_WEIGHT_VIEWS = frozenset({OpKind.TRANSPOSE, OpKind.RESHAPE, OpKind.CAST})
+_MAX_WEIGHT_VIEWS = 4
 _BITS = re.compile(r"\d+")
 _USUAL_BYTES = 4  # float32, for a file without dtypes.
 _UNKNOWN_TRIPS = Count(1, is_exact=False)
@@ -144,10 +146,9 @@ class _Counter:
 
     def _multiply_adds(self, op: int) -> Count | None:
         """None for an op that takes none."""
-        result, variables = self._inference.result(op), self._graph.variables
+        result = self._inference.result(op)
         if result.multiply_adds is not None:
             return result.multiply_adds
-        weights = [variables[s] for s in self._flow.inputs[op] if s in variables]
         may_multiply = (
             self._flow.kinds[op] in _PRODUCTS
             or op in self._graph.uncounted
@@ -155,10 +156,18 @@ class _Counter:
             or (
                 result is UNKNOWN
                 and op in self._analysis.model.applications
-                and any(len(w.shape or ()) > 1 for w in weights)
+                and any(map(self._is_weight_matrix, self._flow.inputs[op]))
             )
         )
         return UNCOUNTED if may_multiply else None
+
+    def _is_weight_matrix(self, op: int) -> bool:
+        """As it is stored, or as in `w.t().half()`."""
+        for _ in range(_MAX_WEIGHT_VIEWS):
+            if self._flow.kinds[op] in _WEIGHT_VIEWS and self._flow.inputs[op]:
+                op = self._flow.inputs[op][0]
+        variable = self._graph.variables.get(op)
+        return variable is not None and len(variable.shape or ()) > 1
 
     def _bytes(self, op: int) -> Count:
         shape, dtype = self._inference.shape((op, 0)), self._graph.details.dtype(op)

@@ -3,6 +3,9 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+# Far above any model's. A damaged file's sizes multiply to more than a float, and so a page, holds.
+_MOST = 10**30
+
 
 @dataclass(slots=True, unsafe_hash=True)
 class Count:
@@ -19,7 +22,7 @@ class Count:
         return Count(self.at_least + other.at_least, self.is_exact and other.is_exact)
 
     def __mul__(self, other: "Count") -> "Count":
-        return Count(self.at_least * other.at_least, self.is_exact and other.is_exact)
+        return _bounded(self.at_least * other.at_least, self.is_exact and other.is_exact)
 
 
 UNCOUNTED = Count(0, is_exact=False)
@@ -33,4 +36,8 @@ def product(lengths: Iterable[int | None]) -> Count:
             is_exact = False
         else:
             total *= length
-    return Count(total, is_exact)
+    return _bounded(total, is_exact)
+
+
+def _bounded(count: int, is_exact: bool) -> Count:
+    return Count(count, is_exact) if count <= _MOST else Count(_MOST, is_exact=False)

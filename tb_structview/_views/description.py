@@ -4,6 +4,7 @@ It holds no weights, paths or times, and every list has an order that the file's
 not change. docs/json.md is its schema.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Collection
 from itertools import chain
@@ -196,9 +197,7 @@ def _blocks(analysis: Analysis) -> list[dict[str, Any]]:
             "kind": first.spec.kind.value,
             "form": block_text(first.spec),
             "layers": [analysis.layers[index].name for index in first.layers],
-            "settings": {
-                k: v for k, v in vars(first.spec).items() if v is not None and k != "kind"
-            },
+            "settings": {k: v for k, v in vars(first.spec).items() if _is_known(v) and k != "kind"},
             **_figures(analysis, {op for block in (first, *others) for op in block.ops}),
         }
         for first, *others in sorted(uses.values(), key=place)
@@ -211,8 +210,13 @@ def _settings(spec: LayerSpec) -> dict[str, Any]:
     return {
         name: list(value) if isinstance(value, tuple) else value
         for name, value in values.items()
-        if value is not None and name not in ("kind", "units", "activation")
+        if _is_known(value) and name not in ("kind", "units", "activation")
     }
+
+
+def _is_known(setting: object) -> bool:
+    """JSON has no NaN or infinity, which only a damaged file gives to a setting."""
+    return math.isfinite(setting) if isinstance(setting, float) else setting is not None
 
 
 def _loom(loom: Loom) -> dict[str, Any]:

@@ -89,7 +89,8 @@ def ops_in(alignment: Alignment, side: Side, nodes: Sequence[int]) -> Ops | None
 
 def _tying(alignment: Alignment, edit: Edit) -> Reading | None:
     """A layer that read another layer's weight and now has its own, or the reverse."""
-    if edit.aspect is not Aspect.WEIGHTS or bool(edit.removed) == bool(edit.added):
+    is_one_sided = bool(edit.removed) != bool(edit.added)
+    if edit.aspect is not Aspect.WEIGHTS or not (is_one_sided and edit.paired):
         return None
     node = next(iter(edit.paired))
     side, tied = (alignment.a, node) if edit.added else (alignment.b, alignment.pairs[node])
