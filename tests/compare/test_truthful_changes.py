@@ -166,6 +166,17 @@ def test_a_first_dilation_changes_no_padding():
     assert model_messages(lambda: convolving(1), lambda: convolving(2)) == ["conv: dilation 1 → 2"]
 
 
+def test_padding_that_moves_to_an_op_of_its_own():
+    def convolving(is_padded_before):
+        x = placeholder(16, 16, 3)
+        x = tf.pad(x, [[0, 0], [1, 1], [1, 1], [0, 0]]) if is_padded_before else x
+        kernel = v1.get_variable("conv/kernel", [3, 3, 3, 4])
+        tf.nn.conv2d(x, kernel, 2, "VALID" if is_padded_before else "SAME")
+
+    added, changed = model_messages(lambda: convolving(False), lambda: convolving(True))
+    assert added.startswith("Pad added") and changed == "conv: padding same → valid"
+
+
 def test_a_head_that_is_tied_to_the_embedding_is_told_as_sharing():
     def scoring(tied):
         table = v1.get_variable("words", [30, 8])

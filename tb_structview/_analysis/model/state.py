@@ -132,7 +132,8 @@ def find_ordering(graph: OpGraph, flow: Flow, ops: set[int]) -> dict[int, tuple[
     """
     writes: dict[int, list[int]] = defaultdict(list)
     for op in ops.intersection(flow.ops_of([*WRITES, OpKind.TABLE_WRITE])):
-        writes[flow.inputs[op][0]].append(op)
+        for state in flow.inputs[op][:1]:
+            writes[state].append(op)
     if not writes or not graph.controls:
         return {}
     users = sorted({user for state in writes for user in flow.consumers[state] if user in ops})

@@ -93,8 +93,9 @@ def _activate_before_pooling(step: Step, readers: Readers) -> None:
     if step.kind is not StepKind.FUNCTION or step.word not in _NEVER_FALLING:
         return
     (pool,) = step.inputs
-    is_alone = pool.inputs and pool.inputs[0].kind is not StepKind.FUNCTION
-    if pool.word == Operator.MAX_POOL and is_alone and len(readers[pool]) == 1:
+    if pool.kind is not StepKind.POOL or pool.word != Operator.MAX_POOL:
+        return
+    if pool.inputs[0].kind is not StepKind.FUNCTION and len(readers[pool]) == 1:
         step.become(replace(pool, inputs=[replace(step, inputs=list(pool.inputs))]))
 
 

@@ -68,7 +68,7 @@ def title(step: Step) -> str:
     if step.kind is StepKind.SLICE:
         return f"Slice ({step.settings['taking']})"
     if step.kind is StepKind.FUNCTION and step.inputs[0].word == Operator.MEAN:
-        count = step.inputs[0].sizes["length"]
+        count = step.inputs[0].sizes.get("length")
         if count and step.samples == tuple(x * count for x in POINTS):
             return "Sum in place of a mean"
     if step.kind is StepKind.ADD and len(step.inputs) == 2 and _is_skip(step):

@@ -166,12 +166,12 @@ def _attention(facts: OpFacts) -> PortableOp:
     others = {key for key, value in settings.items() if value} - _ATTENTION_SETTINGS
     if others or settings.get("attention_axes", (1,)) != (1,):
         return PortableOp()
-    size = settings.get("key_dim") or settings["head_dim"]
+    size = int(settings.get("key_dim") or settings["head_dim"])
     key = 2 if count - len(given) > 2 else 1
     own = {
         "causal": bool(settings.get("causal")),
         "head size": size,
-        "value size": settings.get("value_dim") or size,
+        "value size": int(settings.get("value_dim") or size),
     }
     return PortableOp(operands=(0, key, 1, *([count - 1] if given else [])), settings=own)
 

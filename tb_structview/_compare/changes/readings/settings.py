@@ -148,7 +148,8 @@ def _in_layer(alignment: Alignment, edit: Edit) -> Reading:
         found = _op_settings(alignment, edit, named=True)
         if specs and specs[1].kind is LayerKind.NORMALIZATION:
             found = map(_as_epsilon, found)
-        if specs and (specs[0].padding is None) != (specs[1].padding is None):
+        is_dilated = any(difference.field == "dilation" for difference in stated)
+        if specs and is_dilated and (specs[0].padding is None) != (specs[1].padding is None):
             # Once it is dilated, another op pads for a convolution whose own padding is "valid".
             found = (i for i in found if not (isinstance(i, OpField) and i.field.name == "padding"))
         items = (*stated, *(item for item in found if not _restates(item, stated)))

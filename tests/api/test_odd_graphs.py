@@ -1,4 +1,4 @@
-"""Sizes, settings and weights that only a damaged file has still give valid documents."""
+"""Sizes, settings and ops that only a damaged file has still give valid documents."""
 
 import json
 import math
@@ -66,3 +66,17 @@ def test_a_tied_weight_that_goes_to_unknown_ops(tmp_path):
     a, b = tied("a.onnx", "MatMul", "Transpose"), tied("b.onnx", "Custom", "Tanh")
     assert '"different"' in every_document(a, b, tmp_path)
     assert b.to_dict()["flops"] is None
+
+
+@pytest.mark.parametrize("op_type", ["Mean", "MaxPool", "Assign"])
+def test_an_op_without_the_operands_that_its_type_needs(tmp_path, op_type):
+    def chain(*types):
+        graph_def = GraphDef()
+        graph_def.node.add(name="0", op="Placeholder").attr["dtype"].type = 1
+        graph_def.node.add(name="idle", op=op_type)
+        for index, each in enumerate(types):
+            graph_def.node.add(name=str(index + 1), op=each, input=[str(index), "^idle"])
+        return sv.load(graph_def)
+
+    documents = every_document(chain(op_type, "Relu"), chain(op_type, "Tanh"), tmp_path)
+    assert "tanh" in documents
