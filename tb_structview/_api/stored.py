@@ -35,6 +35,7 @@ _SETTING_TYPES: dict[str, type | tuple[type, ...]] = {
     "padding": (str, list),
     "epsilon": float,
 }
+_MAX_DIGITS = 100  # Far below what a float holds, so that any ratio of two counts can be shown.
 _Value = TypeVar("_Value")
 
 
@@ -192,4 +193,6 @@ def _other_mode(description: Mapping[str, Any]) -> ModeSummary | None:
 def _checked(value: object, kind: type[_Value]) -> _Value:
     if not isinstance(value, kind):
         raise TypeError(f"{value!r} is not of type {kind.__name__}")
+    if isinstance(value, int) and abs(value) > 10**_MAX_DIGITS:
+        raise ValueError(f"a number has over {_MAX_DIGITS} digits")
     return value

@@ -82,6 +82,7 @@ def test_another_dialect_is_undecided_as_it_is_between_graphs(tmp_path):
         ({"layer_edges": 7}, "damaged"),
         ({"other_mode": {"dropouts": [{"name": "a", "rate": 10**400}]}}, "damaged"),
         ({"trainable_parameters": "264"}, "damaged"),
+        ({"trainable_parameters": 10**400}, "over 100 digits"),
     ],
 )
 def test_a_damaged_description_names_its_fault(damage, cause):
