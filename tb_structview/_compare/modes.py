@@ -147,10 +147,15 @@ def _ops_of_other_mode_alone(analysis: Analysis) -> set[int]:
     }
 
 
+def trains_otherwise_since_stored(a: ModeSummary, b: ModeSummary) -> bool:
+    """Whether one keeps modules frozen, and release 0.2, which never did, stored the other."""
+    return {a.is_adjusted, b.is_adjusted} == {None, True}
+
+
 def with_stored_mode(first: Comparison, a: ModeSummary | None, b: ModeSummary | None) -> Comparison:
     if not a or not b or a.mode is not b.mode or a.fingerprint == b.fingerprint:
         return first
-    if {a.is_adjusted, b.is_adjusted} == {None, True}:
+    if trains_otherwise_since_stored(a, b):
         return replace(first, caveats=(*first.caveats, _STORED_UNADJUSTED))
     if not first.is_same:
         is_comparable = first.verdict == "different" and len(a.dropouts) == len(b.dropouts)

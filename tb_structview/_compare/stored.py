@@ -8,10 +8,14 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from tb_structview._compare.modes import ModeSummary, with_stored_mode
+from tb_structview._compare.modes import (
+    ModeSummary,
+    trains_otherwise_since_stored,
+    with_stored_mode,
+)
 from tb_structview._compare.results import Change, Comparison, Flops, Verdict
 from tb_structview._compare.unseen import with_unseen
-from tb_structview._graph import Gap
+from tb_structview._graph import Gap, Mode
 from tb_structview._layer_specs import LayerSpec
 from tb_structview._layer_wording import layer_change_text, layer_text
 from tb_structview._parameters import Parameters
@@ -52,6 +56,9 @@ class StoredModel(NamedTuple):
 
 
 def compare_stored(a: StoredModel, b: StoredModel) -> Comparison:
+    others = a.other_mode, b.other_mode
+    if others[0] and others[1] and trains_otherwise_since_stored(others[0], others[1]):
+        a, b = _led_by_evaluation(a), _led_by_evaluation(b)
     changes: list[Change] = []
     partners: dict[str, str] = {}
     if a.outline and b.outline:
@@ -80,6 +87,15 @@ def compare_stored(a: StoredModel, b: StoredModel) -> Comparison:
     renames = tuple((old, new) for old, new in partners.items() if old != new)
     found = Comparison(verdict, reason, (_BY_FINGERPRINT,), tuple(changes), renames, {}, {}, {})
     return with_unseen(with_stored_mode(found, a.other_mode, b.other_mode), gaps)
+
+
+def _led_by_evaluation(model: StoredModel) -> StoredModel:
+    """With its modes' fingerprints swapped, if it was captured with `training=True`."""
+    other = model.other_mode
+    if other is None or other.mode is Mode.TRAINING:
+        return model
+    training = other._replace(mode=Mode.TRAINING, fingerprint=model.fingerprint, dropouts=())
+    return model._replace(fingerprint=other.fingerprint, other_mode=training)
 
 
 def _was_fingerprint_of(stored: StoredModel, graph: StoredModel) -> bool:

@@ -105,15 +105,18 @@ def test_drop_rates_that_follow_from_the_depth_are_not_listed():
     assert len(messages(stack(3), stack(4))) == 1
 
 
-def test_a_frozen_norm_passes_only_the_description_that_an_older_release_stored():
+@pytest.mark.parametrize("training", [False, True])
+def test_a_frozen_norm_passes_only_the_description_that_an_older_release_stored(training):
     model = torch.nn.Sequential(torch.nn.Linear(4, 4), torch.nn.BatchNorm1d(4))
-    stored = sv.trace(model, torch.ones(3, 4)).to_dict()
+    stored = sv.trace(model, torch.ones(3, 4), training=training).to_dict()
     model[1].eval()
-    frozen = sv.trace(model, torch.ones(3, 4))
+    frozen = sv.trace(model, torch.ones(3, 4), training=training)
     assert not sv.diff(stored, frozen).same_model
     del stored["other_mode"]["adjusted"]
     found = sv.diff(stored, frozen)
     assert found.same_model and "Store it again" in str(found)
+    edited = sv.trace(model.append(torch.nn.Tanh()), torch.ones(3, 4), training=training)
+    assert sv.diff(stored, edited).verdict == "different"
 
 
 def test_a_new_norm_is_listed_without_its_bookkeeping():
