@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-# Far above any model's. A damaged file's sizes multiply to more than a float, and so a page, holds.
+# Far above any model's count. A damaged file's sizes can multiply to more than a float holds.
 _MOST = 10**30
 
 

@@ -218,6 +218,10 @@ def compared(first, second):
         (lambda h: pad(h, (1, 2, 3, 4)), lambda h: pad(pad(h, (1, 1)), (0, 1, 3, 4))),
         (lambda h: pad(h, (2, 2)), lambda h: pad(pad(h, (1, 1), value=1), (1, 1))),
         (lambda h: max_pool2d(h.relu(), 2), lambda h: max_pool2d(h, 2).relu()),
+        (
+            lambda h: max_pool2d(max_pool2d(h, 2).relu(), 3),
+            lambda h: max_pool2d(max_pool2d(h, 2), 3).relu(),
+        ),
         (lambda h: max_pool2d(h.abs(), 2), lambda h: max_pool2d(h, 2).abs()),
         (lambda h: avg_pool2d(h.relu(), 2), lambda h: avg_pool2d(h, 2).relu()),
     ],

@@ -37,8 +37,8 @@ _PLAIN_VARIANTS = {
     OpKind.CONCAT: Variant.LEARNED_VALUE,
 }
 _UNACTIVATED_KINDS = (LayerKind.RECURRENT, LayerKind.ATTENTION)
-# Thousands of steps or blocks have a few specs among them, and a spec is slow to make.
 _UNNAMED_ACTIVATION = "custom activation"
+# Thousands of steps or blocks have a few specs among them, and a spec is slow to make.
 _MAX_SHARED_SPECS = 1024
 _shared_spec = lru_cache(maxsize=_MAX_SHARED_SPECS)(LayerSpec)
 
@@ -82,7 +82,7 @@ def describe_site(graph: OpGraph, flow: Flow, site: SiteFacts) -> LayerSpec:
 
 
 @lru_cache(maxsize=_MAX_SHARED_SPECS)
-def _with_activation(spec: LayerSpec, activation: str | None) -> LayerSpec:
+def _with_activation(spec: LayerSpec, activation: str) -> LayerSpec:
     return replace(spec, activation=activation)
 
 

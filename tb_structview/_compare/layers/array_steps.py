@@ -149,8 +149,8 @@ def _continues(step: Step, value: Value) -> bool:
     is_alike = earlier.kind is StepKind.REDUCE and earlier.word == step.word
     if not (is_alike and earlier.axes["along"]) or value.thresholds:
         return False
-    is_linear = step.word in (Operator.MEAN, Operator.MAX, Operator.MIN)
-    return is_linear and (functions.scale_of(value.samples) or 0) > 0
+    passes_scales = step.word in (Operator.MEAN, Operator.MAX, Operator.MIN)
+    return passes_scales and (functions.scale_of(value.samples) or 0) > 0
 
 
 def _join_reductions(step: Step, earlier: Step) -> None:

@@ -15,10 +15,7 @@ from tb_structview._compare.matching.pairs import one_to_one
 from tb_structview._compare.results import Change
 from tb_structview._graph import known_sum
 from tb_structview._layer_specs import LayerKind
-from tb_structview._ops import (
-    INPUTS,
-    OpKind,
-)
+from tb_structview._ops import INPUTS, OpKind
 
 _LEAVES = (StepKind.CONSTANT, StepKind.LEARNED)
 _HIDING_NOTHING = ("sharing", "changed")  # If one of these is in doubt, the other slips still hold.

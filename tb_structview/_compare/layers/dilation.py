@@ -12,7 +12,7 @@ from tb_structview._graph import Tensor
 from tb_structview._layer_specs import LayerKind
 from tb_structview._ops import OpKind
 
-# Stands for a length that the file leaves open. It changes what is padded and cropped alike.
+# Stands for a length that the file leaves open. Padded less cropped is the same at any length.
 _TRIAL_LENGTH = 256
 
 
@@ -32,6 +32,8 @@ class Dilations:
         step, start = value.source, self._start_of(operation.op)
         layout = self._layouts.get(start)
         spec = step.spec if step.is_layer(LayerKind.CONVOLUTION) else None
+        if spec:
+            step.sizes.pop("output size", None)  # It was measured with rows in the batch.
         if not (layout and shape and spec and spec.kernel and len(layout) == len(shape)):
             return value.laid_out(layouts.unlabelled(shape))
         batch, *space, channels = layout

@@ -7,6 +7,7 @@ from tb_structview._compare.layers.steps import Operator, Readers, Step, StepKin
 from tb_structview._layer_specs import Variant
 
 _NEVER_FALLING = frozenset({"relu", "relu6", "elu", "selu", "sigmoid", "tanh", "softplus"})
+_MAXIMA = frozenset({(StepKind.POOL, Operator.MAX_POOL), (StepKind.REDUCE, Operator.MAX)})
 
 
 def _join_pads(step: Step, _: Readers) -> None:
@@ -90,13 +91,15 @@ def _merge_cropping(step: Step, readers: Readers) -> None:
 
 def _activate_before_pooling(step: Step, readers: Readers) -> None:
     """relu(max_pool(x)) is max_pool(relu(x)), as relu keeps the order of values."""
-    if step.kind is not StepKind.FUNCTION or step.word not in _NEVER_FALLING:
-        return
-    (pool,) = step.inputs
-    if pool.kind is not StepKind.POOL or pool.word != Operator.MAX_POOL:
-        return
-    if pool.inputs[0].kind is not StepKind.FUNCTION and len(readers[pool]) == 1:
-        step.become(replace(pool, inputs=[replace(step, inputs=list(pool.inputs))]))
+    while step.kind is StepKind.FUNCTION and step.word in _NEVER_FALLING:
+        (pool,) = step.inputs
+        if (pool.kind, pool.word) not in _MAXIMA:
+            return
+        if pool.inputs[0].kind is StepKind.FUNCTION or len(readers[pool]) > 1:
+            return
+        moved = replace(step, inputs=list(pool.inputs))
+        step.become(replace(pool, inputs=[moved]))
+        step = moved
 
 
 def _is_pointwise(step: Step) -> bool:

@@ -48,10 +48,7 @@ def slide(operation: Operation, step: Step, value: Value, window: LayerSpec) -> 
         step.axes["space 1"] = None
         return layouts.unlabelled(shape)
     sizes = [shape[axis] if shape else None for axis in axes]
-    flow = operation.context.analysis.flow
-    # TensorFlow dilates by moving rows and columns into the batch.
-    if flow.kinds[flow.inputs[operation.op][0]] is not OpKind.SPACE_TO_BATCH:
-        step.sizes["output size"] = of_kept(sizes)
+    step.sizes["output size"] = of_kept(sizes)
     for number, axis in enumerate(of_kept(axes), start=1):
         step.axes[f"space {number}"] = labels_of(layout[axis])
     for axis, size in zip(axes, sizes, strict=True):
